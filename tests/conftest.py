@@ -1,0 +1,41 @@
+import os
+import platform
+import sys
+
+import pytest
+
+from tests.support import unavailable
+
+GAME_FOLDER_VARIABLE = "TGEN_GAME"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_folders(tmp_path_factory):
+    """Keep the user's own settings, store and dumps out of the tests."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("TGEN_") and name != GAME_FOLDER_VARIABLE:
+                patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(home))
+        patch.setenv("TGEN_STORE", str(home / "store"))
+        patch.setenv("TGEN_DUMPS", str(home / "dumps"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def native():
+    """The native engine's name, where this machine can run it."""
+    from tgen.emulator import choose_engine
+
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        pytest.skip("needs an x86 CPU and Linux")
+    choice = choose_engine("auto")
+    if choice.name != "native":
+        unavailable(f"the native engine ({choice.reason})")
+    return "native"
+
+
+@pytest.fixture(scope="session", params=["unicorn", "native"])
+def engine(request):
+    return request.getfixturevalue("native") if request.param == "native" else "unicorn"

@@ -1,0 +1,3 @@
+from tgen.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""Fixed limits on input, set above real use. docs/limits.md lists them with the adjustable ones."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+BINARY_BYTES = 256 * MIB
+IMAGE_BYTES = 512 * MIB
+IMPORTS = 16_384
+HEAP_BYTES = 1024 * MIB
+STACK_BYTES = 64 * MIB
+
+PROFILE_BYTES = 1 * MIB
+EXPRESSION_DEPTH = 64
+
+CHUNK_SIDE = 2048
+CHUNK_BLOCKS = 1 << 25
+CHUNK_ENTITIES = 1 << 16
+BLOCK_Z = 1 << 20
+DECOMPRESSED_BYTES = 256 * MIB
+
+REQUEST_BODY_BYTES = 4 * MIB
+JOB_CHUNKS = 100_000_000
+EXPORT_CHUNKS = 65_536
+MEMORY_RANGE_BYTES = 16 * MIB
