@@ -1,0 +1,5 @@
+"""The `tgen` command: arguments in, text out."""
+
+from tgen.cli.app import main
+
+__all__ = ["main"]

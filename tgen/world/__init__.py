@@ -1,0 +1,3 @@
+from tgen.world.settings import Settings
+
+__all__ = ["Settings"]

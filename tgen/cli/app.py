@@ -1,0 +1,84 @@
+"""Finding the commands and running the one that was asked for."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import re
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from tgen.cli import commands
+from tgen.cli.failures import explain
+
+
+def main() -> None:
+    # As an exception, SIGTERM lets commands remove partial files and save their progress.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    _log_to_standard_error()
+    try:
+        create_app()(args=[_not_an_option(word) for word in sys.argv[1:]], prog_name="tgen")
+    except Exception as error:
+        if _debugging():
+            raise
+        print(explain(error), file=sys.stderr)
+        sys.exit(1)
+
+
+def create_app() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_tgen)
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tgen {version('tgen-service')}")
+        raise typer.Exit
+
+
+def _tgen(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Run a 32-bit Windows program's own terrain generator, and serve what it makes."""
+
+
+def _not_an_option(word: str) -> str:
+    """Keep the parser from taking a negative number for an option. `int` ignores the space."""
+    return f" {word}" if re.fullmatch(r"-\d+", word) else word
+
+
+def _debugging() -> bool:
+    return os.environ.get("TGEN_DEBUG", "") not in ("", "0")
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar swaps the stream to print above itself.
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except OSError:
+            self.handleError(record)
+
+
+def _log_to_standard_error() -> None:
+    log = logging.getLogger("tgen")
+    log.setLevel(logging.DEBUG if _debugging() else logging.INFO)
+    log.handlers = [_StandardError()]
+    log.propagate = False

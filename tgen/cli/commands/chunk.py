@@ -1,0 +1,35 @@
+"""`tgen chunk`: one chunk, to a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tgen.cli.options import Post, X, Y, with_settings
+
+if TYPE_CHECKING:
+    from tgen.world import Settings
+
+Output = Annotated[
+    Path,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="The extension picks the format: .json .npz .png .tgc .vox .qb .glb",
+    ),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(chunk)
+
+
+@with_settings()
+def chunk(x: X, y: Y, output: Output, settings: "Settings", post: Post = None) -> None:
+    """Write one chunk to a file."""
+    from tgen.terrain import formats
+    from tgen.world import Service
+
+    with Service(settings) as service:
+        formats.save(service.world().chunk(x, y, post=post), output)

@@ -1,0 +1,143 @@
+"""The options that commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from tgen.errors import InputError
+
+if TYPE_CHECKING:
+    from tgen.terrain.areas import Area
+    from tgen.world import Settings
+
+Command = Callable[..., None]
+
+X = Annotated[int, Argument(help="The chunk's x.", show_default=False)]
+Y = Annotated[int, Argument(help="The chunk's y.", show_default=False)]
+Post = Annotated[
+    str | None, Option(metavar="NAME", help="A post-processor to apply, such as erosion.")
+]
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command the shared options (all, or those named) as its `settings` parameter."""
+    return _expand("settings", _settings, names)
+
+
+def with_area(command: Command) -> Command:
+    """Give a command the AREA options as its `area` parameter, not yet clipped to a world."""
+    return _expand("area", _area)(command)
+
+
+def _setting(name: str, metavar: str, text: str) -> Any:
+    # Settings reads the variable itself, so that it means the same in Python and here.
+    return Option(f"--{name}", metavar=metavar, help=f"{text}  [TGEN_{name.upper()}]")
+
+
+def _settings(
+    profile: Annotated[
+        list[str] | None,
+        _setting("profile", "NAME|FILE", "A built-in profile or a TOML file. Default: demo."),
+    ] = None,
+    seed: Annotated[
+        str | None, _setting("seed", "N", "32 bits, signed or not. Default: 26879.")
+    ] = None,
+    engine: Annotated[
+        str | None, _setting("engine", "auto|unicorn|native", "What runs the guest. Default: auto.")
+    ] = None,
+    store: Annotated[
+        str | None, _setting("store", "FOLDER|URL", "Where chunks are kept: also s3://... or off.")
+    ] = None,
+    workers: Annotated[
+        str | None, _setting("workers", "N", "Worker processes. Default: one a core.")
+    ] = None,
+    timeout: Annotated[
+        str | None, _setting("timeout", "SECONDS", "The time limit for one chunk.")
+    ] = None,
+    game: Annotated[
+        str | None, _setting("game", "FOLDER", "The folder of your own copy of the game.")
+    ] = None,
+    device: Annotated[
+        str | None, _setting("device", "auto|cpu|cuda", "Where post-processors run. Default: auto.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        _setting("model", "[NAME=]FILE", "A model of your own, for --post NAME. May repeat."),
+    ] = None,
+) -> "Settings":
+    given = dict(locals())
+    from tgen.world import Settings
+
+    return Settings.load(**given)
+
+
+def _area(
+    rect: Annotated[
+        str | None, Option(metavar="X0,Y0,X1,Y1", help="AREA: a rectangle, corners included.")
+    ] = None,
+    center: Annotated[
+        str | None, Option(metavar="X,Y", help="AREA: around this chunk, with --radius.")
+    ] = None,
+    radius: Annotated[
+        int | None, Option(metavar="R", help="Chunks on each side of --center.")
+    ] = None,
+    shape: Annotated[
+        Literal["square", "circle"] | None,
+        Option(case_sensitive=False, help="The shape around --center. Default: square."),
+    ] = None,
+    chunk_list: Annotated[
+        Path | None, Option("--list", metavar="FILE", help="AREA: a text file of x,y lines.")
+    ] = None,
+) -> "Area":
+    from tgen.terrain import areas
+
+    if [rect, center, chunk_list].count(None) != 2:
+        raise InputError(
+            "Give exactly one area: --rect X0,Y0,X1,Y1, --center X,Y with --radius R, "
+            "or --list FILE."
+        )
+    if center is None and (radius is not None or shape is not None):
+        raise InputError("--radius and --shape go with --center. Leave them out, or use --center.")
+    if rect is not None:
+        return areas.Rect(*_numbers("--rect", "X0,Y0,X1,Y1", rect))
+    if chunk_list is not None:
+        return areas.read_chunk_list(chunk_list)
+    if center is None or radius is None:
+        raise InputError("--center needs a size. Add --radius R; 0 is the one chunk.")
+    x, y = _numbers("--center", "X,Y", center)
+    return (areas.Circle if shape == "circle" else areas.Square)(x, y, radius)
+
+
+def _numbers(option: str, form: str, text: str) -> list[int]:
+    try:
+        numbers = [int(part) for part in text.split(",")]
+    except ValueError:
+        numbers = []
+    if len(numbers) != form.count(",") + 1:
+        raise InputError(f"{option} {text.strip()!r} is not {form}. Give whole numbers and commas.")
+    return numbers
+
+
+def _expand(
+    name: str, build: Callable[..., object], only: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Show Typer the parameters of `build` in place of `name`; pass the command what it built."""
+    added = [p for p in inspect.signature(build).parameters.values() if not only or p.name in only]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def expanded(**arguments: Any) -> None:
+            built = build(**{p.name: arguments.pop(p.name) for p in added})
+            command(**arguments, **{name: built})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own + added]
+        vars(expanded)["__signature__"] = inspect.Signature(parameters)
+        expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+        return expanded
+
+    return decorate
