@@ -1,0 +1,1 @@
+"""Teaching the network to imitate the simulator. Needs the `train` extra."""
