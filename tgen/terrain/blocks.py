@@ -9,6 +9,8 @@ TYPE_MASK = 0x1F
 DRY_AIR = 0x40
 SEA_LEVEL = 0
 """Air at this z and below is water, unless it is stored with the DRY_AIR flag."""
+ROCK_COLOUR = (125, 122, 118)
+"""How the rock below a column's stored blocks is drawn."""
 
 
 class BlockType(IntEnum):
@@ -33,3 +35,13 @@ def is_solid(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
     types = kinds & np.uint8(TYPE_MASK)
     solid: NDArray[np.bool_] = (types > np.uint8(BlockType.WALKABLE_WATER)) | (types == 1)
     return solid
+
+
+def is_water(kinds: NDArray[np.uint8], z: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Which of these fourth bytes, stored at these heights, are water."""
+    types = kinds & np.uint8(TYPE_MASK)
+    flooded = (kinds & np.uint8(TYPE_MASK | DRY_AIR) == 0) & (z <= SEA_LEVEL)
+    water: NDArray[np.bool_] = (
+        (types == np.uint8(BlockType.WATER)) | (types == np.uint8(BlockType.WALKABLE_WATER))
+    ) | flooded
+    return water

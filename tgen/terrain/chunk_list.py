@@ -1,0 +1,235 @@
+"""Reading a list of chunks as people and spreadsheets save it. Nothing unclear is guessed."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import TextIO
+
+from tgen.errors import InputError
+from tgen.files import guess_encoding
+from tgen.terrain.areas import Coordinates, Listed
+
+_LONGEST_LINE = 65_536
+_MOST_TITLE_LINES = 100
+_SEPARATORS = "\t;|,"
+"""In order of trust: beside any of the others, a comma is probably part of a cell."""
+
+_NUMBER = re.compile(r"[+-]?[0-9]{1,30}(?:[.,][0-9]{0,30})?(?:[eE][+-]?[0-9]{1,2})?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_FIGURES = re.compile(r"[\W_]*\d[\d\W_]*")
+_QUOTED = re.compile(r'"[^"]*"')
+_AXIS_NOISE = re.compile(r"chunk|zone|coord(?:inate)?|pos(?:ition)?|^c(?=[xyz]$)|[\W_]")
+_TWO_WORD_AXIS = re.compile(r"\b(?:chunk|zone) (?=[xyz]\b)", re.IGNORECASE)
+_OTHER_AXES = {"x", "y", "z", "row", "col", "column", "lat", "lon", "latitude", "longitude"}
+_LOOK_ALIKES = str.maketrans({"−": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None, "\x1a": None})
+
+
+class _UnclearError(Exception):
+    """A line cannot be read in just one way. The text says why, and what to change."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    text: str
+    separator: str | None
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class _Header:
+    x: int
+    y: int
+    width: int
+    separator: str | None
+
+
+def read_chunk_list(path: Path | str) -> Listed:
+    """The chunks that a text file lists, one to a line."""
+    try:
+        with open(path, "rb") as file:
+            head = file.peek(4)
+            if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+                raise InputError("This is a workbook or an archive, not text. Save it as CSV.")
+            # Only titles and labels hold more than ASCII, so an old code page does no harm.
+            with io.TextIOWrapper(file, guess_encoding(head), errors="replace") as text:
+                return Listed(_Reader(text).chunks())
+    except OSError as error:
+        raise InputError(f"Cannot read the chunk list {path}: {error.strerror}.") from error
+    except (InputError, UnicodeError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+class _Reader:
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+        self._line_number = 0
+        self._header: _Header | None = None
+
+    def chunks(self) -> Iterator[Coordinates]:
+        rows = self._rows()
+        for row in itertools.chain(self._after_titles(rows), rows):
+            try:
+                if header := _as_header(row):
+                    self._header = header
+                elif self._header:
+                    yield _by_header(row, self._header)
+                else:
+                    yield _by_position(row)
+            except _UnclearError as error:
+                raise _at(row, str(error)) from None
+
+    def _after_titles(self, rows: Iterator[_Row]) -> list[_Row]:
+        """Read up to the header or the first bare chunk, and give back all that is not a title."""
+        opening = []
+        for row in itertools.islice(rows, _MOST_TITLE_LINES):
+            opening.append(row)
+            if _as_header(row):
+                return opening[-1:]
+            if _starts_with_numbers(row):
+                break
+        titles = list(itertools.takewhile(_is_title, opening))
+        data = opening[len(titles) :]
+        if titles and data and _names_other_axes(titles[-1], data[0]):
+            raise _at(titles[-1], "does not name one x and one y column. Call them x and y.")
+        if len(data) == 2 and not data[0].separator and _starts_with_numbers(data[1]):
+            raise _at(data[0], "could be a title or a chunk. Start a title with #.")
+        return data
+
+    def _rows(self) -> Iterator[_Row]:
+        lines = self._lines()
+        for line in lines:
+            number, text = self._line_number, line.strip()
+            if text[:1] in ("(", "["):
+                line = re.sub(r"^[(\[]+|[)\]]+,?$", "", text)
+            separator = self._separator(line)
+            if separator is None:
+                line = " ".join(_TWO_WORD_AXIS.sub("", line).split())
+            row = _Row(number, text, separator, [])
+            if text.startswith(("#", "//")):
+                # NumPy writes its header as a comment; a sentence about x and y is not one.
+                row.cells.extend(cell.strip() for cell in line.strip("#/ \n").split(separator))
+                if _as_header(row) and (separator or len(row.cells) == 2):
+                    yield row
+                continue
+            # A quoted cell may run over several lines, which the reader takes as it needs them.
+            reader = csv.reader(
+                itertools.chain([line], lines), delimiter=separator or " ", skipinitialspace=True
+            )
+            try:
+                row.cells.extend(cell.strip(" \t\n'") for cell in next(reader))
+            except csv.Error:
+                raise _at(row, "opens a quotation that never ends. Close it.") from None
+            if any(cell.count("\n") for cell in row.cells) and line.count('"') % 2:
+                self._check_quotation(row)
+            while row.cells and not row.cells[-1]:
+                row.cells.pop()
+            if any(cell.strip("-=: ") for cell in row.cells):
+                yield row
+
+    def _check_quotation(self, row: _Row) -> None:
+        """A stray quotation mark must not swallow the chunks below it."""
+        for cell in row.cells:
+            if any(_NUMBER.match(line.strip()) for line in cell.split("\n")[1:]):
+                raise _at(row, "opens a quotation that runs over other lines. Close it.")
+
+    def _separator(self, line: str) -> str | None:
+        bare = _QUOTED.sub("", line).strip()
+        if self._header and self._header.separator and self._header.separator in bare:
+            return self._header.separator
+        present = [mark for mark in _SEPARATORS if mark in bare]
+        # The mark that sets two numbers apart is the separator; others belong to a label.
+        for mark in (*present, None):
+            if sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in bare.split(mark)) >= 2:
+                return mark
+        return present[0] if present else None
+
+    def _lines(self) -> Iterator[str]:
+        while line := self._text.readline(_LONGEST_LINE):
+            self._line_number += 1
+            if len(line) == _LONGEST_LINE or "\0" in line:
+                raise InputError(
+                    f"line {self._line_number} is not a line of text. "
+                    "Save the list as CSV, with one chunk to a line."
+                )
+            yield line.translate(_LOOK_ALIKES)
+
+
+def _as_header(row: _Row) -> _Header | None:
+    if any(_NUMBER.fullmatch(cell) for cell in row.cells):
+        return None
+    names = [_axis_name(cell) for cell in row.cells]
+    # Lists made for Minecraft call the second axis z.
+    second = "y" if "y" in names else "z"
+    if names.count("x") != 1 or names.count(second) != 1:
+        return None
+    return _Header(names.index("x"), names.index(second), len(names), row.separator)
+
+
+def _axis_name(cell: str) -> str:
+    return _AXIS_NOISE.sub("", cell.lower())
+
+
+def _names_other_axes(title: _Row, first: _Row) -> bool:
+    return (title.separator or len(title.cells) == len(first.cells)) and any(
+        _axis_name(cell) in _OTHER_AXES for cell in title.cells
+    )
+
+
+def _starts_with_numbers(row: _Row) -> bool:
+    cells = [cell for cell in row.cells if cell][:2]
+    return len(cells) == 2 and all(_NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _is_title(row: _Row) -> bool:
+    """Whether this cannot be a chunk, not even a mistyped one."""
+    figures = [bool(_FIGURES.fullmatch(cell) or _NUMBER.fullmatch(cell)) for cell in row.cells]
+    if row.separator:
+        return not any(figures) and not row.cells[0][:1].isdigit()
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in row.cells]
+    return not any(map(all, itertools.pairwise(numbers))) and not re.match(r"[+-]?\d", row.text)
+
+
+def _by_header(row: _Row, header: _Header) -> Coordinates:
+    if len(row.cells) <= max(header.x, header.y):
+        raise _UnclearError("lacks its x or its y. Fill it in, or remove the line.")
+    extra = row.cells[header.width :]
+    # Spare words are the tail of a label; spare numbers mean that the columns have slipped.
+    if extra and (max(header.x, header.y) > 1 or _FIGURES.fullmatch(row.cells[2])):
+        raise _UnclearError("has more cells than the header has names. Name every column.")
+    return _coordinate(row.cells[header.x]), _coordinate(row.cells[header.y])
+
+
+def _by_position(row: _Row) -> Coordinates:
+    cells = [cell for cell in row.cells if cell]
+    places = [i for i, c in enumerate(cells) if _FIGURES.fullmatch(c) or _NUMBER.fullmatch(c)]
+    if len(places) > 2:
+        raise _UnclearError(
+            "has more than two numbers. Add a header line that names the x and y columns."
+        )
+    if len(places) < 2 or places[1] != places[0] + 1:
+        raise _UnclearError("is not an x and a y. Correct it, or start it with # to skip it.")
+    return _coordinate(cells[places[0]]), _coordinate(cells[places[1]])
+
+
+def _coordinate(cell: str) -> int:
+    if _GROUPED.fullmatch(cell):
+        raise _UnclearError(f"has {cell}, with thousands or with decimals. Write digits alone.")
+    value = Decimal(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+    if value is None or value != int(value):
+        raise _UnclearError(f"has {cell[:40]!r} where a whole number belongs. Write digits alone.")
+    if int(value.as_tuple().exponent) > 0:
+        raise _UnclearError(f"has {cell}, which may have been rounded. Write all its digits.")
+    if not -(2**31) <= value < 2**31:
+        raise _UnclearError(f"has {cell}, which lies outside any world. Count chunks, not blocks.")
+    return int(value)
+
+
+def _at(row: _Row, problem: str) -> InputError:
+    shown = row.text if len(row.text) <= 60 else row.text[:60] + "…"
+    return InputError(f"line {row.number}, {shown!r}, {problem}")
