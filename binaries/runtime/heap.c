@@ -114,10 +114,13 @@ static void check_size(uint64_t asked) {
     if (asked > (size_t)(end - start)) tgen_heap_exhausted(asked, end - start);
 }
 
+bool is_on_heap(const void *pointer) {
+    return (const char *)pointer >= start + HEADER && (const char *)pointer < top;
+}
+
 static Block *live_block(void *pointer) {
+    if (!is_on_heap(pointer) || (uintptr_t)pointer % ALIGNMENT) tgen_invalid_free(pointer);
     Block *block = at(pointer, -HEADER);
-    if ((char *)block < start || (char *)block >= top || (uintptr_t)block % ALIGNMENT)
-        tgen_invalid_free(pointer);
     size_t asked = scramble(block, block->seal), size = size_of(block);
     if (size > (size_t)(top - (char *)block) || asked > size || size - block_size(asked) >= SMALLEST)
         tgen_invalid_free(pointer);
@@ -206,16 +209,21 @@ void *realloc(void *pointer, size_t asked) {
 }
 
 /* The block's true address is kept just below the aligned one. */
-void *_aligned_malloc(size_t size, size_t alignment) {
-    if (!alignment || alignment & (alignment - 1)) tgen_invalid_argument("_aligned_malloc");
-    if (alignment < ALIGNMENT) alignment = ALIGNMENT;
-    check_size((uint64_t)size + alignment);
-    char *block = malloc(size + alignment);
+void *aligned_zeros(uint64_t size, size_t alignment) {
+    check_size(size + alignment);
+    char *block = calloc(size + alignment, 1);
     void **aligned = (void **)((uintptr_t)(block + alignment) & -alignment);
     aligned[-1] = block;
     return aligned;
 }
 
+void *_aligned_malloc(size_t size, size_t alignment) {
+    if (!alignment || alignment & (alignment - 1)) tgen_invalid_argument("_aligned_malloc");
+    return aligned_zeros(size, alignment < ALIGNMENT ? ALIGNMENT : alignment);
+}
+
 void _aligned_free(void *pointer) {
-    if (pointer) free(((void **)pointer)[-1]);
+    if (!pointer) return;
+    if (!is_on_heap(pointer)) tgen_invalid_free(pointer);
+    free(((void **)pointer)[-1]);
 }

@@ -2,10 +2,7 @@
  * far quicker under Unicorn, which runs a `rep` one element at a time. */
 #include "runtime.h"
 
-typedef uint32_t __attribute__((aligned(1), may_alias)) Word;
 typedef uint32_t __attribute__((vector_size(16), aligned(1), may_alias)) Wide;
-
-#define WORD(address) (*(Word *)(address))
 #define WIDE(address) (*(Wide *)(address))
 
 /* Each of these reads all that it moves before it writes, so the ranges may overlap. */

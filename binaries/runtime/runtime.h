@@ -9,6 +9,9 @@
 #define WINAPI __stdcall
 #define HOST __declspec(dllimport) _Noreturn
 
+typedef uint32_t __attribute__((aligned(1), may_alias)) Word;
+#define WORD(address) (*(Word *)(address))
+
 /* Served by tgen/emulator/runtime.py. Each stops the guest with a fault. */
 HOST void tgen_heap_exhausted(uint64_t wanted, size_t heap_size);
 HOST void tgen_invalid_free(const void *pointer);
@@ -20,11 +23,16 @@ void *calloc(size_t count, size_t size);
 void *realloc(void *pointer, size_t size);
 void free(void *pointer);
 size_t _msize(void *pointer);
+void *_expand(void *pointer, size_t size);
+void *aligned_zeros(uint64_t size, size_t alignment);
+void _aligned_free(void *pointer);
+bool is_on_heap(const void *pointer);
 
 void *memcpy(void *to, const void *from, size_t size);
 void *memmove(void *to, const void *from, size_t size);
 void *memset(void *to, int value, size_t size);
 int memcmp(const void *left, const void *right, size_t size);
+int strcmp(const char *a, const char *b);
 size_t strlen(const char *text);
 size_t strnlen(const char *text, size_t limit);
 
@@ -34,5 +42,5 @@ int isalpha(int c);
 int tolower(int c);
 int toupper(int c);
 
-enum { EINVAL = 22, ERANGE = 34 };
+enum { ERANGE = 34 };
 extern int errno;

@@ -1,25 +1,31 @@
-"""The host's half of the C runtime: the ways in which a guest gives up.
+"""The host's half of the C runtime: text, module look-ups, and the ways a guest gives up.
 
-Everything that returns to the guest is guest code, in binaries/runtime/.
+Everything else is guest code, in binaries/runtime/.
 """
 
-from __future__ import annotations
-
+import logging
 import re
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
-from tgen.emulator.faults import BadAddressError, FaultKind, GuestFault
-from tgen.emulator.shims import I64, U32, Pointer, shim
+from tgen.emulator.faults import FaultKind, GuestFault
+from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK, BadAddressError
+from tgen.emulator.printf import format_text, read_text
+from tgen.emulator.shims import U32, U64, Pointer, shim
 from tgen.limits import MIB
 
 if TYPE_CHECKING:
     from tgen.emulator.machine import Machine
 
 _LIBRARIES = re.compile(
-    r"(msvcrtd?|crtdll|msvc[rp]\d+d?(_\w+)?|vcruntime\d+d?(_\w+)?|ucrtbased?|api-ms-win-(crt|core)-.+"
-    r"|kernel32|kernelbase|winmm|libstdc\+\+-6|runtime)(\.dll)?",
+    r"(msvcrtd?|msvc[rp]\d+d?|vcruntime\d+d?|ucrtbased?|api-ms-win-(crt|core)-.+|libstdc\+\+-6"
+    r"|kernel32|kernelbase|winmm)(\.dll)?",
     re.IGNORECASE,
 )
+_CPP_EXCEPTION_CODE = 0xE06D7363
+_LONGEST_QUOTE = 260
+
+console = logging.getLogger("tgen.guest")
 
 
 def answers_to(library: str) -> bool:
@@ -27,44 +33,199 @@ def answers_to(library: str) -> bool:
     return _LIBRARIES.fullmatch(library) is not None
 
 
+@shim("tgen_format")
+def _format(
+    machine: "Machine", to: Pointer, room: U32, template: bytes, values: Pointer, exponent: int
+) -> int:
+    text = format_text(machine, template, values, exponent)
+    machine.write(to, text[:room])
+    return len(text)
+
+
+@shim("tgen_print")
+def _print(machine: "Machine", template: bytes, values: Pointer, exponent: int) -> int:
+    text = format_text(machine, template, values, exponent)
+    console.debug("%s", _printable(text.decode("latin-1").rstrip()))
+    return len(text)
+
+
+def _module_handle(machine: "Machine", name: Pointer, *, wide: bool) -> int:
+    if not name:
+        return machine.read_u32(PROCESS_BLOCK + 8)
+    wanted = PureWindowsPath(read_text(machine, name, _LONGEST_QUOTE, wide=wide)).name.lower()
+    if answers_to(wanted):
+        wanted = "runtime.dll"
+    named = (each for each in machine.modules if each.name.lower() in (wanted, f"{wanted}.dll"))
+    return next((module.base for module in named), 0)
+
+
+@shim("GetModuleHandleA", convention="stdcall")
+def _get_module_handle(machine: "Machine", name: Pointer) -> Pointer:
+    return _module_handle(machine, name, wide=False)
+
+
+@shim("GetModuleHandleW", convention="stdcall")
+def _get_module_handle_wide(machine: "Machine", name: Pointer) -> Pointer:
+    return _module_handle(machine, name, wide=True)
+
+
+@shim("GetProcAddress", convention="stdcall")
+def _get_proc_address(machine: "Machine", handle: Pointer, name: Pointer) -> Pointer:
+    symbol = name if name < LOWEST_ADDRESS else read_text(machine, name, _LONGEST_QUOTE)
+    return next((each.exports.get(symbol, 0) for each in machine.modules if each.base == handle), 0)
+
+
 @shim("tgen_heap_exhausted")
-def heap_exhausted(machine: Machine, wanted: I64, heap_size: U32) -> None:
+def _heap_exhausted(machine: "Machine", wanted: U64, heap_size: U32) -> None:
     raise GuestFault(
         FaultKind.HEAP_EXHAUSTED,
-        f"heap exhausted: no room for {wanted % 2**64:,} bytes "
-        f"in a heap of {heap_size / MIB:g} MiB. If that size is sound, give the guest a larger heap",
+        f"Heap exhausted: the guest asked for {wanted:,} bytes, and its {heap_size / MIB:g} MiB "
+        "heap has no room for them. Give it a larger heap, unless that size is absurd.",
     )
 
 
 @shim("tgen_invalid_free")
-def invalid_free(machine: Machine, pointer: Pointer) -> None:
+def _invalid_free(machine: "Machine", pointer: Pointer) -> None:
     raise GuestFault(
-        FaultKind.INVALID_FREE,
-        f"invalid free: {pointer:#010x} is not a live heap block "
-        "(freed twice, never allocated, or overwritten from the block below)",
+        FaultKind.HEAP_CORRUPTED,
+        f"Heap corrupted: an invalid free or resize of {pointer:#x}, which was freed before, "
+        "never allocated, or overrun from the block below.",
+        pointer,
+    )
+
+
+@shim("tgen_unsupported")
+def _unsupported(machine: "Machine", what: bytes) -> None:
+    raise GuestFault(
+        FaultKind.UNIMPLEMENTED_IMPORT,
+        f"Unimplemented import: the guest needs {_quote(what)}, which tgen does not supply. "
+        "Give it a shim or a patch.",
     )
 
 
 @shim("tgen_invalid_argument")
-def invalid_argument(machine: Machine, function: bytes) -> None:
-    raise GuestFault(FaultKind.ABORT, f"abort: {_plain(function)} was given an invalid argument")
+def _invalid_argument(machine: "Machine", function: bytes) -> None:
+    raise _aborted(f"gave {_quote(function)} an invalid argument")
 
 
-@shim("tgen_unsupported")
-def unsupported(machine: Machine, what: bytes) -> None:
-    raise GuestFault(
-        FaultKind.UNIMPLEMENTED_IMPORT, f"unimplemented in the C runtime: {_plain(what)}"
-    )
+@shim("_invalid_parameter_noinfo", "_invalid_parameter_noinfo_noreturn", "_invoke_watson")
+def _invalid_parameter(machine: "Machine") -> None:
+    raise _aborted("failed one of its C runtime's checks")
 
 
 @shim("abort")
-def abort(machine: Machine) -> None:
-    raise GuestFault(FaultKind.ABORT, "abort: the guest called abort")
+def _abort(machine: "Machine") -> None:
+    raise _aborted("called abort")
 
 
-def _plain(text: bytes) -> str:
-    """A guest's text, made short and safe for a terminal or a log line."""
-    return re.sub(r"[^ -~]", "?", text[:200].decode("latin-1"))
+@shim("terminate", "?terminate@@YAXXZ", "_ZSt9terminatev")
+def _terminate(machine: "Machine") -> None:
+    raise _aborted("called std::terminate")
 
 
-RUNTIME_SHIMS = (heap_exhausted, invalid_free, invalid_argument, unsupported, abort)
+@shim("_purecall", "__cxa_pure_virtual")
+def _pure_call(machine: "Machine") -> None:
+    raise _aborted("called a pure virtual function")
+
+
+@shim("_amsg_exit")
+def _runtime_error(machine: "Machine", code: int) -> None:
+    raise _aborted(f"stopped with runtime error R{6000 + code}")
+
+
+@shim("_assert")
+def _assert(machine: "Machine", condition: bytes, file: bytes, line: U32) -> None:
+    raise _aborted(f"failed the assertion {_quote(condition)} on line {line}")
+
+
+@shim("_wassert")
+def _assert_wide(machine: "Machine", condition: Pointer, file: Pointer, line: U32) -> None:
+    text = read_text(machine, condition, _LONGEST_QUOTE, wide=True)
+    _assert(machine, text.encode("latin-1"), b"", line)
+
+
+# These never return, so it does not matter that the last is stdcall.
+@shim("exit", "_exit", "ExitProcess")
+def _exit(machine: "Machine", status: int) -> None:
+    raise GuestFault(
+        FaultKind.EXIT,
+        f"Exit: the guest ended its process with status {status}. "
+        "Call a function that returns, or patch it to.",
+    )
+
+
+@shim("_CxxThrowException", convention="stdcall")
+def _throw(machine: "Machine", thrown: Pointer, throw_info: Pointer) -> None:
+    try:
+        types = machine.read_u32(throw_info + 12)
+        # The thrown type, then its bases. Each entry points to a type_info with the name at 8.
+        entries = range(types + 4, types + 4 + 4 * min(machine.read_u32(types), 16), 4)
+        descriptors = (machine.read_u32(machine.read_u32(entry) + 4) for entry in entries)
+        names = [_type_name(read_text(machine, at + 8, _LONGEST_QUOTE)) for at in descriptors]
+        what = names[0]
+        if "std::exception" in names and (text := machine.read_u32(thrown + 4)):
+            what += f" ({read_text(machine, text, _LONGEST_QUOTE)})"
+    except (BadAddressError, IndexError):
+        what = "an exception"
+    raise _thrown(what)
+
+
+@shim("__cxa_throw")
+def _throw_mingw(machine: "Machine", thrown: Pointer, type_info: Pointer) -> None:
+    raise _thrown(f"the type {read_text(machine, machine.read_u32(type_info + 4), _LONGEST_QUOTE)}")
+
+
+@shim("?_Xlength_error@std@@YAXPBD@Z", "_ZSt20__throw_length_errorPKc")
+def _throw_length_error(machine: "Machine", text: bytes) -> None:
+    raise _thrown(f"std::length_error ({_quote(text)})")
+
+
+@shim("?_Xout_of_range@std@@YAXPBD@Z", "_ZSt24__throw_out_of_range_fmtPKcz")
+def _throw_out_of_range(machine: "Machine", text: bytes) -> None:
+    raise _thrown(f"std::out_of_range ({_quote(text)})")
+
+
+@shim("?_Xbad_alloc@std@@YAXXZ", "_ZSt17__throw_bad_allocv")
+def _throw_bad_alloc(machine: "Machine") -> None:
+    raise _thrown("std::bad_alloc")
+
+
+@shim("RaiseException", convention="stdcall")
+def _raise(machine: "Machine", code: U32, flags: U32, count: U32, values: Pointer) -> None:
+    if code == _CPP_EXCEPTION_CODE and count >= 3:  # a throw, in a statically linked runtime
+        _throw(machine, machine.read_u32(values + 4), machine.read_u32(values + 8))
+    raise _aborted(f"raised the Windows exception {code:#010x}")
+
+
+def _type_name(decorated: str) -> str:
+    """`.?AVbad_alloc@std@@` is std::bad_alloc. Templates and built-in types stay as they are."""
+    plain = re.fullmatch(r"\.\?A[UV](\w+(?:@\w+)*)@@", decorated)
+    return "::".join(reversed(plain[1].split("@"))) if plain else f"the type {decorated}"
+
+
+def _aborted(how: str) -> GuestFault:
+    return GuestFault(FaultKind.ABORT, f"Abort: the guest {how}.")
+
+
+def _thrown(what: str) -> GuestFault:
+    return GuestFault(
+        FaultKind.CPP_EXCEPTION,
+        f"C++ exception: the guest threw {_printable(what)}, and tgen does not unwind to handlers.",
+    )
+
+
+def _quote(text: bytes) -> str:
+    return _printable(text[:_LONGEST_QUOTE].decode("latin-1"))
+
+
+def _printable(text: str) -> str:
+    """A guest's text must not drive the terminal or forge a log line."""
+    return re.sub(r"[^ -~]", "?", text)
+
+
+RUNTIME_SHIMS = (
+    *(_format, _print, _get_module_handle, _get_module_handle_wide, _get_proc_address),
+    *(_heap_exhausted, _invalid_free, _unsupported, _invalid_argument, _invalid_parameter),
+    *(_abort, _terminate, _pure_call, _runtime_error, _assert, _assert_wide, _exit, _raise),
+    *(_throw, _throw_mingw, _throw_length_error, _throw_out_of_range, _throw_bad_alloc),
+)

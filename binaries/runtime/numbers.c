@@ -1,0 +1,103 @@
+/* Integer helpers, and numbers to and from text. */
+#include "runtime.h"
+
+double parse_double(const char *text, size_t length);
+
+int abs(int n) { return n < 0 ? -(unsigned)n : (unsigned)n; }
+int64_t llabs(int64_t n) { return n < 0 ? -(uint64_t)n : (uint64_t)n; }
+
+typedef struct {
+    int quotient, remainder;
+} Division;
+
+Division div(int a, int b) { return (Division){a / b, a % b}; }
+
+static const char *skip_spaces(const char *text) {
+    while (isspace(*text)) text++;
+    return text;
+}
+
+static int digit_value(char c) { return isdigit(c) ? c - '0' : isalpha(c) ? tolower(c) - 'a' + 10 : 99; }
+
+static const char *skip_digits(const char *text, int base) {
+    while (digit_value(*text) < base) text++;
+    return text;
+}
+
+static bool starts_hex(const char *text) {
+    return text[0] == '0' && tolower(text[1]) == 'x' && digit_value(text[2]) < 16;
+}
+
+/* Out of range, the result sticks at the nearer end of the type whose maximum is `largest`. */
+static uint64_t parse_integer(const char *text, const char **end, int base, uint64_t largest,
+                              bool is_signed) {
+    if (base < 0 || base == 1 || base > 36) tgen_invalid_argument("strtol");
+    const char *c = skip_spaces(text);
+    bool negative = *c == '-', overflow = false;
+    if (negative || *c == '+') c++;
+    if ((base == 0 || base == 16) && starts_hex(c)) c += 2, base = 16;
+    if (base == 0) base = *c == '0' ? 8 : 10;
+    const char *stop = skip_digits(c, base);
+    if (end) *end = stop == c ? text : stop;
+    uint64_t value = 0, limit = largest + (is_signed && negative);
+    for (; c < stop; c++)
+        overflow |= __builtin_mul_overflow(value, base, &value) ||
+                    __builtin_add_overflow(value, digit_value(*c), &value);
+    if (!overflow && value <= limit) return negative ? -value : value;
+    errno = ERANGE;
+    return limit;
+}
+
+int32_t strtol(const char *text, const char **end, int base) {
+    return parse_integer(text, end, base, INT32_MAX, true);
+}
+
+uint32_t strtoul(const char *text, const char **end, int base) {
+    return parse_integer(text, end, base, UINT32_MAX, false);
+}
+
+int64_t strtoll(const char *text, const char **end, int base) {
+    return parse_integer(text, end, base, INT64_MAX, true);
+}
+
+uint64_t strtoull(const char *text, const char **end, int base) {
+    return parse_integer(text, end, base, UINT64_MAX, false);
+}
+
+int atoi(const char *text) { return strtol(text, NULL, 10); }
+int64_t atoll(const char *text) { return strtoll(text, NULL, 10); }
+
+/* Decimal numbers only, as in Visual C++ before 2015. */
+double strtod(const char *text, const char **end) {
+    const char *first = skip_spaces(text), *digits = first + (*first == '-' || *first == '+');
+    const char *stop = skip_digits(digits, 10);
+    if (*stop == '.' && (stop > digits || isdigit(stop[1]))) stop = skip_digits(stop + 1, 10);
+    if (stop == digits) {
+        if (end) *end = text;
+        return 0;
+    }
+    if (tolower(*stop) == 'e') {
+        const char *exponent = stop + 1 + (stop[1] == '-' || stop[1] == '+');
+        if (isdigit(*exponent)) stop = skip_digits(exponent, 10);
+    }
+    if (end) *end = stop;
+    double value = parse_double(first, stop - first);
+    if (__builtin_isinf(value)) errno = ERANGE;
+    return value;
+}
+
+double atof(const char *text) { return strtod(text, NULL); }
+
+static char *write_digits(char *to, uint32_t value, unsigned base) {
+    if (value >= base) to = write_digits(to, value / base, base);
+    *to = "0123456789abcdefghijklmnopqrstuvwxyz"[value % base];
+    return to + 1;
+}
+
+char *_itoa(int value, char *text, unsigned base) {
+    if (base < 2 || base > 36) tgen_invalid_argument("_itoa");
+    bool minus = base == 10 && value < 0;
+    if (minus) *text = '-';
+    *write_digits(text + minus, minus ? abs(value) : value, base) = 0;
+    return text;
+}
