@@ -1,0 +1,122 @@
+"""The 32-bit Windows calling conventions: where arguments and results go."""
+
+import math
+import operator
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from tgen.errors import InputError
+
+Convention = Literal["cdecl", "stdcall", "thiscall", "fastcall"]
+IntegerResult = Literal["void", "u32", "i32", "u64", "i64"]
+FloatResult = Literal["f32", "f64"]
+ResultType = Literal[IntegerResult, FloatResult]
+
+CODES = {"u32": "<I", "i32": "<i", "u64": "<Q", "i64": "<q", "f32": "<f", "f64": "<d"}
+_REGISTERS = {"cdecl": 0, "stdcall": 0, "thiscall": 1, "fastcall": 2}
+
+
+@dataclass(frozen=True)
+class Int64:
+    """An argument passed as 64 bits. A plain `int` is passed as 32."""
+
+    value: int
+
+
+@dataclass(frozen=True)
+class Float32:
+    """An argument passed as a C float. A plain `float` is passed as a double."""
+
+    value: float
+
+
+Argument = int | float | Int64 | Float32
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A call's arguments, in their places."""
+
+    ecx: int
+    edx: int
+    stack: bytes
+    popped: int
+    """How many bytes of `stack` the callee removes."""
+
+
+def check_choice(what: str, value: str, choices: object) -> None:
+    if value not in get_args(choices):
+        raise InputError(f"Unknown {what} {value!r}. Use one of: {', '.join(get_args(choices))}.")
+
+
+def in_registers(convention: Convention, are_words: Sequence[bool]) -> list[int]:
+    """Which arguments travel in ECX and then EDX: the first that are 32-bit integers."""
+    return [index for index, is_word in enumerate(are_words) if is_word][: _REGISTERS[convention]]
+
+
+def pack(argument: Argument) -> bytes:
+    match argument:
+        case Int64(value):
+            return _pack_integer(value, 64)
+        case Float32(value):
+            return struct.pack("<f", to_single(value))
+        case float():
+            return struct.pack("<d", argument)
+    return _pack_integer(argument, 32)
+
+
+def _pack_integer(value: int, bits: int) -> bytes:
+    try:
+        value = operator.index(value)
+    except TypeError:
+        raise InputError(
+            f"Cannot pass a {type(value).__name__} to the guest. Pass an int, a float, Int64 or "
+            "Float32; for text or data, write it to memory from alloc() and pass the address."
+        ) from None
+    if not -(1 << bits - 1) <= value < 1 << bits:
+        remedy = " Pass it as a 64-bit integer." if bits == 32 else ""
+        raise InputError(f"The argument {value} does not fit in {bits} bits.{remedy}")
+    return (value % (1 << bits)).to_bytes(bits // 8, "little")
+
+
+def build_frame(convention: Convention, this: int | None, arguments: Sequence[Argument]) -> Frame:
+    check_choice("calling convention", convention, Convention)
+    if (convention == "thiscall") != (this is not None):
+        raise InputError("A thiscall needs `this`, and no other convention takes it.")
+    values = [*arguments] if this is None else [this, *arguments]
+    packed = [pack(value) for value in values]
+    chosen = in_registers(convention, [not isinstance(v, Int64 | Float32 | float) for v in values])
+    ecx, edx, *_ = [int.from_bytes(packed[index], "little") for index in chosen] + [0, 0]
+    stack = b"".join(data for index, data in enumerate(packed) if index not in chosen)
+    return Frame(ecx, edx, stack, 0 if convention == "cdecl" else len(stack))
+
+
+def integer_result(kind: str, eax: int, edx: int) -> int:
+    if kind == "void":
+        return 0
+    result: int = struct.unpack_from(CODES[kind], struct.pack("<II", eax, edx))[0]
+    return result
+
+
+def to_single(value: float) -> float:
+    """Round as a C float does, overflowing to infinity."""
+    try:
+        rounded: float = struct.unpack("<f", struct.pack("<f", value))[0]
+    except OverflowError:
+        return math.copysign(math.inf, value)
+    return rounded
+
+
+def from_extended(data: bytes) -> float:
+    """An 80-bit x87 register as a double."""
+    mantissa, top = struct.unpack("<QH", data)
+    exponent = top & 0x7FFF
+    if exponent == 0x7FFF and mantissa & ~(1 << 63):
+        return math.nan
+    try:
+        magnitude = math.ldexp(mantissa, exponent - 16383 - 63)
+    except OverflowError:
+        magnitude = math.inf
+    return -magnitude if top >> 15 else magnitude

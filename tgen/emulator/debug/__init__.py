@@ -1,0 +1,1 @@
+"""Explaining a guest: fault reports, dumps, traces and inspection."""

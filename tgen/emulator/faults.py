@@ -1,0 +1,144 @@
+"""What can go wrong in a guest, in words."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from tgen.emulator.engine import Registers, Stop, Vector
+from tgen.emulator.memory import LOWEST_ADDRESS, RESERVED_START, Region, find_region
+from tgen.errors import TgenError
+
+
+class FaultKind(StrEnum):
+    NULL_READ = "null read"
+    NULL_WRITE = "null write"
+    NULL_CALL = "null call"
+    BAD_READ = "bad read"
+    BAD_WRITE = "bad write"
+    BAD_JUMP = "bad jump"
+    STACK_OVERFLOW = "stack overflow"
+    STACK_IMBALANCE = "stack imbalance"
+    HEAP_EXHAUSTED = "heap exhausted"
+    INVALID_FREE = "invalid free"
+    UNIMPLEMENTED_IMPORT = "unimplemented import"
+    BAD_HOST_CALL = "bad host call"
+    HOST_LIMIT = "host limit"
+    BAD_RESULT = "bad result"
+    SYSTEM_CALL = "system call"
+    CPP_EXCEPTION = "C++ exception"
+    ABORT = "abort"
+    EXIT = "exit"
+    DIVIDE_ERROR = "divide error"
+    BREAKPOINT = "breakpoint"
+    INVALID_INSTRUCTION = "invalid instruction"
+    CPU_EXCEPTION = "CPU exception"
+    TIMEOUT = "time-out"
+
+
+CPU_FAULTS = frozenset(
+    {
+        *(FaultKind.NULL_READ, FaultKind.NULL_WRITE, FaultKind.NULL_CALL),
+        *(FaultKind.BAD_READ, FaultKind.BAD_WRITE, FaultKind.BAD_JUMP, FaultKind.STACK_OVERFLOW),
+        *(FaultKind.SYSTEM_CALL, FaultKind.DIVIDE_ERROR, FaultKind.BREAKPOINT),
+        *(FaultKind.INVALID_INSTRUCTION, FaultKind.CPU_EXCEPTION),
+    }
+)
+"""Those that come from a CPU exception, where a replay under Unicorn may tell more."""
+
+
+class GuestFault(TgenError):
+    """The guest's code failed. Restore a snapshot, and the machine is sound again.
+
+    `cause` holds no guest code or registers, so anyone may see it; `report` is the full story.
+    """
+
+    def __init__(self, kind: FaultKind, cause: str, address: int | None = None) -> None:
+        super().__init__(kind, cause, address)
+        self.kind = kind
+        self.cause = cause
+        self.address = address
+        """What the guest reached for, in a memory fault."""
+        self.registers: Registers | None = None
+        self.host_calls: tuple[str, ...] = ()
+        self.report = cause
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+def _fault(kind: FaultKind, detail: str, address: int | None = None) -> GuestFault:
+    return GuestFault(kind, f"{kind[0].upper()}{kind[1:]}: {detail}", address)
+
+
+def diagnose(
+    stop: Stop, instruction: bytes, trap: str | None, regions: Sequence[Region], stack: Region
+) -> GuestFault:
+    """Name the fault behind a stop. `trap` is the import bound at the address it reached for."""
+    if stop.vector == Vector.PAGE_FAULT:
+        return _diagnose_page_fault(stop, trap, regions, stack)
+    if stop.vector == Vector.TIMEOUT:
+        return _fault(
+            FaultKind.TIMEOUT,
+            "the guest was still running at its time limit. Raise --timeout if it is merely slow.",
+        )
+    if instruction[:2] == b"\xcd\x29":
+        return _fault(FaultKind.ABORT, "the guest called __fastfail after a failed safety check.")
+    is_system_call = instruction[:2] in (b"\xcd\x2e", b"\xcd\x80", b"\x0f\x34", b"\x0f\x05")
+    if stop.vector == Vector.SYSTEM_CALL or is_system_call:
+        return _fault(
+            FaultKind.SYSTEM_CALL,
+            "the guest called the operating system directly, and there is none. "
+            "Replace or patch the function that does.",
+        )
+    kind, detail = _EXCEPTIONS.get(stop.vector) or (
+        FaultKind.CPU_EXCEPTION,
+        f"the guest raised exception {stop.vector}.",
+    )
+    return _fault(kind, detail)
+
+
+_EXCEPTIONS: dict[int, tuple[FaultKind, str]] = {
+    Vector.DIVIDE: (FaultKind.DIVIDE_ERROR, "the guest divided by zero, or a quotient overflowed."),
+    Vector.BREAKPOINT: (
+        FaultKind.BREAKPOINT,
+        "the guest ran an int3, which is often the padding between functions. Check the address.",
+    ),
+    Vector.INVALID_OPCODE: (
+        FaultKind.INVALID_INSTRUCTION,
+        "the guest ran bytes that are not code, or an instruction newer than SSE4.2.",
+    ),
+    Vector.PROTECTION: (
+        FaultKind.INVALID_INSTRUCTION,
+        "the guest ran a privileged instruction, or one with a misaligned operand.",
+    ),
+}
+
+
+def _diagnose_page_fault(
+    stop: Stop, trap: str | None, regions: Sequence[Region], stack: Region
+) -> GuestFault:
+    address = stop.address
+    verb, null_kind, bad_kind = {
+        "read": ("read", FaultKind.NULL_READ, FaultKind.BAD_READ),
+        "write": ("wrote to", FaultKind.NULL_WRITE, FaultKind.BAD_WRITE),
+        "execute": ("called", FaultKind.NULL_CALL, FaultKind.BAD_JUMP),
+    }[stop.access]
+    if trap:
+        detail = f"the guest {verb} {trap}, which tgen does not supply. Give it a shim or a patch."
+        return _fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
+    if address < LOWEST_ADDRESS:
+        return _fault(null_kind, f"the guest {verb} {address:#x}, through a null pointer.", address)
+    below_stack = RESERVED_START <= address < stack.start or (
+        stop.registers.esp < stack.start and abs(address - stop.registers.esp) < LOWEST_ADDRESS
+    )
+    if below_stack and stop.access != "execute":
+        detail = (
+            f"the guest used up its {stack.size // 1024:,} KiB of stack. "
+            "Give it a larger one, unless it recurses without end."
+        )
+        return _fault(FaultKind.STACK_OVERFLOW, detail, address)
+    if region := find_region(regions, address):
+        lacks = "executable" if stop.access == "execute" else "writable"
+        where = f"in {region.name}, which is not {lacks}"
+    else:
+        where = "where it has no memory"
+    return _fault(bad_kind, f"the guest {verb} {address:#x}, {where}.", address)

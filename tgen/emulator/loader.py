@@ -1,0 +1,189 @@
+"""Placing a PE image in guest memory, as the Windows loader does."""
+
+import difflib
+import struct
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from tgen import limits
+from tgen.emulator import memory
+from tgen.emulator.memory import ALLOCATION_STEP, DATA, PAGE, Region, Rights, round_up
+from tgen.emulator.pe import BadBinaryError, Image, Import, Section
+from tgen.emulator.unicorn_engine import UnicornEngine
+from tgen.errors import InputError
+
+_THREAD_DATA_POINTERS = memory.PROCESS_BLOCK + PAGE // 2
+_MOST_MODULES = PAGE // 2 // 4
+
+
+@dataclass(frozen=True, repr=False)
+class Module:
+    """A loaded program or DLL."""
+
+    image: Image
+    base: int
+    bindings: Mapping[Import, int]
+    """The address that each import was bound to."""
+
+    @property
+    def name(self) -> str:
+        return self.image.name
+
+    @property
+    def preferred_base(self) -> int:
+        return self.image.preferred_base
+
+    @property
+    def size(self) -> int:
+        return self.image.size
+
+    @property
+    def entry(self) -> int | None:
+        return self.base + self.image.entry_offset if self.image.entry_offset else None
+
+    @property
+    def sections(self) -> tuple[Section, ...]:
+        return self.image.sections
+
+    @property
+    def imports(self) -> tuple[Import, ...]:
+        return self.image.imports
+
+    @property
+    def exports(self) -> dict[str | int, int]:
+        """Addresses, by name and by ordinal."""
+        return {symbol: self.base + offset for symbol, offset in self.image.exports.items()}
+
+    def export(self, symbol: str | int) -> int:
+        if symbol in self.image.exports:
+            return self.base + self.image.exports[symbol]
+        names = [name for name in self.image.exports if isinstance(name, str)]
+        near = [name for name in names if str(symbol).lower() in name.lower()]
+        near = difflib.get_close_matches(str(symbol), names, 1) or near
+        remedy = f"Did you mean {near[0]!r}?" if near else "`tgen inspect` lists its exports."
+        raise InputError(f"{self.name} does not export {symbol!r}. {remedy}")
+
+    def address(self, at_preferred_base: int) -> int:
+        """Where an address from a disassembler lies now."""
+        address = at_preferred_base - self.preferred_base + self.base
+        if address not in self:
+            raise InputError(
+                f"{at_preferred_base:#x} lies outside {self.name}, which spans "
+                f"{self.preferred_base:#x} to {self.preferred_base + self.size:#x}. "
+                "Give a virtual address at the preferred base, not a file offset."
+            )
+        return address
+
+    def __contains__(self, address: int) -> bool:
+        return 0 <= address - self.base < self.size
+
+    def __repr__(self) -> str:
+        return f"<Module {self.name} at {self.base:#x}>"
+
+
+def map_thread_block(engine: UnicornEngine, stack: Region) -> None:
+    """The fields that compiled code reads through FS."""
+    engine.map(Region(memory.THREAD_BLOCK, 2 * PAGE, DATA, "thread block"))
+    for offset, value in {
+        0x00: 0xFFFF_FFFF,  # the end of the exception chain
+        0x04: stack.end,
+        0x08: stack.start,
+        0x18: memory.THREAD_BLOCK,
+        0x20: 4,  # process id
+        0x24: 8,  # thread id
+        0x2C: _THREAD_DATA_POINTERS,
+        0x30: memory.PROCESS_BLOCK,
+    }.items():
+        engine.write(memory.THREAD_BLOCK + offset, struct.pack("<I", value))
+
+
+def map_image(
+    engine: UnicornEngine, image: Image, base: int | None, bind: Callable[[Import], int], index: int
+) -> Module:
+    """Map, relocate and bind `image`, the machine's module number `index`. Nothing runs."""
+    if index >= _MOST_MODULES:
+        raise InputError(f"A machine holds at most {_MOST_MODULES} modules.")
+    base = _choose_base(engine.regions, image, base)
+    shift = base - image.preferred_base
+    relocations = list(image.relocations()) if shift else []
+    module = Module(image, base, {each: bind(each) for each in image.imports})
+    for region in _regions(module):
+        engine.map(region)
+    engine.write(base, image.headers)
+    for section in image.sections:
+        engine.write(base + section.offset, bytes(section.content))
+    if relocations:
+        content = bytearray(engine.read(base, max(relocations) + 4).data)
+        for offset in relocations:
+            (address,) = struct.unpack_from("<I", content, offset)
+            struct.pack_into("<I", content, offset, (address + shift) & 0xFFFF_FFFF)
+        engine.write(base, bytes(content))
+    for each, address in module.bindings.items():
+        engine.write(base + each.offset, struct.pack("<I", address))
+    if not image.is_dll:
+        engine.write(memory.PROCESS_BLOCK + 8, struct.pack("<I", base))
+    if image.thread_data_offset:
+        _map_thread_data(engine, module, index)
+    return module
+
+
+def _is_free(regions: Sequence[Region], start: int, size: int) -> bool:
+    inside = start >= memory.LOWEST_ADDRESS and start + size <= memory.RESERVED_START
+    return inside and not any(start < r.end and r.start < start + size for r in regions)
+
+
+def _find_room(regions: Sequence[Region], size: int, name: str) -> int:
+    after = [round_up(region.end + PAGE, ALLOCATION_STEP) for region in regions]
+    for start in (memory.SPARE_START, *(a for a in after if a > memory.SPARE_START)):
+        if _is_free(regions, start, size):
+            return start
+    raise InputError(f"There is no room left for {name}. Give the machine a smaller heap.")
+
+
+def _choose_base(regions: Sequence[Region], image: Image, wanted: int | None) -> int:
+    base = image.preferred_base if wanted is None else wanted
+    if base % PAGE or not _is_free(regions, base, image.size):
+        if wanted is not None or not image.relocatable:
+            remedy = "It has no relocations." if wanted is None else "Choose another base."
+            raise InputError(
+                f"Cannot load {image.name} at {base:#x}: that is not free, page-aligned memory. "
+                + remedy
+            )
+        return _find_room(regions, image.size, image.name)
+    if base != image.preferred_base and not image.relocatable:
+        raise InputError(f"{image.name} has no relocations. Load it at its preferred base.")
+    return base
+
+
+def _regions(module: Module) -> Iterator[Region]:
+    """Sections that share a page share their rights, since a page has only one set."""
+    pages = [(int(Rights.READ), module.name)] * (module.size // PAGE)
+    for section in module.sections:
+        name, rights = f"{module.name} {section.name}", int(section.rights)
+        for page in range(section.offset // PAGE, round_up(section.offset + section.size) // PAGE):
+            pages[page] = (pages[page][0] | rights, name)
+    start = module.base
+    for (rights, name), run in groupby(pages):
+        size = len(list(run)) * PAGE
+        yield Region(start, size, Rights(rights), name)
+        start += size
+
+
+def _map_thread_data(engine: UnicornEngine, module: Module, index: int) -> None:
+    """`__declspec(thread)` variables, which Visual C++ 2015 and later use for local statics."""
+    directory = module.base + module.image.thread_data_offset
+    damaged = BadBinaryError(f"{module.name} is damaged: its thread-local data cannot be read.")
+    try:
+        start, end, slot, zeros = struct.unpack("<III4xI", engine.read(directory, 20).tobytes())
+        if slot not in module or end - start + zeros > limits.STACK_BYTES:
+            raise damaged
+        template = engine.read(start, end - start).tobytes()
+        engine.write(slot, struct.pack("<I", index))
+    except memory.BadAddressError as error:
+        raise damaged from error
+    size, name = round_up(len(template) + zeros + 1), f"{module.name} thread data"
+    block = Region(_find_room(engine.regions, size, name), size, DATA, name)
+    engine.map(block)
+    engine.write(block.start, template)
+    engine.write(_THREAD_DATA_POINTERS + 4 * index, struct.pack("<I", block.start))

@@ -1,0 +1,399 @@
+"""A 32-bit Windows process in a box: load, allocate, call, read, snapshot, restore."""
+
+import functools
+import os
+import struct
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen import limits
+from tgen.emulator import abi, gate, loader, memory
+from tgen.emulator.calls import Caller
+from tgen.emulator.engine import EngineError, EngineName, MemoryImage, Registers
+from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault
+from tgen.emulator.journal import Journal
+from tgen.emulator.linker import Linker, Supplier
+from tgen.emulator.loader import Module
+from tgen.emulator.memory import DATA, PAGE, BadAddressError, Region, Rights
+from tgen.emulator.native_engine import NativeEngine
+from tgen.emulator.pe import Image, Import, read_image
+from tgen.emulator.runtime import RUNTIME_SHIMS
+from tgen.emulator.shims import Shim, shims_in
+from tgen.emulator.unicorn_engine import UnicornEngine
+from tgen.errors import InputError, LimitError
+from tgen.files import bundled
+
+DEFAULT_HEAP_SIZE = 256 * limits.MIB
+DEFAULT_STACK_SIZE = 2 * limits.MIB
+
+_REPLAY_SECONDS = 10.0
+_UNICORN_SLOWDOWN = 20
+"""A low estimate: a replay that turns out slower is stopped at its own time limit."""
+
+
+class HostState(Protocol):
+    """Something that the host keeps for the guest, such as an open database."""
+
+    def save(self) -> Any:
+        """A value that later changes to the state leave as it is."""
+
+    def load(self, saved: Any, /) -> None: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Snapshot:
+    """Everything that a call can change. Only the machine that took it can restore it."""
+
+    _gate: gate.Gate
+    _memory: MemoryImage
+    _modules: tuple[Module, ...]
+    _esp: int
+    _host: tuple[tuple[HostState, Any], ...]
+
+
+class Machine:
+    """Starts on Unicorn with the C runtime loaded. Use it from one thread at a time."""
+
+    def __init__(
+        self, *, heap_size: int = DEFAULT_HEAP_SIZE, stack_size: int = DEFAULT_STACK_SIZE
+    ) -> None:
+        heap_size = _checked_size("heap", heap_size, limits.HEAP_BYTES)
+        stack_size = _checked_size("stack", stack_size, limits.STACK_BYTES)
+        self.heap = Region(memory.HEAP_START, heap_size, DATA, "heap")
+        self.stack = Region(memory.STACK_END - stack_size, stack_size, DATA, "stack")
+        self._unicorn = UnicornEngine()
+        self._native = NativeEngine()
+        self._gate = gate.Gate()
+        self._linker = Linker(self._gate)
+        self._caller = Caller(self, self._gate, self._unicorn)
+        self._states: list[HostState] = []
+        self._native_run: tuple[Snapshot, Journal] | None = None
+        self._closed = False
+
+        for region in (self.heap, self.stack, *gate.REGIONS):
+            self._unicorn.map(region)
+        loader.map_thread_block(self._unicorn, self.stack)
+        self._gate.install(self._unicorn)
+        self.provide(*RUNTIME_SHIMS)
+        self.runtime = self.load(_runtime_image())
+        self.call(self.runtime.export("tgen_start"), self.heap.start, self.heap.size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed, self._native_run = True, None
+        self._native.close()
+        self._unicorn.close()
+
+    @property
+    def engine(self) -> EngineName:
+        return self._caller.engine.name
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self._unicorn.regions
+
+    @property
+    def modules(self) -> tuple[Module, ...]:
+        """In the order of loading; the C runtime is the first."""
+        return self._linker.modules
+
+    @property
+    def registers(self) -> Registers:
+        """As they were when the guest last stopped."""
+        return self._caller.registers
+
+    # Loading
+
+    def provide(self, *sources: object) -> None:
+        """Offer shims, or objects that hold shims, to the binaries loaded from now on."""
+        for source in sources:
+            for shim in shims_in(source):
+                self._linker.provide(shim)
+
+    def load(
+        self,
+        source: str | os.PathLike[str] | bytes | Image,
+        *,
+        name: str | None = None,
+        base: int | None = None,
+    ) -> Module:
+        """Map a program or DLL and bind its imports. None of its code runs."""
+        image = source if isinstance(source, Image) else read_image(source, name)
+        self._return_to_unicorn()
+        module = loader.map_image(self._unicorn, image, base, self._linker.bind, len(self.modules))
+        self._linker.modules += (module,)
+        return module
+
+    def supplier(self, wanted: Import) -> Supplier:
+        """What this import would be bound to."""
+        return self._linker.resolve(wanted)[0]
+
+    def run_initializers(self, start: int, end: int, *, skip: Collection[int] = ()) -> None:
+        """Call each function in a table of static initializers, but for those in `skip`."""
+        for entry in range(start, end, 4):
+            target = self.read_u32(entry)
+            if target and target not in skip:
+                self.call(target, returns="void")
+
+    def patch(self, address: int, data: bytes) -> None:
+        """Write to memory whatever its rights, code included."""
+        self._return_to_unicorn()
+        self._check(address, len(data))
+        self._unicorn.write(address, data)
+
+    def replace(self, address: int, function: Callable[..., Any] | Shim) -> None:
+        """Overwrite the first five bytes of a guest function with a jump to a shim."""
+        slot = self._gate.add_shim(Shim.of(function))
+        self.patch(address, b"\xe9" + struct.pack("<i", slot - address - 5))
+
+    # Memory
+
+    def alloc(self, size: int) -> int:
+        """Zeroed memory from the guest's own heap."""
+        return self.call(self.runtime.export("calloc"), 1, size)
+
+    def free(self, address: int) -> None:
+        self.call(self.runtime.export("free"), address, returns="void")
+
+    def read_array(self, address: int, size: int) -> NDArray[np.uint8]:
+        address, size = int(address), int(size)
+        self._check(address, size)
+        return self._caller.engine.read(address, size)
+
+    def read(self, address: int, size: int) -> bytes:
+        return self.read_array(address, size).tobytes()
+
+    def read_u32(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 4), "little")
+
+    def read_string(self, address: int, *, limit: int = limits.MIB) -> bytes:
+        """A C string, without its NUL."""
+        text = bytearray()
+        while len(text) <= limit:
+            at = address + len(text)
+            part, ended, _ = self.read(at, PAGE - at % PAGE).partition(b"\0")
+            text += part
+            if ended and len(text) <= limit:
+                return bytes(text)
+        raise BadAddressError(f"The string at {address:#x} has no end within {limit:,} bytes.")
+
+    def write(self, address: int, data: bytes | bytearray | memoryview) -> None:
+        address, content = int(address), bytes(data)
+        for region in self._check(address, len(content)):
+            if Rights.WRITE not in region.rights:
+                raise BadAddressError(f"Cannot write at {address:#x}: {region.name} is read-only.")
+        self._do(lambda: self._caller.engine.write(address, content), len(content))
+
+    def write_u32(self, address: int, value: int) -> None:
+        self.write(address, abi.pack(int(value)))
+
+    def _check(self, address: int, size: int) -> list[Region]:
+        self._check_open()
+        return [region for region, _, _ in memory.pieces(self.regions, address, size)]
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError("This machine is closed. Make a new one.")
+
+    # The stack
+
+    @property
+    def stack_pointer(self) -> int:
+        return self._caller.esp
+
+    def reset_stack(self) -> None:
+        self._move_stack(self.stack.end)
+
+    def push(self, value: abi.Argument) -> int:
+        """Push a value and return its address. Calls build their frames below it."""
+        data = abi.pack(value)
+        self._move_stack(self.stack_pointer - len(data))
+        self.write(self.stack_pointer, data)
+        return self.stack_pointer
+
+    def pop(self, kind: abi.ResultType = "u32") -> int | float:
+        if kind not in abi.CODES:
+            raise InputError(f"Cannot pop {kind!r}. Use one of: {', '.join(abi.CODES)}.")
+        address, size = self.stack_pointer, struct.calcsize(abi.CODES[kind])
+        self._move_stack(address + size)
+        value: int | float = struct.unpack(abi.CODES[kind], self.read(address, size))[0]
+        return value
+
+    def _move_stack(self, esp: int) -> None:
+        if not self.stack.start <= esp <= self.stack.end:
+            raise BadAddressError(f"The stack is {'empty' if esp > self.stack.end else 'full'}.")
+        self._do(lambda: setattr(self._caller, "esp", esp))
+
+    # Calls
+
+    @overload
+    def call(
+        self,
+        address: int,
+        *arguments: abi.Argument,
+        convention: abi.Convention = "cdecl",
+        this: int | None = None,
+        returns: abi.IntegerResult = "u32",
+    ) -> int: ...
+
+    @overload
+    def call(
+        self,
+        address: int,
+        *arguments: abi.Argument,
+        convention: abi.Convention = "cdecl",
+        this: int | None = None,
+        returns: abi.ResultType,
+    ) -> int | float: ...
+
+    def call(
+        self,
+        address: int,
+        *arguments: abi.Argument,
+        convention: abi.Convention = "cdecl",
+        this: int | None = None,
+        returns: abi.ResultType = "u32",
+    ) -> int | float:
+        """Call a guest function, and check that it returns with the stack balanced.
+
+        Raises GuestFault otherwise. A native fault is first replayed under Unicorn where that is
+        quick, which calls the shims again; the machine then stays on Unicorn until a restore.
+        """
+        self._check_open()
+        abi.check_choice("result type", returns, abi.ResultType)
+        frame = abi.build_frame(convention, this, arguments)
+        if not 0 <= address < 1 << 32:
+            raise InputError(f"Cannot call {address:#x}: it is not a 32-bit address.")
+        result: int | float
+        try:
+            result = self._do(lambda: self._caller.call(address, frame, returns), len(frame.stack))
+        except GuestFault as fault:
+            if fault.kind not in CPU_FAULTS or not self._is_replay_quick():
+                raise
+            result = self._replay_fault(fault)
+        return result
+
+    @contextmanager
+    def time_limit(self, seconds: float | None) -> Iterator[None]:
+        """Fault any call that is still running `seconds` from now."""
+        outer = self._caller.deadline
+        if seconds is not None:
+            self._caller.deadline = min(outer, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self._caller.deadline = outer
+
+    def watch(self, address: int, callback: Callable[[Registers], None]) -> None:
+        """Be told whenever the guest reaches `address` under Unicorn."""
+        self._unicorn.watch(address, callback)
+
+    def watch_host_calls(self, callback: Callable[[str], None]) -> None:
+        """Be told of each shim call once it has ended, with its arguments and result."""
+        self._caller.listeners.append(callback)
+
+    # Snapshots
+
+    def keep(self, state: HostState) -> None:
+        """Make host-side state a part of later snapshots."""
+        self._states.append(state)
+
+    def snapshot(self) -> Snapshot:
+        self._check_idle("take a snapshot")
+        self._return_to_unicorn()
+        host = tuple((state, state.save()) for state in self._states)
+        return Snapshot(self._gate, self._unicorn.capture(), self.modules, self._caller.esp, host)
+
+    def restore(self, snapshot: Snapshot, *, engine: EngineName = "unicorn") -> None:
+        """Go back to `snapshot`, and run on `engine` from there."""
+        self._check_idle("restore a snapshot")
+        abi.check_choice("engine", engine, EngineName)
+        if snapshot._gate is not self._gate:
+            raise InputError("This snapshot is another machine's. Restore it there.")
+        # Unicorn holds the list of regions for both engines.
+        if engine == "unicorn" or self._unicorn.regions != tuple(
+            p.region for p in snapshot._memory
+        ):
+            self._unicorn.restore(snapshot._memory)
+        self._caller.engine, self._native_run = self._unicorn, None
+        if engine == "native":
+            self._native.restore(snapshot._memory)
+            self._caller.engine, self._native_run = self._native, (snapshot, Journal())
+        self._linker.modules = snapshot._modules
+        self._caller.esp, self._caller.registers = snapshot._esp, Registers(esp=snapshot._esp)
+        self._caller.host_calls.clear()
+        for state, saved in snapshot._host:
+            state.load(saved)
+
+    def _check_idle(self, action: str) -> None:
+        self._check_open()
+        if self._caller.depth:
+            raise InputError(f"Cannot {action} during a call. Do it outside the shim.")
+
+    # Replaying a native run under Unicorn
+
+    def _do(self, step: Callable[[], Any], size: int = 0) -> Any:
+        """Change the machine. What shims do is not journalled, as a replay calls them again."""
+        if self._native_run is None or self._caller.depth:
+            return step()
+        return self._native_run[1].run(step, size)
+
+    def _return_to_unicorn(self) -> None:
+        """Bring Unicorn to the native engine's state."""
+        self._check_open()
+        if self._native_run is not None:
+            for step in self._rewind():
+                with suppress(GuestFault):  # the caller has seen these already
+                    step()
+
+    def _rewind(self) -> list[Callable[[], Any]]:
+        self._check_idle("leave the native engine")
+        assert self._native_run is not None
+        snapshot, journal = self._native_run
+        if not journal.whole:
+            raise EngineError("Too much has run natively to repeat under Unicorn. Restore first.")
+        self.restore(snapshot)
+        return journal.steps
+
+    def _is_replay_quick(self) -> bool:
+        if self._native_run is None or self._caller.depth:
+            return False
+        journal = self._native_run[1]
+        allowed = min(_REPLAY_SECONDS, self._caller.deadline - time.monotonic())
+        return journal.whole and journal.seconds * _UNICORN_SLOWDOWN < allowed
+
+    def _replay_fault(self, native_fault: GuestFault) -> Any:
+        """Unicorn is the reference: its outcome stands, even where it does not fault."""
+        *earlier, faulting = self._rewind()
+        try:
+            with self.time_limit(_REPLAY_SECONDS):
+                for step in earlier:
+                    with suppress(GuestFault):
+                        step()
+                return faulting()
+        except GuestFault as fault:
+            raise (native_fault if fault.kind == FaultKind.TIMEOUT else fault) from None
+
+
+@functools.cache
+def _runtime_image() -> Image:
+    return read_image(bundled("runtime", "runtime.dll"))
+
+
+def _checked_size(what: str, size: int, limit: int) -> int:
+    if not 16 * PAGE <= size <= limit:
+        raise LimitError(
+            f"A {what} of {size:,} bytes is out of range. Give 64 KiB to {limit // limits.MIB} MiB."
+        )
+    return memory.round_up(size)

@@ -1,0 +1,80 @@
+"""The guest's address space: where things stand, and with which rights."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntFlag
+
+from tgen.errors import TgenError
+
+PAGE = 0x1000
+ALLOCATION_STEP = 0x10000
+
+LOWEST_ADDRESS = 0x0001_0000
+SPARE_START = 0x1000_0000
+"""Where the search for room for a relocated image begins."""
+HEAP_START = 0x2000_0000
+RESERVED_START = 0x7900_0000
+"""No image goes above this, so an overflowing stack meets unmapped memory."""
+STACK_END = 0x7E00_0000
+TRAPS_START = 0x7E10_0000
+GATE_START = 0x7F00_0000
+CONTROL_PAGE = 0x7F02_0000
+THREAD_BLOCK = 0x7FFD_E000
+PROCESS_BLOCK = THREAD_BLOCK + PAGE
+
+
+class BadAddressError(TgenError):
+    """The host was asked to read or write guest memory that is not there."""
+
+
+class Rights(IntFlag):
+    """The values are those of both Unicorn and mmap."""
+
+    READ = 1
+    WRITE = 2
+    EXECUTE = 4
+
+
+DATA = Rights.READ | Rights.WRITE
+CODE = Rights.READ | Rights.EXECUTE
+
+
+@dataclass(frozen=True, order=True)
+class Region:
+    """Whole pages with the same rights."""
+
+    start: int
+    size: int
+    rights: Rights
+    name: str
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    def __contains__(self, address: int) -> bool:
+        return self.start <= address < self.end
+
+
+def round_up(size: int, step: int = PAGE) -> int:
+    return -(-size // step) * step
+
+
+def find_region(regions: Iterable[Region], address: int) -> Region | None:
+    return next((region for region in regions if address in region), None)
+
+
+def pieces(regions: Iterable[Region], address: int, size: int) -> Iterator[tuple[Region, int, int]]:
+    """Split a range over sorted regions into (region, offset, size); raise at any gap."""
+    if size < 0:
+        raise BadAddressError(f"Cannot reach {size} bytes at {address:#x}: the size is negative.")
+    at, end = address, address + size
+    for region in regions:
+        if at < end and at in region:
+            length = min(end, region.end) - at
+            yield region, at - region.start, length
+            at += length
+    if at < end:
+        raise BadAddressError(
+            f"Cannot reach {size} bytes at {address:#x}: the guest has no memory at {at:#x}."
+        )

@@ -1,0 +1,168 @@
+"""The native engine: a snapshot, replayed on the real CPU in a confined helper process."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.emulator.engine import (
+    Access,
+    EngineError,
+    EngineName,
+    MemoryImage,
+    Registers,
+    Stop,
+    Vector,
+)
+from tgen.emulator.memory import PAGE, THREAD_BLOCK, Rights
+from tgen.emulator.native_helper import Channel, Helper, Request, memory_file
+from tgen.emulator.pages import Pages, runs
+from tgen.limits import MIB
+
+_STATUS = struct.Struct("<Ii")
+_STOP = struct.Struct("<15I")
+_STOP_MARK = 0x706F_7473
+_SIGALRM, _SIGSYS = 14, 31
+_WAS_WRITE, _WAS_FETCH = 0x2, 0x10
+_ZEROS = 0xFFFF_FFFF
+_HELPER_OWN_MEMORY = 16 * MIB
+_SETUP_STEPS = {
+    1: "map the guest's memory",
+    2: "catch signals",
+    3: "point FS at the thread block",
+    4: "cap its memory",
+    5: "install its seccomp filter",
+}
+
+
+class NativeEngine:
+    """Starts its helper at the first restore, and again after anything unusual."""
+
+    name: EngineName = "native"
+
+    def __init__(self) -> None:
+        self._helper: Helper | None = None
+        self._image: MemoryImage | None = None
+
+    def restore(self, image: MemoryImage) -> None:
+        if image is self._image:
+            with suppress(EngineError), self._talking() as channel:
+                for saved in image:
+                    if Rights.WRITE in saved.region.rights:
+                        channel.queue(Request.DISCARD, saved.region.start, saved.region.size)
+                self.read(THREAD_BLOCK, 4)  # finds a helper that was killed while idle
+                return
+        self.close()
+        try:
+            self._start(image)
+        except (EngineError, OSError) as error:
+            self.close()
+            raise EngineError(f"The native engine cannot run here: {error}.") from error
+
+    def _start(self, image: MemoryImage) -> None:
+        with open(memory_file("tgen-snapshot"), "wb") as file:
+            mappings = list(_write_snapshot(image, file.fileno()))
+            self._helper = Helper(file.fileno())
+        channel = self._helper.channel
+        for mapping in mappings:
+            channel.queue(Request.MAP, *mapping)
+        memory_cap = sum(saved.region.size for saved in image) + _HELPER_OWN_MEMORY
+        channel.queue(Request.CONFINE, THREAD_BLOCK, memory_cap)
+        try:
+            step, error = channel.receive(_STATUS)
+        except EngineError as lost:
+            raise EngineError("its helper process ended as it started") from lost
+        if step:
+            reason = os.strerror(abs(error) % 256)
+            raise EngineError(f"its helper cannot {_SETUP_STEPS.get(step, 'start')} ({reason})")
+        self._image = image
+
+    @contextmanager
+    def _talking(self) -> Iterator[Channel]:
+        """After any break in a conversation, Ctrl-C included, the helper is out of step."""
+        if self._helper is None:
+            raise EngineError("The native engine's helper has ended. Restore a snapshot first.")
+        try:
+            yield self._helper.channel
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self, address: int, size: int) -> NDArray[np.uint8]:
+        data = np.empty(size, np.uint8)
+        if size:
+            with self._talking() as channel:
+                channel.queue(Request.READ, address, size)
+                channel.receive_into(data.data)
+        return data
+
+    def write(self, address: int, data: bytes) -> None:
+        if data:
+            with self._talking() as channel:
+                channel.queue(Request.WRITE, address, len(data), data=data)
+
+    def run(self, registers: Registers, deadline: float) -> Stop:
+        with self._talking() as channel:
+            while True:
+                channel.queue(Request.RUN, *registers)
+                late = not channel.answers_by(deadline)
+                if late and self._helper:
+                    self._helper.interrupt()
+                stop = parse_stop(channel.receive(_STOP))
+                if late:
+                    stop = Stop(Vector.TIMEOUT, stop.registers)
+                elif stop.vector == Vector.TIMEOUT:
+                    continue  # an interrupt left over from a run that ended just in time
+                if stop.vector != Vector.BREAKPOINT:
+                    self._image = None  # a guest gone wild may have damaged the helper
+                return stop
+
+    def close(self) -> None:
+        helper, self._helper, self._image = self._helper, None, None
+        if helper:
+            helper.close()
+
+
+def parse_stop(fields: tuple[int, ...]) -> Stop:
+    mark, signal, vector, error, address, *values = fields
+    if mark != _STOP_MARK:
+        raise EngineError("The native engine's helper sent nonsense. Use --engine unicorn.")
+    registers = Registers(*values)
+    if signal == _SIGALRM:
+        return Stop(Vector.TIMEOUT, registers)
+    if signal == _SIGSYS:
+        return Stop(Vector.SYSTEM_CALL, registers._replace(eip=max(registers.eip - 2, 0)))
+    if vector == Vector.BREAKPOINT:
+        return Stop(vector, registers._replace(eip=max(registers.eip - 1, 0)))
+    if vector != Vector.PAGE_FAULT:
+        return Stop(vector % 32, registers)
+    access: Access = "execute" if error & _WAS_FETCH else "write" if error & _WAS_WRITE else "read"
+    return Stop(vector, registers, address, access)
+
+
+def _write_snapshot(image: MemoryImage, file: int) -> Iterator[tuple[int, int, int, int]]:
+    """Write the used pages, and yield each mapping as (address, size, rights, file offset).
+
+    The helper maps the file privately, so discarding a page brings the snapshot's back. The
+    untouched ends of a region, which are most of a heap, are plain zeros.
+    """
+    offset = 0
+    for saved in image:
+        region, (first, last) = saved.region, _used_span(saved)
+        os.ftruncate(file, offset + last - first)
+        for start, end in runs(saved.used):
+            if os.pwrite(file, saved.view[start:end], offset + start - first) != end - start:
+                raise EngineError("there is no memory for the snapshot")
+        parts = ((0, first, _ZEROS), (first, last, offset), (last, region.size, _ZEROS))
+        for start, end, source in parts:
+            if start < end:
+                yield region.start + start, end - start, int(region.rights), source
+        offset += last - first
+
+
+def _used_span(saved: Pages) -> tuple[int, int]:
+    used = np.flatnonzero(saved.used)
+    return (int(used[0]) * PAGE, (int(used[-1]) + 1) * PAGE) if used.size else (0, 0)

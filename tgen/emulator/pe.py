@@ -1,0 +1,232 @@
+"""Reading a PE32 file into plain values, and refusing files that cannot run."""
+
+import os
+import struct
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pefile
+
+from tgen import limits
+from tgen.emulator.memory import PAGE, Rights, round_up
+from tgen.errors import InputError
+
+_I386 = 0x14C
+_OTHER_CPUS = {0x8664: "64-bit (x86-64)", 0xAA64: "64-bit (Arm)", 0x1C4: "32-bit Arm"}
+_EXPORTS, _IMPORTS, _RELOCATIONS, _THREAD_DATA, _DOTNET = 0, 1, 5, 9, 14
+_RELOCATIONS_STRIPPED, _IS_DLL = 0x1, 0x2000
+_SECTION_EXECUTE, _SECTION_WRITE = 0x2000_0000, 0x8000_0000
+_MOST_SECTIONS = 96  # the Windows loader's own limit
+_PADDING, _HIGH_LOW = 0, 3
+
+
+class BadBinaryError(InputError):
+    """A file is not a 32-bit x86 Windows binary that can be loaded."""
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    offset: int
+    """From the image's base, like every offset here."""
+    size: int
+    rights: Rights
+    content: memoryview = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Import:
+    dll: str
+    symbol: str | int
+    """A name or an ordinal."""
+    offset: int
+    """Of its slot in the import address table."""
+
+    def __str__(self) -> str:
+        return f"{self.dll}{'#' if isinstance(self.symbol, int) else '!'}{self.symbol}"
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    preferred_base: int
+    size: int
+    entry_offset: int
+    is_dll: bool
+    relocatable: bool
+    sections: tuple[Section, ...]
+    imports: tuple[Import, ...]
+    exports: Mapping[str | int, int]
+    """Offsets, by name and by ordinal."""
+    thread_data_offset: int
+    """Of the directory for `__declspec(thread)` variables; 0 without one."""
+    headers: bytes = field(repr=False)
+    relocation_table: bytes = field(repr=False)
+
+    def relocations(self) -> Iterator[int]:
+        """The offsets of the 32-bit addresses that move with the image."""
+        table, at = self.relocation_table, 0
+        while at + 8 <= len(table):
+            page, length = struct.unpack_from("<II", table, at)
+            if length < 8 or at + length > len(table):
+                raise BadBinaryError(f"{self.name} is damaged: its relocations are cut short.")
+            for entry in struct.unpack_from(f"<{(length - 8) // 2}H", table, at + 8):
+                kind, offset = entry >> 12, page + (entry & 0xFFF)
+                if kind == _HIGH_LOW and offset + 4 <= self.size:
+                    yield offset
+                elif kind != _PADDING:
+                    raise BadBinaryError(
+                        f"{self.name} is damaged: it has a relocation of type {kind} "
+                        f"at offset {offset:#x}."
+                    )
+            at += length
+
+
+def read_binary(path: str | os.PathLike[str]) -> bytes:
+    """A binary's bytes, refusing a huge file before reading it."""
+    path = Path(path)
+    if not path.is_file():
+        raise BadBinaryError(f"There is no file {path}. Give the path of an EXE or a DLL.")
+    try:
+        _check_file_size(path.name, path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise BadBinaryError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_image(source: str | os.PathLike[str] | bytes, name: str | None = None) -> Image:
+    """Parse a PE32 program or DLL from a path, or from its bytes."""
+    if isinstance(source, bytes):
+        data, name = source, name or "guest.exe"
+    else:
+        data, name = read_binary(source), name or Path(source).name
+    _check_file_size(name, len(data))
+    _check_headers(name, data)
+    try:
+        return _parse(name, data)
+    except (pefile.PEFormatError, struct.error, AttributeError, IndexError) as error:
+        raise BadBinaryError(f"{name} is damaged ({error}). Copy it again.") from error
+
+
+def _check_file_size(name: str, size: int) -> None:
+    if size > limits.BINARY_BYTES:
+        raise BadBinaryError(
+            f"{name} is too large: {size:,} bytes, where the limit is "
+            f"{limits.BINARY_BYTES // limits.MIB} MiB. Give the game's EXE, not its installer."
+        )
+
+
+def _check_length(name: str, data: bytes, needed: int) -> None:
+    if len(data) < needed:
+        raise BadBinaryError(
+            f"{name} is cut short: it has {len(data):,} bytes, and needs at least {needed:,}. "
+            "Copy or download it again."
+        )
+
+
+def _check_headers(name: str, data: bytes) -> None:
+    """Say what a foreign file is, before pefile reports it as merely malformed."""
+    wanted = "tgen runs 32-bit x86 Windows programs and DLLs."
+    if data[:2] != b"MZ":
+        raise BadBinaryError(f"{name} is not a PE file: it does not start with 'MZ'. {wanted}")
+    _check_length(name, data, 0x40)
+    (at,) = struct.unpack_from("<I", data, 0x3C)
+    if at < 0x10000:
+        _check_length(name, data, at + 26)
+    if data[at : at + 4] != b"PE\0\0" or len(data) < at + 26:
+        raise BadBinaryError(f"{name} is not a PE file: it is a DOS or 16-bit program. {wanted}")
+    cpu, sections, optional_size, magic = struct.unpack_from("<HH12xH2xH", data, at + 4)
+    if cpu != _I386 or magic == 0x20B:
+        kind = "64-bit" if cpu == _I386 else _OTHER_CPUS.get(cpu, f"non-x86 (CPU {cpu:#x})")
+        raise BadBinaryError(f"{name} is a {kind} binary. {wanted} Use its 32-bit build.")
+    if not 0 < sections <= _MOST_SECTIONS:
+        raise _absurd(name, f"it claims {sections} sections")
+    _check_length(name, data, at + 24 + optional_size + 40 * sections)
+
+
+def _absurd(name: str, claim: str) -> BadBinaryError:
+    return BadBinaryError(f"{name} has absurd sizes: {claim}. It is damaged or packed.")
+
+
+def _parse(name: str, data: bytes) -> Image:
+    pe = pefile.PE(data=data, fast_load=True)
+    header = pe.OPTIONAL_HEADER
+    directories = [(entry.VirtualAddress, entry.Size) for entry in header.DATA_DIRECTORY]
+    directories += [(0, 0)] * 16
+    if directories[_DOTNET][0]:
+        raise BadBinaryError(
+            f"{name} is a .NET assembly, which needs the .NET runtime. tgen runs native x86 code."
+        )
+    size = round_up(header.SizeOfImage)
+    if not 0 < size <= limits.IMAGE_BYTES:
+        limit = limits.IMAGE_BYTES // limits.MIB
+        raise _absurd(name, f"it claims {size:,} bytes of memory, where the limit is {limit} MiB")
+    if header.ImageBase % PAGE or header.SizeOfHeaders > size:
+        raise _absurd(name, "its base address or header size is impossible")
+    sections = tuple(_section(name, data, size, section) for section in pe.sections)
+    if len(sections) != pe.FILE_HEADER.NumberOfSections:
+        raise _absurd(name, "its section table makes no sense")
+
+    pe.parse_data_directories([_EXPORTS, _IMPORTS])
+    table_offset, table_size = directories[_RELOCATIONS]
+    flags = pe.FILE_HEADER.Characteristics
+    is_dll = bool(flags & _IS_DLL)
+    return Image(
+        name=name,
+        preferred_base=header.ImageBase,
+        size=size,
+        entry_offset=header.AddressOfEntryPoint,
+        is_dll=is_dll,
+        relocatable=bool(table_size or is_dll) and not flags & _RELOCATIONS_STRIPPED,
+        sections=sections,
+        imports=_imports(name, pe, size, expected=directories[_IMPORTS][1] > 20),
+        exports=_exports(pe),
+        thread_data_offset=directories[_THREAD_DATA][0],
+        headers=data[: header.SizeOfHeaders],
+        relocation_table=pe.get_data(table_offset, table_size) if table_size else b"",
+    )
+
+
+def _section(name: str, data: bytes, image_size: int, raw: pefile.SectionStructure) -> Section:
+    title = raw.Name.rstrip(b"\0").decode("ascii", "replace")
+    size = raw.Misc_VirtualSize or raw.SizeOfRawData
+    if raw.VirtualAddress + size > image_size or raw.SizeOfRawData > limits.IMAGE_BYTES:
+        raise _absurd(name, f"its section {title!r} lies outside the image")
+    stored = min(raw.SizeOfRawData, size) if raw.PointerToRawData else 0
+    if stored:
+        _check_length(name, data, raw.PointerToRawData + stored)
+    rights = Rights.READ
+    if raw.Characteristics & _SECTION_WRITE:
+        rights |= Rights.WRITE
+    if raw.Characteristics & _SECTION_EXECUTE:
+        rights |= Rights.EXECUTE
+    content = memoryview(data)[raw.PointerToRawData : raw.PointerToRawData + stored]
+    return Section(title, raw.VirtualAddress, size, rights, content)
+
+
+def _imports(name: str, pe: pefile.PE, size: int, *, expected: bool) -> tuple[Import, ...]:
+    imports = tuple(
+        Import(
+            library.dll.decode("latin-1"),
+            entry.ordinal if entry.import_by_ordinal else entry.name.decode("latin-1"),
+            entry.address - pe.OPTIONAL_HEADER.ImageBase,
+        )
+        for library in getattr(pe, "DIRECTORY_ENTRY_IMPORT", ())
+        for entry in library.imports
+    )
+    if (expected and not imports) or any(not 0 <= each.offset <= size - 4 for each in imports):
+        raise BadBinaryError(f"{name} is damaged or packed: its import table cannot be read.")
+    return imports
+
+
+def _exports(pe: pefile.PE) -> dict[str | int, int]:
+    exports: dict[str | int, int] = {}
+    directory = getattr(pe, "DIRECTORY_ENTRY_EXPORT", None)
+    for symbol in directory.symbols if directory else ():
+        # A forwarder holds text rather than code, so importing it binds to a trap.
+        if symbol.address and not symbol.forwarder:
+            exports[symbol.ordinal] = symbol.address
+            if symbol.name:
+                exports[symbol.name.decode("latin-1")] = symbol.address
+    return exports

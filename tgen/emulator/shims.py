@@ -1,0 +1,141 @@
+"""Host shims: typed Python functions that the guest calls as imports.
+
+    @shim("MulDiv", convention="stdcall")
+    def mul_div(machine: Machine, a: int, b: int, c: int) -> int: ...
+
+The annotations say how to decode each argument: `int` (signed), `U32`, `Pointer`, `I64`, `U64`,
+`F32`, `float` (a double) or `bytes` (a C string). A thiscall's first argument is `this`.
+"""
+
+import inspect
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from tgen.emulator.abi import CODES, Convention, check_choice, in_registers
+from tgen.emulator.engine import Registers
+from tgen.errors import InputError
+
+if TYPE_CHECKING:
+    from tgen.emulator.machine import Machine
+
+U32 = Annotated[int, "u32"]
+Pointer = Annotated[int, "pointer"]
+I64 = Annotated[int, "i64"]
+U64 = Annotated[int, "u64"]
+F32 = Annotated[float, "f32"]
+
+_KINDS: dict[object, str] = {
+    int: "i32",
+    bool: "i32",
+    float: "f64",
+    bytes: "string",
+    U32: "u32",
+    Pointer: "pointer",
+    I64: "i64",
+    U64: "u64",
+    F32: "f32",
+}
+_CODES = CODES | {"pointer": "<I", "string": "<I"}
+_MARK = "_tgen_shim"
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def shim(*names: str, convention: Convention = "cdecl") -> Callable[[Function], Function]:
+    """Mark a function or method as the import `names`; an ordinal is written "ws2_32#115"."""
+    check_choice("calling convention", convention, Convention)
+
+    def mark(function: Function) -> Function:
+        setattr(function, _MARK, (names or (function.__name__,), convention))
+        return function
+
+    return mark
+
+
+@dataclass(frozen=True)
+class Shim:
+    """A marked function, with its signature read."""
+
+    function: Callable[..., Any]
+    names: tuple[str, ...]
+    convention: Convention
+    parameters: tuple[tuple[str, str], ...]
+    """Each one's name and kind."""
+    returns: str
+
+    @classmethod
+    def of(cls, function: "Callable[..., Any] | Shim") -> "Shim":
+        if isinstance(function, Shim):
+            return function
+        if not hasattr(function, _MARK):
+            raise InputError(f"{function!r} is not a shim. Decorate it with @shim(...).")
+        names, convention = getattr(function, _MARK)
+        signature = inspect.signature(function)
+        parameters = tuple(
+            (parameter.name, _kind(function, parameter.annotation))
+            for parameter in list(signature.parameters.values())[1:]
+        )
+        result = signature.return_annotation
+        is_void = result in (None, "None") or str(result).endswith(("NoReturn", "Never"))
+        returns = "void" if is_void else _kind(function, result)
+        if returns == "string":
+            raise InputError(f"The shim {names[0]} returns bytes. Return a Pointer to them.")
+        return cls(function, names, convention, parameters, returns)
+
+    def decode(self, machine: "Machine", registers: Registers) -> tuple[list[Any], int]:
+        """The arguments at the function's first instruction, and the bytes that it pops."""
+        kinds = [kind for _, kind in self.parameters]
+        chosen = in_registers(self.convention, [_CODES[kind] in ("<I", "<i") for kind in kinds])
+        held = dict(zip(chosen, (registers.ecx, registers.edx), strict=False))
+        codes = [_CODES[kind] for kind in kinds]
+        size = sum(struct.calcsize(code) for index, code in enumerate(codes) if index not in held)
+        stack, at, values = machine.read(registers.esp + 4, size), 0, []
+        for index, code in enumerate(codes):
+            if index in held:
+                (value,) = struct.unpack(code, struct.pack("<I", held[index]))
+            else:
+                (value,) = struct.unpack_from(code, stack, at)
+                at += struct.calcsize(code)
+            values.append(machine.read_string(value) if kinds[index] == "string" else value)
+        return values, 0 if self.convention == "cdecl" else size
+
+    def describe(self, values: list[Any]) -> str:
+        """The call as text, for traces and fault reports."""
+        shown = (
+            f"{name}={show(kind, value)}"
+            for (name, kind), value in zip(self.parameters, values, strict=True)
+        )
+        return f"{self.names[0]}({', '.join(shown)})"
+
+
+def show(kind: str, value: Any) -> str:
+    if kind == "string":
+        return repr(value[:60])[1:] + "..." * (len(value) > 60)
+    return f"{value:#x}" if kind == "pointer" else repr(value)
+
+
+def shims_in(source: object) -> Iterator[Shim]:
+    """`source` itself if it is a shim, else the shims among its attributes."""
+    if isinstance(source, Shim) or (hasattr(source, _MARK) and callable(source)):
+        yield Shim.of(source)
+        return
+    names = [n for n in dir(source) if hasattr(inspect.getattr_static(source, n, None), _MARK)]
+    if not names:
+        raise InputError(f"{source!r} holds no shims. Decorate its functions with @shim(...).")
+    for name in names:
+        yield Shim.of(getattr(source, name))
+
+
+def _kind(function: Callable[..., Any], annotation: object) -> str:
+    if isinstance(annotation, str):  # under `from __future__ import annotations`
+        annotation = {"int": int, "bool": bool, "float": float, "bytes": bytes, **globals()}.get(
+            annotation
+        )
+    if annotation not in _KINDS:
+        raise InputError(
+            f"The shim {function.__name__} must annotate its result and each argument after the "
+            "machine as int, U32, Pointer, I64, U64, F32, float or bytes."
+        )
+    return _KINDS[annotation]
