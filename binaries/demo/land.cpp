@@ -1,0 +1,85 @@
+#include "land.h"
+
+namespace {
+
+// Bends straight features into meanders and bays.
+Point warp(Point point) {
+    return {point.x + scale(16 * 42, noise(point, WARP_X, 300, 2)),
+            point.y + scale(16 * 42, noise(point, WARP_Y, 300, 2))};
+}
+
+// From the deep sea over the shelf and the beach to the interior.
+int lowland_height(Fixed continent) {
+    return -34 * BLOCK + scale(25 * BLOCK, ease(continent, -0.7_f, -0.1_f)) +
+           scale(13 * BLOCK, ramp(continent, -0.17_f, 0.04_f)) +
+           scale(16 * BLOCK, ramp(continent, 0.04_f, 0.8_f));
+}
+
+int hill_height(Point point) {
+    int tallest = mix(7 * BLOCK, 44 * BLOCK, ease(noise(point, HILL_COUNTRY, 800), -0.3_f, 0.5_f));
+    Fixed hills = noise(point, HILLS, 210, 4) / 2 + 0.55_f;
+    return scale(tallest, scale(hills, hills) * 3 / 2);
+}
+
+// Ranges follow the lines where a broad noise crosses zero.
+Fixed mountain_share(Point point, Fixed continent) {
+    Fixed spine = ease(magnitude(noise(point, RANGES, 2300, 2)), 0.36_f, 0);
+    Fixed present = ease(noise(point, RANGE_GAPS, 1900), -0.35_f, 0.2_f);
+    return scale(scale(spine, present), ease(continent, -0.08_f, 0.36_f));
+}
+
+int desert_height(Point point) {
+    int dunes = scale(8 * BLOCK, ridges(point, DUNES, 70, 1));
+    Fixed mesa = noise(point, MESAS, 240, 4);
+    return dunes + scale(15 * BLOCK, ease(mesa, 0.36_f, 0.46_f)) +
+           scale(13 * BLOCK, ease(mesa, 0.58_f, 0.66_f));
+}
+
+// Rivers run at sea level along the floors of their valleys, and dwindle towards the mountains.
+void carve_river(Land& land, Point point) {
+    Fixed distance = magnitude(noise(point, RIVERS, 1150, 3)) + scale(land.mountain, 0.16_f);
+    int floodplain = lesser(land.height, 3 * BLOCK + land.height / 16);
+    land.height = mix(floodplain, land.height, ease(distance, 0.02_f, 0.24_f));
+    land.height = mix(lesser(land.height, -4 * BLOCK), land.height, ease(distance, 0, 0.034_f));
+    land.moisture += scale(0.2_f, ease(distance, 0.1_f, 0.02_f));
+}
+
+}  // namespace
+
+Land land_at(int x, int y) {
+    Point point = point_at(x, y), warped = warp(point);
+    Fixed continent = noise(warped, CONTINENTS, 2700, 5) + 0.24_f;
+
+    Land land;
+    land.inland = ease(continent, 0, 0.22_f);
+    land.mountain = mountain_share(warped, continent);
+    land.patch = noise(point, PATCHES, 44, 2);
+    land.warmth = 0.56_f + scale(noise(warped, WARMTH, 2500, 2), 0.42_f);
+    land.moisture = 0.5_f + scale(noise(warped, MOISTURE, 1500, 2), 0.48_f);
+
+    land.height = lowland_height(continent) + scale(BLOCK * 3 / 4, land.patch);
+    land.height += scale(hill_height(point), greater(land.inland, ease(continent, 0, -0.5_f) / 3));
+    if (land.mountain)
+        land.height += scale(24 * BLOCK + scale(190 * BLOCK, ridges(point, PEAKS, 380, 5)),
+                             land.mountain);
+    if (Fixed desert = scale(land.aridity(), scale(land.inland, ONE - land.mountain)))
+        land.height += scale(desert_height(point), desert);
+    carve_river(land, warped);
+
+    land.warmth -= scale(0.62_f, ramp(land.height, 30 * BLOCK, 190 * BLOCK));
+    land.warmth = clamp(land.warmth + land.patch / 50, 0, ONE);
+    land.moisture = clamp(land.moisture + land.patch / 50, 0, ONE);
+    land.woods = ease(land.moisture + scale(noise(point, WOODS, 190, 2), 0.24_f), 0.52_f, 0.68_f);
+    return land;
+}
+
+Biome biome_of(const Land& land) {
+    if (land.ground() < 1) return SEABED;
+    if (land.warmth < 0.17_f) return SNOWFIELD;
+    if (land.height < mix(4 * BLOCK, 2 * BLOCK, land.inland)) return BEACH;
+    if (land.warmth < 0.35_f) return TAIGA;
+    if (land.aridity() > 0.6_f) return DESERT;
+    if (land.aridity() > 0.05_f) return SAVANNA;
+    if (land.woods < 0.3_f) return PLAINS;
+    return land.warmth > 0.72_f ? JUNGLE : FOREST;
+}
