@@ -23,7 +23,7 @@ enum {
 };
 
 static char *start, *top, *end;
-static char *untouched; /* from here up, the heap still holds its first zeros */
+char *tgen_untouched; /* from here up, the heap still holds its first zeros */
 static Block *bins[BINS];
 static uint32_t filled[BINS / 32];
 
@@ -106,7 +106,7 @@ static void *hand_out(Block *block, size_t room, size_t asked, size_t below_is_f
 static bool raise_top(size_t size) {
     if (size > (size_t)(end - top)) return false;
     top += size;
-    if (top > untouched) untouched = top;
+    if (top > tgen_untouched) tgen_untouched = top;
     return true;
 }
 
@@ -128,12 +128,12 @@ static Block *live_block(void *pointer) {
 }
 
 void tgen_start(char *heap, size_t size) {
-    start = top = untouched = heap;
+    start = top = tgen_untouched = heap;
     end = heap + size;
 }
 
 /* Some programs build their root object first and keep its address nowhere that we could read. */
-void *tgen_first_allocation(void) { return untouched == start ? NULL : start + HEADER; }
+void *tgen_first_allocation(void) { return tgen_untouched == start ? NULL : start + HEADER; }
 
 void *malloc(size_t asked) {
     check_size(asked);
@@ -153,7 +153,7 @@ void *malloc(size_t asked) {
 void *calloc(size_t count, size_t size) {
     check_size((uint64_t)count * size);
     size_t asked = count * size;
-    char *zeros = untouched, *pointer = malloc(asked);
+    char *zeros = tgen_untouched, *pointer = malloc(asked);
     if (pointer < zeros) memset(pointer, 0, pointer + asked < zeros ? asked : zeros - pointer);
     return pointer;
 }

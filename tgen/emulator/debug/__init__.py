@@ -1,1 +1,1 @@
-"""Explaining a guest: fault reports, dumps, traces and inspection."""
+"""Explaining a guest: fault reports, dumps, traces and a look inside a binary."""

@@ -1,12 +1,63 @@
-"""The text of a fault report."""
+"""The full story of a fault, for whoever may see the guest's code."""
 
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
+from tgen.emulator.debug.disassembly import LONGEST_INSTRUCTION, disassemble, leading_up_to, listing
+from tgen.emulator.debug.symbols import call_stack, is_code, known_names, locate
+from tgen.emulator.engine import Registers
 from tgen.emulator.faults import GuestFault
+from tgen.emulator.memory import find_region
 
 if TYPE_CHECKING:
     from tgen.emulator.machine import Machine
 
+_BEFORE, _AFTER = 6, 4
+_MOST_FRAMES = 24
+
 
 def describe(machine: "Machine", fault: GuestFault) -> str:
-    return f"{fault.cause}\n{fault.registers}"
+    """Call this while the machine still holds the state in which the guest stopped."""
+    registers = fault.registers or machine.registers
+    sections = {
+        "Registers": _registers(registers),
+        "Code": _code(machine, registers),
+        "Call stack (best effort, innermost first)": _frames(machine, registers),
+        "Last host calls (oldest first)": [f"  {call}" for call in fault.host_calls],
+    }
+    parts = ("\n".join([f"{title}:", *(lines or ["  none"])]) for title, lines in sections.items())
+    return "\n\n".join([fault.cause, *parts])
+
+
+def last_instruction(machine: "Machine", registers: Registers) -> int | None:
+    """EIP; or, if that has left the guest's code for an import or a wild address, its caller."""
+    if is_code(machine, registers.eip):
+        return registers.eip
+    return next((call.address for call in call_stack(machine, registers.esp)), None)
+
+
+def _registers(registers: Registers) -> list[str]:
+    shown = [f"{name}={value:08x}" for name, value in registers._asdict().items()]
+    return ["  " + " ".join(shown[first : first + 4]) for first in range(0, len(shown), 4)]
+
+
+def _code(machine: "Machine", registers: Registers) -> list[str]:
+    address = last_instruction(machine, registers)
+    region = None if address is None else find_region(machine.regions, address)
+    if address is None or region is None:
+        return []
+    start = max(region.start, address - _BEFORE * LONGEST_INSTRUCTION)
+    end = min(region.end, address + _AFTER * LONGEST_INSTRUCTION)
+    before = leading_up_to(machine.read(start, address - start), address, _BEFORE)
+    after = disassemble(machine.read(address, end - address), address, _AFTER)
+    return listing([*before, *after], known_names(machine.modules), marked=address)
+
+
+def _frames(machine: "Machine", registers: Registers) -> list[str]:
+    lines = [f"  {registers.eip:08x}  {locate(machine, registers.eip)}"]
+    runs = groupby(call.address for call in call_stack(machine, registers.esp))
+    for address, run in islice(runs, _MOST_FRAMES):
+        repeats = len(list(run))
+        note = f", at least {repeats:,} times" if repeats > 1 else ""
+        lines.append(f"  {address:08x}  {locate(machine, address)}{note}")
+    return lines + ["  ..."] * any(runs)

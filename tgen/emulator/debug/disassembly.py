@@ -1,0 +1,66 @@
+"""x86 code as text."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+LONGEST_INSTRUCTION = 15
+
+
+@dataclass(frozen=True)
+class Instruction:
+    address: int
+    code: bytes
+    text: str
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.code)
+
+
+@functools.cache
+def _capstone() -> Any:
+    # Slow to import, and a guest that never faults never needs it.
+    import capstone
+
+    decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_32)
+    decoder.skipdata = True
+    return decoder
+
+
+def _decode(code: bytes, address: int) -> Iterator[Instruction]:
+    for at, size, mnemonic, operands in _capstone().disasm_lite(code, address):
+        offset = at - address
+        yield Instruction(at, code[offset : offset + size], f"{mnemonic} {operands}".rstrip())
+
+
+def disassemble(code: bytes, address: int, count: int) -> list[Instruction]:
+    """The first `count` instructions of `code`. A byte that starts none shows as `.byte`."""
+    return list(islice(_decode(code[: count * LONGEST_INSTRUCTION], address), count))
+
+
+def leading_up_to(code: bytes, end: int, count: int) -> list[Instruction]:
+    """A guess at the last instructions of `code`, which stops at the address `end`.
+
+    x86 cannot be read backwards, but a reading that starts early enough falls into step.
+    """
+    for skipped in range(len(code)):
+        found = list(_decode(code[skipped:], end - len(code) + skipped))
+        if not any(each.text.startswith(".byte") for each in found):
+            return found[-count:]
+    return []
+
+
+def listing(
+    instructions: Iterable[Instruction], names: Mapping[int, str], marked: int | None = None
+) -> list[str]:
+    """One line each, with a note where the last operand is an address in `names`."""
+    by_operand = {f"{address:#x}": name for address, name in names.items()}
+    lines = []
+    for each in instructions:
+        name = by_operand.get(each.text.rpartition(" ")[2].strip("[]"))
+        mark, note = ">" if each.address == marked else " ", f"  ; {name}" if name else ""
+        lines.append(f"{mark} {each.address:08x}  {each.code.hex():<20}  {each.text}{note}")
+    return lines
