@@ -1,12 +1,15 @@
 """One chunk as a file, in any format."""
 
-from collections.abc import Callable
+import io
 from pathlib import Path
 
 from tgen.errors import InputError
 from tgen.files import atomic_write
 from tgen.terrain import documents, picture, tgc
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.voxels import glb, qb, vox
+from tgen.terrain.voxels.extent import Extent
+from tgen.terrain.voxels.runs import Runs
 
 FORMATS = {
     "json": "application/json",
@@ -19,19 +22,21 @@ FORMATS = {
 }
 """The media type of each extension."""
 
-_ENCODERS: dict[str, Callable[[Chunk], bytes]] = {
-    "json": documents.encode_json,
-    "npz": documents.encode_npz,
-    "png": lambda chunk: picture.to_png(picture.shade(picture.top_view(chunk))[..., :3]),
-    "tgc": tgc.encode,
-}
-
 
 def encode(chunk: Chunk, extension: str) -> bytes:
     """The chunk in one of FORMATS. The same chunk always gives the same bytes."""
-    if extension not in FORMATS:
-        raise InputError(f"There is no format {extension!r}. Use one of {', '.join(FORMATS)}.")
-    return _ENCODERS[extension](chunk)
+    match extension:
+        case "json":
+            return documents.encode_json(chunk)
+        case "npz":
+            return documents.encode_npz(chunk)
+        case "png":
+            return picture.to_png(picture.shade(picture.top_view(chunk))[..., :3])
+        case "tgc":
+            return tgc.encode(chunk)
+        case "vox" | "qb" | "glb":
+            return _encode_model(chunk, extension)
+    raise InputError(f"There is no format {extension!r}. Use one of {', '.join(FORMATS)}.")
 
 
 def format_of(path: Path | str) -> str:
@@ -58,3 +63,15 @@ def load(path: Path | str) -> Chunk:
         return tgc.decode(Path(path).read_bytes())
     except tgc.DamagedChunkError as error:
         raise tgc.DamagedChunkError(f"{path}: {error}") from error
+
+
+def _encode_model(chunk: Chunk, extension: str) -> bytes:
+    file, extent = io.BytesIO(), Extent.of(chunk)
+    runs = [Runs.of(chunk, extent.floor)]
+    if extension == "vox":
+        vox.write(file, io.BytesIO(), extent, runs)
+    elif extension == "qb":
+        qb.write(file, extent, runs, count=1)
+    else:
+        glb.write(file, io.BytesIO(), extent, runs)
+    return file.getvalue()
