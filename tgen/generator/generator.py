@@ -1,0 +1,105 @@
+"""A booted guest that makes chunks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from tgen.emulator import EngineRequest, GuestFault, Machine, choose_engine
+from tgen.generator.layouts import chunk_reader
+from tgen.generator.loading import load_binary
+from tgen.generator.profile import Profile, normalize_seed
+from tgen.generator.shims import Shims
+from tgen.generator.steps import Runner, following
+from tgen.limits import MIB
+from tgen.terrain.chunk import Chunk
+
+
+class Generator:
+    """One profile and one seed, booted once. Use it from one thread at a time.
+
+    An engine that the profile pins replaces "auto". `timeout` is the seconds for one chunk, by
+    default the profile's. `prepare` sees the machine between loading and booting; whoever gives
+    it also closes that machine if the boot fails, and may look inside first.
+    """
+
+    def __init__(
+        self,
+        profile: Profile,
+        seed: int,
+        *,
+        engine: EngineRequest = "auto",
+        timeout: float | None = None,
+        prepare: Callable[[Machine], object] | None = None,
+    ) -> None:
+        self.profile = profile
+        self.seed = normalize_seed(seed)
+        self.engine = choose_engine((profile.engine or engine) if engine == "auto" else engine).name
+        self.timeout = timeout or profile.timeout
+        self.chunk_address: int | None = None
+        """Where the layout found the last chunk; None after a fault before that."""
+        self._shims = Shims(profile.spec, self.seed, [file.path for file in profile.data])
+        memory = profile.spec.memory
+        self.machine = Machine(heap_size=memory.heap_mib * MIB, stack_size=memory.stack_mib * MIB)
+        try:
+            self._boot(prepare)
+        except BaseException as error:
+            if not (prepare and isinstance(error, GuestFault)):
+                self.close()
+            raise
+
+    def chunk(self, x: int, y: int) -> Chunk:
+        """Restore the snapshot, call the generator and the getter, read the chunk."""
+        self.profile.check(x, y)
+        x, y, spec = int(x), int(y), self.profile.spec
+        self.machine.restore(self._snapshot, engine=self.engine)
+        self._runner.names = self._booted_names | {"x": x, "y": y}
+        self.chunk_address = None
+        with self._guarded(f"chunk ({x}, {y})", self.timeout):
+            self._runner.run("generate", spec.generate)
+            with following("layout"):
+                self.chunk_address = self._runner.word(spec.layout.at)
+                return self._read_chunk(self.chunk_address, x, y)
+
+    def _boot(self, prepare: Callable[[Machine], object] | None) -> None:
+        spec = self.profile.spec
+        module = load_binary(self.machine, self.profile, self._shims)
+        self._runner = Runner(self.machine, module, {"seed": self.seed})
+        if prepare:
+            prepare(self.machine)
+        with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
+            self._runner.run("boot", spec.boot)
+            with following("layout"):
+                self._read_chunk = chunk_reader(spec.layout, self._runner)
+        self._booted_names = self._runner.names
+        self._snapshot = self.machine.snapshot()
+
+    @contextmanager
+    def _guarded(self, doing: str, seconds: float) -> Iterator[None]:
+        """Limit the guest's time, and say in a fault's report what it was doing."""
+        try:
+            with self.machine.time_limit(seconds):
+                yield
+        except GuestFault as fault:
+            fault.report = f"Profile {self.profile.name}, seed {self.seed}, {doing}\n{fault.report}"
+            raise
+
+    @property
+    def manager_address(self) -> int | None:
+        """The result that a step saved as `manager`."""
+        manager = self._runner.names.get("manager")
+        return manager if isinstance(manager, int) else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the profile's `warn` checks have found so far."""
+        return list(self._runner.warnings.values())
+
+    def close(self) -> None:
+        self.machine.close()
+        self._shims.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,238 @@
+"""A profile joined to the files that it names."""
+
+import hashlib
+import json
+import logging
+import operator
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tgen.emulator.pe import read_image
+from tgen.errors import InputError, OutsideWorldError
+from tgen.files import bundled
+from tgen.generator.checking import check_locations, check_meaning
+from tgen.generator.expressions import suggest
+from tgen.generator.reading import ProfileError, blame, read_spec
+from tgen.generator.schema import Spec
+from tgen.generator.sources import SourceFile, accepts, find_file, game_folder, hashes
+
+HOST_VERSION = 1
+"""Raise this when a change to the steps, shims or layouts changes any chunk: it is part of every
+fingerprint, so chunks stored before the change are no longer served."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How to get chunks out of one binary. It holds paths and hashes, so it pickles small."""
+
+    source: str
+    """What `load_profile` takes to load it again: a built-in name or an absolute path."""
+    fingerprint: str
+    """Changes with anything but the seed that could change a chunk."""
+    spec: Spec = field(repr=False, compare=False)
+    binary: SourceFile = field(repr=False)
+    data: tuple[SourceFile, ...] = field(repr=False)
+    warnings: tuple[str, ...] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def description(self) -> str:
+        return self.spec.description
+
+    @property
+    def engine(self) -> Literal["unicorn", "native"] | None:
+        return self.spec.engine
+
+    @property
+    def timeout(self) -> float:
+        return self.spec.timeout
+
+    @property
+    def boot_timeout(self) -> float:
+        return self.spec.boot_timeout
+
+    @property
+    def chunk_size(self) -> int:
+        return self.spec.layout.size
+
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """x0, y0, x1, y1, inclusive."""
+        return self.spec.world.bounds
+
+    @property
+    def home(self) -> tuple[int, int]:
+        x0, y0, x1, y1 = self.bounds
+        return self.spec.world.home or ((x0 + x1 + 1) // 2, (y0 + y1 + 1) // 2)
+
+    def check(self, x: int, y: int) -> None:
+        if not self.spec.world.contains(_integer("x", x), _integer("y", y)):
+            x0, y0, x1, y1 = self.bounds
+            raise OutsideWorldError(
+                f"Chunk ({x}, {y}) lies outside the world of {self.name}. "
+                f"Use x from {x0} to {x1} and y from {y0} to {y1}."
+            )
+
+
+def normalize_seed(seed: int) -> int:
+    """The 32 bits of a seed, signed or not, as a number from 0 to 2**32 - 1."""
+    seed = _integer("The seed", seed)
+    if not -(1 << 31) <= seed < 1 << 32:
+        raise InputError(
+            "The seed does not fit in 32 bits. Use a number from -2147483648 to 4294967295."
+        )
+    return seed % (1 << 32)
+
+
+def _integer(what: str, value: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise InputError(f"{what} must be a whole number, not {value!r}.")
+    return operator.index(value)
+
+
+def builtin_profiles() -> list[str]:
+    return ["demo", "cubeworld", "libtcod"]
+
+
+def matching_profiles(binary: bytes) -> list[str]:
+    """The built-in profiles that were written for exactly this binary."""
+    sha256, md5 = hashes(binary)
+
+    def matches(file: Path) -> bool:
+        wanted = read_spec(file).binary
+        if wanted.sha256 or wanted.md5:
+            return accepts(wanted, sha256, md5)
+        return SourceFile.of(file.parent / wanted.path).sha256 == sha256
+
+    return [name for name in builtin_profiles() if any(map(matches, _profile_files(name)))]
+
+
+def load_profile(
+    name_or_path: str | os.PathLike[str], game: str | os.PathLike[str] | None = None
+) -> Profile:
+    """Load a built-in profile, a TOML file, or a folder that has one file for each build.
+
+    `game` is the folder of the user's own files. Nothing of the binary runs.
+    """
+    is_builtin = isinstance(name_or_path, str) and name_or_path in builtin_profiles()
+    builds = {file: read_spec(file) for file in _profile_files(name_or_path)}
+    for file, spec in builds.items():
+        with blame(file):
+            check_meaning(spec)
+    file, (binary, *data) = _choose_build(builds, game_folder(game))
+    spec = builds[file]
+    with blame(f"{file}: binary.path"):
+        image = read_image(binary.read(), binary.path.name)
+    with blame(file):
+        check_locations(spec, image)
+    warnings = _unknown_data(spec, data)
+    for warning in warnings:
+        log.warning(warning)
+    return Profile(
+        source=str(name_or_path if is_builtin else file.absolute()),
+        fingerprint=_fingerprint(spec, binary, data),
+        spec=spec,
+        binary=binary,
+        data=tuple(data),
+        warnings=warnings,
+    )
+
+
+def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
+    if isinstance(name_or_path, str) and name_or_path in builtin_profiles():
+        return sorted(bundled(name_or_path).glob("*.toml"))
+    path = Path(os.path.expanduser(name_or_path))
+    if os.path.isfile(path):
+        return [path]
+    if name_or_path and os.path.isdir(path) and (files := sorted(path.glob("*.toml"))):
+        return files
+    if path.suffix or len(path.parts) > 1:
+        raise ProfileError(f"There is no profile at {path}. Give the path of a TOML file.")
+    raise ProfileError(
+        f"There is no built-in profile '{name_or_path}'. "
+        f"{suggest(str(name_or_path), builtin_profiles())} "
+        "For a profile of your own, give the path of its TOML file."
+    )
+
+
+def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[SourceFile]]:
+    """The one profile whose hashes the binary has, with that binary and the data files."""
+    found = {file: _find_files(file, spec, game) for file, spec in builds.items()}
+    fitting = [
+        file
+        for file, (binary, *_) in found.items()
+        if accepts(builds[file].binary, binary.sha256, binary.md5)
+    ]
+    if len(fitting) > 1:
+        names = ", ".join(file.name for file in fitting)
+        raise ProfileError(f"{fitting[0].parent} holds several profiles ({names}). Give one file.")
+    if not fitting:
+        binary = next(iter(found.values()))[0]
+        known = "".join(
+            f"\n  {spec.description or spec.name} ({file.name}): "
+            + ", ".join(
+                f"binary.{kind} {digest}"
+                for kind in ("sha256", "md5")
+                if (digest := getattr(spec.binary, kind))
+            )
+            for file, spec in builds.items()
+        )
+        raise ProfileError(
+            f"{binary.path} is an unknown build, so none of it was run. Its SHA-256 is "
+            f"{binary.sha256} and its MD5 is {binary.md5}. The known builds:{known}\n"
+            "Use an unmodified copy of one of those, or write a profile for yours."
+        )
+    return fitting[0], found[fitting[0]]
+
+
+def _find_files(file: Path, spec: Spec, game: Path) -> list[SourceFile]:
+    in_game = spec.binary.folder == "game"
+    folder = game if in_game else file.parent
+    wanted = {"binary.path": spec.binary.path}
+    wanted |= {f"data[{number}].path": data.path for number, data in enumerate(spec.data, 1)}
+    paths = {key: find_file(folder, path) for key, path in wanted.items()}
+    missing = [key for key, path in paths.items() if path is None]
+    if missing and in_game:
+        state = "lacks" if os.path.isdir(folder) else "is not a folder, so it lacks"
+        raise ProfileError(
+            f"The profile {spec.name} needs your own copy of its files, and {folder} {state} "
+            f"{', '.join(wanted[key] for key in missing)}. "
+            "Copy them there, or name their folder with --game or TGEN_GAME."
+        )
+    if missing:
+        problems = (f"{file}: {key}: there is no file {folder / wanted[key]}." for key in missing)
+        raise ProfileError("\n".join(problems) + " A path is relative to the profile.")
+    return [SourceFile.of(path) for path in paths.values() if path]
+
+
+def _unknown_data(spec: Spec, files: Sequence[SourceFile]) -> tuple[str, ...]:
+    return tuple(
+        f"{file.path.name} is not a version that {spec.name} knows (MD5 {file.md5}), "
+        "so the terrain may differ."
+        for known, file in zip(spec.data, files, strict=True)
+        if (known.sha256 or known.md5)
+        and file.sha256 not in known.sha256
+        and file.md5 not in known.md5
+    )
+
+
+def _fingerprint(spec: Spec, binary: SourceFile, data: Sequence[SourceFile]) -> str:
+    # Defaults are left out, so that a key added in a later version keeps stores valid.
+    meaning = spec.model_dump(
+        mode="json",
+        exclude_defaults=True,
+        exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
+        | {"binary", "data", "world"},
+    )
+    files = [(file.path.name.lower(), file.sha256) for file in data]
+    runtime = SourceFile.of(bundled("runtime", "runtime.dll")).sha256
+    parts = [HOST_VERSION, runtime, binary.sha256, files, spec.world.bounds, meaning]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

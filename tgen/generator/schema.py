@@ -1,0 +1,308 @@
+"""The keys of a profile, and what each may hold. docs/profiles.md explains them."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    Strict,
+    Tag,
+    model_validator,
+)
+
+from tgen import limits
+from tgen.generator.expressions import RESERVED, WIDTHS, Expression, parse, suggest
+
+FORMAT = 1
+STEP_KINDS = ("call", "initializers", "write", "check", "value")
+
+
+def _typed_expression(value: object) -> Expression:
+    if isinstance(value, float):
+        raise ValueError(f'say how wide the number is: "f32({value})" or "f64({value})".')
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise ValueError('give an integer, or an expression in quotes such as "x + 1".')
+    return parse(value)
+
+
+def _expression(value: object) -> Expression:
+    expression = _typed_expression(value)
+    if expression.kind in WIDTHS:
+        raise ValueError(f"{expression.kind}() belongs only in args, and in what a step writes.")
+    return expression
+
+
+def _location(value: object) -> int | str:
+    if isinstance(value, str) and re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", value):
+        return int(value, 16)
+    if isinstance(value, str) and value:
+        return value
+    if isinstance(value, int) and not isinstance(value, bool) and 0 <= value < 1 << 32:
+        return value
+    raise ValueError("give a 32-bit address such as 0x401000, or an export's name in quotes.")
+
+
+def _path(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError(
+            "a backslash in double quotes became a control character. "
+            "Use forward slashes, or 'single quotes'."
+        )
+    return text.replace("\\", "/")
+
+
+def _saved_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError("a name is made of letters, digits and _, and starts with no digit.")
+    if name in RESERVED:
+        raise ValueError(f"'{name}' already has a meaning in expressions. Choose another name.")
+    return name
+
+
+def _profile_name(name: str) -> str:
+    # It appears in URLs and in the store's paths.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise ValueError(
+            "use up to 64 letters, digits, _ . and -, starting with a letter or digit."
+        )
+    return name
+
+
+def _hex(digits: int) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", text.strip()):
+            raise ValueError(f"give {digits} hexadecimal digits.")
+        return text.strip().lower()
+
+    return AfterValidator(check)
+
+
+def _code(text: object) -> bytes:
+    if not isinstance(text, str) or not re.fullmatch(r"\s*([0-9a-fA-F]{2}\s*)+", text, re.ASCII):
+        raise ValueError('give pairs of hexadecimal digits, such as "89 EC 5D C3".')
+    return bytes.fromhex(text)
+
+
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _step_kind(step: object) -> str:
+    keys = step.model_fields_set if isinstance(step, BaseModel) else step
+    if not isinstance(keys, dict | set):
+        return "call"
+    return next((kind for kind in STEP_KINDS if kind in keys), "call")
+
+
+Int = Annotated[int, Strict()]
+Flag = Annotated[bool, Strict()]
+Real = Annotated[float, Strict(), Field(allow_inf_nan=False)]
+Word = Annotated[Int, Field(ge=-(1 << 31), lt=1 << 32)]
+Coordinate = Annotated[Int, Field(ge=-(1 << 31), lt=1 << 31)]
+Formula = Annotated[Expression, PlainValidator(_expression), PlainSerializer(str)]
+Argument = Annotated[Expression, PlainValidator(_typed_expression), PlainSerializer(str)]
+Location = Annotated[int | str, PlainValidator(_location)]
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
+SavedName = Annotated[str, AfterValidator(_saved_name)]
+Sha256 = Annotated[str, _hex(64)]
+Md5 = Annotated[str, _hex(32)]
+
+
+class Table(BaseModel):
+    """A TOML table that refuses unknown keys, and offers the near miss."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in table if isinstance(table, dict) else ():
+            if key not in known:
+                raise ValueError(f"the key '{key[:60]}' is unknown here. {cls._advice(key, known)}")
+        return table
+
+    @classmethod
+    def _advice(cls, key: str, known: list[str]) -> str:
+        return suggest(key, known)
+
+
+class Binary(Table):
+    path: FilePath
+    folder: Literal["profile", "game"] = "profile"
+    sha256: Sha256 | None = None
+    md5: Md5 | None = None
+
+
+class DataFile(Table):
+    path: FilePath
+    sha256: Annotated[tuple[Sha256, ...], BeforeValidator(_one_or_many)] = ()
+    md5: Annotated[tuple[Md5, ...], BeforeValidator(_one_or_many)] = ()
+
+
+class WorldShape(Table):
+    bounds: tuple[Coordinate, Coordinate, Coordinate, Coordinate] = (0, 0, 65535, 65535)
+    home: tuple[Coordinate, Coordinate] | None = None
+
+    def contains(self, x: int, y: int) -> bool:
+        x0, y0, x1, y1 = self.bounds
+        return x0 <= x <= x1 and y0 <= y <= y1
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if not self.contains(*self.bounds[:2]):
+            raise ValueError("bounds is [x0, y0, x1, y1], with x0 <= x1 and y0 <= y1.")
+        if self.home and not self.contains(*self.home):
+            raise ValueError("home lies outside bounds.")
+        return self
+
+
+class Memory(Table):
+    heap_mib: Int = Field(256, ge=1, le=limits.HEAP_BYTES // limits.MIB)
+    stack_mib: Int = Field(2, ge=1, le=limits.STACK_BYTES // limits.MIB)
+
+
+class Patch(Table):
+    at: Location
+    code: Annotated[bytes, PlainValidator(_code), PlainSerializer(bytes.hex)] = Field(alias="bytes")
+
+
+class Stub(Table):
+    returns: Word = 0
+    pops: Int = Field(0, ge=0, le=256, multiple_of=4)
+
+
+class StreamOptions(Table):
+    assign_string: Location
+
+
+class ShimSets(Table):
+    msvc_streams: StreamOptions | None = None
+    sqlite: Table | None = None
+
+
+class _Step(Table):
+    @classmethod
+    def _advice(cls, key: str, known: list[str]) -> str:
+        if key in STEP_KINDS:
+            return "A step does one thing, so give it a step of its own."
+        return suggest(key, {*known, *STEP_KINDS})
+
+
+class Call(_Step):
+    call: Location
+    convention: Literal["cdecl", "stdcall", "thiscall", "fastcall"] = "cdecl"
+    this: Formula | None = None
+    args: tuple[Argument, ...] = Field((), max_length=64)
+    returns: Literal["void", "u32", "i32", "u64", "i64", "f32", "f64"] = "u32"
+    save: SavedName | None = None
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if (self.convention == "thiscall") != (self.this is not None):
+            raise ValueError("the key 'this' and convention = \"thiscall\" go together.")
+        if self.save and self.returns == "void":
+            raise ValueError("a void call has no result to save.")
+        return self
+
+
+class Initializers(_Step):
+    initializers: tuple[Location, Location]
+    skip: tuple[Location, ...] = ()
+    skip_entries: tuple[Annotated[Int, Field(ge=0)], ...] = ()
+
+
+class Write(_Step):
+    write: Formula
+    value: Argument
+
+
+class Check(_Step):
+    check: Formula
+    equals: Formula
+    message: str = "A check of the profile failed"
+    warn: Flag = False
+
+
+class Value(_Step):
+    value: Formula
+    save: SavedName
+
+
+Step = Annotated[
+    Annotated[Call, Tag("<call>")]
+    | Annotated[Initializers, Tag("<initializers>")]
+    | Annotated[Write, Tag("<write>")]
+    | Annotated[Check, Tag("<check>")]
+    | Annotated[Value, Tag("<value>")],
+    Discriminator(lambda step: f"<{_step_kind(step)}>"),
+]
+
+
+class GridLayout(Table):
+    kind: Literal["grid"]
+    at: Formula
+    size: Int = Field(ge=1, le=limits.CHUNK_SIDE)
+    type: Literal["u8", "i16", "u16", "i32", "f32", "f64"]
+    scale: Real = 1.0
+    offset: Real = 0.0
+
+
+class ZoneLayout(Table):
+    kind: Literal["cubeworld-zone"]
+    at: Formula
+    size: Literal[256] = 256
+    creature_names: Formula | None = None
+    object_names: Formula | None = None
+
+
+class KnownAnswer(Table):
+    seed: Word
+    x: Coordinate
+    y: Coordinate
+    values_sha256: Sha256 | None = None
+    blocks_sha256: Sha256 | None = None
+    static_objects: Int | None = None
+    first_static_object: str | None = None
+    static_objects_sha256: Sha256 | None = None
+    warn: Flag = False
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return self.model_dump(exclude={"seed", "x", "y", "warn"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _claims_something(self) -> Self:
+        if not self.facts:
+            raise ValueError("it states nothing to compare. Add blocks_sha256, for example.")
+        return self
+
+
+class Spec(Table):
+    """All that a profile's file says."""
+
+    format: Int = Field(FORMAT, ge=1, le=FORMAT)
+    name: Annotated[str, AfterValidator(_profile_name)]
+    description: str = ""
+    engine: Literal["unicorn", "native"] | None = None
+    timeout: Real = Field(60.0, gt=0, le=86_400)
+    boot_timeout: Real = Field(60.0, gt=0, le=86_400)
+    binary: Binary
+    data: tuple[DataFile, ...] = Field((), max_length=64)
+    world: WorldShape = WorldShape()
+    memory: Memory = Memory()
+    shims: ShimSets = ShimSets()
+    stubs: dict[str, Stub] = {}
+    replace: dict[str, Annotated[tuple[Formula, ...], BeforeValidator(_one_or_many)]] = {}
+    patch: tuple[Patch, ...] = ()
+    boot: tuple[Step, ...] = ()
+    generate: tuple[Step, ...] = Field(min_length=1)
+    layout: GridLayout | ZoneLayout = Field(discriminator="kind")
+    known_answer: tuple[KnownAnswer, ...] = ()

@@ -1,0 +1,76 @@
+"""Finding the files that a profile names, and knowing them again by their hashes."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tgen import limits
+from tgen.files import bundled
+from tgen.generator.reading import ProfileError
+from tgen.generator.schema import Binary
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A binary or a data file, as it was when its profile was loaded."""
+
+    path: Path
+    sha256: str
+    md5: str
+
+    @classmethod
+    def of(cls, path: Path) -> "SourceFile":
+        return cls(path.absolute(), *hashes(_read(path)))
+
+    def read(self) -> bytes:
+        data = _read(self.path)
+        if hashlib.sha256(data).hexdigest() != self.sha256:
+            raise ProfileError(
+                f"{self.path.name} changed after its profile was loaded. Start tgen again."
+            )
+        return data
+
+
+def hashes(data: bytes) -> tuple[str, str]:
+    """SHA-256 and MD5."""
+    return hashlib.sha256(data).hexdigest(), hashlib.md5(data, usedforsecurity=False).hexdigest()
+
+
+def accepts(binary: Binary, sha256: str, md5: str) -> bool:
+    return binary.sha256 in (None, sha256) and binary.md5 in (None, md5)
+
+
+def game_folder(game: str | os.PathLike[str] | None) -> Path:
+    """The folder given, else `binaries/`: the one here, or the checkout's."""
+    if game is None:
+        in_checkout = bundled().name == "binaries" and not Path("binaries").is_dir()
+        return bundled() if in_checkout else Path("binaries").absolute()
+    folder = Path(os.path.expanduser(game))
+    # Pointing at the program itself is an easy slip, with one possible meaning.
+    return folder.parent if os.path.isfile(folder) else folder
+
+
+def find_file(folder: Path, relative: str) -> Path | None:
+    """The file at `relative`, in any letter case, as Windows would find it."""
+    path = folder
+    for part in Path(relative).parts:
+        if not os.path.exists(path / part):
+            with suppress(OSError):
+                names = sorted(name for name in os.listdir(path) if name.lower() == part.lower())
+                part = names[0] if names else part
+        path /= part
+    return path if os.path.isfile(path) else None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > limits.BINARY_BYTES:
+            raise ProfileError(
+                f"{path.name} is too large: the limit for a binary or a data file is "
+                f"{limits.BINARY_BYTES // limits.MIB} MiB."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise ProfileError(f"Cannot read {path.name}: {error.strerror}.") from None
