@@ -1,0 +1,117 @@
+// Fetches tiles: those in sight only, nearest the centre first, and again while they may change.
+
+import { setHint } from "./dom.js";
+import { request } from "./sources.js";
+
+// Browsers open six connections to a host. Two stay free for the read-out and the chunk panel.
+const AT_ONCE = 4;
+const TICK_MS = 250;
+
+/** Seconds until a tile is asked for again, by the state that it came in. */
+const REFRESH = { complete: Infinity, building: 0, partial: 10, failed: 60, error: 4 };
+const REFRESH_DURING_JOB = { ...REFRESH, partial: 1 };
+
+export class TileLoader {
+  /** Whether chunks are known to be arriving in the store. */
+  hurried = false;
+  #tiles = new Map();
+
+  constructor(map) {
+    this.map = map;
+    map.on("moveend", () => this.#advance());
+    setInterval(() => this.#advance(), TICK_MS);
+  }
+
+  /** Keep `canvas` showing `url`. `bounds` is its place on the map, and `ready` is called once. */
+  add(canvas, { url, bounds, isWanted, ready }) {
+    canvas.dataset.state = "pending";
+    this.#tiles.set(canvas, { canvas, url, bounds, isWanted, ready, askedAt: null });
+    setTimeout(() => this.#advance());
+  }
+
+  remove(canvas) {
+    this.#tiles.get(canvas)?.loading?.abort();
+    this.#tiles.delete(canvas);
+  }
+
+  /** Ask again soon for every tile that had chunks missing. */
+  refresh() {
+    for (const tile of this.#tiles.values()) {
+      if (tile.canvas.dataset.state === "partial") tile.askedAt = -Infinity;
+    }
+  }
+
+  #advance() {
+    const sight = this.map.getBounds();
+    const inSight = [];
+    for (const tile of this.#tiles.values()) {
+      if (tile.isWanted() && sight.overlaps(tile.bounds)) inSight.push(tile);
+      // Hanging up is what makes the server drop the work.
+      else tile.loading?.abort();
+    }
+
+    const centre = sight.getCenter();
+    const distance = (tile) => this.map.distance(centre, tile.bounds.getCenter());
+    const isNew = (tile) => tile.canvas.dataset.state === "pending";
+    const free = AT_ONCE - inSight.filter((tile) => tile.loading).length;
+    const due = inSight.filter((tile) => !tile.loading && this.#isDue(tile));
+    due.sort((a, b) => isNew(b) - isNew(a) || a.askedAt - b.askedAt || distance(a) - distance(b));
+    due.slice(0, Math.max(free, 0)).forEach((tile) => this.#load(tile));
+    this.#explain(inSight);
+  }
+
+  #isDue({ canvas, askedAt, retrySeconds }) {
+    if (askedAt === null) return true;
+    const refresh = this.hurried ? REFRESH_DURING_JOB : REFRESH;
+    const seconds = retrySeconds ?? refresh[canvas.dataset.state];
+    return !document.hidden && performance.now() >= askedAt + seconds * 1000;
+  }
+
+  async #load(tile) {
+    tile.loading = new AbortController();
+    const started = performance.now();
+    try {
+      const response = await request(tile.url, { signal: tile.loading.signal });
+      await draw(tile, response);
+      settle(tile, response.headers.get("Tile-State") ?? "complete");
+      tile.askedAt = started;
+    } catch (error) {
+      if (!tile.loading.signal.aborted) {
+        // A busy server is no failure, and a picture already drawn is worth keeping.
+        if (!error.retrySeconds && !tile.drawn) settle(tile, "error");
+        tile.askedAt = performance.now();
+        tile.retrySeconds = error.retrySeconds ?? REFRESH.error;
+        tile.error = error.retrySeconds ? null : error.message;
+      }
+    }
+    tile.loading = null;
+    this.#advance();
+  }
+
+  #explain(tiles) {
+    const states = new Set(tiles.map((tile) => tile.canvas.dataset.state));
+    setHint("building", states.has("building") && "Drawing this view from the stored chunks…");
+    setHint("failed", states.has("failed") && "Red chunks failed. Open one to see why.");
+    setHint("error", tiles.find((tile) => tile.error)?.error);
+    const busy = states.has("pending") || states.has("building");
+    this.map.getContainer().setAttribute("aria-busy", busy);
+  }
+}
+
+async function draw(tile, response) {
+  const picture = await response.blob();
+  const etag = response.headers.get("ETag");
+  if (etag && etag === tile.etag) return;
+  const bitmap = await createImageBitmap(picture);
+  Object.assign(tile.canvas, { width: bitmap.width, height: bitmap.height });
+  tile.canvas.getContext("2d").drawImage(bitmap, 0, 0);
+  bitmap.close();
+  Object.assign(tile, { etag, drawn: true });
+}
+
+function settle(tile, state) {
+  const first = tile.canvas.dataset.state === "pending";
+  tile.canvas.dataset.state = state;
+  tile.retrySeconds = tile.error = null;
+  if (first) tile.ready();
+}

@@ -1,0 +1,118 @@
+// The 3D view of a chunk's .glb. It opens facing the top of the map, and draws only on a change.
+
+import * as THREE from "three";
+import { OrbitControls } from "three/examples/jsm/controls/OrbitControls.js";
+import { GLTFLoader } from "three/examples/jsm/loaders/GLTFLoader.js";
+import { element } from "./dom.js";
+import { colourOf } from "./markers.js";
+
+const TURN = Math.PI / 16;
+const OPENING_DIRECTION = new THREE.Vector3(0.3, 0.75, 1).normalize();
+
+export class Viewer {
+  #scene = new THREE.Scene();
+  #model = new THREE.Group();
+  #camera = new THREE.PerspectiveCamera(32);
+  #renderer;
+  #controls;
+  #frame = null;
+
+  constructor(container) {
+    const canvas = element("canvas", { tabIndex: 0, role: "img" });
+    canvas.ariaLabel = "3D view of the chunk. Arrow keys turn it; plus and minus zoom.";
+    const context = canvas.getContext("webgl2", { antialias: true, alpha: true });
+    if (!context) throw new Error("The 3D view needs WebGL 2, which this browser does not offer.");
+    this.#renderer = new THREE.WebGLRenderer({ canvas, context, alpha: true });
+    container.prepend(canvas);
+
+    // From the map's upper left, like its shading, but high enough to reach every top.
+    const sun = new THREE.DirectionalLight(0xfff6e8, 1.9);
+    sun.position.set(-0.8, 1.2, 0.35);
+    this.#scene.add(this.#model, sun, new THREE.HemisphereLight(0xffffff, 0x70788a, 1.5));
+
+    this.#controls = new OrbitControls(this.#camera, canvas);
+    this.#controls.maxPolarAngle = Math.PI / 2;
+    this.#controls.addEventListener("change", () => this.#redraw());
+    canvas.addEventListener("keydown", (event) => this.#press(event));
+    new ResizeObserver(() => this.#redraw()).observe(container);
+  }
+
+  clear() {
+    this.#model.traverse((part) => {
+      part.geometry?.dispose();
+      part.material?.dispose();
+    });
+    this.#model.clear();
+    this.#redraw();
+  }
+
+  /** `origin` is the world position of the chunk's first column. */
+  async show({ glb, markers, origin }, signal) {
+    const { scene: terrain } = await new GLTFLoader().parseAsync(glb, "");
+    signal.throwIfAborted();
+    const box = new THREE.Box3().setFromObject(terrain);
+    const side = box.max.x - box.min.x;
+    this.#model.add(terrain, createPins(markers, origin, side / 110));
+    this.#aimAt(box.getBoundingSphere(new THREE.Sphere()));
+  }
+
+  #aimAt({ center, radius }) {
+    const { clientWidth: width, clientHeight: height } = this.#renderer.domElement;
+    const halfView = Math.tan(THREE.MathUtils.degToRad(this.#camera.fov / 2));
+    // Terrain is flatter than the sphere around it, so it needs less room upwards.
+    const distance = (radius / halfView) * Math.max(0.86, (1.05 * height) / (width || 1));
+    Object.assign(this.#camera, { near: radius / 50, far: radius * 50 });
+    Object.assign(this.#controls, { minDistance: radius / 10, maxDistance: radius * 15 });
+    this.#controls.target.copy(center).y -= radius * 0.08;
+    this.#camera.position.copy(center).addScaledVector(OPENING_DIRECTION, distance);
+    this.#controls.update();
+    this.#redraw();
+  }
+
+  #press(event) {
+    const { target, minDistance, maxDistance, maxPolarAngle } = this.#controls;
+    const orbit = new THREE.Spherical().setFromVector3(this.#camera.position.clone().sub(target));
+    switch (event.key) {
+      case "ArrowLeft": orbit.theta -= TURN; break;
+      case "ArrowRight": orbit.theta += TURN; break;
+      case "ArrowUp": orbit.phi = Math.max(orbit.phi - TURN, 0.01); break;
+      case "ArrowDown": orbit.phi = Math.min(orbit.phi + TURN, maxPolarAngle); break;
+      case "+": case "=": orbit.radius = Math.max(orbit.radius / 1.25, minDistance); break;
+      case "-": orbit.radius = Math.min(orbit.radius * 1.25, maxDistance); break;
+      default: return;
+    }
+    event.preventDefault();
+    this.#camera.position.setFromSpherical(orbit).add(target);
+    this.#controls.update();
+  }
+
+  #redraw() {
+    this.#frame ??= requestAnimationFrame(() => {
+      this.#frame = null;
+      const canvas = this.#renderer.domElement;
+      const { clientWidth: width, clientHeight: height } = canvas;
+      if (!width || !height) return;
+      const ratio = Math.min(devicePixelRatio, 2);
+      if (canvas.width !== Math.floor(width * ratio) || canvas.height !== Math.floor(height * ratio)) {
+        this.#renderer.setDrawingBufferSize(width, height, ratio);
+      }
+      this.#camera.aspect = width / height;
+      this.#camera.updateProjectionMatrix();
+      this.#renderer.render(this.#scene, this.#camera);
+    });
+  }
+}
+
+/** A pin pointing down at each entity. */
+function createPins(markers, [originX, originY], radius) {
+  const shape = new THREE.ConeGeometry(radius, radius * 3, 8);
+  shape.rotateX(Math.PI).translate(0, radius * 2, 0);
+  const pins = new THREE.InstancedMesh(shape, new THREE.MeshBasicMaterial(), markers.length);
+  markers.forEach((marker, index) => {
+    // The .glb's axes are the world's x, z and y.
+    const place = [marker.x - originX, marker.z, marker.y - originY];
+    pins.setMatrixAt(index, new THREE.Matrix4().makeTranslation(...place));
+    pins.setColorAt(index, new THREE.Color(colourOf(marker)));
+  });
+  return pins;
+}

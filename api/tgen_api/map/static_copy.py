@@ -1,0 +1,81 @@
+"""A copy of the map for one area, as a folder that any file host can serve."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tgen import limits
+from tgen.errors import InputError, LimitError
+from tgen.terrain.areas import Area
+from tgen.world import World
+from tgen.world.tiles import write_tile_folder
+from tgen_api.map.page import render_page, static_files
+
+
+def export_map(
+    world: World,
+    area: Area,
+    folder: Path,
+    *,
+    post: str | None = None,
+    meshes: bool = True,
+    advance: Callable[[], object] = lambda: None,
+) -> None:
+    """Write the map of `area`, which lies within the world. `advance` is called for each chunk."""
+    if area.count > limits.EXPORT_CHUNKS:
+        raise LimitError(
+            f"The area has {area.count:,} chunks, and a map holds at most "
+            f"{limits.EXPORT_CHUNKS:,}. Export it in parts."
+        )
+    with _new_folder(folder) as partial:
+        write_tile_folder(world.chunks(area, post=post), partial, meshes=meshes, advance=advance)
+        for name, path in static_files().items():
+            (partial / "static" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, partial / "static" / name)
+        page = render_page(_describe(world, area, post, meshes))
+        (partial / "index.html").write_bytes(page.encode())
+
+
+def _describe(world: World, area: Area, post: str | None, meshes: bool) -> dict[str, Any]:
+    """What the page would otherwise learn from /v1/profiles, and which chunks there are."""
+    profile, chunks = world.profile, list(area)
+    served = {
+        "name": profile.name,
+        "description": profile.description,
+        "chunk_size": profile.chunk_size,
+        "bounds": area.bounds,
+        "home": chunks[0],
+    }
+    catalogue = {
+        "profiles": [served],
+        "default_seed": world.seed,
+        "posts": [post] if post else [],
+        "formats": ["glb"] if meshes else [],
+    }
+    return {"catalogue": catalogue, "chunks": chunks}
+
+
+@contextmanager
+def _new_folder(folder: Path) -> Iterator[Path]:
+    """A folder to fill, which appears at `folder` whole or not at all."""
+    folder = folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder. Remove it, or name another.")
+    if not folder.parent.is_dir():
+        raise InputError(f"There is no folder {folder.parent}. Create it first.")
+    # An existing folder may be a mount or the working directory, so it is filled, not replaced.
+    existing = folder.exists()
+    partial = (folder if existing else folder.parent) / f".{secrets.token_hex(8)}.part"
+    partial.mkdir()
+    try:
+        yield partial
+        if existing:
+            for entry in list(partial.iterdir()):
+                entry.rename(folder / entry.name)
+        else:
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

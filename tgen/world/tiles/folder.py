@@ -1,0 +1,90 @@
+"""Every tile of an area as files, for a copy of the map that needs no server.
+
+tiles/LAYER/Z/X/Y.png
+chunks/X/Y.markers.json
+chunks/X/Y.columns.bin    zlib of little-endian int32 [3, y, x]: height, type, water depth
+chunks/X/Y.glb
+"""
+
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tgen.terrain import Chunk
+from tgen.terrain.formats import encode
+from tgen.terrain.picture import MARGIN, top_view
+from tgen.world.tiles.drawing import Layer, draw
+from tgen.world.tiles.features import markers_of
+from tgen.world.tiles.scheme import CHUNK_ZOOM, Tile
+from tgen.world.tiles.views import Mosaic, View, pack, shrink, unpack
+
+
+def write_tile_folder(
+    chunks: Iterable[Chunk], folder: Path, *, meshes: bool, advance: Callable[[], object]
+) -> None:
+    """`advance` is called after each chunk. Views wait on disk, so memory stays flat."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        level = None
+        for chunk in chunks:
+            level = level or _Level(CHUNK_ZOOM, chunk.size, Path(scratch))
+            view = top_view(chunk)
+            level.add(Tile(CHUNK_ZOOM, chunk.x, chunk.y), view)
+            _write_details(folder / "chunks" / str(chunk.x), chunk, view, meshes)
+            advance()
+        while level:
+            level.write_pictures(folder / "tiles")
+            level = level.farther()
+
+
+def _write_details(folder: Path, chunk: Chunk, view: View, meshes: bool) -> None:
+    planes = np.stack([view[field] for field in ("height", "type", "depth")]).astype("<i4")
+    _write(folder / f"{chunk.y}.columns.bin", zlib.compress(planes.tobytes(), 3))
+    _write(folder / f"{chunk.y}.markers.json", markers_of(chunk).model_dump_json().encode())
+    if meshes:
+        _write(folder / f"{chunk.y}.glb", encode(chunk, "glb"))
+
+
+class _Level:
+    """The views of one zoom's tiles."""
+
+    def __init__(self, z: int, chunk_size: int, scratch: Path) -> None:
+        self.z, self.chunk_size, self.scratch = z, chunk_size, scratch
+        self.side = Tile(z, 0, 0).side(chunk_size)
+        self.tiles: set[Tile] = set()
+
+    def add(self, tile: Tile, view: View) -> None:
+        self._path(tile).write_bytes(pack(shrink(view, self.side)))
+        self.tiles.add(tile)
+
+    def write_pictures(self, folder: Path) -> None:
+        for tile in self.tiles:
+            view = self._fill(Mosaic(tile.x, tile.y, 1, self.side, MARGIN))
+            for layer in Layer:
+                png = draw(view, tile, self.chunk_size, layer)
+                _write(folder / layer / str(tile.z) / str(tile.x) / f"{tile.y}.png", png)
+
+    def farther(self) -> "_Level | None":
+        if self.z == 0:
+            return None
+        level = _Level(self.z - 1, self.chunk_size, self.scratch)
+        for tile in {tile.ancestor(level.z) for tile in self.tiles}:
+            level.add(tile, self._fill(Mosaic(2 * tile.x, 2 * tile.y, 2, level.side // 2)))
+        return level
+
+    def _fill(self, mosaic: Mosaic) -> View:
+        for x, y in mosaic.places():
+            if (tile := Tile(self.z, x, y)) in self.tiles:
+                view, _ = unpack(self._path(tile).read_bytes(), self.side)
+                mosaic.paste((x, y), shrink(view, mosaic.cell_side))
+        return mosaic.view
+
+    def _path(self, tile: Tile) -> Path:
+        return self.scratch / f"{tile.z}_{tile.x}_{tile.y}"
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
