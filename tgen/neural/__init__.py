@@ -1,0 +1,1 @@
+"""Networks, training, inference, and applying a height change to chunks."""

@@ -1,0 +1,46 @@
+"""Which model file each post-processor's name stands for. Loads no inference library."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from tgen.limits import MIB
+from tgen.neural.errors import ModelError
+
+ERODE = Path(__file__).with_name("erode.onnx")
+LARGEST_FILE = 512 * MIB
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def catalog(models: Iterable[str]) -> dict[str, Path]:
+    """The bundled model, then each of `models`: NAME=FILE, or a FILE named by its stem."""
+    files = {"erode": ERODE}
+    for model in models:
+        name, named, file = (part.strip() for part in model.partition("="))
+        if not named or os.path.isfile(model):
+            name, file = Path(model).stem, model
+        if not _NAME.fullmatch(name):
+            raise ModelError(
+                f"{name!r} cannot name a model. Give NAME=FILE, with a NAME of up to 64 letters, "
+                "digits, dots, dashes and underscores."
+            )
+        if name in files:
+            raise ModelError(f"There is already a model named {name}. Give OTHER_NAME={file}.")
+        files[name] = Path(os.path.abspath(os.path.expanduser(file)))
+    return files
+
+
+def read_model_file(path: Path) -> bytes:
+    if not path.is_file():
+        raise ModelError(f"There is no model file {path}. Give the path of an ONNX file.")
+    if path.stat().st_size > LARGEST_FILE:
+        raise ModelError(
+            f"The model {path.name} is over the limit of {LARGEST_FILE // MIB} MiB. "
+            "Give a smaller one."
+        )
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from None

@@ -1,0 +1,47 @@
+"""Choosing where a model runs."""
+
+import importlib.util
+import logging
+from pathlib import Path
+
+from tgen.errors import MissingExtraError
+from tgen.neural.errors import DeviceError
+from tgen.neural.model import OUR_NETWORK, Model
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(wanted: str) -> str:
+    """ "cpu" or "cuda", for a wish that may also be "auto"."""
+    if wanted == "cpu":
+        return "cpu"
+    if importlib.util.find_spec("torch") is None:
+        if wanted == "auto":
+            return "cpu"
+        raise MissingExtraError.for_extra("gpu", "--device cuda")
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if wanted == "auto":
+        return "cpu"
+    if torch.version.cuda is None:
+        cause = f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
+    else:
+        cause = "PyTorch finds no NVIDIA GPU. Check the driver with nvidia-smi"
+    raise DeviceError(f"Cannot use --device cuda: {cause}, or use --device cpu.")
+
+
+def load_model(path: Path, device: str, threads: int) -> Model:
+    """A model that has passed its checks. Only our own network can move to a GPU."""
+    model = Model(path, threads)
+    model.check()
+    if model.metadata.get("network") != OUR_NETWORK:
+        if device == "cuda":
+            log.info("%s runs on the CPU: only what `tgen train` writes runs on CUDA.", path.name)
+        return model
+    if choose_device(device) == "cpu":
+        return model
+    from tgen.neural.torch_model import TorchModel
+
+    return TorchModel(path, "cuda")
