@@ -18,8 +18,9 @@ Command = Callable[..., None]
 
 X = Annotated[int, Argument(help="The chunk's x.", show_default=False)]
 Y = Annotated[int, Argument(help="The chunk's y.", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Post = Annotated[
-    str | None, Option(metavar="NAME", help="A post-processor to apply, such as erosion.")
+    str | None, Option(metavar="NAME", help="A post-processor to apply, such as erode.")
 ]
 
 
@@ -64,9 +65,9 @@ def _settings(
     device: Annotated[
         str | None, _setting("device", "auto|cpu|cuda", "Where post-processors run. Default: auto.")
     ] = None,
-    model: Annotated[
+    models: Annotated[
         list[str] | None,
-        _setting("model", "[NAME=]FILE", "A model of your own, for --post NAME. May repeat."),
+        Option("--model", metavar="NAME=FILE", help="Your own model, for --post.  [TGEN_MODELS]"),
     ] = None,
 ) -> "Settings":
     given = dict(locals())
@@ -94,6 +95,7 @@ def _area(
     ] = None,
 ) -> "Area":
     from tgen.terrain import areas
+    from tgen.terrain.chunk_list import read_chunk_list
 
     if [rect, center, chunk_list].count(None) != 2:
         raise InputError(
@@ -105,7 +107,7 @@ def _area(
     if rect is not None:
         return areas.Rect(*_numbers("--rect", "X0,Y0,X1,Y1", rect))
     if chunk_list is not None:
-        return areas.read_chunk_list(chunk_list)
+        return read_chunk_list(chunk_list)
     if center is None or radius is None:
         raise InputError("--center needs a size. Add --radius R; 0 is the one chunk.")
     x, y = _numbers("--center", "X,Y", center)

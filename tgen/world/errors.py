@@ -26,6 +26,10 @@ class WorkerError(TgenError):
     """A worker process kept dying, or failed in a way that is not the guest's doing."""
 
 
+class BootError(TgenError):
+    """A job cannot go on, because its generator fails before the first chunk."""
+
+
 class StoreError(TgenError):
     """The store or the job list is full, read-only or out of reach."""
 

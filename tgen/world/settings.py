@@ -1,18 +1,26 @@
 """What an operator can set. Each field is also the variable TGEN_<FIELD>."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, ByteSize, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tgen.errors import InputError
+from tgen.generator import normalize_seed
 
 
 def data_folder() -> Path:
     return user_data_path("tgen", appauthor=False)
+
+
+def _dumps_folder() -> Path:
+    checkout = Path(__file__).resolve().parents[2]
+    is_checkout = (checkout / "dumps" / ".gitkeep").exists()
+    return (checkout if is_checkout else data_folder()) / "dumps"
 
 
 def _cores() -> int:
@@ -49,9 +57,10 @@ class Settings(BaseSettings):
     """Seconds a chunk. None leaves it to the profile."""
     game: Path | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    model: Names = ()
-    """Post-processors beside the bundled ones, each FILE or NAME=FILE."""
-    dumps: Path | None = None
+    models: Names = ()
+    """Post-processors beside the bundled ones, each NAME=FILE or FILE."""
+    dumps: Path = Field(default_factory=_dumps_folder)
+    dump_quota: ByteSize = Field(ByteSize(2 << 30), ge=0)
     jobs: Path | None = None
     """The job list's file. None keeps it with the store."""
     queue: int = Field(256, ge=1)
@@ -78,8 +87,6 @@ class Settings(BaseSettings):
     @field_validator("seed", mode="before")
     @classmethod
     def _unsigned_seed(cls, value: Any) -> int:
-        from tgen.generator import normalize_seed
-
         if isinstance(value, str):
             try:
                 value = int(value, 16 if "x" in value.lower() else 10)
@@ -91,6 +98,13 @@ class Settings(BaseSettings):
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _models_as_text(cls, value: object) -> object:
+        if isinstance(value, Mapping):
+            return [f"{name}={file}" for name, file in value.items()]
+        return value
 
     @field_validator("store", mode="before")
     @classmethod

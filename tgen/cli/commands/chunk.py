@@ -31,5 +31,6 @@ def chunk(x: X, y: Y, output: Output, settings: "Settings", post: Post = None) -
     from tgen.terrain import formats
     from tgen.world import Service
 
+    formats.format_of(output)  # A wrong extension should not cost a generation.
     with Service(settings) as service:
         formats.save(service.world().chunk(x, y, post=post), output)

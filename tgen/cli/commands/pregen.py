@@ -1,0 +1,123 @@
+"""`tgen pregen`: fill the store with an area."""
+
+import json
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tgen.cli.options import Json, Post, with_area, with_settings
+from tgen.errors import InputError, TgenError
+
+if TYPE_CHECKING:
+    from tgen.terrain.areas import Area
+    from tgen.world import Job, Service, Settings
+
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Estimate the time and the disk space; store nothing.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        envvar="TGEN_SCHEDULER",
+        show_envvar=False,
+        help="Run on a Dask cluster, such as tcp://HOST:8786.  [TGEN_SCHEDULER]",
+    ),
+]
+
+_NICE = 10
+"""Batch work yields to a server on the same machine."""
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(pregen)
+
+
+@with_settings()
+@with_area
+def pregen(
+    area: "Area",
+    settings: "Settings",
+    post: Post = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Generate an AREA into the store, nearest its centre first.
+
+    Stored chunks are skipped, so after any interruption the same command finishes the job.
+    """
+    from tgen.world import Service
+
+    if "nice" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"nice": _NICE})
+    with Service(settings) as service:
+        if dry_run:
+            _print_estimate(service, area, post, as_json)
+            return
+        try:
+            job = _run(service, area, post, scheduler)
+        except KeyboardInterrupt:
+            print("Stopped. The same command finishes the job.", file=sys.stderr)
+            raise
+    counts = job.model_dump(include={"total", "generated", "skipped", "failed"})
+    summary = "{total:,} chunks: {generated:,} generated, {skipped:,} skipped, {failed:,} failed"
+    print(json.dumps(counts) if as_json else summary.format(**counts))
+    _check_finished(job)
+
+
+def _run(service: "Service", area: "Area", post: str | None, scheduler: str | None) -> "Job":
+    from tgen.cli.progress import Progress
+    from tgen.world.jobs.job import clip
+
+    world = service.world()
+    total = clip(area, world).count
+    if total < area.count:
+        print(f"{area.count - total:,} chunks lie outside the world.", file=sys.stderr)
+    with ExitStack() as stack:
+        filler = None
+        if scheduler is not None:
+            from tgen.world.jobs.cluster import ClusterFiller
+
+            if not scheduler.strip():
+                raise InputError("--scheduler is empty. Give tcp://HOST:PORT, or leave it out.")
+            filler = stack.enter_context(ClusterFiller(scheduler, service.settings, world, post))
+        progress = stack.enter_context(Progress(total))
+
+        def show(job: "Job") -> None:
+            progress.update(job.settled, worked=job.generated + job.failed)
+
+        return service.jobs.run(world, area, post, filler=filler, watch=show)
+
+
+def _check_finished(job: "Job") -> None:
+    if job.state == "failed":
+        raise TgenError(f"{job.error}\nThen the same command finishes the job.")
+    if job.state != "done":
+        raise TgenError(f"The job was {job.state} from elsewhere. The same command finishes it.")
+    if job.failed:
+        first = job.failures[0]
+        raise TgenError(
+            f"{job.failed:,} of {job.total:,} chunks failed, the first at {first.x},{first.y}: "
+            f"{first.cause}\nThe same command tries them again. For a full report, ask "
+            f"`tgen chunk {first.x} {first.y}` for it."
+        )
+
+
+def _print_estimate(service: "Service", area: "Area", post: str | None, as_json: bool) -> None:
+    from tgen.cli.text import duration, size
+    from tgen.world.jobs.estimate import estimate
+
+    cost = estimate(service, area, post)
+    if as_json:
+        print(json.dumps(asdict(cost)))
+        return
+    print(
+        f"{cost.total:,} chunks: {cost.stored:,} stored, {cost.total - cost.stored:,} to generate"
+    )
+    if cost.stored < cost.total:
+        print(f"Time: about {duration(cost.seconds)} with --workers {service.settings.workers}")
+        print(f"Disk: about {size(cost.bytes)} in {service.store.location}")

@@ -1,0 +1,87 @@
+"""`tgen store`: what the store holds, and removing a world from it."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tgen.cli.options import Json, Post, with_settings
+from tgen.errors import InputError
+
+if TYPE_CHECKING:
+    from tgen.world import Settings
+    from tgen.world.store import Store
+
+Key = Annotated[
+    str | None, typer.Argument(help="A key from `tgen store list`, or its first characters.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True)
+    group.command("list")(list_worlds)
+    group.command()(remove)
+    app.add_typer(group, name="store", help="Show what the store holds, or remove a world.")
+
+
+@with_settings("store")
+def list_worlds(settings: "Settings", as_json: Json = False) -> None:
+    """Show each stored world, with its chunks and its size."""
+    from tgen.cli.text import print_table, size
+
+    store = _open(settings)
+    worlds = []
+    for key in store.world_keys():
+        identity = store.identity(key)
+        names = {name: getattr(identity, name, None) for name in ("profile", "seed", "post")}
+        worlds.append({"key": key, **names, **asdict(store.usage(key))})
+    if as_json:
+        print(json.dumps({"store": store.location, "worlds": worlds}))
+        return
+    print_table(
+        ["KEY", "PROFILE", "SEED", "POST", "CHUNKS", "SIZE"],
+        [
+            [w["key"], w["profile"], w["seed"], w["post"], f"{w['chunks']:,}", size(w["bytes"])]
+            for w in worlds
+        ],
+    )
+    print(f"{size(sum(world['bytes'] for world in worlds))} in {store.location}")
+
+
+@with_settings("store", "profile", "seed", "game", "models")
+def remove(
+    settings: "Settings", context: typer.Context, key: Key = None, post: Post = None
+) -> None:
+    """Remove one world: by its key, or by --profile, --seed and --post."""
+    from tgen.cli.text import size
+    from tgen.world import Service
+
+    is_described = any(context.params[name] for name in ("profile", "seed", "post"))
+    if bool(key) == is_described:
+        raise InputError(
+            "Say which world to remove: either its key from `tgen store list`, "
+            "or --profile, --seed or --post."
+        )
+    store = _open(settings)
+    if not key:
+        with Service(settings) as service:
+            key = service.world().key(post)
+    matches = [known for known in store.world_keys() if known.startswith(key.lower())]
+    if len(matches) != 1:
+        raise InputError(
+            f"{len(matches) or 'No'} worlds in {store.location} have a key that starts with "
+            f"{key}. Run `tgen store list`, and give a whole key."
+        )
+    usage = store.usage(matches[0])
+    store.remove(matches[0])
+    print(f"Removed {matches[0]}: {usage.chunks:,} chunks, {size(usage.bytes)}")
+
+
+def _open(settings: "Settings") -> "Store":
+    from tgen.world.store import Store
+
+    store = Store(settings.store)
+    if store.is_off:
+        raise InputError("The store is off. Give a --store.")
+    return store

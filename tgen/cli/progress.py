@@ -1,0 +1,66 @@
+"""Progress on standard error: a bar on a terminal, plain lines anywhere else."""
+
+import sys
+import time
+from collections import deque
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
+
+from tgen.cli.text import duration
+
+_LINE_SECONDS = 5.0
+_RATE_SECONDS = 30.0
+
+
+class Progress:
+    """Shows how many of `total` chunks are done, the recent rate, and the time left."""
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._samples = deque([(time.monotonic(), 0)])
+        self._next_line = time.monotonic() + 1
+        self._text = self._shown = ""
+        self._bar = Bar(
+            BarColumn(None),
+            TextColumn("{task.description}"),
+            console=Console(stderr=True),
+            expand=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        )
+        self._task = self._bar.add_task("", total=total)
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+        elif self._text != self._shown:
+            self._print()
+
+    def update(self, done: int, *, worked: int | None = None) -> None:
+        """`worked` leaves out the chunks that cost nothing, which would flatter the rate."""
+        now, samples = time.monotonic(), self._samples
+        samples.append((now, done if worked is None else worked))
+        while len(samples) > 2 and samples[1][0] < now - _RATE_SECONDS:
+            samples.popleft()
+        rate = (samples[-1][1] - samples[0][1]) / max(now - samples[0][0], 1e-3)
+        self._text = f"{done:,}/{self._total:,} chunks ({100 * done // self._total}%)"
+        if rate > 0:
+            self._text += f", {rate:,.1f} a second"
+            if done < self._total:
+                self._text += f", {duration((self._total - done) / rate)} left"
+        self._bar.update(self._task, completed=done, description=self._text)
+        if not self._bar.live.is_started and now >= self._next_line:
+            self._next_line = now + _LINE_SECONDS
+            self._print()
+
+    def _print(self) -> None:
+        self._shown = self._text
+        print(self._text, file=sys.stderr, flush=True)

@@ -1,0 +1,179 @@
+"""Running a job's chunks on a Dask cluster.
+
+Each Dask worker opens a Service of its own and writes straight to the shared store, so only
+coordinates and yes-or-no answers pass through the scheduler.
+"""
+
+import logging
+import secrets
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from tgen.errors import MissingExtraError, TgenError
+from tgen.generator import load_profile
+from tgen.world.errors import ClusterError, StoreError
+from tgen.world.service import Service
+from tgen.world.settings import Settings
+from tgen.world.world import World
+
+try:
+    import distributed
+except ImportError as error:
+    raise MissingExtraError.for_extra("cluster", "--scheduler") from error
+
+log = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 15
+_TASKS_A_THREAD = 3
+_MACHINE_SETTINGS = {"engine", "game", "device", "models", "nice"}
+"""Where a Dask worker has its own TGEN_* variable for one of these, that wins."""
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    run: str
+    """Names the folder of a file that proves a worker's store to be the coordinator's."""
+    profile: str
+    key: str
+    post: str | None
+    settings: dict[str, Any]
+
+
+class ClusterFiller:
+    def __init__(self, address: str, settings: Settings, world: World, post: str | None) -> None:
+        self._address = address
+        self._store = world.store
+        self._waiting = False
+        sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
+        sent |= {"profile": [world.profile.source], "seed": world.seed}
+        sent |= {"store": world.store.location}
+        run = f"runs/{secrets.token_hex(8)}"
+        self._assignment = _Assignment(run, world.profile.name, world.key(post), post, sent)
+        with self._reaching():
+            self._client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+
+    def __enter__(self) -> Self:
+        try:
+            self._store.write_file(self._assignment.run, "shared", b"yes")
+        except BaseException:
+            self._client.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(StoreError):
+            self._store.objects.remove(self._assignment.run)
+        with suppress(OSError):
+            self._client.close(timeout=5)
+
+    def fill(self, x: int, y: int) -> Future[bool]:
+        with self._reaching():
+            task = self._client.submit(_fill, self._assignment, x, y, pure=False)
+        filled: Future[bool] = Future()
+
+        def settle(task: Any) -> None:
+            if not filled.set_running_or_notify_cancel():
+                return
+            try:
+                filled.set_result(task.result())
+            except BaseException as error:
+                filled.set_exception(self._lost(error) if task.cancelled() else error)
+
+        task.add_done_callback(settle)
+        return filled
+
+    def window(self) -> int:
+        """Follows the cluster as workers come and go."""
+        with self._reaching():
+            if self._client.status != "running":
+                raise OSError("the connection was lost")
+            threads = sum(self._client.nthreads(callback_timeout=CONNECT_SECONDS).values())
+        if not threads and not self._waiting:
+            log.warning("The scheduler at %s has no workers. Waiting for one.", self._address)
+        self._waiting = not threads
+        return _TASKS_A_THREAD * max(1, int(threads))
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Dask has no common root for its errors.
+            raise self._lost(error) from error
+
+    def _lost(self, error: BaseException) -> ClusterError:
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        return ClusterError(
+            f"Cannot reach a Dask scheduler at {self._address}: {cause}. "
+            "Check that it is running and that the address reads tcp://HOST:PORT."
+        )
+
+
+@dataclass
+class _Site:
+    """A Dask worker's service for one world. It outlives the job, and its generators stay booted."""
+
+    service: Service
+    users: int = 0
+    proven_runs: set[str] = field(default_factory=set)
+
+
+_sites: dict[str, _Site] = {}
+_sites_lock = threading.Lock()
+
+
+def _fill(assignment: _Assignment, x: int, y: int) -> bool:
+    """A Dask task."""
+    with _sites_lock:
+        site = _site_for(assignment)
+        site.users += 1
+    try:
+        return site.service.world().fill(x, y, post=assignment.post).result()
+    finally:
+        with _sites_lock:
+            site.users -= 1
+
+
+def _site_for(assignment: _Assignment) -> _Site:
+    worker = distributed.get_worker()
+    name = repr((worker.address, assignment.key, assignment.settings))
+    try:
+        if name not in _sites:
+            # One other stays open, so that two jobs can share the cluster.
+            for idle in [other for other, site in _sites.items() if not site.users][:-1]:
+                _sites.pop(idle).service.close()
+            _sites[name] = _Site(_open_service(assignment, worker.state.nthreads))
+        site = _sites[name]
+        if assignment.run not in site.proven_runs:
+            if site.service.store.read_file(assignment.run, "shared") is None:
+                raise ClusterError(
+                    f"It sees another store at {site.service.store.location}. "
+                    "Use an s3:// store, or a folder that every machine shares."
+                )
+            site.proven_runs.add(assignment.run)
+    except (TgenError, OSError) as error:
+        raise ClusterError(f"The Dask worker {worker.address} cannot help. {error}") from error
+    return site
+
+
+def _open_service(assignment: _Assignment, workers: int) -> Service:
+    own = Settings.load()
+    given = assignment.settings | own.model_dump(include=_MACHINE_SETTINGS, exclude_unset=True)
+    # A worker may keep the profile at another path.
+    for source in own.profile if "profile" in own.model_fields_set else ():
+        if load_profile(source, game=given["game"]).name == assignment.profile:
+            given["profile"] = [source]
+    service = Service(Settings.load(**given, workers=workers))
+    key = service.world().key(assignment.post)
+    if key != assignment.key:
+        service.close()
+        raise ClusterError(
+            f"Its binary, data, profile, model or tgen differs: the world's hash is {key} there "
+            f"and {assignment.key} here. Give every machine the same files and the same tgen."
+        )
+    return service

@@ -1,0 +1,69 @@
+"""Service: several profiles and any seed, on one pool, one store and one job list."""
+
+from typing import Self
+
+from tgen.emulator import EngineChoice
+from tgen.errors import InputError
+from tgen.generator import Profile, load_profile
+from tgen.world.errors import NotFoundError
+from tgen.world.jobs import Jobs
+from tgen.world.producer import Producer, Stats
+from tgen.world.settings import Settings
+from tgen.world.world import World
+
+
+class Service:
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings.load()
+        self.profiles = _load_profiles(self.settings)
+        """By name, the default first."""
+        self._producer = Producer(self.settings)
+        self.store = self._producer.store
+        self.on_generated = self._producer.on_generated
+        self.jobs = Jobs(self.settings, self.store, self.world)
+
+    @property
+    def posts(self) -> list[str]:
+        return list(self._producer.posts.names)
+
+    @property
+    def engine(self) -> EngineChoice:
+        """The default profile's engine."""
+        return self._producer.engine(self.world().profile.engine)
+
+    def world(self, profile: str | None = None, seed: int | None = None) -> World:
+        """`profile` is the name of a configured one, never a path."""
+        name = next(iter(self.profiles)) if profile is None else profile
+        if name not in self.profiles:
+            raise NotFoundError(
+                f"No profile called {name!r} is served. Choose from: {', '.join(self.profiles)}."
+            )
+        seed = self.settings.seed if seed is None else seed
+        return World._sharing(self._producer, self.profiles[name], seed)
+
+    def stats(self) -> Stats:
+        return self._producer.stats()
+
+    def close(self) -> None:
+        """Stop at once. A job that was running is taken up again by the next start."""
+        self.jobs.close()
+        self._producer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _load_profiles(settings: Settings) -> dict[str, Profile]:
+    profiles: dict[str, Profile] = {}
+    for source in settings.profile:
+        profile = load_profile(source, game=settings.game)
+        twin = profiles.setdefault(profile.name, profile)
+        if twin.fingerprint != profile.fingerprint:
+            raise InputError(
+                f"{twin.source} and {profile.source} are both called {profile.name!r}. "
+                "Change the name in one of them."
+            )
+    return profiles

@@ -1,0 +1,127 @@
+"""The store: one .tgc file a chunk, under the key of the world that it belongs to.
+
+KEY/world.json                   what the key stands for
+KEY/chunks/X÷32/Y÷32/X_Y.tgc
+KEY/...                          other files that go with the world, such as map tiles
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from tgen.terrain import tgc
+from tgen.world.objects import OFF, Bucket, open_objects
+
+LAYOUT_VERSION = 1
+REGION = 32
+"""Chunks along the side of the square that shares a folder."""
+
+_KEY = re.compile(r"[0-9a-f]{24}")
+_CHUNK_NAME = re.compile(r"/chunks/.*/(-?\d+)_(-?\d+)\.tgc$")
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Everything that decides a world's chunks, and the names that people know it by."""
+
+    profile: str
+    fingerprint: str
+    seed: int
+    post: str | None = None
+    post_fingerprint: str | None = None
+
+    @cached_property
+    def key(self) -> str:
+        parts = [LAYOUT_VERSION, tgc.VERSION, self.fingerprint, self.seed, self.post_fingerprint]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Usage:
+    chunks: int
+    bytes: int
+
+
+class Store:
+    """Any number of threads, processes and machines may use one store at once."""
+
+    def __init__(self, location: str) -> None:
+        self.objects = open_objects(location)
+        self.location = self.objects.location
+        self.is_off = self.location == OFF
+        self.is_remote = isinstance(self.objects, Bucket)
+
+    def read_chunk(self, key: str, x: int, y: int) -> bytes | None:
+        """A chunk's .tgc, or None. Raises DamagedChunkError for a file that is not that chunk."""
+        name = _chunk_name(key, x, y)
+        data = self.objects.read(name)
+        if data is None:
+            return None
+        try:
+            place = tgc.check(data)
+        except tgc.DamagedChunkError:
+            place = None
+        if place != (x, y):
+            raise tgc.DamagedChunkError(f"The stored file {self.location}/{name} is damaged.")
+        return data
+
+    def write_chunk(self, world: Identity, x: int, y: int, data: bytes) -> None:
+        # Checked each time, because another process may have removed the world meanwhile.
+        if self.identity(world.key) is None:
+            self.write_file(world.key, "world.json", json.dumps(asdict(world)).encode())
+        self.objects.write(_chunk_name(world.key, x, y), data)
+
+    def read_file(self, key: str, name: str) -> bytes | None:
+        return self.objects.read(f"{key}/{name}")
+
+    def write_file(self, key: str, name: str, data: bytes) -> None:
+        self.objects.write(f"{key}/{name}", data)
+
+    def chunks_in(self, key: str, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, int]]:
+        """The chunks stored in a rectangle. The cost follows what is stored, not the area."""
+        for column in self._regions(f"{key}/chunks", x0, x1):
+            for region in self._regions(column, y0, y1):
+                for name, _ in self.objects.walk(region):
+                    if found := _CHUNK_NAME.search(name):
+                        x, y = int(found[1]), int(found[2])
+                        if x0 <= x <= x1 and y0 <= y <= y1:
+                            yield x, y
+
+    def world_keys(self) -> list[str]:
+        return sorted(name for name in self.objects.folders("") if _KEY.fullmatch(name))
+
+    def identity(self, key: str) -> Identity | None:
+        """None where world.json is missing or damaged."""
+        try:
+            world = Identity(**json.loads(self.read_file(key, "world.json") or b""))
+        except (ValueError, TypeError):
+            return None
+        return world
+
+    def usage(self, key: str) -> Usage:
+        chunks = total = 0
+        for name, size in self.objects.walk(key):
+            chunks += _CHUNK_NAME.search(name) is not None
+            total += size
+        return Usage(chunks, total)
+
+    def remove(self, key: str) -> None:
+        if not _KEY.fullmatch(key):
+            raise ValueError(f"{key!r} is not a world's key")
+        # The chunks go first, so that an interrupted removal leaves a world that has its name.
+        self.objects.remove(f"{key}/chunks")
+        self.objects.remove(key)
+
+    def _regions(self, folder: str, low: int, high: int) -> list[str]:
+        return [
+            f"{folder}/{name}"
+            for name in self.objects.folders(folder)
+            if re.fullmatch(r"-?\d+", name) and low // REGION <= int(name) <= high // REGION
+        ]
+
+
+def _chunk_name(key: str, x: int, y: int) -> str:
+    return f"{key}/chunks/{x // REGION}/{y // REGION}/{x}_{y}.tgc"
