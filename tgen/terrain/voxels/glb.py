@@ -16,6 +16,8 @@ from tgen.terrain.voxels.runs import WATER_PAINT, Paints, Runs
 
 MAX_BYTES = 2**32 - 1
 """The file's header gives its length in 32 bits."""
+MAX_SIDE = 2**24
+"""Past this, a 32-bit float cannot count single blocks."""
 
 # With no more than this in a primitive, all of them can share one list of 16-bit indices.
 _MOST_QUADS = 16_383
@@ -39,6 +41,14 @@ _SRGB = np.arange(256) / 255
 _LINEAR = np.round(
     65535 * np.where(_SRGB <= 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4)
 ).astype("<u2")
+
+
+def check(extent: Extent) -> None:
+    if max(extent.width, extent.length) > MAX_SIDE:
+        raise LimitError(
+            f"The area is {extent.width:,} × {extent.length:,} blocks, and the limit for .glb is "
+            f"{MAX_SIDE:,} a side. Export chunks that are far apart to separate files."
+        )
 
 
 def write(file: BinaryIO, scratch: BinaryIO, extent: Extent, chunks: Iterable[Runs]) -> None:

@@ -1,0 +1,111 @@
+"""`tgen export`: an area, to a file that other programs open."""
+
+import functools
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+from tgen.cli.options import Post, with_area, with_settings
+from tgen.errors import InputError
+
+if TYPE_CHECKING:
+    from tgen.terrain.areas import Area
+    from tgen.world import Settings
+
+Output = Annotated[
+    Path,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="The extension picks the format: .glb .vox .qb .png .r16. With --map, a new folder.",
+    ),
+]
+Layer = Annotated[
+    Literal["colour", "color", "height"] | None,
+    Option(
+        case_sensitive=False,
+        metavar="colour|height",
+        help="What a .png shows: a shaded picture (the default), or 16-bit heights.",
+    ),
+]
+Target = Annotated[
+    Literal["unity", "unreal", "godot"] | None,
+    Option("--for", case_sensitive=False, help="Size and scale a heightmap for this game engine."),
+]
+Solid = Annotated[bool, Option("--solid", help="Fill the inside of a .vox, not only its surface.")]
+Map = Annotated[bool, Option("--map", help="Write the map as a folder that any file host serves.")]
+No3d = Annotated[bool, Option("--no-3d", help="Leave the 3D views out of the map's folder.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)
+
+
+@with_settings()
+@with_area
+def export(
+    output: Output,
+    area: "Area",
+    settings: "Settings",
+    layer: Layer = None,
+    target: Target = None,
+    solid: Solid = False,
+    as_map: Map = False,
+    no_3d: No3d = False,
+    post: Post = None,
+) -> None:
+    """Export an area as a 3D model, a picture, a heightmap or a map."""
+    from tgen.terrain.export import Source, export_area
+    from tgen.world import Service
+
+    if as_map and (layer or target or solid):
+        raise InputError("--layer, --for and --solid do not apply to --map. Leave them out.")
+    if no_3d and not as_map:
+        raise InputError("--no-3d goes with --map. Leave it out, or add --map.")
+
+    with Service(settings) as service, _stages() as progress:
+        world = service.world()
+        chunks = functools.partial(world.chunks, post=post)
+        source = Source(chunks, world.profile.chunk_size, world.profile.bounds, progress)
+        if as_map:
+            from tgen_api.map.static_copy import export_map
+
+            area, done = source.within_limits(area), itertools.count(1)
+            export_map(
+                world,
+                area,
+                output,
+                post=post,
+                meshes=not no_3d,
+                advance=lambda: progress("Drawing", next(done), area.count),
+            )
+            written = [output]
+        else:
+            chosen = "colour" if layer == "color" else layer
+            written = export_area(source, area, output, layer=chosen, target=target, solid=solid)
+    print(*written, sep="\n")
+
+
+@contextmanager
+def _stages() -> Iterator[Callable[[str, int, int], None]]:
+    """Show each stage's name, and its progress under it."""
+    from tgen.cli.progress import Progress
+
+    shown: dict[str, Progress] = {}
+    with ExitStack() as current:
+
+        def update(stage: str, done: int, total: int) -> None:
+            if stage not in shown:
+                current.close()
+                print(stage, file=sys.stderr)
+                shown[stage] = current.enter_context(Progress(total))
+            shown[stage].update(done)
+
+        yield update

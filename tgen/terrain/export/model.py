@@ -1,0 +1,82 @@
+"""An area as one 3D model, with one floor and no walls between its chunks."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from tgen.files import atomic_write
+from tgen.terrain import formats, tgc
+from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.chunk import Chunk
+from tgen.terrain.export.source import Source, scratch_beside
+from tgen.terrain.voxels import glb, qb, vox
+from tgen.terrain.voxels.extent import Extent
+from tgen.terrain.voxels.runs import SIDES, Runs
+
+_SAMPLES = 16
+_ESTIMATE_ERROR = 1.25
+"""An estimate refuses only a file that seems this much too long. Writing checks exactly."""
+
+
+def export_model(source: Source, area: Area, path: Path, solid: bool) -> None:
+    extension = path.suffix.lower()
+    check = {".vox": vox.check, ".qb": qb.check, ".glb": glb.check}[extension]
+    extent = Extent(area.bounds, source.chunk_size)
+    check(extent)
+    with atomic_write(path) as file, scratch_beside(path) as kept, scratch_beside(path) as scratch:
+        if extension == ".glb":
+            _check_likely_length(source, area)
+
+        # The floor is known only once every chunk has been seen, so they wait on disk.
+        shelf = _Shelf(kept)
+        for chunk in source.read(area):
+            own = Extent.of(chunk)
+            floor = min(extent.floor, own.floor) if shelf.places else own.floor
+            extent = replace(extent, floor=floor, top=max(extent.top, own.top))
+            check(extent)
+            shelf.put(chunk)
+
+        chunks = source.track("Writing", shelf.runs(extent.floor), area.count, area.count)
+        if extension == ".vox":
+            vox.write(file, scratch, extent, chunks, solid)
+        elif extension == ".qb":
+            qb.write(file, extent, chunks, area.count)
+        else:
+            glb.write(file, scratch, extent, chunks)
+
+
+def _check_likely_length(source: Source, area: Area) -> None:
+    """Mesh a few chunks from all over a large area, rather than learn at the end that it fails."""
+    stride = area.count // _SAMPLES
+    if stride < _SAMPLES:
+        return
+    places = [place for number, place in enumerate(area) if number % stride == stride // 2]
+    samples = source.track("Estimating", source.chunks(places), len(places), len(places))
+    lengths = sum(len(formats.encode(chunk, "glb")) for chunk in samples)
+    estimate = lengths / len(places) * area.count
+    if estimate > glb.MAX_BYTES * _ESTIMATE_ERROR:
+        raise glb.too_long(f"about {estimate / 2**30:,.1f} GiB")
+
+
+class _Shelf:
+    """Chunks kept in a file, to be read again beside their neighbours."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.places: dict[Coordinates, tuple[int, int]] = {}
+
+    def put(self, chunk: Chunk) -> None:
+        self.places[chunk.x, chunk.y] = self._file.tell(), self._file.write(tgc.encode(chunk))
+
+    def runs(self, floor: int) -> Iterator[Runs]:
+        for x, y in self.places:
+            (chunk,) = self._get([(x, y)])
+            yield Runs.of(chunk, floor, self._get((x + dx, y + dy) for dx, dy in SIDES))
+
+    def _get(self, places: Iterable[Coordinates]) -> Iterator[Chunk]:
+        for place in places:
+            if place in self.places:
+                offset, length = self.places[place]
+                self._file.seek(offset)
+                yield tgc.decode(self._file.read(length))

@@ -1,0 +1,49 @@
+"""Where an export's chunks come from."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from tgen import limits
+from tgen.errors import LimitError
+from tgen.terrain.areas import Area, Bounds, Coordinates
+from tgen.terrain.chunk import Chunk
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Source:
+    chunks: Callable[[Iterable[Coordinates]], Iterator[Chunk]]
+    """Gives chunks in the order asked for."""
+    chunk_size: int
+    bounds: Bounds
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+    """Told the name of each stage of the work, and how many of its chunks are done."""
+
+    def read(self, area: Area) -> Iterator[Chunk]:
+        return self.track("Reading", self.chunks(area), area.count, area.count)
+
+    def track(self, stage: str, steps: Iterable[T], count: int, chunks: int) -> Iterator[T]:
+        """Report progress through `count` steps that together cover so many chunks."""
+        self.progress(stage, 0, chunks)
+        for done, step in enumerate(steps, 1):
+            yield step
+            self.progress(stage, done * chunks // count, chunks)
+
+    def within_limits(self, area: Area) -> Area:
+        """The part of the area that lies in the world, unless it is too large to export."""
+        area = area.clipped(self.bounds)
+        if area.count > limits.EXPORT_CHUNKS:
+            raise LimitError(
+                f"The export needs {area.count:,} chunks, and the limit is "
+                f"{limits.EXPORT_CHUNKS:,}. Export the area in parts."
+            )
+        return area
+
+
+def scratch_beside(path: Path) -> BinaryIO:
+    """A nameless file, gone even after a kill. The system's own folder for these may be in RAM."""
+    return tempfile.TemporaryFile(dir=path.parent)
