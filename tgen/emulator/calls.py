@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _WORD = 0xFFFF_FFFF
 _HOST_CALLS_KEPT = 16
 _DEEPEST_NESTING = 32
+_HEADROOM = 256
+"""Above the arguments, so that passing too few shows as an imbalance, not a wild read."""
 
 
 class Caller:
@@ -54,7 +56,7 @@ class Caller:
 
     def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
         # MinGW's code takes its arguments to be 16-byte aligned.
-        arguments = (self.esp - len(frame.stack)) & ~15
+        arguments = (self.esp - _HEADROOM - len(frame.stack)) & ~15
         if arguments - 4 < self._machine.stack.start or self.depth > _DEEPEST_NESTING:
             raise GuestFault(
                 FaultKind.STACK_OVERFLOW,

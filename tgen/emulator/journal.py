@@ -1,35 +1,41 @@
-"""What was done since the last restore, so that Unicorn can repeat a native run."""
+"""What was done natively since the last restore, so that Unicorn can repeat it."""
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tgen.limits import MIB
 
+if TYPE_CHECKING:
+    from tgen.emulator.machine import Snapshot
+
+Step = Callable[[], Any]
+
 _MOST_BYTES = 64 * MIB
 _BYTES_A_STEP = 1024
+_UNICORN_SLOWDOWN = 20
+"""A low estimate: a replay that turns out slower is stopped at its own time limit."""
 
 
 class Journal:
-    def __init__(self) -> None:
-        self.steps: list[Callable[[], Any]] = []
-        self.seconds = 0.0
-        """How long the steps took."""
+    def __init__(self, snapshot: "Snapshot") -> None:
+        self.snapshot = snapshot
+        self.steps: list[Step] | None = []
+        """None once they cannot be repeated."""
+        self._seconds = 0.0
         self._bytes = 0
 
-    @property
-    def whole(self) -> bool:
-        """False once it has outgrown its memory and dropped its steps."""
-        return self._bytes <= _MOST_BYTES
-
-    def run(self, step: Callable[[], Any], size: int) -> Any:
+    def run(self, step: Step, size: int) -> Any:
         self._bytes += size + _BYTES_A_STEP
-        if self.whole:
+        if self._bytes > _MOST_BYTES:
+            self.steps = None
+        if self.steps is not None:
             self.steps.append(step)
-        else:
-            self.steps.clear()
         started = time.monotonic()
         try:
             return step()
         finally:
-            self.seconds += time.monotonic() - started
+            self._seconds += time.monotonic() - started
+
+    def replays_within(self, seconds: float) -> bool:
+        return self.steps is not None and self._seconds * _UNICORN_SLOWDOWN < seconds

@@ -5,9 +5,9 @@ import os
 import struct
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, overload
+from typing import Any, Protocol, Self, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from tgen.emulator import abi, gate, loader, memory
 from tgen.emulator.calls import Caller
 from tgen.emulator.engine import EngineError, EngineName, MemoryImage, Registers
 from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault
-from tgen.emulator.journal import Journal
+from tgen.emulator.journal import Journal, Step
 from tgen.emulator.linker import Linker, Supplier
 from tgen.emulator.loader import Module
 from tgen.emulator.memory import DATA, PAGE, BadAddressError, Region, Rights
@@ -33,8 +33,6 @@ DEFAULT_HEAP_SIZE = 256 * limits.MIB
 DEFAULT_STACK_SIZE = 2 * limits.MIB
 
 _REPLAY_SECONDS = 10.0
-_UNICORN_SLOWDOWN = 20
-"""A low estimate: a replay that turns out slower is stopped at its own time limit."""
 
 
 class HostState(Protocol):
@@ -73,7 +71,7 @@ class Machine:
         self._linker = Linker(self._gate)
         self._caller = Caller(self, self._gate, self._unicorn)
         self._states: list[HostState] = []
-        self._native_run: tuple[Snapshot, Journal] | None = None
+        self._journal: Journal | None = None
         self._closed = False
 
         for region in (self.heap, self.stack, *gate.REGIONS):
@@ -91,7 +89,7 @@ class Machine:
         self.close()
 
     def close(self) -> None:
-        self._closed, self._native_run = True, None
+        self._closed, self._journal = True, None
         self._native.close()
         self._unicorn.close()
 
@@ -275,14 +273,11 @@ class Machine:
         frame = abi.build_frame(convention, this, arguments)
         if not 0 <= address < 1 << 32:
             raise InputError(f"Cannot call {address:#x}: it is not a 32-bit address.")
-        result: int | float
+        step = functools.partial(self._caller.call, address, frame, returns)
         try:
-            result = self._do(lambda: self._caller.call(address, frame, returns), len(frame.stack))
+            return cast(float, self._do(step, len(frame.stack)))
         except GuestFault as fault:
-            if fault.kind not in CPU_FAULTS or not self._is_replay_quick():
-                raise
-            result = self._replay_fault(fault)
-        return result
+            return cast(float, self._replay(fault))
 
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:
@@ -298,6 +293,10 @@ class Machine:
     def watch(self, address: int, callback: Callable[[Registers], None]) -> None:
         """Be told whenever the guest reaches `address` under Unicorn."""
         self._unicorn.watch(address, callback)
+
+    def float_registers(self) -> tuple[list[bytes], list[float]]:
+        """XMM0 to XMM7 and ST(0) to ST(7), for use inside a `watch` callback."""
+        return self._unicorn.float_registers()
 
     def watch_host_calls(self, callback: Callable[[str], None]) -> None:
         """Be told of each shim call once it has ended, with its arguments and result."""
@@ -326,10 +325,10 @@ class Machine:
             p.region for p in snapshot._memory
         ):
             self._unicorn.restore(snapshot._memory)
-        self._caller.engine, self._native_run = self._unicorn, None
+        self._caller.engine, self._journal = self._unicorn, None
         if engine == "native":
             self._native.restore(snapshot._memory)
-            self._caller.engine, self._native_run = self._native, (snapshot, Journal())
+            self._caller.engine, self._journal = self._native, Journal(snapshot)
         self._linker.modules = snapshot._modules
         self._caller.esp, self._caller.registers = snapshot._esp, Registers(esp=snapshot._esp)
         self._caller.host_calls.clear()
@@ -343,47 +342,38 @@ class Machine:
 
     # Replaying a native run under Unicorn
 
-    def _do(self, step: Callable[[], Any], size: int = 0) -> Any:
+    def _do(self, step: Step, size: int = 0) -> Any:
         """Change the machine. What shims do is not journalled, as a replay calls them again."""
-        if self._native_run is None or self._caller.depth:
+        if self._journal is None or self._caller.depth:
             return step()
-        return self._native_run[1].run(step, size)
+        return self._journal.run(step, size)
 
-    def _return_to_unicorn(self) -> None:
-        """Bring Unicorn to the native engine's state."""
+    def _return_to_unicorn(self) -> Any:
+        """Bring Unicorn to the native engine's state, and give the last step's result."""
         self._check_open()
-        if self._native_run is not None:
-            for step in self._rewind():
-                with suppress(GuestFault):  # the caller has seen these already
-                    step()
+        journal, result = self._journal, None
+        if journal is None:
+            return None
+        if journal.steps is None:
+            raise EngineError("This native run cannot be repeated under Unicorn. Restore first.")
+        self.restore(journal.snapshot)
+        for step in journal.steps:
+            result = step()
+        return result
 
-    def _rewind(self) -> list[Callable[[], Any]]:
-        self._check_idle("leave the native engine")
-        assert self._native_run is not None
-        snapshot, journal = self._native_run
-        if not journal.whole:
-            raise EngineError("Too much has run natively to repeat under Unicorn. Restore first.")
-        self.restore(snapshot)
-        return journal.steps
-
-    def _is_replay_quick(self) -> bool:
-        if self._native_run is None or self._caller.depth:
-            return False
-        journal = self._native_run[1]
-        allowed = min(_REPLAY_SECONDS, self._caller.deadline - time.monotonic())
-        return journal.whole and journal.seconds * _UNICORN_SLOWDOWN < allowed
-
-    def _replay_fault(self, native_fault: GuestFault) -> Any:
+    def _replay(self, fault: GuestFault) -> Any:
         """Unicorn is the reference: its outcome stands, even where it does not fault."""
-        *earlier, faulting = self._rewind()
+        if self._journal is None or self._caller.depth:
+            raise fault
+        allowed = min(_REPLAY_SECONDS, self._caller.deadline - time.monotonic())
+        if fault.kind not in CPU_FAULTS or not self._journal.replays_within(allowed):
+            self._journal.steps = None
+            raise fault
         try:
-            with self.time_limit(_REPLAY_SECONDS):
-                for step in earlier:
-                    with suppress(GuestFault):
-                        step()
-                return faulting()
-        except GuestFault as fault:
-            raise (native_fault if fault.kind == FaultKind.TIMEOUT else fault) from None
+            with self.time_limit(allowed):
+                return self._return_to_unicorn()
+        except GuestFault as replayed:
+            raise (fault if replayed.kind == FaultKind.TIMEOUT else replayed) from None
 
 
 @functools.cache

@@ -47,6 +47,7 @@ def _self_test() -> str | None:
         pages.view[: len(content)] = content
         pages.used[0] = True
     engine, image = NativeEngine(), (code, data)
+    deadline = time.monotonic() + PATIENCE_SECONDS
     try:
         for start, vector, ebx in (
             (0, Vector.BREAKPOINT, 42),
@@ -54,9 +55,7 @@ def _self_test() -> str | None:
             (len(_COUNT), Vector.SYSTEM_CALL, 0),
         ):
             engine.restore(image)
-            stop = engine.run(
-                Registers(eip=GATE_START + start), time.monotonic() + PATIENCE_SECONDS
-            )
+            stop = engine.run(Registers(eip=GATE_START + start), deadline)
             if (stop.vector, stop.registers.ebx) != (vector, ebx):
                 return "The native engine cannot run here: its self-test gave a wrong result."
     except EngineError as error:

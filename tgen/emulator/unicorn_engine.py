@@ -1,15 +1,16 @@
 """The reference engine: Unicorn, running the guest in user mode under paging."""
 
+import functools
 import struct
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 import unicorn
 from numpy.typing import NDArray
 from unicorn import Uc, UcError, x86_const
 
+from tgen.emulator.abi import from_extended
 from tgen.emulator.engine import Access, EngineName, MemoryImage, Registers, Stop, Vector
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, find_region, pieces
 from tgen.emulator.pages import Pages, runs
@@ -22,6 +23,13 @@ _KERNEL_DATA, _USER_CODE, _USER_DATA, _THREAD = 0x10, 0x1B, 0x23, 0x3B  # as on 
 _CR0_PAGING, _CR4_PAE_AND_SSE, _EFER, _EFER_NO_EXECUTE = 0x8001_0001, 0x620, 0xC000_0080, 1 << 11
 _FIRST_SOFTWARE_VECTOR = 32
 _LONGEST_INSTRUCTION = 15
+# Unicorn passes over these in silence unless they are hooked.
+_SKIPPED_INSTRUCTIONS = {
+    x86_const.UC_X86_INS_SYSENTER: Vector.SYSTEM_CALL,
+    x86_const.UC_X86_INS_SYSCALL: Vector.SYSTEM_CALL,
+    x86_const.UC_X86_INS_IN: Vector.PROTECTION,
+    x86_const.UC_X86_INS_OUT: Vector.PROTECTION,
+}
 
 
 class UnicornEngine:
@@ -40,10 +48,11 @@ class UnicornEngine:
         self._memory: dict[Region, Pages] = {}
         self._changed: dict[Region, NDArray[np.bool_]] = {}
         self._restored: MemoryImage | None = None
-        self._stopped: tuple[int, int] | None = None
-        self._uc.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)
-        for instruction in (x86_const.UC_X86_INS_SYSENTER, x86_const.UC_X86_INS_SYSCALL):
-            self._uc.hook_add(unicorn.UC_HOOK_INSN, self._on_system_call, aux1=instruction)
+        self._stop: Stop | None = None
+        self._hooks = [self._uc.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)]
+        for instruction, vector in _SKIPPED_INSTRUCTIONS.items():
+            stop = functools.partial(self._on_skipped_instruction, vector)
+            self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_INSN, stop, aux1=instruction))
         self._enter_user_mode()
         self._enable_paging()
         self._fresh_cpu = self._uc.context_save()
@@ -117,7 +126,7 @@ class UnicornEngine:
             self._uc.ctl_remove_cache(region.start + start, region.start + end)
 
     def run(self, registers: Registers, deadline: float) -> Stop:
-        self._stopped = None
+        self._stop = None
         self._uc.reg_write_batch(list(zip(_REGISTERS, registers, strict=True)))
         with self._watchdog.guard(deadline):
             try:
@@ -125,31 +134,42 @@ class UnicornEngine:
                     self._uc.emu_start(registers.eip, 0)
             except UcError as error:
                 invalid = error.errno == unicorn.UC_ERR_INSN_INVALID
-                self._stopped = (Vector.INVALID_OPCODE if invalid else Vector.PROTECTION, 0)
-        vector, overshoot = self._stopped or (Vector.TIMEOUT, 0)
+                self._note_stop(Vector.INVALID_OPCODE if invalid else Vector.PROTECTION)
+        stop = self._stop or Stop(Vector.TIMEOUT, self._registers())
+        if stop.vector == Vector.PAGE_FAULT:
+            address = self._uc.reg_read(x86_const.UC_X86_REG_CR2)
+            stop = Stop(stop.vector, stop.registers, address, self._access(stop.registers, address))
+        if stop.vector != Vector.BREAKPOINT:
+            # Unicorn remembers the exception, and would make the next one a double fault.
+            self._uc.context_restore(self._fresh_cpu)
+        return stop
+
+    def _note_stop(self, vector: int, overshoot: int = 0) -> None:
+        """`overshoot` is how far EIP has already moved past the instruction."""
         registers = self._registers()
-        registers = registers._replace(eip=registers.eip - overshoot)
-        if vector == Vector.BREAKPOINT:
-            return Stop(vector, registers)
-        address = self._uc.reg_read(x86_const.UC_X86_REG_CR2) if vector == Vector.PAGE_FAULT else 0
-        access = self._access(registers, address) if vector == Vector.PAGE_FAULT else "read"
-        # Unicorn remembers the exception, and would make the next one a double fault.
-        self._uc.context_restore(self._fresh_cpu)
-        return Stop(vector, registers, address, access)
+        self._stop = self._stop or Stop(vector, registers._replace(eip=registers.eip - overshoot))
 
     def _registers(self) -> Registers:
         return Registers(*self._uc.reg_read_batch(_REGISTERS))
 
+    def float_registers(self) -> tuple[list[bytes], list[float]]:
+        read = self._uc.reg_read
+        xmm = [read(x86_const.UC_X86_REG_XMM0 + i).to_bytes(16, "little") for i in range(8)]
+        top = read(x86_const.UC_X86_REG_FPSW) >> 11
+        x87 = [read(x86_const.UC_X86_REG_FP0 + (top + i) % 8) for i in range(8)]
+        return xmm, [from_extended(struct.pack("<QH", *value)) for value in x87]
+
     def _on_interrupt(self, uc: Uc, vector: int, _: object) -> None:
         if vector >= _FIRST_SOFTWARE_VECTOR:
-            self._stopped = (Vector.PROTECTION, 2)  # what `int n` raises on a real CPU
+            self._note_stop(Vector.PROTECTION, 2)  # what `int n` raises on a real CPU
         else:
-            self._stopped = (vector, 1 if vector == Vector.BREAKPOINT else 0)
+            self._note_stop(vector, 1 if vector == Vector.BREAKPOINT else 0)
         uc.emu_stop()
 
-    def _on_system_call(self, uc: Uc, _: object) -> None:
-        self._stopped = (Vector.SYSTEM_CALL, 2)
+    def _on_skipped_instruction(self, vector: Vector, uc: Uc, *_: object) -> int:
+        self._note_stop(vector)
         uc.emu_stop()
+        return 0
 
     def _access(self, registers: Registers, address: int) -> Access:
         """What a page fault was doing, which Unicorn does not report."""
@@ -219,14 +239,15 @@ class UnicornEngine:
         def reached(*_: object) -> None:
             callback(self._registers())
 
-        self._uc.hook_add(unicorn.UC_HOOK_CODE, reached, begin=address, end=address)
+        self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_CODE, reached, None, address, address))
         if region := find_region(self._memory, address):
             self._drop_translations(region, address - region.start, address - region.start + 1)
 
     def close(self) -> None:
-        self._watchdog.dismiss()
-        # The hooks make a reference cycle, which would hold the memory until a full collection.
-        with suppress(AttributeError):
-            self._uc._callbacks.clear()
-            del self._uc, self._fresh_cpu, self._watchdog
-        self._memory, self._restored = {}, None
+        """Free the memory now; the hooks make a cycle that would wait for a full collection."""
+        if self._hooks:
+            self._watchdog.dismiss()
+            while self._hooks:
+                self._uc.hook_del(self._hooks.pop())
+            del self._fresh_cpu, self._watchdog, self._uc, self._tables
+            self._memory, self._restored = {}, None
