@@ -87,8 +87,8 @@ def _heap_exhausted(machine: "Machine", wanted: U64, heap_size: U32) -> None:
 @shim("tgen_invalid_free")
 def _invalid_free(machine: "Machine", pointer: Pointer) -> None:
     raise GuestFault(
-        FaultKind.HEAP_CORRUPTED,
-        f"Heap corrupted: an invalid free or resize of {pointer:#x}, which was freed before, "
+        FaultKind.INVALID_FREE,
+        f"Invalid free: the guest freed or resized {pointer:#x}, which was freed before, "
         "never allocated, or overrun from the block below.",
         pointer,
     )

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from tgen.errors import LimitError
+
 LONGEST_INSTRUCTION = 15
+MOST_INSTRUCTIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ def _decode(code: bytes, address: int) -> Iterator[Instruction]:
     for at, size, mnemonic, operands in _capstone().disasm_lite(code, address):
         offset = at - address
         yield Instruction(at, code[offset : offset + size], f"{mnemonic} {operands}".rstrip())
+
+
+def check_count(count: int) -> None:
+    if not 1 <= count <= MOST_INSTRUCTIONS:
+        raise LimitError(f"Cannot show {count:,} instructions. Ask for 1 to {MOST_INSTRUCTIONS:,}.")
 
 
 def disassemble(code: bytes, address: int, count: int) -> list[Instruction]:

@@ -1,0 +1,57 @@
+"""`tgen dump`: generate a chunk, then write the guest's memory to a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tgen.cli.options import X, Y, with_settings
+
+if TYPE_CHECKING:
+    from tgen.world import Settings
+
+Output = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="The Windows minidump to write.")
+]
+RawHeap = Annotated[bool, typer.Option("--raw-heap", help="Also write the heap to FILE.heap.")]
+Traced = Annotated[
+    bool, typer.Option("--trace", help="Also write every import call to FILE.trace. Slow.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(dump)
+
+
+@with_settings()
+def dump(
+    x: X,
+    y: Y,
+    output: Output,
+    settings: "Settings",
+    raw_heap: RawHeap = False,
+    trace: Traced = False,
+) -> None:
+    """Generate a chunk, then dump the guest's memory.
+
+    After a fault or a time-out, the dump holds the faulting state. It always runs under Unicorn.
+    """
+    from tgen.world import Service
+    from tgen.world.dumping import dump_chunk, heap_beside, trace_beside
+
+    with Service(settings) as service:
+        record = dump_chunk(service.world(), x, y, output, raw_heap=raw_heap, trace=trace)
+    if record.report:
+        typer.echo(f"{record.report}\n", err=True)
+    facts = {
+        "minidump": output,
+        "raw_heap": raw_heap and heap_beside(output),
+        "trace": trace and trace_beside(output),
+        "chunk_address": record.chunk_address,
+        "manager_address": record.manager_address,
+        "heap_address": record.heap_address,
+        "fault": record.fault,
+    }
+    for name, value in facts.items():
+        if value:
+            typer.echo(f"{name}: {value:#x}" if isinstance(value, int) else f"{name}: {value}")

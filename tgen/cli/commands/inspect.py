@@ -1,0 +1,68 @@
+"""`tgen inspect`: what a binary holds, and which of its imports tgen supplies."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tgen.emulator import Image
+
+Binary = Annotated[Path, typer.Argument(help="A 32-bit Windows EXE or DLL.", show_default=False)]
+Place = Annotated[
+    str | None,
+    typer.Option(
+        "--disassemble",
+        "-d",
+        metavar="ADDRESS|EXPORT",
+        help="Show only the code there. An address is hexadecimal, at the preferred base.",
+    ),
+]
+Count = Annotated[int, typer.Option(metavar="N", help="How many instructions to show.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(inspect)
+
+
+def inspect(binary: Binary, place: Place = None, count: Count = 32) -> None:
+    """Show a binary's hashes, sections, exports and imports, without running it."""
+    from tgen.emulator.debug.inspection import code_at
+    from tgen.emulator.pe import read_binary, read_image
+
+    data = read_binary(binary)
+    image = read_image(data, binary.name)
+    if place is None:
+        _print(_overview(image, data))
+    elif place not in image.exports and re.fullmatch(r"(0x)?[0-9a-f]+", place, re.IGNORECASE):
+        _print(code_at(image, int(place, 16), count))
+    else:
+        _print(code_at(image, place, count))
+
+
+def _overview(image: "Image", data: bytes) -> Iterator[str]:
+    from tgen.emulator import Machine
+    from tgen.emulator.debug import inspection
+    from tgen.generator import matching_profiles
+    from tgen.generator.sources import hashes
+
+    sha256, md5 = hashes(data)
+    facts = {
+        "File": f"{image.name}, {len(data):,} bytes",
+        "SHA-256": sha256,
+        "MD5": md5,
+        **dict(inspection.summary(image)),
+        "Profile": ", ".join(matching_profiles(data)) or "none of the built-in ones",
+    }
+    yield from (f"{name + ':':<13}{value}" for name, value in facts.items())
+    with Machine() as machine:
+        imports = inspection.imports(image, machine.supplier)
+        for part in (inspection.sections(image), inspection.exports(image), imports):
+            yield from ("", *part)
+
+
+def _print(lines: Iterable[str]) -> None:
+    # Names come from the file, and must not drive the terminal.
+    typer.echo("\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", line) for line in lines))
