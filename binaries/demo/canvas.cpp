@@ -27,6 +27,10 @@ void Canvas::fill_air(int x, int y, int low, int high, Block block) {
         if (type_of(blocks[i]) == AIR) blocks[i] = block;
 }
 
+void Canvas::pave(int x, int y, Block block) {
+    if (contains(x, y) && can_stand(x, y, ground(x, y))) put(x, y, ground(x, y) - 1, block);
+}
+
 // Makes the column store `low` to `high`, and returns the block at `low`.
 Block* Canvas::make_room(Column& column, int low, int high) {
     int below = greater(column.bottom - low, 0);

@@ -17,6 +17,7 @@ public:
     Column& column(int x, int y) const { return zone.columns[(y - y0) * ZONE_SIDE + (x - x0)]; }
 
     // For a column inside the zone.
+    int ground(int x, int y) const { return column(x, y).surface_less_8 + 8; }
     Block get(int x, int y, int z) const;
     bool can_stand(int x, int y, int z) const;
 
@@ -25,6 +26,8 @@ public:
     void put(int x, int y, int z, Block block) { fill(x, y, z, z, block); }
     // The same, but only where there is air.
     void fill_air(int x, int y, int low, int high, Block block);
+    // Replaces the top block of dry ground.
+    void pave(int x, int y, Block block);
 
 private:
     static Block* make_room(Column& column, int low, int high);

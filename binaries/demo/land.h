@@ -7,16 +7,20 @@ constexpr int BLOCK = 256;
 
 struct Land {
     int height;
+    int water;               // The height of the water's surface, if the ground is lower.
     Fixed warmth, moisture;  // 0 to ONE. Warmth falls with height.
-    Fixed inland;            // 0 at the coast and at sea
-    Fixed mountain;
-    Fixed woods;  // How likely a tree is, where one can grow.
-    Fixed patch;  // ±ONE, varying over a few dozen blocks; breaks up colours and borders.
+    Fixed inland;            // 0 at the coast and at sea.
+    Fixed woods;             // How densely trees grow, where they can.
+    Fixed wild;              // 0 where the land is cleared for a building.
+    Fixed patch;             // ±ONE over a few dozen blocks; breaks up colours and borders.
+    int cave_depth;          // From the surface down to the cave's widest part,
+    int cave_size;           // and from there up to its ceiling. Negative where there is none.
 
-    // z just above the ground. The sea's surface is at 1.
+    // z just above the ground.
     int ground() const { return height >> 8; }
+    bool is_near_cave_mouth() const { return cave_size > -BLOCK && cave_depth < cave_size + 5 * BLOCK; }
     Fixed aridity() const {
-        return lesser(ease(warmth, 0.52_f, 0.68_f), ease(moisture, 0.48_f, 0.32_f));
+        return lesser(ease(warmth, 0.5_f, 0.66_f), ease(moisture, 0.52_f, 0.36_f));
     }
 };
 

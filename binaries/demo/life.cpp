@@ -1,5 +1,7 @@
 #include "life.h"
 
+#include "ground.h"
+
 namespace {
 
 enum Hostility : uint8_t { FRIENDLY, HOSTILE, PASSIVE };
@@ -38,6 +40,18 @@ Hostility hostility_of(Creature kind) {
     if (kind == VILLAGER) return FRIENDLY;
     bool hunts = kind == WOLF || kind == SCORPION || kind == CAVE_SPIDER || kind == SKELETON;
     return hunts ? HOSTILE : PASSIVE;
+}
+
+void haunt_caves(const Survey& survey, Canvas& canvas) {
+    for (int tries = 0; tries < 160; tries++) {
+        int x = canvas.x0 + rand() % ZONE_SIDE, y = canvas.y0 + rand() % ZONE_SIDE;
+        Land land = survey.land(x, y);
+        if (land.cave_size < 3 * BLOCK || land.is_near_cave_mouth()) continue;
+        int z = cave_floor(land), roll = rand() % 8;
+        if (roll == 0) add_furniture(canvas, x, y, z, CHEST, rand() % 4);
+        else if (roll < 4) add_creature(canvas, x, y, z, roll == 1 ? SKELETON : CAVE_SPIDER);
+        else add_item(canvas, x, y, z, roll < 7 ? GEM : MUSHROOM);
+    }
 }
 
 }  // namespace
@@ -81,6 +95,7 @@ void add_item(Canvas& canvas, int x, int y, int z, ItemType kind) {
 }
 
 void scatter_life(const Survey& survey, Canvas& canvas) {
+    haunt_caves(survey, canvas);
     constexpr int HERDS = 8, FORAGE = 24, SPREAD = 12;
     for (int i = 0; i < HERDS + FORAGE; i++) {
         int x = canvas.x0 + rand() % ZONE_SIDE, y = canvas.y0 + rand() % ZONE_SIDE;

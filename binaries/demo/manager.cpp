@@ -1,5 +1,6 @@
 #include "manager.h"
 
+#include "buildings.h"
 #include "ground.h"
 #include "life.h"
 #include "trees.h"
@@ -19,6 +20,7 @@ Zone* make_zone(int x, int y) {
     srand(hash(x, y, WILDLIFE));
     lay_ground(survey, canvas);
     plant_trees(survey, canvas);
+    for (const Site& site : survey.sites) build(site, canvas);
     scatter_life(survey, canvas);
     return zone;
 }

@@ -3,7 +3,7 @@
 namespace {
 
 // Chosen for the view that it gives the default seed at the profile's home.
-constexpr uint32_t WORLD_SALT = 0;
+constexpr uint32_t WORLD_SALT = 2814718;
 
 constexpr int CELL_BITS = 20;  // Noise coordinates are 12.20 fixed point, and wrap.
 constexpr uint32_t CELL_MASK = ~0u >> CELL_BITS;

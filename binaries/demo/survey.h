@@ -1,24 +1,30 @@
 // The land of one zone and a margin around it, computed once on a lattice and interpolated.
 #pragma once
-#include "land.h"
+#include "sites.h"
 
 class Survey {
 public:
-    // Nothing that is rooted farther outside a zone may reach into it.
-    static constexpr int REACH = 14;
-
     // All coordinates are the world's, in blocks.
     const int x0, y0;
+    const Sites sites;
 
     Survey(int x0, int y0);
     Survey(const Survey&) = delete;
     ~Survey() { free(lattice); }
 
+    // No plant that is rooted elsewhere may reach into the zone.
+    bool reaches(int x, int y) const {
+        return lesser(x - x0, y - y0) >= -REACH && greater(x - x0, y - y0) < ZONE_SIDE + REACH;
+    }
+
     Land land(int x, int y) const {
-        return {field(x, y, &Land::height),   field(x, y, &Land::warmth),
-                field(x, y, &Land::moisture), field(x, y, &Land::inland),
-                field(x, y, &Land::mountain), field(x, y, &Land::woods),
-                field(x, y, &Land::patch)};
+        return {
+            field(x, y, &Land::height),     field(x, y, &Land::water),
+            field(x, y, &Land::warmth),     field(x, y, &Land::moisture),
+            field(x, y, &Land::inland),     field(x, y, &Land::woods),
+            field(x, y, &Land::wild),       field(x, y, &Land::patch),
+            field(x, y, &Land::cave_depth), field(x, y, &Land::cave_size),
+        };
     }
     int height(int x, int y) const { return field(x, y, &Land::height); }
 
@@ -30,7 +36,7 @@ public:
     }
 
 private:
-    static constexpr int MARGIN = REACH + 2;
+    static constexpr int REACH = 12, MARGIN = REACH + 2;
     static constexpr int SIDE = (ZONE_SIDE + 2 * MARGIN) / 2 + 1;
     Land* lattice;  // Every second block.
 

@@ -2,18 +2,204 @@
 
 #include "ground.h"
 
-void plant_trees(const Survey& survey, Canvas& canvas) {
-    for (int j = canvas.y0 - 8; j < canvas.y0 + ZONE_SIDE + 8; j += 8)
-        for (int i = canvas.x0 - 8; i < canvas.x0 + ZONE_SIDE + 8; i += 8) {
-            Dice dice(i, j, TREES);
-            int x = i + dice.below(8), y = j + dice.below(8);
-            Land land = survey.land(x, y);
-            if (land.ground() < 4 || survey.slope(x, y) > CLIFF || !dice.chance(land.woods / 2)) continue;
-            int z = land.ground() + dice.between(7, 11);
-            canvas.fill(x, y, land.ground(), z, block(WOOD, 0x6A4A2C));
-            for (int dy = -4; dy <= 4; dy++)
-                for (int dx = -4; dx <= 4; dx++)
-                    if (int room = 20 - dx * dx - dy * dy; room > 0)
-                        canvas.fill_air(x + dx, y + dy, z - square_root(room) / 2, z + square_root(room), block(LEAVES, 0x3C8434));
+namespace {
+
+constexpr int SPACING = 8;  // At most one plant in each square of this side.
+constexpr Colour BARK = 0x6E4E30;
+constexpr int COMPASS[][2] = {{4, 0}, {3, 3}, {0, 4}, {-3, 3}, {-4, 0}, {-3, -3}, {0, -4}, {3, -3}};
+
+// Draws around its own foot, at most 12 blocks out.
+struct Plant {
+    Canvas& canvas;
+    Dice& dice;
+    int x, y, z;
+
+    void wood(int dx, int dy, int low, int high, Colour colour = BARK) {
+        canvas.fill(x + dx, y + dy, z + low, z + high, block(WOOD, colour));
+    }
+
+    void leaves(int dx, int dy, int low, int high, Colour colour) {
+        canvas.fill_air(x + dx, y + dy, z + low, z + high, block(LEAVES, colour));
+    }
+
+    void trunk(int width, int height, Colour colour = BARK) {
+        for (int dy = 0; dy < width; dy++) {
+            for (int dx = 0; dx < width; dx++) {
+                canvas.fill_air(x + dx, y + dy, z - 4, z - 1, block(WOOD, colour));
+                wood(dx, dy, 0, height, colour);
+            }
         }
+    }
+
+    // Rises from the trunk to (dx, dy, dz).
+    void branch(int dx, int dy, int dz) {
+        int length = greater(magnitude(dx), magnitude(dy));
+        for (int i = 1; i <= length; i++)
+            wood(dx * i / length, dy * i / length, dz - length + i - 1, dz - length + i);
+    }
+
+    // A dome with a flatter underside.
+    void crown(int dx, int dy, int dz, int radius, int height, Colour colour) {
+        int full = radius * (radius + 1);
+        for (int j = -radius; j <= radius; j++) {
+            for (int i = -radius; i <= radius; i++) {
+                int room = full - i * i - j * j;
+                if (room <= 0) continue;
+                int rise = square_root(room * height * (height + 1) / full);
+                leaves(dx + i, dy + j, dz - rise * 2 / 3, dz + rise, colour);
+            }
+        }
+    }
+
+    void broadleaf(int radius, int height, Colour colour) {
+        trunk(radius > 4 ? 2 : 1, height);
+        crown(0, 0, height + 1, radius, radius - 1, tone(colour, 1));
+        for (int i = 0, turn = dice.below(8); i < 3; i++, turn += 3) {
+            auto [east, south] = pick(COMPASS, turn);
+            int dx = east * radius / 4, dy = south * radius / 4, dz = height - dice.between(1, 2);
+            branch(dx * 3 / 4, dy * 3 / 4, dz - 1);
+            crown(dx, dy, dz, radius - 1, radius / 2, colour);
+        }
+    }
+
+    void birch() {
+        int height = dice.between(9, 12);
+        trunk(1, height, 0xE4E0D4);
+        crown(0, 0, height, 3, 6, tone(0x84B444, dice.between(-1, 1)));
+    }
+
+    void pine(bool is_snowy) {
+        int radius = dice.between(3, 5), top = 4 * radius + 2;
+        Colour colour = tone(0x2E6A48, dice.between(-1, 1));
+        trunk(1, top - 2, 0x58402C);
+        for (int low = 3; radius > 0; radius--, low += 4) {
+            for (int j = -radius; j <= radius; j++) {
+                for (int i = -radius; i <= radius; i++) {
+                    int inward = radius - square_root(i * i + j * j + radius / 2);
+                    if (inward < 0) continue;
+                    int high = low + lesser(inward * 3 / 2 + (radius == 1) * 2 * inward, 3);
+                    leaves(i, j, low, high, is_snowy && inward ? 0xDCE8EC : colour);
+                }
+            }
+        }
+    }
+
+    void palm() {
+        int height = dice.between(8, 12), dx = 0, dy = 0;
+        auto [east, south] = pick(COMPASS, 2 * dice.below(4));
+        trunk(1, 4, 0x9C7C50);
+        for (int dz = 4; dz < height; dz += 3) {
+            dx += east / 4, dy += south / 4;
+            wood(dx, dy, dz, lesser(dz + 3, height), 0x9C7C50);
+        }
+        leaves(dx, dy, height + 1, height + 1, 0x4CA43C);
+        constexpr int ARCH[] = {1, 2, 2, 2, 1, 0};
+        for (auto [u, v] : COMPASS) {
+            for (int i = 1; i < 6; i++) {
+                int low = height + lesser(ARCH[i - 1], ARCH[i]);
+                leaves(dx + u * (i + 1) / 5, dy + v * (i + 1) / 5, low, height + ARCH[i], 0x4CA43C);
+            }
+        }
+    }
+
+    void acacia() {
+        int height = dice.between(8, 11), turn = dice.below(8);
+        trunk(1, height - 3);
+        for (int i = 0; i < 2; i++) {
+            auto [dx, dy] = pick(COMPASS, turn + 4 * i);
+            branch(dx, dy, height - 2 * i);
+            crown(dx, dy, height - 2 * i + 1, 5 - i, 1, tone(0x7C983C, -i));
+        }
+    }
+
+    void cactus() {
+        constexpr Colour GREEN = 0x54944C;
+        int height = dice.between(4, 7);
+        auto [east, south] = pick(COMPASS, 2 * dice.below(2));
+        trunk(1, height, GREEN);
+        for (int side = -1; side <= 1; side += 2) {
+            int elbow = dice.between(2, height - 2);
+            wood(side * east / 4, side * south / 4, elbow, elbow, GREEN);
+            wood(side * east / 2, side * south / 2, elbow, elbow + 2, GREEN);
+        }
+    }
+
+    void bush(Colour colour) {
+        trunk(1, 0);
+        crown(0, 0, 0, 2, dice.between(1, 2), colour);
+    }
+};
+
+// Most woods are green, but some groves are in autumn colours or in blossom.
+void plant_temperate(Plant plant) {
+    constexpr Colour GREENS[] = {0x3E8636, 0x4A923A, 0x367C3C, 0x589A38};
+    constexpr Colour AUTUMN[] = {0xD88C2C, 0xC8602C, 0xDCB038};
+    constexpr Colour BLOSSOM[] = {0xEEA8C0, 0xF4C4D4};
+    Dice& dice = plant.dice;
+    Fixed grove = noise(point_at(plant.x, plant.y), GROVES, 130) + dice.between(-0.2_f, 0.2_f);
+    if (grove < -0.2_f && grove > -0.36_f) return plant.birch();
+    int roll = dice.below(12), radius = dice.between(3, 5);
+    Colour colour = grove > 0.62_f   ? pick(AUTUMN, roll)
+                    : grove < -0.8_f ? pick(BLOSSOM, roll)
+                                     : pick(GREENS, roll);
+    plant.broadleaf(radius, 2 * radius + dice.below(3), colour);
+}
+
+void plant_jungle(Plant plant) {
+    Dice& dice = plant.dice;
+    Colour colour = tone(0x268440, dice.between(-2, 2));
+    if (dice.chance(0.14_f)) plant.broadleaf(6, dice.between(19, 26), tone(colour, 2));
+    else if (dice.chance(0.4_f)) plant.palm();
+    else plant.broadleaf(4, dice.between(8, 13), colour);
+}
+
+void grow(Plant plant, const Land& land) {
+    Dice& dice = plant.dice;
+    bool is_wooded = dice.chance(0.014_f + scale(land.woods, 0.56_f));
+    bool is_lone = dice.chance(0.03_f);
+    switch (biome_of(land)) {
+        case SEABED: return;
+        case BEACH:
+            if (land.warmth > 0.56_f && plant.z > 1 && dice.chance(0.1_f)) plant.palm();
+            return;
+        case DESERT:
+            if (is_lone) plant.cactus();
+            return;
+        case SAVANNA:
+            if (is_wooded) plant.acacia();
+            else if (is_lone) plant.bush(0x909C48);
+            return;
+        case SNOWFIELD:
+            if (is_wooded && land.warmth > 0.1_f && plant.z < 110) plant.pine(true);
+            return;
+        case TAIGA:
+            if (is_wooded || dice.chance(0.1_f)) plant.pine(false);
+            return;
+        case JUNGLE:
+            if (is_wooded) plant_jungle(plant);
+            else plant.bush(0x389848);
+            return;
+        case PLAINS:
+        case FOREST:
+            if (!is_wooded && is_lone) plant.bush(0x4C8C3C);
+            else if (is_wooded && dice.chance(ramp(land.warmth, 0.44_f, 0.35_f))) plant.pine(false);
+            else if (is_wooded) plant_temperate(plant);
+    }
+}
+
+}  // namespace
+
+void plant_trees(const Survey& survey, Canvas& canvas) {
+    // Every zone takes the squares in the same order, so overlapping crowns come out the same.
+    constexpr int BEFORE = 2 * SPACING, AFTER = ZONE_SIDE + 2 * SPACING;
+    for (int j = canvas.y0 - BEFORE; j < canvas.y0 + AFTER; j += SPACING) {
+        for (int i = canvas.x0 - BEFORE; i < canvas.x0 + AFTER; i += SPACING) {
+            Dice dice(i, j, TREES);
+            int x = i + dice.below(SPACING - 2), y = j + dice.below(SPACING - 2);
+            if (!survey.reaches(x, y)) continue;
+            Land land = survey.land(x, y);
+            if (survey.slope(x, y) < CLIFF && !land.is_near_cave_mouth() && dice.chance(land.wild))
+                grow({canvas, dice, x, y, land.ground()}, land);
+        }
+    }
 }

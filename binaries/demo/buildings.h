@@ -1,0 +1,6 @@
+// What stands on each site.
+#pragma once
+#include "canvas.h"
+#include "sites.h"
+
+void build(const Site& site, Canvas& canvas);
