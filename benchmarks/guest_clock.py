@@ -1,0 +1,53 @@
+"""Splitting a chunk's time between the guest and the host."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from unittest import mock
+
+from tgen.emulator.engine import Engine, Registers, Stop
+from tgen.generator import Generator
+from tgen.terrain import tgc
+
+Place = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Times:
+    """Seconds for one chunk."""
+
+    guest: float
+    whole: float
+    """Restore, generate and read."""
+    encode: float
+
+
+@contextmanager
+def _timed_runs(engine: Engine) -> Iterator[list[float]]:
+    run, seconds = engine.run, []
+
+    def timed(registers: Registers, deadline: float) -> Stop:
+        started = time.perf_counter()
+        stop = run(registers, deadline)
+        seconds.append(time.perf_counter() - started)
+        return stop
+
+    with mock.patch.object(engine, "run", timed):
+        yield seconds
+
+
+def time_chunks(generator: Generator, places: Sequence[Place]) -> Times:
+    """The mean over `places`, each made from a restore."""
+    machine = generator.machine
+    engine: Engine = machine._native if generator.engine == "native" else machine._unicorn
+    whole = encode = 0.0
+    with _timed_runs(engine) as runs:
+        for place in places:
+            started = time.perf_counter()
+            chunk = generator.chunk(*place)
+            read = time.perf_counter()
+            tgc.encode(chunk)
+            whole += read - started
+            encode += time.perf_counter() - read
+    return Times(sum(runs) / len(places), whole / len(places), encode / len(places))
