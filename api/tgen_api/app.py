@@ -1,0 +1,59 @@
+"""The application: its routes, inside its middleware."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+
+from tgen.world import Service
+from tgen.world.dumps import Dumps
+from tgen_api.addressing import Normalize
+from tgen_api.compression import CompressText
+from tgen_api.encoding import Encoder
+from tgen_api.fetching import Fetcher
+from tgen_api.map import router as map_router
+from tgen_api.metrics import Metrics
+from tgen_api.observing import Observe
+from tgen_api.problems import HANDLERS
+from tgen_api.routes import chunks, dumps, jobs, status
+from tgen_api.settings import ServerSettings
+
+
+def create_app(service: Service, settings: ServerSettings) -> FastAPI:
+    """The HTTP face of an open service, which stays the caller's to close."""
+    metrics = Metrics(service)
+    app = FastAPI(
+        title="tgen",
+        summary="Terrain chunks from a 32-bit Windows program's own generator.",
+        version=version("tgen-service"),
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=HANDLERS,
+        middleware=[
+            *_cors(settings.cors_origins),
+            Middleware(Normalize, settings.root_path),
+            Middleware(Observe, settings, metrics),
+            Middleware(CompressText),
+        ],
+    )
+    app.state.service = service
+    app.state.settings = settings
+    app.state.metrics = metrics
+    app.state.fetcher = Fetcher(remote=service.store.is_remote)
+    app.state.encoder = Encoder(most_waiting=settings.queue)
+    app.state.dumps = Dumps(settings.dumps, settings.dump_quota)
+    for router in (chunks.router, status.router, jobs.router, dumps.router, map_router):
+        app.include_router(router)
+    return app
+
+
+def _cors(origins: tuple[str, ...]) -> list[Middleware]:
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=origins,
+        allow_methods=["GET", "HEAD", "POST", "DELETE"],
+        allow_headers=["Authorization", "If-None-Match", "Range"],
+        expose_headers=["ETag", "Retry-After", "Location", "Content-Disposition", "Tile-State"],
+    )
+    return [cors] if origins else []

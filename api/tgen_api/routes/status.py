@@ -1,0 +1,78 @@
+"""What is served, and how the server is doing."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+from starlette.responses import PlainTextResponse
+
+from tgen.terrain.formats import FORMATS
+from tgen_api.dependencies import ServiceDep
+
+router = APIRouter(tags=["status"])
+
+
+class ServedProfile(BaseModel):
+    name: str = Field(examples=["demo"])
+    description: str
+    chunk_size: int = Field(description="Columns along a chunk's side.", examples=[256])
+    bounds: tuple[int, int, int, int] = Field(
+        description="The world's chunks: x0, y0, x1, y1, inclusive.",
+        examples=[[0, 0, 65535, 65535]],
+    )
+    home: tuple[int, int] = Field(description="A chunk to start at.", examples=[[32803, 32803]])
+
+
+class Served(BaseModel):
+    default_profile: str = Field(examples=["demo"])
+    default_seed: int = Field(examples=[26879])
+    profiles: list[ServedProfile]
+    posts: list[str] = Field(description="The post-processors.", examples=[["erode"]])
+    formats: list[str] = Field(examples=[list(FORMATS)])
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    version: str = Field(examples=["0.1.0"])
+    engine: str = Field(description="What runs the guests.", examples=["native", "unicorn"])
+    workers: int = Field(examples=[8])
+    busy: int = Field(description="Workers that are running a guest.", examples=[2])
+    queued: int = Field(description="Chunks that wait for a worker.", examples=[0])
+
+
+@router.get("/v1/profiles")
+async def list_profiles(service: ServiceDep) -> Served:
+    """The names that `profile` and `post` take, and the defaults."""
+    return Served(
+        default_profile=next(iter(service.profiles)),
+        default_seed=service.settings.seed,
+        profiles=[
+            ServedProfile.model_validate(profile, from_attributes=True)
+            for profile in service.profiles.values()
+        ],
+        posts=list(service.posts),
+        formats=list(FORMATS),
+    )
+
+
+@router.get("/healthz")
+async def get_health(request: Request, service: ServiceDep) -> Health:
+    """Answers at once while the server runs, however busy its workers are."""
+    stats = service.stats()
+    return Health(
+        status="ok",
+        version=request.app.version,
+        engine=service.engine.name,
+        workers=stats.workers,
+        busy=stats.busy,
+        queued=stats.queued,
+    )
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(request: Request) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(
+        generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST
+    )

@@ -1,0 +1,46 @@
+"""The service's settings, with those that only the HTTP server has."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import NoDecode
+
+from tgen.world import Settings
+
+
+class ServerSettings(Settings):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8000, ge=0, le=65535)
+    token: SecretStr | None = None
+    """Opens the debug and job routes. An app without one keeps them shut."""
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    root_path: str = ""
+    """The sub-path under which a proxy serves us, such as /terrain."""
+    max_age: int = Field(3600, ge=0)
+    """Seconds for which a client may use a chunk without asking again."""
+    access_log: bool = True
+    nice: int = Field(10, ge=0, le=19)
+    """Workers give way to the server, so that stored chunks stay quick during a job."""
+
+    @field_validator("token")
+    @classmethod
+    def _blank_is_unset(cls, token: SecretStr | None) -> SecretStr | None:
+        text = token.get_secret_value().strip() if token else ""
+        return SecretStr(text) if text else None
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _are_origins(cls, given: str | list[str]) -> list[str]:
+        text = given if isinstance(given, str) else " ".join(given)
+        origins = [word.rstrip("/").lower() for word in text.replace(",", " ").split()]
+        if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/?#*]+", word) for word in origins):
+            raise ValueError("Give origins with no path, such as https://example.org, or *")
+        return origins
+
+    @field_validator("root_path")
+    @classmethod
+    def _is_a_path(cls, given: str) -> str:
+        if not re.fullmatch(r"/?([\w~-][\w.~-]*(/|\Z))*", given, re.ASCII):
+            raise ValueError("Give only the path, such as /terrain")
+        return f"/{given.strip('/')}".rstrip("/")
