@@ -18,8 +18,8 @@ class Generator:
     """One profile and one seed, booted once. Use it from one thread at a time.
 
     An engine that the profile pins replaces "auto". `timeout` is the seconds for one chunk, by
-    default the profile's. `prepare` sees the machine between loading and booting; whoever gives
-    it also closes that machine if the boot fails, and may look inside first.
+    default the profile's. For debuggers, `prepare` sees the machine between loading and booting,
+    and `on_fault` sees it as a fault left it.
     """
 
     def __init__(
@@ -30,6 +30,7 @@ class Generator:
         engine: EngineRequest = "auto",
         timeout: float | None = None,
         prepare: Callable[[Machine], object] | None = None,
+        on_fault: Callable[[Machine, GuestFault], object] | None = None,
     ) -> None:
         self.profile = profile
         self.seed = normalize_seed(seed)
@@ -37,14 +38,14 @@ class Generator:
         self.timeout = timeout or profile.timeout
         self.chunk_address: int | None = None
         """Where the layout found the last chunk; None after a fault before that."""
+        self._on_fault = on_fault
         self._shims = Shims(profile.spec, self.seed, [file.path for file in profile.data])
         memory = profile.spec.memory
         self.machine = Machine(heap_size=memory.heap_mib * MIB, stack_size=memory.stack_mib * MIB)
         try:
             self._boot(prepare)
-        except BaseException as error:
-            if not (prepare and isinstance(error, GuestFault)):
-                self.close()
+        except BaseException:
+            self.close()
             raise
 
     def chunk(self, x: int, y: int) -> Chunk:
@@ -81,6 +82,8 @@ class Generator:
                 yield
         except GuestFault as fault:
             fault.report = f"Profile {self.profile.name}, seed {self.seed}, {doing}\n{fault.report}"
+            if self._on_fault:
+                self._on_fault(self.machine, fault)
             raise
 
     @property
