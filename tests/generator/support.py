@@ -2,12 +2,14 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pefile
 from hypothesis import HealthCheck, settings
 
 from tests.support import GUESTS
 
 GRID = GUESTS / "grid" / "grid.toml"
 STANDIN = GUESTS / "standin"
+STEPS = GUESTS / "steps" / "steps.dll"
 
 SOIL = (90, 60, 30, 6)
 TOPS = [(10, 200, 20, 4), (230, 220, 150, 9), (250, 250, 255, 10)]
@@ -46,3 +48,20 @@ def msvc_rand(seed):
     while True:
         seed = (seed * 214013 + 2531011) % 2**32
         yield seed >> 16 & 0x7FFF
+
+
+def export_address(binary, name):
+    """At the preferred base, as a disassembler shows it."""
+    pe = pefile.PE(binary)
+    (symbol,) = (s for s in pe.DIRECTORY_ENTRY_EXPORT.symbols if s.name == name.encode())
+    return pe.OPTIONAL_HEADER.ImageBase + symbol.address
+
+
+def steps_profile(folder, steps, top="", layout='size = 3\ntype = "f64"'):
+    """A profile of the steps guest, whose grid is its `seen` array."""
+    path = folder / "steps.toml"
+    path.write_text(
+        f"name = \"steps\"\n{top}\n[binary]\npath = '{STEPS}'\n{steps}\n"
+        f'[layout]\nkind = "grid"\nat = "address({export_address(STEPS, "seen")})"\n{layout}\n'
+    )
+    return path

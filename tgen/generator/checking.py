@@ -22,7 +22,8 @@ def check_meaning(spec: Spec) -> None:
                 advice = suggest(shim, known) if known else "Name it in [stubs] or add [shims]."
                 raise InputError(f"no shim has this name. {advice}")
             for place in places:
-                _check_expression(place, {})
+                if isinstance(place, Expression):
+                    _check_expression(place, {})
     _check_steps("boot", spec.boot, names)
     if isinstance(spec.layout, ZoneLayout):
         for key in ("creature_names", "object_names"):
@@ -85,9 +86,29 @@ def check_locations(spec: Spec, image: Image) -> None:
             raise InputError(f"{key}: {image.name} does not export '{location}'. {advice}")
 
 
+def idle_stubs(spec: Spec, image: Image) -> Iterator[str]:
+    """A warning for each stub that nothing will call, which is usually a misspelling."""
+    imports = {
+        each.symbol if isinstance(each.symbol, str) else _ordinal(each.dll, each.symbol)
+        for each in image.imports
+    }
+    for name in spec.stubs:
+        library, is_ordinal, number = name.rpartition("#")
+        if not (
+            (_ordinal(library, number) if is_ordinal else name) in imports or name in spec.replace
+        ):
+            yield f"stubs.{name}: {image.name} does not import it. {suggest(name, imports)}"
+
+
+def _ordinal(library: str, number: object) -> str:
+    return f"{library.lower().removesuffix('.dll')}#{number}"
+
+
 def _locations(spec: Spec) -> Iterator[tuple[str, int | str]]:
     for number, patch in enumerate(spec.patch, 1):
         yield f"patch[{number}].at", patch.at
+    for shim, places in spec.replace.items():
+        yield from ((f"replace.{shim}", at) for at in places if not isinstance(at, Expression))
     if streams := spec.shims.msvc_streams:
         yield "shims.msvc_streams.assign_string", streams.assign_string
     for section, steps in (("boot", spec.boot), ("generate", spec.generate)):

@@ -1,6 +1,7 @@
 """Putting a profile's binary in a machine, with its shims, replacements and patches."""
 
 from tgen.emulator import Machine, Module
+from tgen.generator.expressions import Expression
 from tgen.generator.profile import Profile
 from tgen.generator.shims import Shims
 from tgen.generator.steps import Runner, following, locate
@@ -20,12 +21,10 @@ def load_binary(machine: Machine, profile: Profile, shims: Shims) -> Module:
     for name, places in spec.replace.items():
         with following(f"replace.{name}"):
             for place in places:
-                # A plain number is from a disassembler; a pointer read from memory is relocated.
-                address = runner.word(place)
-                is_plain = place.kind == "number"
-                machine.replace(
-                    module.address(address) if is_plain else address, shims.by_name[name]
+                address = (
+                    runner.word(place) if isinstance(place, Expression) else locate(module, place)
                 )
+                machine.replace(address, shims.by_name[name])
     for number, patch in enumerate(spec.patch, 1):
         with following(f"patch[{number}]"):
             machine.patch(locate(module, patch.at), patch.code)

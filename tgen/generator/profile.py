@@ -13,10 +13,10 @@ from typing import Literal
 from tgen.emulator.pe import read_image
 from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
-from tgen.generator.checking import check_locations, check_meaning
+from tgen.generator.checking import check_locations, check_meaning, idle_stubs
 from tgen.generator.expressions import suggest
 from tgen.generator.reading import ProfileError, blame, read_spec
-from tgen.generator.schema import Spec
+from tgen.generator.schema import Binary, Spec
 from tgen.generator.sources import SourceFile, accepts, find_file, game_folder, hashes
 
 HOST_VERSION = 1
@@ -102,17 +102,21 @@ def builtin_profiles() -> list[str]:
     return ["demo", "cubeworld", "libtcod"]
 
 
-def matching_profiles(binary: bytes) -> list[str]:
+def matching_specs(binary: bytes) -> list[Spec]:
     """The built-in profiles that were written for exactly this binary."""
     sha256, md5 = hashes(binary)
 
-    def matches(file: Path) -> bool:
-        wanted = read_spec(file).binary
+    def matches(file: Path, wanted: Binary) -> bool:
         if wanted.sha256 or wanted.md5:
             return accepts(wanted, sha256, md5)
         return SourceFile.of(file.parent / wanted.path).sha256 == sha256
 
-    return [name for name in builtin_profiles() if any(map(matches, _profile_files(name)))]
+    specs = {file: read_spec(file) for name in builtin_profiles() for file in _profile_files(name)}
+    return [spec for file, spec in specs.items() if matches(file, spec.binary)]
+
+
+def matching_profiles(binary: bytes) -> list[str]:
+    return [spec.name for spec in matching_specs(binary)]
 
 
 def load_profile(
@@ -133,7 +137,7 @@ def load_profile(
         image = read_image(binary.read(), binary.path.name)
     with blame(file):
         check_locations(spec, image)
-    warnings = _unknown_data(spec, data)
+    warnings = (*_unknown_data(spec, data), *idle_stubs(spec, image))
     for warning in warnings:
         log.warning(warning)
     return Profile(

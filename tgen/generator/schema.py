@@ -49,6 +49,11 @@ def _location(value: object) -> int | str:
     raise ValueError("give a 32-bit address such as 0x401000, or an export's name in quotes.")
 
 
+def _function(value: object) -> int | str | Expression:
+    is_pointer = isinstance(value, str) and re.match(r"\s*u32\b", value)
+    return _expression(value) if is_pointer else _location(value)
+
+
 def _path(text: str) -> str:
     if re.search(r"[\x00-\x1f]", text):
         raise ValueError(
@@ -109,6 +114,7 @@ Coordinate = Annotated[Int, Field(ge=-(1 << 31), lt=1 << 31)]
 Formula = Annotated[Expression, PlainValidator(_expression), PlainSerializer(str)]
 Argument = Annotated[Expression, PlainValidator(_typed_expression), PlainSerializer(str)]
 Location = Annotated[int | str, PlainValidator(_location)]
+Function = Annotated[int | str | Expression, PlainValidator(_function), PlainSerializer(str)]
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
 SavedName = Annotated[str, AfterValidator(_saved_name)]
 Sha256 = Annotated[str, _hex(64)]
@@ -300,7 +306,7 @@ class Spec(Table):
     memory: Memory = Memory()
     shims: ShimSets = ShimSets()
     stubs: dict[str, Stub] = {}
-    replace: dict[str, Annotated[tuple[Formula, ...], BeforeValidator(_one_or_many)]] = {}
+    replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = {}
     patch: tuple[Patch, ...] = ()
     boot: tuple[Step, ...] = ()
     generate: tuple[Step, ...] = Field(min_length=1)

@@ -1,0 +1,91 @@
+import hashlib
+import struct
+
+import pytest
+
+from tests.generator.support import STANDIN, steps_profile
+from tests.support import run_tgen
+from tgen.generator.verify import verify
+
+
+def outcomes(path, **options):
+    findings = list(verify(str(path), **{"seed": 1} | options))
+    return {finding.check: finding.outcome for finding in findings}, "\n".join(map(str, findings))
+
+
+def test_the_command_passes_the_stand_in_and_names_no_folder(game, tmp_path):
+    done = run_tgen("verify", "--profile", STANDIN, "--game", game)
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = [line.split()[:2] for line in done.stdout.splitlines()]
+    for check in ("files", "boot", "generate", "order"):
+        assert ["ok", check] in rows
+    # The real game's answer, which the stand-in cannot give.
+    assert ["warning", "known"] in rows
+    assert "static_objects is 2, expected 248" in done.stdout
+    first, second = (f"{n + 3} {32803 << 24} {32803 << 24} {-n << 16} {n + 1}\n" for n in (0, 1))
+    assert hashlib.sha256((first + second).encode()).hexdigest() in done.stdout
+    assert "/" not in done.stdout + done.stderr
+
+
+def test_the_command_fails_on_an_unknown_build(game):
+    done = run_tgen("verify", "--profile", "cubeworld", "--game", game)
+    assert done.returncode == 1
+    assert "Server.exe is an unknown build" in done.stdout
+    assert "/" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ('"grid.dll"', '"gone.dll"'),
+        ('"grid.dll"', '"gone.dll"\nfolder = "game"'),
+        ('"grid.dll"', '"/home/Jane Doe/gone.dll"'),
+        ('"grid.dll"', r"'C:\Users\Jane Doe\gone.dll'"),
+        ('"grid.dll"', r'"C:\Users\Jane Doe\gone.dll"'),
+        ('"grid.dll"', "/home/Jane/gone.dll"),
+        ("size = 16", "size = 0"),
+    ],
+)
+def test_a_failure_names_no_folder(write_profile, tmp_path, monkeypatch, change):
+    monkeypatch.chdir(tmp_path.parent)
+    path = write_profile(change).relative_to(tmp_path.parent)
+    found, report = outcomes(path, game="Jane Doe")
+    assert found == {"files": "FAILED"}
+    assert not [word for word in ("Jane", "Doe", *tmp_path.parts[2:]) if word in report], report
+
+
+def test_a_fault_is_reported_against_its_check(write_profile):
+    found, report = outcomes(write_profile(), seed=666)
+    assert found["boot"] == "FAILED" and "Null write" in report and "EIP 0x1000" in report
+    found, _ = outcomes(write_profile(extra="[world]\nhome = [65003, 0]"))
+    assert (found["boot"], found["generate"]) == ("ok", "FAILED")
+
+
+@pytest.mark.parametrize(("number", "outcome"), [(9, "ok"), (8, "FAILED")])
+def test_a_known_answer_is_made_with_its_own_seed(tmp_path, number, outcome):
+    digest = hashlib.sha256(struct.pack("<9d", number, *[0] * 8)).hexdigest()
+    steps = f"""
+        [[generate]]
+        call = "record"
+        args = ["seed + x", 0, "f32(0)", "f64(0)", "i64(0)"]
+        [[known_answer]]
+        seed = 5
+        x = 4
+        y = 0
+        values_sha256 = "{digest}"
+    """
+    assert outcomes(steps_profile(tmp_path, steps))[0]["known answer"] == outcome
+
+
+def test_a_guest_that_reads_the_clock_fails_the_order_check(tmp_path, native):
+    path = steps_profile(tmp_path, '[[generate]]\ncall = "time_stamp"')
+    assert outcomes(path)[0]["order"] == "FAILED"
+
+
+def test_engines_are_compared_unless_one_is_pinned(tmp_path, write_profile, native):
+    assert outcomes(write_profile())[0]["engines"] == "ok"
+    steps = '[[generate]]\ncall = "engine"'
+    found, report = outcomes(steps_profile(tmp_path, steps))
+    assert (found["order"], found["engines"]) == ("ok", "FAILED") and "Pin one" in report
+    found, report = outcomes(steps_profile(tmp_path, steps, top='engine = "unicorn"'))
+    assert found["engines"] == "skipped" and "engine unicorn" in report
