@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from rich import filesize
+
+def chunks(count: int) -> str:
+    return "1 chunk" if count == 1 else f"{count:,} chunks"
 
 
 def duration(seconds: float) -> str:
@@ -13,7 +15,9 @@ def duration(seconds: float) -> str:
 
 
 def size(count: int) -> str:
-    return filesize.decimal(count)
+    from rich.filesize import decimal
+
+    return decimal(count)
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

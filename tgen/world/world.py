@@ -154,7 +154,7 @@ class World:
         posts = self._producer.posts
         if post not in posts.names:
             raise NotFoundError(
-                f"There is no post-processor called {post!r}. Choose from: {', '.join(posts.names)}."
+                f"No post-processor is called {post!r}. Choose from: {', '.join(posts.names)}."
             )
         profile = self.profile
         return Identity(profile.name, profile.fingerprint, self.seed, post, posts.fingerprint(post))

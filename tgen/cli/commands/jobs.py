@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tgen.cli.options import Json, with_settings
+from tgen.cli.text import print_table
 
 if TYPE_CHECKING:
     from tgen.world import Settings
@@ -25,8 +26,6 @@ def register(app: typer.Typer) -> None:
 @with_settings("store")
 def list_jobs(settings: "Settings", as_json: Json = False) -> None:
     """Show the jobs, the oldest first."""
-    from tgen.cli.text import print_table
-
     jobs = _open(settings).list()
     if as_json:
         private = {"source", "pending"}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tgen.cli.options import Json, Post, with_area, with_settings
+from tgen.cli.text import chunks, duration, size
 from tgen.errors import InputError, TgenError
 
 if TYPE_CHECKING:
@@ -64,8 +65,8 @@ def pregen(
             print("Stopped. The same command finishes the job.", file=sys.stderr)
             raise
     counts = job.model_dump(include={"total", "generated", "skipped", "failed"})
-    summary = "{total:,} chunks: {generated:,} generated, {skipped:,} skipped, {failed:,} failed"
-    print(json.dumps(counts) if as_json else summary.format(**counts))
+    summary = f"{job.generated:,} generated, {job.skipped:,} skipped, {job.failed:,} failed"
+    print(json.dumps(counts) if as_json else f"{chunks(job.total)}: {summary}")
     _check_finished(job)
 
 
@@ -76,7 +77,7 @@ def _run(service: "Service", area: "Area", post: str | None, scheduler: str | No
     world = service.world()
     total = clip(area, world).count
     if total < area.count:
-        print(f"{area.count - total:,} chunks lie outside the world.", file=sys.stderr)
+        print(f"Left out, as outside the world: {chunks(area.count - total)}", file=sys.stderr)
     with ExitStack() as stack:
         filler = None
         if scheduler is not None:
@@ -95,29 +96,26 @@ def _run(service: "Service", area: "Area", post: str | None, scheduler: str | No
 
 def _check_finished(job: "Job") -> None:
     if job.state == "failed":
-        raise TgenError(f"{job.error}\nThen the same command finishes the job.")
+        raise TgenError(f"{job.error}\nOnce that is mended, the same command finishes the job.")
     if job.state != "done":
         raise TgenError(f"The job was {job.state} from elsewhere. The same command finishes it.")
     if job.failed:
         first = job.failures[0]
         raise TgenError(
-            f"{job.failed:,} of {job.total:,} chunks failed, the first at {first.x},{first.y}: "
-            f"{first.cause}\nThe same command tries them again. For a full report, ask "
-            f"`tgen chunk {first.x} {first.y}` for it."
+            f"{job.failed:,} of {chunks(job.total)} failed, the first at {first.x},{first.y}: "
+            f"{first.cause}\nThe same command tries again, and "
+            f"`tgen chunk {first.x} {first.y}` prints a full report."
         )
 
 
 def _print_estimate(service: "Service", area: "Area", post: str | None, as_json: bool) -> None:
-    from tgen.cli.text import duration, size
     from tgen.world.jobs.estimate import estimate
 
     cost = estimate(service, area, post)
     if as_json:
         print(json.dumps(asdict(cost)))
         return
-    print(
-        f"{cost.total:,} chunks: {cost.stored:,} stored, {cost.total - cost.stored:,} to generate"
-    )
+    print(f"{chunks(cost.total)}: {cost.stored:,} stored, {cost.total - cost.stored:,} to generate")
     if cost.stored < cost.total:
         print(f"Time: about {duration(cost.seconds)} with --workers {service.settings.workers}")
         print(f"Disk: about {size(cost.bytes)} in {service.store.location}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tgen.cli.options import Json, Post, with_settings
+from tgen.cli.text import chunks, print_table, size
 from tgen.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ def register(app: typer.Typer) -> None:
 @with_settings("store")
 def list_worlds(settings: "Settings", as_json: Json = False) -> None:
     """Show each stored world, with its chunks and its size."""
-    from tgen.cli.text import print_table, size
-
     store = _open(settings)
     worlds = []
     for key in store.world_keys():
@@ -54,7 +53,6 @@ def remove(
     settings: "Settings", context: typer.Context, key: Key = None, post: Post = None
 ) -> None:
     """Remove one world: by its key, or by --profile, --seed and --post."""
-    from tgen.cli.text import size
     from tgen.world import Service
 
     is_described = any(context.params[name] for name in ("profile", "seed", "post"))
@@ -75,7 +73,7 @@ def remove(
         )
     usage = store.usage(matches[0])
     store.remove(matches[0])
-    print(f"Removed {matches[0]}: {usage.chunks:,} chunks, {size(usage.bytes)}")
+    print(f"Removed {matches[0]}: {chunks(usage.chunks)}, {size(usage.bytes)}")
 
 
 def _open(settings: "Settings") -> "Store":

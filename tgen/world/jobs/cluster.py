@@ -116,7 +116,7 @@ class ClusterFiller:
 
 @dataclass
 class _Site:
-    """A Dask worker's service for one world. It outlives the job, and its generators stay booted."""
+    """A Dask worker's service for one world. It outlives the job, so generators stay booted."""
 
     service: Service
     users: int = 0

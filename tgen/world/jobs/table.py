@@ -102,8 +102,8 @@ class JobTable:
 
         def save(db: sqlite3.Connection) -> State | None:
             db.execute(
-                "UPDATE jobs SET record = ?, state = CASE WHEN state IN (?, ?) THEN ? ELSE state END"
-                " WHERE id = ?",
+                "UPDATE jobs SET record = ?,"
+                " state = CASE WHEN state IN (?, ?) THEN ? ELSE state END WHERE id = ?",
                 (_record(job), *ACTIVE, job.state, job.id),
             )
             return next((saved.state for saved in _select(db, "id = ?", job.id)), None)

@@ -1,0 +1,123 @@
+"""What the world's tests share. Workers import this too, for the functions that they run."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from tests.server import wait_until
+from tests.support import GUESTS, TGEN, need_program, unavailable
+
+GRID = GUESTS / "grid" / "grid.toml"
+NULL_WRITE, HANG, SLOW = 65001, 65002, 65004
+FAULTING_SEED = 666
+
+
+def place_of(chunk):
+    """The grid guest writes the coordinates that it was called with into its first values."""
+    x_low, x_high, y_low, y_high = chunk.values[0, :4].tolist()
+    return x_low | x_high << 8, y_low | y_high << 8
+
+
+def chunk_files(store):
+    return sorted(Path(store).rglob("*.tgc"))
+
+
+def stored_places(store):
+    return {tuple(map(int, file.stem.split("_"))) for file in chunk_files(store)}
+
+
+def copy_of_grid(folder):
+    """A profile and a binary that a test may change."""
+    folder.mkdir(exist_ok=True)
+    shutil.copy(GRID.with_name("grid.dll"), folder)
+    return Path(shutil.copy(GRID, folder))
+
+
+def all_gone(processes):
+    def is_gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(is_gone, processes))
+
+
+@contextmanager
+def started(*command, **options):
+    """A process that is dead by the end of the block."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def started_tgen(*arguments, **options):
+    return started(*TGEN, *arguments, **options)
+
+
+def run_with_mounts(script, *command):
+    """Run `command` after a shell script has mounted things that only it will see."""
+    unshare = [need_program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        unavailable("user namespaces")
+    command = [*unshare, "sh", "-ec", f'{script}; exec "$@"', "sh", *map(str, command)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240)
+
+
+@contextmanager
+def occupied(world, folder):
+    """Keep one worker busy for the length of the block."""
+    release = folder / f"release-{time.monotonic_ns()}"
+    future = world.run(wait_for_file, release)
+    try:
+        yield
+    finally:
+        release.touch()
+    future.result()
+
+
+def wait_for_file(profile, seed, path):
+    wait_until(path.exists, 240)
+
+
+def process_id(profile, seed):
+    return os.getpid()
+
+
+def niceness(profile, seed):
+    return os.nice(0)
+
+
+def booted_generators(profile, seed):
+    from tgen.world import booted
+
+    return [name[0] for name in booted.names()]
+
+
+def die(profile, seed):
+    os._exit(7)
+
+
+def chatter(profile, seed):
+    print("noise", flush=True)
+    return "answer"
+
+
+def divide_by_zero(profile, seed):
+    return 1 / 0
+
+
+def forget_parent_death_signal(profile, seed):
+    """Leave the worker with what other systems have: the end of its pipe."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(1, 0)

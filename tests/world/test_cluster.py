@@ -1,0 +1,169 @@
+import json
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+from obstore.store import S3Store
+
+from tests.cluster import BUCKET, LOOPBACK, dask_cluster, free_ports, s3_server
+from tests.server import wait_until
+from tests.support import need_module, need_program
+from tests.world.rig import GRID, NULL_WRITE, all_gone, chunk_files, copy_of_grid, started_tgen
+from tgen.terrain.areas import Rect
+from tgen.world import ClusterError, StoreError
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with s3_server(need_program("weed"), tmp_path_factory.mktemp("s3")) as variables:
+        yield variables
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    """A client of the test's own, with the variables set for tgen's."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    return S3Store(
+        BUCKET,
+        endpoint=s3["AWS_ENDPOINT_URL"],
+        access_key_id=s3["AWS_ACCESS_KEY_ID"],
+        secret_access_key=s3["AWS_SECRET_ACCESS_KEY"],
+        client_options={"allow_http": True},
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    need_module("distributed")
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as cluster:
+        yield cluster
+
+
+def names_in(bucket, prefix):
+    return [entry["path"] for entry in bucket.list(prefix).collect()]
+
+
+def run_on(cluster, service, area, post=None):
+    from tgen.world.jobs.cluster import ClusterFiller
+
+    with ClusterFiller(cluster.address, service.settings, service.world(), post) as filler:
+        return service.jobs.run(service.world(), area, post, filler=filler)
+
+
+def test_a_bucket_works_as_a_folder_does(bucket, open_service):
+    service = open_service(store=f"s3://{BUCKET}/plain/")
+    world = service.world()
+    sound = world.request(40, 70).result()
+    name = f"plain/{world.key()}/chunks/1/2/40_70.tgc"
+    assert bucket.get(name).bytes() == sound == world.stored(40, 70)
+    bucket.put(name, sound[:-1])
+    assert world.request(40, 70).result() == bucket.get(name).bytes() == sound
+    assert service.stats().damaged == 1
+    assert list(world.stored_in(0, 0, 65535, 65535)) == [(40, 70)]
+    assert world.store.world_keys() == [world.key()]
+    assert world.store.usage(world.key()).chunks == 1
+    world.store.remove(world.key())
+    assert names_in(bucket, "plain") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("AWS_SECRET_ACCESS_KEY", "SignatureDoesNotMatch"), ("AWS_ENDPOINT_URL", "error sending")],
+)
+def test_a_bucket_that_refuses_stops_jobs_but_not_requests(
+    bucket, open_service, monkeypatch, name, cause
+):
+    monkeypatch.setenv(name, f"http://{LOOPBACK}:{free_ports(1)[0]}")
+    service = open_service(store=f"s3://{BUCKET}/refused")
+    assert service.world().request(1, 2).result()
+    with pytest.raises(StoreError, match=cause):
+        service.store.world_keys()
+    assert service.jobs.run(service.world(), Rect(0, 0, 9, 9)).state == "failed"
+
+
+def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, open_service, store):
+    command = ["pregen", "--profile", GRID, "--rect", "0,0,11,11", "--json"]
+    command += ["--store", f"s3://{BUCKET}/run", "--scheduler", cluster.address]
+    with (
+        cluster.worker("doomed", os.environ) as doomed,
+        cluster.worker("survivor", os.environ) as survivor,
+        started_tgen(*command) as pregen,
+    ):
+        workers = [psutil.Process(worker.pid) for worker in (doomed, survivor)]
+        wait_until(lambda: len(names_in(bucket, "run")) > 10, 120)
+        guests = [worker.children() for worker in workers]
+        orphans = workers[0].children(recursive=True)
+        doomed.kill()
+        assert len(names_in(bucket, "run")) < 144
+        counts = json.loads(pregen.communicate()[0])
+        assert workers[1].children() == guests[1], "the booted generator was not kept"
+    assert pregen.returncode == 0
+    assert counts["generated"] + counts["skipped"] == counts["total"] == 144
+    assert orphans and all_gone(orphans)
+
+    local = open_service()
+    local.jobs.run(local.world(), Rect(0, 0, 11, 11))
+    files = [*chunk_files(store), *store.glob("*/world.json")]
+    expected = {f"run/{file.relative_to(store)}": file.read_bytes() for file in files}
+    assert {name: bucket.get(name).bytes() for name in names_in(bucket, "run")} == expected
+
+
+def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_path, store):
+    theirs = copy_of_grid(tmp_path / "theirs")
+    binary = theirs.with_name("grid.dll")
+    service = open_service()
+    with cluster.worker("other", os.environ | {"TGEN_PROFILE": str(theirs)}):
+        sound = binary.read_bytes()
+        binary.write_bytes(sound + b"\0")
+        job = run_on(cluster, service, Rect(0, 0, 9, 9))
+        assert job.state == "failed"
+        assert "differs" in job.error
+        assert not chunk_files(store)
+
+        binary.write_bytes(sound)
+        job = run_on(cluster, service, Rect(NULL_WRITE - 1, 0, NULL_WRITE, 0))
+        assert (job.state, job.generated, job.failures[0].cause[:10]) == ("done", 1, "Null write")
+
+        assert run_on(cluster, service, Rect(5, 5, 5, 6), "erode").generated == 2
+        here = open_service(store="off").world().request(5, 6, post="erode").result()
+        assert service.world().stored(5, 6, post="erode") == here
+
+        # One path that leads each process to a folder of its own, as on two machines.
+        apart = open_service(store=f"/proc/self/cwd/{tmp_path.name}")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(tmp_path)
+            assert "sees another store" in run_on(cluster, apart, Rect(0, 0, 1, 1)).error
+
+
+def test_a_lost_scheduler_stops_the_job(cluster, store):
+    command = ("pregen", "--profile", GRID, "--store", store, "--rect", "0,0,9,9")
+    with started_tgen(*command, "--scheduler", cluster.address) as pregen:
+        assert any("has no workers" in line for line in pregen.stderr)
+        cluster.scheduler.kill()
+        complaint = pregen.stderr.read()
+        assert pregen.wait() == 1
+    assert f"Error: Cannot reach a Dask scheduler at {cluster.address}" in complaint
+    assert "Traceback" not in complaint
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "nonsense://x", "127.0.0.1:x"])
+def test_a_wrong_address_is_explained(address, service, monkeypatch):
+    need_module("distributed")
+    from tgen.world.jobs.cluster import ClusterFiller
+
+    monkeypatch.setattr("tgen.world.jobs.cluster.CONNECT_SECONDS", 0.2)
+    address = address.format(port=free_ports(1)[0])
+    with pytest.raises(ClusterError, match="tcp://HOST:PORT"):
+        ClusterFiller(address, service.settings, service.world(), None)
+
+
+def test_a_missing_extra_names_its_install_command():
+    script = "import sys, tgen.cli; sys.modules['distributed'] = None; tgen.cli.main()"
+    command = [sys.executable, "-c", script, "pregen", "--rect", "0,0,0,0", "--scheduler", "x"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert 'pip install ".[cluster]"' in result.stderr

@@ -1,0 +1,215 @@
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import tgen
+from tests.server import wait_until
+from tests.support import DATA
+from tests.world.rig import (
+    FAULTING_SEED,
+    NULL_WRITE,
+    chunk_files,
+    copy_of_grid,
+    occupied,
+    stored_places,
+)
+from tgen.terrain.areas import Circle, Listed, Rect
+from tgen.world import JobStateError, NotFoundError, StoreError
+
+ENDLESS = Rect(0, 0, 4999, 4999)
+
+
+def counts(job):
+    return job.total, job.generated, job.skipped, job.failed
+
+
+def until_state(service, job, state):
+    return wait_until(lambda: (now := service.jobs.get(job.id)).state == state and now)
+
+
+def test_a_job_fills_its_clipped_area_from_the_centre(open_service, store):
+    service = open_service()
+    world = service.world()
+    world.chunk(1, 1)
+    job = service.jobs.run(world, Circle(0, 0, 3))
+    expected = {(x, y) for x in range(4) for y in range(4) if x * x + y * y <= 9}
+    assert (job.state, counts(job)) == ("done", (11, 10, 1, 0))
+    assert stored_places(store) == expected
+    assert service.jobs.get(job.id) == job
+
+
+def test_the_nearest_chunks_come_first(service):
+    world, order = service.world(seed=1), []
+
+    class Recording:
+        def fill(self, x, y):
+            order.append((x - 50) ** 2 + (y - 50) ** 2)
+            return world.fill(x, y)
+
+        window = world.window
+
+    service.jobs.run(world, Circle(50, 50, 4), filler=Recording())
+    assert len(order) == 49
+    assert order == sorted(order)
+
+
+def test_a_failing_chunk_is_retried_and_reported_while_the_rest_go_on(service):
+    faults = service.stats().faults
+    job = service.jobs.run(service.world(seed=2), Listed([(NULL_WRITE, 3), (1, 1), (2, 2)]))
+    assert (job.state, counts(job)) == ("done", (3, 2, 0, 1))
+    assert [(f.x, f.y, f.cause[:10]) for f in job.failures] == [(NULL_WRITE, 3, "Null write")]
+    assert service.stats().faults == faults + 2
+
+
+@pytest.mark.parametrize("post", [None, "erode"])
+def test_a_generator_that_cannot_boot_stops_the_job(service, post):
+    job = service.jobs.run(service.world(seed=FAULTING_SEED), ENDLESS, post)
+    assert (job.state, job.settled) == ("failed", 0)
+    assert "does not start. Null write" in job.error
+
+
+def test_a_job_stores_what_the_post_processor_makes(open_service):
+    service = open_service()
+    world = service.world()
+    assert counts(service.jobs.run(world, Rect(9, 9, 10, 10), "erode")) == (4, 4, 0, 0)
+    assert counts(service.jobs.run(world, Rect(9, 9, 10, 11), "erode")) == (6, 2, 4, 0)
+    unstored = open_service(store="off").world()
+    assert world.stored(9, 10, post="erode") == unstored.request(9, 10, post="erode").result()
+
+
+def test_impossible_jobs_are_refused(service, open_service):
+    with pytest.raises(tgen.OutsideWorldError):
+        service.jobs.create(service.world(), Rect(-9, -9, -1, -1))
+    with pytest.raises(tgen.LimitError):
+        service.jobs.create(service.world(), Rect(0, 0, 65535, 65535))
+    off = open_service(store="off")
+    with pytest.raises(tgen.InputError, match="store is off"):
+        off.jobs.create(off.world(), Rect(0, 0, 1, 1))
+    for unknown in ("123abc", "../x", "\ud800"):
+        with pytest.raises(NotFoundError):
+            service.jobs.pause(unknown)
+
+
+def test_pause_resume_and_cancel(open_service, store, tmp_path):
+    service = open_service()
+    service.jobs.start()
+    with occupied(service.world(), tmp_path):
+        job = service.jobs.create(service.world(), Rect(0, 0, 4, 4))
+        wait_until(lambda: service.stats().queued)
+        assert service.jobs.pause(job.id).state == "paused"
+        wait_until(lambda: not service.stats().queued)
+    assert not chunk_files(store)
+    service.jobs.resume(job.id)
+    assert counts(until_state(service, job, "done")) == (25, 25, 0, 0)
+
+    endless = service.jobs.create(service.world(), ENDLESS)
+    behind = service.jobs.create(service.world(), Rect(9, 9, 9, 9))
+    until_state(service, endless, "running")
+    assert service.jobs.get(behind.id).state == "queued"
+    service.jobs.cancel(endless.id)
+    until_state(service, behind, "done")
+    assert service.jobs.get(endless.id).generated == len(chunk_files(store)) - 26
+    for finished in (job, endless):
+        with pytest.raises(JobStateError):
+            service.jobs.resume(finished.id)
+
+
+def test_a_restarted_server_goes_on_where_it_stopped(open_service, store, monkeypatch):
+    monkeypatch.setattr("tgen.world.jobs.runner.CHECKPOINT_SECONDS", 0.01)
+    first = open_service()
+    job = first.jobs.create(first.world(), Rect(0, 0, 19, 19))
+    first.jobs.start()
+    wait_until(lambda: chunk_files(store))
+    first.close()
+
+    second = open_service()
+    assert 0 <= second.jobs.get(job.id).generated < 400
+    second.jobs.start()
+    job = until_state(second, job, "done")
+    assert len(stored_places(store)) == job.generated + job.skipped == 400
+    assert job.skipped <= 2
+
+
+def test_servers_on_one_list_run_each_job_once(open_service):
+    servers = [open_service(), open_service()]
+    jobs = [servers[0].jobs.create(servers[0].world(), Rect(0, y, 9, y)) for y in range(8)]
+    for server in servers:
+        server.jobs.start()
+    assert [counts(until_state(servers[1], job, "done")) for job in jobs] == [(10, 10, 0, 0)] * 8
+    assert sum(server.stats().generated for server in servers) == 80
+
+
+def test_a_server_restarts_jobs_of_a_changed_profile_and_leaves_others(open_service, tmp_path):
+    mine, theirs = copy_of_grid(tmp_path / "mine"), copy_of_grid(tmp_path / "theirs")
+    jobs = []
+    for profile in (theirs, mine):
+        before = open_service(profile=profile)
+        jobs.append(before.jobs.create(before.world(), Rect(0, 0, 1, 1)))
+    mine.write_text(mine.read_text().replace('"x", "y"', '"y", "x"'))
+    after = open_service(profile=mine)
+    after.jobs.start()
+    assert until_state(after, jobs[1], "done").key == after.world().key() != jobs[1].key
+    assert after.jobs.get(jobs[0].id).state == "queued"
+
+
+def test_a_version_1_list_is_read_and_taken_up(open_service, store):
+    store.mkdir()
+    shutil.copy(DATA / "jobs-v1.sqlite", store / "jobs.sqlite")
+    service = open_service(profile="demo", engine="auto")
+    done, paused = service.jobs.list()
+    assert (done.state, done.seed, counts(done)) == ("done", 7, (3, 1, 1, 1))
+    assert (done.failures[0].x, done.failures[0].cause) == (5, "Null write")
+    assert (paused.state, paused.profile, paused.pending) == ("paused", "demo", [(10, 20)])
+    service.jobs.start()
+    service.jobs.resume(paused.id)
+    until_state(service, paused, "done")
+    assert stored_places(store) == {(10, 20)}
+
+
+def test_a_newer_list_is_left_alone(open_service, store):
+    store.mkdir()
+    with closing(sqlite3.connect(store / "jobs.sqlite")) as db:
+        db.execute("PRAGMA user_version = 2")
+    before = (store / "jobs.sqlite").read_bytes()
+    with pytest.raises(StoreError, match="Upgrade tgen"):
+        open_service().jobs.list()
+    assert (store / "jobs.sqlite").read_bytes() == before
+
+
+def test_a_damaged_list_is_set_aside(open_service, store, caplog):
+    store.mkdir()
+    (store / "jobs.sqlite").write_text("not a database")
+    service = open_service()
+    job = service.jobs.create(service.world(), Rect(0, 0, 1, 1))
+    assert service.jobs.list() == [job]
+    (aside,) = store.glob("jobs.sqlite.damaged-*")
+    assert aside.read_text() == "not a database"
+    assert str(aside) in caplog.text
+
+
+def test_any_damage_leaves_a_usable_list(open_service, store):
+    store.mkdir()
+    service, sound, dice = open_service(), (DATA / "jobs-v1.sqlite").read_bytes(), random.Random(0)
+    in_use = [at for at, byte in enumerate(sound) if byte and not 60 <= at < 64]  # not the version
+    for _ in range(200):
+        data = bytearray(sound[: dice.choice([len(sound)] * 4 + [dice.randrange(len(sound))])])
+        for at in dice.sample(in_use, 3):
+            data[at : at + 1] = dice.randbytes(1)
+        (store / "jobs.sqlite").write_bytes(data)
+        service.jobs.list()
+        job = service.jobs.create(service.world(), Rect(0, 0, 1, 1))
+        assert service.jobs.pause(job.id).state == "paused"
+
+
+def test_a_running_job_outlives_its_list(open_service, store, tmp_path):
+    service = open_service()
+    service.jobs.start()
+    with occupied(service.world(), tmp_path):
+        job = service.jobs.create(service.world(), Rect(0, 0, 2, 2))
+        wait_until(lambda: service.stats().queued)
+        (store / "jobs.sqlite").write_bytes(b"\xff" * 4096)
+        wait_until(service.jobs.list)
+    assert counts(until_state(service, job, "done")) == (9, 9, 0, 0)
