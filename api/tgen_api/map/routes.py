@@ -96,7 +96,7 @@ async def get_tile(
     """
     # A whole near tile follows from its name, so a client's copy is confirmed without drawing.
     final_etag = etag_of(request.app.version, world.key(post), z, x, y, layer)
-    if z >= NEAR_ZOOM and final_etag in request.headers.get("If-None-Match", ""):
+    if z >= NEAR_ZOOM and not_modified(request, final_etag):
         response = _revalidated(request, b"", "image/png", final_etag)
         response.headers["Tile-State"] = TileState.COMPLETE
         return response
@@ -125,9 +125,7 @@ async def get_markers(
     request: Request, x: ChunkX, y: ChunkY, world: WorldDep, post: PostDep
 ) -> Markers:
     """A chunk's entities, named and placed for a map."""
-    data = await run_blocking(lambda: world.stored(x, y, post=post))
-    if data is None:
-        [data] = await wait_for(request, world.request(x, y, post=post))
+    data = await request.app.state.fetcher.fetch(request, world, x, y, post)
     return await run_blocking(lambda: markers_of(tgc.decode(data)))
 
 

@@ -1,6 +1,7 @@
 """From a view with its margin to a tile's PNG."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 
@@ -17,6 +18,23 @@ Pixels = NDArray[np.uint8]
 class Layer(StrEnum):
     COLOUR = "colour"
     HEIGHT = "height"
+
+
+class TileState(StrEnum):
+    COMPLETE = "complete"
+    """It will never change."""
+    PARTIAL = "partial"
+    """Chunks in it or around it are not stored, or around it have failed."""
+    BUILDING = "building"
+    """More stored chunks are to be drawn: ask again."""
+    FAILED = "failed"
+    """Chunks in it have failed."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    state: TileState
 
 
 HEIGHT_RAMP = {

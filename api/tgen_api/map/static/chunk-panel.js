@@ -56,11 +56,11 @@ function describe({ view, source }) {
   const stem = [world.profile, world.seed, ...chunk, world.post].filter((part) => part !== null);
   const links = source.catalogue.formats.map((format) => {
     const href = source.chunkUrl(world, chunk, format);
-    const link = element("a", { href, download: `${stem.join("_")}.${format}` }, `↓ ${format}`);
+    const link = element("a", { href, download: `${stem.join("_")}.${format}` }, `.${format}`);
     link.setAttribute("aria-label", `Download .${format}`);
     return link;
   });
-  byId("downloads").replaceChildren(...links);
+  byId("downloads").replaceChildren(element("h3", {}, "Download"), ...links);
 }
 
 let viewer = null;

@@ -13,15 +13,15 @@ export function colourOf({ kind }) {
 export const placeOf = ({ x, y }, profile) => [y / profile.chunk_size, x / profile.chunk_size];
 
 export function showMarkers({ map, view, source }) {
-  const renderer = L.canvas({ tolerance: 4 });
+  const renderer = L.canvas({ tolerance: 5 });
   const shown = new Map();
   let loading = new AbortController();
   let retry;
 
   function createMarker(marker) {
     const text = element("span", {}, [marker.name, marker.detail].filter(Boolean).join(" · "));
-    const style = { color: "#10141a", weight: 1.5, fillColor: colourOf(marker), fillOpacity: 1 };
-    const dot = L.circleMarker(placeOf(marker, view.profile), { renderer, radius: 5, ...style });
+    const style = { color: "#10141a", weight: 1, fillColor: colourOf(marker), fillOpacity: 1 };
+    const dot = L.circleMarker(placeOf(marker, view.profile), { renderer, radius: 3.5, ...style });
     return dot.bindTooltip(text, { direction: "top", offset: [0, -2] });
   }
 

@@ -26,9 +26,9 @@ export class Viewer {
     container.prepend(canvas);
 
     // From the map's upper left, like its shading, but high enough to reach every top.
-    const sun = new THREE.DirectionalLight(0xfff6e8, 1.9);
+    const sun = new THREE.DirectionalLight(0xfff6e8, 2.2);
     sun.position.set(-0.8, 1.2, 0.35);
-    this.#scene.add(this.#model, sun, new THREE.HemisphereLight(0xffffff, 0x70788a, 1.5));
+    this.#scene.add(this.#model, sun, new THREE.HemisphereLight(0xffffff, 0x70788a, 1.7));
 
     this.#controls = new OrbitControls(this.#camera, canvas);
     this.#controls.maxPolarAngle = Math.PI / 2;

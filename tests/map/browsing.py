@@ -1,0 +1,70 @@
+"""One visit to a map in a real browser."""
+
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import numpy as np
+
+from tests.map.worlds import pixels_of
+
+DESKTOP = {"viewport": {"width": 1024, "height": 674}}
+"""The map is 1024 × 640, above a bar of 34 pixels."""
+CENTRE = (512, 320)
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+
+
+class Visit:
+    def __init__(self, browser, url, *, device=DESKTOP, cdn=None, settle=True):
+        self.url, self.settle = url + "/", settle
+        self.problems, self.expected, self.requests = [], [], []
+        self.context = browser.new_context(reduced_motion="reduce", **device)
+        self.page = page = self.context.new_page()
+        page.set_default_timeout(60_000)
+        page.on("console", lambda line: line.type == "error" and self.problems.append(line.text))
+        page.on("pageerror", lambda error: self.problems.append(error.stack))
+        page.on("request", lambda request: self.requests.append(request.url))
+        # Nothing may leave this machine, whatever the page asks for.
+        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), cdn or (lambda route: route.abort()))
+        self.allowed = (self.url, "https://cdn.jsdelivr.net/npm/") if cdn else (self.url,)
+
+    def open(self, fragment):
+        self.page.goto(f"{self.url}#{fragment}")
+        return self.settled() if self.settle else self
+
+    def settled(self):
+        """Wait until every tile in sight has been drawn."""
+        self.page.wait_for_timeout(50)
+        self.page.wait_for_selector('#map[aria-busy="false"]:not(:has(.leaflet-zoom-anim))')
+        self.page.wait_for_function(
+            "() => [...document.querySelectorAll('.terrain.leaflet-tile-loaded')]"
+            ".every(tile => tile.style.opacity === '1')"
+        )
+        return self
+
+    def expect_error(self, text):
+        """Chromium itself logs each request that fails."""
+        self.expected.append(text)
+
+    def unexpected(self):
+        errors = [line for line in self.problems if not any(text in line for text in self.expected)]
+        return errors + [url for url in self.requests if not url.startswith(self.allowed)]
+
+    def link(self):
+        """The fields of the URL, once it has caught up."""
+        self.page.wait_for_timeout(250)
+        return dict(parse_qsl(urlsplit(self.page.evaluate("location.href")).fragment))
+
+    def look(self, selector="#map"):
+        return pixels_of(self.page.locator(selector).screenshot())[..., :3].astype(int)
+
+    def wait_for_3d(self):
+        self.page.wait_for_selector("#viewer canvas")
+        self.page.wait_for_selector("#viewer-note", state="hidden")
+
+
+def where(pixels, channel):
+    """The mean (x, y) of the pixels that are purely red (0) or blue (2)."""
+    others = np.delete(pixels, channel, axis=2).max(axis=2)
+    rows, columns = np.nonzero((pixels[..., channel] > 110) & (others < 30))
+    assert len(rows) > 20
+    return columns.mean(), rows.mean()

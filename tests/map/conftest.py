@@ -1,0 +1,66 @@
+import os
+import shutil
+
+import pytest
+
+from tests.map.browsing import Visit
+from tests.map.worlds import HOSTILE, SEED, hills_profile, landmark_chunk
+from tests.server import serve
+from tests.support import need_module, unavailable
+from tgen import World
+from tgen.terrain import tgc
+
+SUB_PATH = "/games/tgen"
+QUIET_BROWSER = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+    # WebGL without a GPU.
+    "--enable-unsafe-swiftshader",
+]
+
+
+@pytest.fixture(scope="package")
+def hills(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("profile")
+    return hills_profile(folder, 32, name="hills", description=HOSTILE, world="home = [100, 200]")
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory, hills):
+    """Serves small hills and the demo under a sub-path. Its store starts with the landmark."""
+    folder = tmp_path_factory.mktemp("server")
+    with World(hills, SEED, store=folder / "store") as world:
+        chunk = landmark_chunk()
+        world.store.write_chunk(world.identity(), chunk.x, chunk.y, tgc.encode(chunk))
+    arguments = ["--profile", hills, "--profile", "demo", "--workers", 2]
+    with serve(folder, *arguments, env={"TGEN_ROOT_PATH": SUB_PATH}) as server:
+        assert server.url.endswith(SUB_PATH)
+        yield server
+
+
+@pytest.fixture(scope="package")
+def browser():
+    playwright = need_module("playwright.sync_api")
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None) or unavailable("Chromium")
+    playwright.expect.set_options(timeout=60_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens maps. The test fails if one logs an error, or asks for anything outside its folder."""
+    visits = []
+
+    def open_map(url, fragment="", **options):
+        visits.append(Visit(browser, url, **options))
+        return visits[-1].open(fragment)
+
+    yield open_map
+    for each in visits:
+        each.context.close()
+    assert [problem for each in visits for problem in each.unexpected()] == []

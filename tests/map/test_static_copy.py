@@ -1,0 +1,104 @@
+import functools
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.map.browsing import CENTRE
+from tests.map.worlds import HOSTILE, NULL_WRITE, SEED, hills_height
+from tests.support import need_module, run_tgen
+from tgen import World
+from tgen.errors import InputError, LimitError, TgenError
+from tgen.terrain.areas import Rect
+from tgen.world.tiles import Layer, Tile, Tiler
+from tgen_api.map.static_copy import export_map
+
+expect = need_module("playwright.sync_api").expect
+
+X, Y = CENTRE
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, hills):
+    """A folder whose `maps/one` is the map of a circle of 13 chunks."""
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "maps").mkdir()
+    area = ["--center", "41,41", "--radius", 2, "--shape", "circle"]
+    options = ["--profile", hills, "--store", folder / "store", "--workers", 1]
+    result = run_tgen("export", *area, *options, "--map", "-o", folder / "maps" / "one")
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+@pytest.fixture(scope="module")
+def world(site, hills):
+    with World(hills, SEED, store=site / "store", workers=1) as world:
+        yield world
+
+
+@pytest.fixture(scope="module")
+def host(site):
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=site)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as host:
+        threading.Thread(target=host.serve_forever).start()
+        yield f"http://127.0.0.1:{host.server_port}"
+        host.shutdown()
+
+
+def test_its_tiles_are_the_servers(site, world):
+    tiler = Tiler(build_seconds=600)
+    for z in (16, 14, 13, 7, 0):
+        tile = Tile(16, 41, 41).ancestor(z)
+        for layer in Layer:
+            path = site / "maps/one/tiles" / layer / "{}/{}/{}.png".format(*tile)
+            assert path.read_bytes() == tiler.request(world, tile, layer=layer).result().png
+
+
+def test_a_plain_file_host_serves_it(host, visit):
+    map = visit(f"{host}/maps/one", "entities=1")
+    page = map.page
+    assert page.locator('.terrain[data-state="complete"]').count() == 11
+    expect(page.locator("#description")).to_have_text(HOSTILE)
+    expect(page.get_by_text("Pre-generate")).to_be_hidden()
+
+    page.mouse.click(X + 8 * 20 + 4, Y - 8 * 5 + 4)
+    expect(page.locator("#at-height")).to_have_text(str(hills_height(1348, 1323)))
+    map.wait_for_3d()
+    page.get_by_label("Height").check()
+    page.get_by_label("Zoom out").click()
+    expect(page.locator('.terrain[data-state="missing"]').first).to_be_attached()
+    map.settled()
+    assert any("/tiles/height/15/" in url for url in map.requests)
+
+
+def test_a_copy_of_eroded_terrain_without_3d(site, world, host, visit):
+    (site / "flat").mkdir()
+    export_map(world, Rect(9, 9, 9, 9), site / "flat", post="erode", meshes=False)
+    assert not list((site / "flat").rglob("*.glb"))
+    assert {path.name for path in (site / "flat").iterdir()} == {
+        "chunks",
+        "index.html",
+        "static",
+        "tiles",
+    }
+
+    page = visit(f"{host}/flat", "chunk=9,9").page
+
+    expect(page.locator("#chunk-title")).to_have_text("Chunk 9, 9 · erode")
+    expect(page.locator("#viewer-note")).to_have_text("This copy has no 3D views.")
+
+
+def test_nothing_is_overwritten(world, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for target in (tmp_path, tmp_path / "notes.txt"):
+        with pytest.raises(InputError, match="not an empty folder"):
+            export_map(world, Rect(0, 0, 0, 0), target)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_failure_leaves_nothing_behind(world, tmp_path):
+    with pytest.raises(TgenError):
+        export_map(world, Rect(NULL_WRITE - 2, 0, NULL_WRITE, 0), tmp_path / "map")
+    with pytest.raises(LimitError, match="65,536"):
+        export_map(world, Rect(0, 0, 256, 255), tmp_path / "map")
+    assert list(tmp_path.iterdir()) == []

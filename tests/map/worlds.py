@@ -1,0 +1,76 @@
+"""Profiles for the map's tests, and what their terrain must be."""
+
+import io
+import json
+
+import numpy as np
+from PIL import Image
+
+from tests.support import GUESTS
+from tgen.terrain import BlockType, Chunk, Spawn
+
+SEED = 26879
+NULL_WRITE, HANG, SLOW = 65001, 65002, 65004
+HOSTILE = '</script><img src=x onerror="window.broken=1"><b>bold</b>'
+LANDMARK = (500, 600)
+
+
+def hills_profile(folder, size, *, name=None, description="", world=""):
+    """The test guest's seamless hills, cut into chunks of `size`."""
+    path = folder / f"hills-{size}.toml"
+    path.write_text(
+        f"""
+        name = "{name or f"hills-{size}"}"
+        description = {json.dumps(description)}
+        binary.path = {json.dumps(str(GUESTS / "grid" / "grid.dll"))}
+        memory.heap_mib = 16
+        layout = {{ kind = "grid", at = "chunk", size = {size}, type = "f32" }}
+        boot = [{{ call = "start", args = ["seed"], save = "manager" }}]
+        generate = [{{ call = "hills", args = ["manager", "x", "y", {size}], save = "chunk" }}]
+        [world]
+        {world}
+        """
+    )
+    return path
+
+
+def hills_height(x, y, seed=SEED):
+    """The height at a block, by the formula in the guest's source."""
+
+    def wave(at, half):
+        return half - abs(at % (2 * half) - half)
+
+    u = x + seed
+    eighths = wave(u, 512) + wave(y + u // 2, 256) + 2 * wave(u - y, 64)
+    return (eighths + 3 * wave(y + wave(u, 32), 32) - 300) // 8
+
+
+def landmark_chunk():
+    """A grey plain with red in the north-east, blue in the south-west, and a creature."""
+    blocks = np.full((32, 32, 4), (128, 128, 128, BlockType.ROCK), np.uint8)
+    blocks[2:10, 22:30] = (255, 0, 0, BlockType.ROOF)
+    blocks[22:30, 2:10] = (0, 0, 255, BlockType.WOOD)
+    x, y = LANDMARK
+    creature = Spawn(
+        type=1,
+        position=((x * 32 + 24) << 16, (y * 32 + 20) << 16, 10 << 16),
+        hostility=0,
+        character_class=0,
+        specialisation=0,
+        level=7,
+        yaw=0.0,
+        name=HOSTILE,
+        type_name="Wolf",
+    )
+    return Chunk(
+        x=x,
+        y=y,
+        bottom=np.full((32, 32), 9, np.int32),
+        count=np.ones((32, 32), np.int32),
+        blocks=blocks.reshape(-1, 4),
+        spawns=(creature,),
+    )
+
+
+def pixels_of(png):
+    return np.asarray(Image.open(io.BytesIO(png)).convert("RGBA"))
