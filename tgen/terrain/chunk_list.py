@@ -21,12 +21,23 @@ _SEPARATORS = "\t;|,"
 
 _NUMBER = re.compile(r"[+-]?[0-9]{1,30}(?:[.,][0-9]{0,30})?(?:[eE][+-]?[0-9]{1,2})?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_FIGURES = re.compile(r"[\W_]*\d[\d\W_]*")
+_DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"[^\W\d_]")
+_TWO_NUMBERS = re.compile(r"\d[,;|\s]{1,8}[+-]?\d")
+# A spreadsheet's failed formula, such as #N/A or #REF!, is a cell and not a comment.
+_COMMENT = re.compile(r"//|```|#(?!N/A|[A-Z/0]+[!?])")
+_TRAILING_COMMENT = re.compile(r"(?<=\d) +#.*")
+_BRACKETED = re.compile(r"[(\[]{1,2}([^()\[\]]*)[)\]]{1,2},?")
+_OPEN_QUOTE = re.compile(r'(?:^|[,;|\t]) ?"')
 _QUOTED = re.compile(r'"[^"]*"')
 _AXIS_NOISE = re.compile(r"chunk|zone|coord(?:inate)?|pos(?:ition)?|^c(?=[xyz]$)|[\W_]")
 _TWO_WORD_AXIS = re.compile(r"\b(?:chunk|zone) (?=[xyz]\b)", re.IGNORECASE)
-_OTHER_AXES = {"x", "y", "z", "row", "col", "column", "lat", "lon", "latitude", "longitude"}
-_LOOK_ALIKES = str.maketrans({"−": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None, "\x1a": None})
+_AXIS_NAMES = {"x", "y", "z", "row", "col", "column", "lat", "lon", "latitude", "longitude"}
+_SUMMARIES = {"total", "totals", "subtotal", "grand total", "sum", "average", "mean"}
+_FULL_WIDTH = {chr(0xFEE0 + ord(mark)): mark for mark in "0123456789,;"}
+_LOOK_ALIKES = str.maketrans(
+    {**_FULL_WIDTH, "−": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None, "\x1a": None}
+)
+_TITLE_OR_CHUNK = "could be a title or a chunk. Correct it, or start it with # to skip it."
 
 
 class _UnclearError(Exception):
@@ -61,22 +72,23 @@ def read_chunk_list(path: Path | str) -> Listed:
                 return Listed(_Reader(text).chunks())
     except OSError as error:
         raise InputError(f"Cannot read the chunk list {path}: {error.strerror}.") from error
-    except (InputError, UnicodeError) as error:
+    except (InputError, UnicodeError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from error
 
 
 class _Reader:
     def __init__(self, text: TextIO) -> None:
         self._text = text
-        self._line_number = 0
         self._header: _Header | None = None
 
     def chunks(self) -> Iterator[Coordinates]:
         rows = self._rows()
-        for row in itertools.chain(self._after_titles(rows), rows):
+        for row in itertools.chain(_after_titles(rows), rows):
             try:
                 if header := _as_header(row):
                     self._header = header
+                elif row.cells[0].lower().rstrip(":") in _SUMMARIES:
+                    raise _UnclearError("looks like a sum and not a chunk. Remove it.")
                 elif self._header:
                     yield _by_header(row, self._header)
                 else:
@@ -84,59 +96,23 @@ class _Reader:
             except _UnclearError as error:
                 raise _at(row, str(error)) from None
 
-    def _after_titles(self, rows: Iterator[_Row]) -> list[_Row]:
-        """Read up to the header or the first bare chunk, and give back all that is not a title."""
-        opening = []
-        for row in itertools.islice(rows, _MOST_TITLE_LINES):
-            opening.append(row)
-            if _as_header(row):
-                return opening[-1:]
-            if _starts_with_numbers(row):
-                break
-        titles = list(itertools.takewhile(_is_title, opening))
-        data = opening[len(titles) :]
-        if titles and data and _names_other_axes(titles[-1], data[0]):
-            raise _at(titles[-1], "does not name one x and one y column. Call them x and y.")
-        if len(data) == 2 and not data[0].separator and _starts_with_numbers(data[1]):
-            raise _at(data[0], "could be a title or a chunk. Start a title with #.")
-        return data
-
     def _rows(self) -> Iterator[_Row]:
-        lines = self._lines()
-        for line in lines:
-            number, text = self._line_number, line.strip()
-            if text[:1] in ("(", "["):
-                line = re.sub(r"^[(\[]+|[)\]]+,?$", "", text)
+        for number, line in _records(self._text):
+            text = line.strip()
+            comment = _COMMENT.match(text)
+            line = text.lstrip("#/ ") if comment else _bare_line(line)
             separator = self._separator(line)
-            if separator is None:
-                line = " ".join(_TWO_WORD_AXIS.sub("", line).split())
-            row = _Row(number, text, separator, [])
-            if text.startswith(("#", "//")):
+            row = _Row(number, text, separator, _split(line, separator))
+            if comment:
                 # NumPy writes its header as a comment; a sentence about x and y is not one.
-                row.cells.extend(cell.strip() for cell in line.strip("#/ \n").split(separator))
-                if _as_header(row) and (separator or len(row.cells) == 2):
+                if _as_header(row) and {*map(_axis_name, row.cells)} <= {"", *_AXIS_NAMES}:
                     yield row
-                continue
-            # A quoted cell may run over several lines, which the reader takes as it needs them.
-            reader = csv.reader(
-                itertools.chain([line], lines), delimiter=separator or " ", skipinitialspace=True
-            )
-            try:
-                row.cells.extend(cell.strip(" \t\n'") for cell in next(reader))
-            except csv.Error:
-                raise _at(row, "opens a quotation that never ends. Close it.") from None
-            if any(cell.count("\n") for cell in row.cells) and line.count('"') % 2:
-                self._check_quotation(row)
-            while row.cells and not row.cells[-1]:
-                row.cells.pop()
-            if any(cell.strip("-=: ") for cell in row.cells):
+                elif (
+                    self._header and min(self._header.x, self._header.y) and re.match(r"#\d", text)
+                ):
+                    raise _at(row, "could be a comment or a numbered row. Remove it, or its #.")
+            elif any(cell.strip("-=: ") for cell in row.cells):
                 yield row
-
-    def _check_quotation(self, row: _Row) -> None:
-        """A stray quotation mark must not swallow the chunks below it."""
-        for cell in row.cells:
-            if any(_NUMBER.match(line.strip()) for line in cell.split("\n")[1:]):
-                raise _at(row, "opens a quotation that runs over other lines. Close it.")
 
     def _separator(self, line: str) -> str | None:
         bare = _QUOTED.sub("", line).strip()
@@ -149,15 +125,61 @@ class _Reader:
                 return mark
         return present[0] if present else None
 
-    def _lines(self) -> Iterator[str]:
-        while line := self._text.readline(_LONGEST_LINE):
-            self._line_number += 1
-            if len(line) == _LONGEST_LINE or "\0" in line:
-                raise InputError(
-                    f"line {self._line_number} is not a line of text. "
-                    "Save the list as CSV, with one chunk to a line."
-                )
-            yield line.translate(_LOOK_ALIKES)
+
+def _records(text: TextIO) -> Iterator[tuple[int, str]]:
+    """Numbered lines, joined where a quoted cell runs over several."""
+    start, record = 0, ""
+    for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+        if len(line) == _LONGEST_LINE or "\0" in line:
+            raise InputError(f"line {number} is not a line of text. Save the list as CSV.")
+        # A stray quotation mark must not swallow the chunks below it.
+        if record and (_TWO_NUMBERS.search(line.partition('"')[0]) or len(record) > _LONGEST_LINE):
+            break
+        start, record = start if record else number, record + line.translate(_LOOK_ALIKES)
+        if not (record.count('"') % 2 and _OPEN_QUOTE.search(_QUOTED.sub("q", record))):
+            yield start, record
+            record = ""
+    if record:
+        raise InputError(f"line {start} opens a quotation that does not end. Close it.")
+
+
+def _bare_line(line: str) -> str:
+    """Without a comment after its numbers, or the brackets of a printed pair."""
+    line = _TRAILING_COMMENT.sub("", line)
+    bracketed = _BRACKETED.fullmatch(line.strip())
+    return bracketed[1] if bracketed else line
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    line = line.replace("\n", " ")
+    if separator is None:
+        line = " ".join(_TWO_WORD_AXIS.sub("", line).split())
+    (cells,) = csv.reader([line], delimiter=separator or " ", skipinitialspace=True)
+    cells = [cell.strip().strip("'") for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _after_titles(rows: Iterator[_Row]) -> list[_Row]:
+    """Read up to the header or the first bare chunk, and give back all that is not a title."""
+    opening: list[_Row] = []
+    for row in itertools.islice(rows, _MOST_TITLE_LINES):
+        if _as_header(row):
+            for above in opening:
+                if above.separator == row.separator and _has_pair(above):
+                    raise _at(above, _TITLE_OR_CHUNK)
+            return [row]
+        opening.append(row)
+        if _starts_with_numbers(row):
+            break
+    titles = list(itertools.takewhile(_is_title, opening))
+    data = opening[len(titles) :]
+    if titles and data and _names_other_axes(titles[-1], data[0]):
+        raise _at(titles[-1], "does not name one x and one y column. Call them x and y.")
+    if len(data) == 2 and not data[0].separator and _starts_with_numbers(data[1]):
+        raise _at(data[0], _TITLE_OR_CHUNK)
+    return data
 
 
 def _as_header(row: _Row) -> _Header | None:
@@ -168,7 +190,11 @@ def _as_header(row: _Row) -> _Header | None:
     second = "y" if "y" in names else "z"
     if names.count("x") != 1 or names.count(second) != 1:
         return None
-    return _Header(names.index("x"), names.index(second), len(names), row.separator)
+    x, y = names.index("x"), names.index(second)
+    between = names[min(x, y) + 1 : max(x, y)]
+    if row.separator is None and {"and", "or", "then", ""} & set(between):
+        return None
+    return _Header(x, y, len(names), row.separator)
 
 
 def _axis_name(cell: str) -> str:
@@ -176,9 +202,18 @@ def _axis_name(cell: str) -> str:
 
 
 def _names_other_axes(title: _Row, first: _Row) -> bool:
-    return (title.separator or len(title.cells) == len(first.cells)) and any(
-        _axis_name(cell) in _OTHER_AXES for cell in title.cells
-    )
+    like_a_header = title.separator is not None or len(title.cells) == len(first.cells)
+    return like_a_header and any(_axis_name(cell) in _AXIS_NAMES for cell in title.cells)
+
+
+def _has_pair(row: _Row) -> bool:
+    numbers = [_NUMBER.fullmatch(cell) for cell in row.cells]
+    return any(map(all, itertools.pairwise(numbers)))
+
+
+def _is_figure(cell: str) -> bool:
+    """Whether this is a number, or could be a mistyped one."""
+    return bool(_NUMBER.fullmatch(cell) or (_DIGIT.search(cell) and not _LETTER.search(cell)))
 
 
 def _starts_with_numbers(row: _Row) -> bool:
@@ -188,11 +223,9 @@ def _starts_with_numbers(row: _Row) -> bool:
 
 def _is_title(row: _Row) -> bool:
     """Whether this cannot be a chunk, not even a mistyped one."""
-    figures = [bool(_FIGURES.fullmatch(cell) or _NUMBER.fullmatch(cell)) for cell in row.cells]
-    if row.separator:
-        return not any(figures) and not row.cells[0][:1].isdigit()
-    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in row.cells]
-    return not any(map(all, itertools.pairwise(numbers))) and not re.match(r"[+-]?\d", row.text)
+    if re.match(r"[+-]?\d", row.text):
+        return False
+    return not any(map(_is_figure, row.cells)) if row.separator else not _has_pair(row)
 
 
 def _by_header(row: _Row, header: _Header) -> Coordinates:
@@ -200,14 +233,14 @@ def _by_header(row: _Row, header: _Header) -> Coordinates:
         raise _UnclearError("lacks its x or its y. Fill it in, or remove the line.")
     extra = row.cells[header.width :]
     # Spare words are the tail of a label; spare numbers mean that the columns have slipped.
-    if extra and (max(header.x, header.y) > 1 or _FIGURES.fullmatch(row.cells[2])):
+    if extra and (max(header.x, header.y) > 1 or _is_figure(row.cells[2])):
         raise _UnclearError("has more cells than the header has names. Name every column.")
     return _coordinate(row.cells[header.x]), _coordinate(row.cells[header.y])
 
 
 def _by_position(row: _Row) -> Coordinates:
     cells = [cell for cell in row.cells if cell]
-    places = [i for i, c in enumerate(cells) if _FIGURES.fullmatch(c) or _NUMBER.fullmatch(c)]
+    places = [place for place, cell in enumerate(cells) if _is_figure(cell)]
     if len(places) > 2:
         raise _UnclearError(
             "has more than two numbers. Add a header line that names the x and y columns."

@@ -114,7 +114,6 @@ def _light(height: Floats) -> Floats:
     return np.where(light > 0, 0.75 * light, light)
 
 
-def _soft(values: Floats) -> Floats:
+def _soft(values: NDArray[np.floating]) -> Floats:
     """Squeeze into -1..1, so that a cliff is neither black nor white."""
-    squeezed: Floats = values / (1 + np.abs(values))
-    return squeezed
+    return np.asarray(values / (1 + np.abs(values)), np.float32)

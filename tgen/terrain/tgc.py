@@ -64,7 +64,7 @@ def check(data: bytes) -> tuple[int, int]:
     """The (x, y) of the chunk in `data`, once its checksum and version hold. Unpacks nothing."""
     if not data.startswith(MAGIC):
         raise _damaged("it does not start as a .tgc file does")
-    if len(data) < _PREFIX.size + _HEADER.size:
+    if len(data) < _PREFIX.size:
         raise _damaged("it is cut short")
     _, checksum, version = _PREFIX.unpack_from(data)
     if zlib.crc32(memoryview(data)[_CHECKED_FROM:]) != checksum:
@@ -74,6 +74,8 @@ def check(data: bytes) -> tuple[int, int]:
             f"The chunk is in .tgc version {version}, and this tgen reads version {VERSION}. "
             "Upgrade tgen, or generate the chunk again."
         )
+    if len(data) < _PREFIX.size + _HEADER.size:
+        raise _damaged("its header is cut short")
     _, x, y, *_ = _HEADER.unpack_from(data, _PREFIX.size)
     return x, y
 

@@ -34,11 +34,7 @@ def export_heightmap(source: Source, area: Area, path: Path, target_name: str | 
         area = source.within_limits(Rect(x0, y0, x1, y1))
     reached = pixel_size(area.bounds, size)
 
-    with (
-        atomic_write(notes_path) as notes_file,
-        atomic_write(path) as file,
-        scratch_beside(path) as scratch,
-    ):
+    with atomic_write(path) as file, scratch_beside(path) as scratch:
         canvas = Canvas(scratch, min(width, reached[0]), min(height, reached[1]), np.dtype("i4"))
         lowest, highest = _draw(source, area, canvas)
         scale = target.scale(lowest, highest)
@@ -68,15 +64,16 @@ def export_heightmap(source: Source, area: Area, path: Path, target_name: str | 
         }
         if target_name:
             notes[target_name] = target.settings(width, height, scale)
-        notes_file.write(json.dumps(notes, indent=2).encode() + b"\n")
-        # A full disk must show now, before the heightmap takes its place without these notes.
-        notes_file.flush()
+        # A full disk must show now, before the new notes take the place of the old.
+        file.flush()
+        with atomic_write(notes_path) as notes_file:
+            notes_file.write(json.dumps(notes, indent=2).encode() + b"\n")
     return [path, notes_path]
 
 
 def _check_replaceable(notes_path: Path, path: Path) -> None:
     """The user did not name this file, so only this heightmap's earlier notes may be replaced."""
-    if not notes_path.is_file():
+    if not notes_path.exists():
         return
     try:
         with notes_path.open("rb") as file:
@@ -84,7 +81,7 @@ def _check_replaceable(notes_path: Path, path: Path) -> None:
         ours = notes["format"] == _FORMAT and (
             notes["file"] == path.name or not path.with_name(notes["file"]).exists()
         )
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         ours = False
     if not ours:
         raise InputError(

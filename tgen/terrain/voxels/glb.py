@@ -94,10 +94,12 @@ class _Scene:
         # The shared indices have view 0, which `finish` fills in.
         self._views: list[dict[str, Any]] = [{}]
         self._most_quads = 0
+        self._has_water = False
 
     def add(self, name: str, translation: tuple[int, int, int], quads: Quads) -> None:
         primitives = []
         water = quads.paints == WATER_PAINT
+        self._has_water |= bool(water.any())
         for material, chosen in (
             (_GROUND, np.flatnonzero(~water)),
             (_WATER, np.flatnonzero(water)),
@@ -119,7 +121,7 @@ class _Scene:
             "scenes": [{"nodes": list(range(len(self._nodes))), "extras": extras}],
             "nodes": self._nodes,
             "meshes": self._meshes,
-            "materials": _MATERIALS,
+            "materials": _MATERIALS if self._has_water else _MATERIALS[:_WATER],
             "accessors": self._accessors,
             "bufferViews": self._views,
             "buffers": [{"byteLength": self._binary.tell()}],

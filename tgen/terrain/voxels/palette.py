@@ -14,7 +14,7 @@ class Histogram:
 
     def __init__(self) -> None:
         self.paints: Paints = np.empty(0, np.uint32)
-        self.counts: NDArray[np.float64] = np.empty(0)
+        self.counts: NDArray[np.number] = np.empty(0)
 
     def add(self, paints: Paints) -> None:
         paints, counts = np.unique(paints, return_counts=True)

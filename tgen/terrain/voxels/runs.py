@@ -74,11 +74,12 @@ class Runs:
     def inside(self, keys: Keys) -> NDArray[np.bool_]:
         """Which cells belong to the chunk, and not to its rim."""
         columns = np.pad(np.ones((self.size, self.size), bool), 1).ravel()
-        return columns[keys >> Z_BITS]
+        return columns.take(keys >> Z_BITS)
 
 
 # By a neighbour's offset: the part of the rim that it fills, and its own columns that go there.
-_RIMS = {
+_Line = tuple[int | slice, int | slice]
+_RIMS: dict[tuple[int, int], tuple[_Line, _Line]] = {
     (-1, 0): (np.s_[1:-1, 0], np.s_[:, -1]),
     (1, 0): (np.s_[1:-1, -1], np.s_[:, 0]),
     (0, -1): (np.s_[0, 1:-1], np.s_[-1, :]),

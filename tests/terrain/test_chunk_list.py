@@ -1,0 +1,130 @@
+import random
+import time
+
+import pytest
+
+from tgen.errors import InputError
+from tgen.terrain.chunk_list import read_chunk_list
+
+CHUNKS = {(32803, 7), (-5, 40)}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "chunks.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return set(read_chunk_list(path))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "32803,7\n-5,40",
+        "32803;7\r\n-5;40\r\n",
+        "32803\t7\r-5\t40\r",
+        "  32803    7\n-5 40 \n",
+        "32803, 7\n-5 40\n32803;7\n",
+        "x,y\n32803,7\n\n,\n-5,40\n32803,7\n",
+        "Y;X\n7;32803\n40;-5\n",
+        "Chunk X\tChunk Y\n32803\t7\n-5\t40\n",
+        "chunk y chunk x\n7 32803\n40 -5\n",
+        "id,chunk_y,note,chunkX\n1,7,,32803\n2,40,far; wet,-5\n",
+        "#,y,x\n1,7,32803\n2,40,-5\n",
+        "```csv\n32803,\uff17\n#1,1\n-5,40\n```\n",
+        "cx,cz\n32803,7\n-5,40\n",
+        "y,z,x\n7,99,32803\n40,99,-5\n",
+        ",x,y\n0,32803,7\n1,-5,40\n",
+        '"name","x","y"\n"Keep, ""old""","32803","7"\n"two\nlines","-5","40"\n',
+        "My 2 favourite chunks\n\n32803 7\n-5 40\n",
+        "Chunks, spring,,\n,,,\n32803,7,,\n-5,40,,\n",
+        "2024 plan, part 1\nExported,2024\nx,y\n32803,7\n-5,40\n",
+        "Chunks by x and y\n32803,7\n-5,40\n",
+        "sep=;\nx;y\n32803,0;7,00\n-5,0;40,0\n",
+        "32803.0,7.0\n−5.00,+40\n",
+        "# y x\n7.000000e+00 3.280300e+04\n4.000000e+01 -5.000000e+00\n",
+        "# swap y and x later\n32803,7 # home\n// 1,1\n-5,40\n",
+        "32803,7,the keep\n-5,40,2nd lake\n",
+        "keep 32803 7\nlake -5 40\n",
+        "x y name\n32803 7 the old keep\n-5 40 lake\n",
+        "(32803, 7),\n[-5, 40]\n",
+        "| y | x |\n|---|---|\n| 7 | 32803 |\n| 40 | -5 |\n",
+        "x,y\n32803,7\n\ufeffy,x\n40,-5\n\x1a",
+    ],
+)
+def test_lists_as_people_save_them(read, text):
+    assert read(text) == CHUNKS
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_any_encoding(read, encoding):
+    assert read("Höhlen\r\ny;x\r\n7;32803\r\n40;-5\r\n".encode(encoding)) == CHUNKS
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("1,2\n3,4,5\n", 2, "more than two numbers"),
+        ("1,2\n\n3\n", 3, "not an x and a y"),
+        ("3280x,4\n1,2\n", 1, "not an x and a y"),
+        ("3280x 4\n1 2\n", 1, "title or a chunk"),
+        ("name,x,y\nkeep,1,2\nTotal,1,2\n", 3, "a sum"),
+        ("#DIV/0!,2\n3,4\n", 1, "not an x and a y"),
+        ("id,x,y\n#1,3,4\n", 2, "comment or a numbered row"),
+        ("3,0 4,0 5\n", 1, "more than two numbers"),
+        ("1,2\n3.5,4\n", 2, "whole number"),
+        ("1;2\n32.000;4\n", 2, "thousands"),
+        ('x,y\n"32,803",4\n', 2, "thousands"),
+        ("x,y\n32,803,32,803\n", 2, "more cells"),
+        ("x,y\n3.28E+04,1\n", 2, "rounded"),
+        ("x,y\n1,2\n3,\n", 3, "lacks its x or its y"),
+        ("x,y\n1,nan\n", 2, "whole number"),
+        ("1,2\n4294967297,2\n", 2, "outside any world"),
+        ("row,col\n1,2\n", 1, "Call them x and y"),
+        ("x,y,x\n1,2,3\n", 1, "Call them x and y"),
+        ("Region 3 4\n1 2\n", 1, "title or a chunk"),
+        ('1,2,"keep\n3,4\n5,6\n', 1, "quotation"),
+        ("keep,1,2\nlake,3,4\nx,y\n5,6\n", 1, "title or a chunk"),
+        ("1,2\n" + "9" * 100_000, 2, "not a line of text"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_an_unclear_line_is_an_error_with_its_number(read, text, line, words):
+    with pytest.raises(InputError, match=rf"chunks\.csv: line {line}\b.*{words}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(b"", "no chunks"), (b"x,y\n", "no chunks"), (b"PK\3\4", "as CSV")]
+)
+def test_a_file_without_chunks_says_so(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv"):
+        read_chunk_list(tmp_path / "absent.csv")
+
+
+def test_fuzzed_lists_give_chunks_or_our_error(read):
+    chance, deadline = random.Random(2), time.monotonic() + 2
+    pieces = [*",;\t |\"'\n\n\n\r#().-+e\0\xa0²٣", "x", "y", "z", "12", "3.0", "1e99", "1,2\n", "é"]
+    outcomes = set()
+    for turn in range(10_000):
+        text = "".join(chance.choices(pieces, k=chance.randrange(14)))
+        data = text.encode(chance.choice(["utf-8", "utf-8", "utf-16"]))
+        try:
+            chunks = read(data[: chance.choice([None, None, -1])])
+            assert all(type(x) is type(y) is int for x, y in chunks)
+            outcomes.add("read")
+        except InputError as error:
+            assert "chunks.csv" in str(error)
+            outcomes.add("refused")
+        if turn > 1000 and time.monotonic() > deadline:
+            break
+    assert outcomes == {"read", "refused"}
