@@ -11,8 +11,6 @@ public:
     Zone& zone;
     const int x0, y0;
 
-    explicit Canvas(Zone& zone) : zone(zone), x0(zone.x * ZONE_SIDE), y0(zone.y * ZONE_SIDE) {}
-
     bool contains(int x, int y) const { return uint32_t((x - x0) | (y - y0)) < ZONE_SIDE; }
     Column& column(int x, int y) const { return zone.columns[(y - y0) * ZONE_SIDE + (x - x0)]; }
 

@@ -3,7 +3,7 @@
 namespace {
 
 constexpr Block SOIL = block(FIELD, 0x80603E);
-constexpr Block FRESH_WATER = block(WATER, 0x3C8CC0);
+constexpr Block FRESH_WATER = block(WATER, 0x2676B8);
 
 constexpr Fixed in_eighths(Fixed share) { return (share + ONE / 16) & -(ONE / 8); }
 
@@ -30,17 +30,31 @@ Block cover(const Land& land, Biome biome, int x, int y) {
         case BEACH: return block(SAND, 0xE8DAA8);
         case DESERT: return block(SAND, tone(0xE4C27E, shade));
         case SNOWFIELD: return block(SNOW, shade < 0 ? 0xE8EEF6 : 0xF2F6FA);
-        case PLAINS: return block(GRASS, meadow_colour(land, x, y, tone(grass_colour(land), shade)));
+        case PLAINS:
+            return block(GRASS, meadow_colour(land, x, y, tone(grass_colour(land), shade)));
         default: return block(GRASS, tone(grass_colour(land), shade));
     }
 }
 
+// Little holds around the snow line, so a belt of crags parts the grass from the snow.
+int steepest_cover(const Land& land) {
+    Fixed exposed = scale(ramp(magnitude(land.warmth - 0.18_f), 0.1_f, 0.02_f), 0.55_f);
+    if (land.warmth < 0.18_f) exposed = greater(exposed, 0.25_f);
+    return scale(CLIFF, ONE - exposed + land.patch / 8);
+}
+
 Block rock(bool is_arid, int z) {
     static constexpr Block GRANITE[] = {
-        block(ROCK, 0x8E8C8C), block(ROCK, 0x868484), block(ROCK, 0x928E88), BEDROCK,
+        block(ROCK, 0x8E8C8C),
+        block(ROCK, 0x868484),
+        block(ROCK, 0x928E88),
+        BEDROCK,
     };
     static constexpr Block SANDSTONE[] = {
-        block(ROCK, 0xC88450), block(ROCK, 0xB86C44), block(ROCK, 0xDCA46C), block(ROCK, 0xBC7848),
+        block(ROCK, 0xC88450),
+        block(ROCK, 0xB86C44),
+        block(ROCK, 0xDCA46C),
+        block(ROCK, 0xBC7848),
     };
     return is_arid ? pick(SANDSTONE, z >> 2) : pick(GRANITE, z >> 3);
 }
@@ -75,7 +89,7 @@ void lay_column(const Survey& survey, Canvas& canvas, int x, int y) {
     canvas.column(x, y) = {count, moisture, warmth, 0, bottom, ground - 8, blocks, count};
 
     Block top = cover(land, biome, x, y), under = type_of(top) == GRASS ? SOIL : top;
-    bool is_bare = slope > (biome == SNOWFIELD ? CLIFF * 5 / 4 : CLIFF);
+    bool is_bare = slope > steepest_cover(land);
     bool is_arid = land.aridity() > 0.4_f;
     for (int z = bottom; z < ground; z++)
         *blocks++ = is_bare || z < ground - 3 ? rock(is_arid, z) : z < ground - 2 ? under : top;

@@ -47,7 +47,7 @@ void carve_river(Land& land, Point point, Fixed mountain) {
 // Winding tunnels that open into caverns, and now and then rise to daylight.
 void place_caves(Land& land, Point point, Fixed mountain) {
     int deepest = 18 * BLOCK + land.height / 6;
-    land.cave_depth = scale(deepest, ease(noise(point, CAVE_DEPTH, 150), -0.95_f, 0));
+    land.cave_depth = scale(deepest, ease(noise(point, CAVE_DEPTH, 110), -0.85_f, 0));
     Fixed off_centre = lesser(magnitude(noise(point, TUNNELS, 260, 2)), ONE / 2) * 22;
     Fixed cavern = scale(ease(noise(point, CAVERNS, 90), 0.1_f, 0.7_f),
                          ramp(land.cave_depth, 8 * BLOCK, 17 * BLOCK));
@@ -79,7 +79,8 @@ Land land_at(int x, int y) {
     land.height = lowland_height(continent) + scale(hill_height(point), hilly);
     land.height += scale(BLOCK * 3 / 4, land.patch);
     if (mountain)
-        land.height += scale(20 * BLOCK + scale(170 * BLOCK, ridges(point, PEAKS, 380, 5)), mountain);
+        land.height +=
+            scale(20 * BLOCK + scale(170 * BLOCK, ridges(point, PEAKS, 380, 5)), mountain);
     if (Fixed desert = scale(land.aridity(), scale(land.inland, ONE - mountain)))
         land.height += scale(desert_height(point), desert);
     carve_river(land, warped, mountain);

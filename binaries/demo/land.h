@@ -18,7 +18,9 @@ struct Land {
 
     // z just above the ground.
     int ground() const { return height >> 8; }
-    bool is_near_cave_mouth() const { return cave_size > -BLOCK && cave_depth < cave_size + 5 * BLOCK; }
+    bool is_near_cave_mouth() const {
+        return cave_size > -BLOCK && cave_depth < cave_size + 5 * BLOCK;
+    }
     Fixed aridity() const {
         return lesser(ease(warmth, 0.5_f, 0.66_f), ease(moisture, 0.52_f, 0.36_f));
     }

@@ -13,18 +13,20 @@ struct Habitat {
 
 // By Biome.
 constexpr Habitat HABITATS[] = {
-    {{CRAB, CRAB}, SHELL},      {{CRAB, CRAB}, SHELL},       {{SHEEP, HORSE}, HERB},
-    {{DEER, BOAR}, MUSHROOM},   {{PARROT, BOAR}, HERB},      {{HORSE, CAMEL}, HERB},
-    {{CAMEL, SCORPION}, COIN},  {{WOLF, DEER}, MUSHROOM},    {{SNOW_HARE, MOUNTAIN_GOAT}, GEM},
+    {{CRAB, CRAB}, SHELL},     {{CRAB, CRAB}, SHELL},    {{SHEEP, HORSE}, HERB},
+    {{DEER, BOAR}, MUSHROOM},  {{PARROT, BOAR}, HERB},   {{HORSE, CAMEL}, HERB},
+    {{CAMEL, SCORPION}, COIN}, {{WOLF, DEER}, MUSHROOM}, {{SNOW_HARE, MOUNTAIN_GOAT}, GEM},
 };
 
 // By Furniture.
 constexpr float FURNITURE_SIZES[][3] = {
-    {1, 0.25, 3}, {1, 0.75, 0.75}, {1, 2, 0.75}, {1, 1, 1}, {0.5, 0.5, 2}, {1, 1, 0.5}, {1, 1, 1.25},
+    {1, 0.25, 3},  {1, 0.75, 0.75}, {1, 2, 0.75}, {1, 1, 1},
+    {0.5, 0.5, 2}, {1, 1, 0.5},     {1, 1, 1.25},
 };
 
 constexpr const char* VILLAGER_NAMES[] = {
-    "Alder", "Bryony", "Corin", "Dagny", "Edda", "Fenn", "Greta", "Hob", "Isolde", "Jory", "Kestrel",
+    "Alder", "Bryony", "Corin",  "Dagny", "Edda",    "Fenn",
+    "Greta", "Hob",    "Isolde", "Jory",  "Kestrel",
 };
 
 bool has_room(const Canvas& canvas, int x, int y, int z) {

@@ -3,8 +3,20 @@
 #include "layout.h"
 
 enum Creature : uint32_t {
-    VILLAGER, SHEEP, HORSE, DEER, BOAR, WOLF, MOUNTAIN_GOAT, SNOW_HARE, CAMEL, SCORPION, CRAB,
-    PARROT, CAVE_SPIDER, SKELETON,
+    VILLAGER,
+    SHEEP,
+    HORSE,
+    DEER,
+    BOAR,
+    WOLF,
+    MOUNTAIN_GOAT,
+    SNOW_HARE,
+    CAMEL,
+    SCORPION,
+    CRAB,
+    PARROT,
+    CAVE_SPIDER,
+    SKELETON,
 };
 enum Furniture : uint32_t { DOOR, CHEST, BED, TABLE, LANTERN, CAMPFIRE, ALTAR };
 enum ItemType : uint8_t { HERB = 1, MUSHROOM, SHELL, GEM, COIN };

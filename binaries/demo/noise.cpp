@@ -65,8 +65,8 @@ struct Octave {
         Fixed dv = v >> (CELL_BITS - FRACTION_BITS) & (ONE - 1);
         Fixed across = ease(du, 0, ONE);
         Fixed near = mix(corner(i, j, du, dv), corner(i + 1, j, du - ONE, dv), across);
-        Fixed far = mix(corner(i, j + 1, du, dv - ONE), corner(i + 1, j + 1, du - ONE, dv - ONE),
-                        across);
+        Fixed far =
+            mix(corner(i, j + 1, du, dv - ONE), corner(i + 1, j + 1, du - ONE, dv - ONE), across);
         return mix(near, far, ease(dv, 0, ONE));
     }
 };

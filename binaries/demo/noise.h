@@ -4,9 +4,32 @@
 
 // Each use of randomness has its own stream.
 enum Stream {
-    WARP_X, WARP_Y, CONTINENTS, HILLS, HILL_COUNTRY, RANGES, RANGE_GAPS, PEAKS, RIVERS, DUNES,
-    MESAS, WARMTH, MOISTURE, WOODS, PATCHES, TUNNELS, CAVERNS, CAVE_DEPTH, CRYSTALS, TREES, GROVES,
-    FLOWERS, SITES, BUILDINGS, WILDLIFE, STREAM_COUNT,
+    WARP_X,
+    WARP_Y,
+    CONTINENTS,
+    HILLS,
+    HILL_COUNTRY,
+    RANGES,
+    RANGE_GAPS,
+    PEAKS,
+    RIVERS,
+    DUNES,
+    MESAS,
+    WARMTH,
+    MOISTURE,
+    WOODS,
+    PATCHES,
+    TUNNELS,
+    CAVERNS,
+    CAVE_DEPTH,
+    CRYSTALS,
+    TREES,
+    GROVES,
+    FLOWERS,
+    SITES,
+    BUILDINGS,
+    WILDLIFE,
+    STREAM_COUNT,
 };
 
 void seed_noise(uint32_t seed);

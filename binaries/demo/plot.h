@@ -1,4 +1,5 @@
-// A building's own coordinates: u runs across its front, v out of its door, and w up from its floor.
+// A building's own coordinates: u runs across its front, v out of its door, and w up from its
+// floor.
 #pragma once
 #include "life.h"
 

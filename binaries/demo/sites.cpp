@@ -6,14 +6,15 @@ constexpr int CELL = Sites::SPAN;
 constexpr int WIDEST = 96;
 
 // By Site::Kind.
-constexpr int RADII[] = {0, 80, WIDEST, 30, 24, 18, 56, 36};
+constexpr int RADII[] = {0, WIDEST, WIDEST, 30, 24, 18, 56, 36};
 
 // The lowest and highest ground on a ring.
 struct Relief {
     int low, high;
 
     Relief(const Site& site, int radius) : low(site.z), high(site.z) {
-        constexpr int RING[][2] = {{7, 0}, {5, 5}, {0, 7}, {-5, 5}, {-7, 0}, {-5, -5}, {0, -7}, {5, -5}};
+        constexpr int RING[][2] = {{7, 0},  {5, 5},   {0, 7},  {-5, 5},
+                                   {-7, 0}, {-5, -5}, {0, -7}, {5, -5}};
         for (auto [dx, dy] : RING) {
             int ground = land_at(site.x + dx * radius / 7, site.y + dy * radius / 7).ground();
             low = lesser(low, ground);
@@ -26,7 +27,7 @@ Site::Kind kind_for(const Site& site, const Land& land, Dice& dice) {
     if (site.z < 3) return Site::NONE;
     Relief near(site, 20), wide(site, 60);
     if (near.high - near.low > 12) return Site::NONE;
-    if (land.inland < 0.1_f && wide.low < -2 && dice.chance(0.3_f)) return Site::LIGHTHOUSE;
+    if (land.inland < 0.1_f && wide.low < -2 && dice.chance(0.5_f)) return Site::LIGHTHOUSE;
     if (near.low < 3) return Site::NONE;
 
     bool is_open = wide.low >= 2 && wide.high - wide.low < 22;
@@ -72,15 +73,16 @@ void Site::reshape(Land& land, int at_x, int at_y) const {
     int squared = square(at_x - x) + square(at_y - y);
     if (squared >= square(radius)) return;
     Fixed outward = square_root(squared * 256) * (ONE / 16) / radius;
-    land.cave_size = lesser(land.cave_size, mix(-3 * BLOCK, 12 * BLOCK, ramp(outward, 0.75_f, ONE)));
+    land.cave_size =
+        lesser(land.cave_size, mix(-3 * BLOCK, 12 * BLOCK, ramp(outward, 0.75_f, ONE)));
     if (kind == LAKE) {
-        Fixed bays = noise(point_at(at_x, at_y), SITES, 60) / 4 + 0.25_f;
-        return dig_lake(*this, land, outward + scale(outward, greater(bays, 0)));
+        Fixed bays = scale(noise(point_at(at_x, at_y), SITES, 64), 0.7_f) + 0.35_f;
+        return dig_lake(*this, land, outward + scale(outward, ease(bays, -0.2_f, 1.2_f)));
     }
     // Water is left as it is, so that no river is dammed.
     Fixed levelled = scale(ease(outward, ONE, 0.5_f), ramp(land.height, BLOCK, 3 * BLOCK));
     land.height = mix(land.height, z * BLOCK + BLOCK / 2, levelled);
-    land.wild = ease(outward, 0.62_f, 0.9_f);
+    land.wild = ease(outward, 0.66_f, 0.9_f);
 }
 
 Sites::Sites(int x0, int y0) {

@@ -1,5 +1,7 @@
 #include "village.h"
 
+#include "plant.h"
+
 namespace {
 
 constexpr int STOREY = 4;
@@ -14,7 +16,8 @@ void build_wall(const Plot& plot, int u, int v, int along, int height, Block wal
     plot.put(u, v, 0, STONE);
 }
 
-void build_gabled_roof(const Plot& plot, int half_u, int half_v, int eaves, Block walls, Block roof) {
+void build_gabled_roof(const Plot& plot, int half_u, int half_v, int eaves, Block walls,
+                       Block roof) {
     for (int v = -half_v - 1; v <= half_v + 1; v++) {
         int w = eaves + half_v + 1 - magnitude(v);
         for (int u = -half_u - 1; u <= half_u + 1; u++) {
@@ -26,7 +29,7 @@ void build_gabled_roof(const Plot& plot, int half_u, int half_v, int eaves, Bloc
 
 void build_well(const Plot& plot, Block roof) {
     plot.drum(2, 0, 0, STONE);
-    plot.box(1, 1, -2, 0, block(WATER, 0x3C8CC0));
+    plot.box(1, 1, -2, 0, block(WATER, 0x2676B8));
     plot.pillar(-2, 0, 1, 3, TIMBER);
     plot.pillar(2, 0, 1, 3, TIMBER);
     plot.box(2, 2, 4, 4, roof);
@@ -54,11 +57,22 @@ void build_windmill(const Plot& plot, Block roof) {
 }
 
 void sow_field(const Plot& plot, Dice& dice) {
-    constexpr Colour CROPS[] = {0xE4C050, 0xE4C050, 0x70B040, 0x9C80CC};
+    constexpr Colour CROPS[] = {0xE4C050, 0xE4C050, 0xD89040, 0x9C80CC};
     Block crop = block(FIELD, pick(CROPS, dice.below(4)));
     for (int v = -7; v <= 7; v++)
-        for (int u = -8; u <= 8; u++) plot.pave(u, v, (u + 8) % 3 < 2 ? crop : block(FIELD, 0x7C5C38));
+        for (int u = -8; u <= 8; u++)
+            plot.pave(u, v, (u + 8) % 3 < 2 ? crop : block(FIELD, 0x7C5C38));
     plot.add(dice.below(5), 0, 0, VILLAGER);
+}
+
+void plant_orchard(const Plot& plot, Dice& dice) {
+    for (int v = -4; v <= 4; v += 8) {
+        for (int u = -4; u <= 4; u += 8) {
+            Plant tree{plot.canvas, dice, plot.x_of(u, v), plot.y_of(u, v), plot.z};
+            tree.trunk(1, 4);
+            tree.crown(0, 0, 5, 3, 3, tone(0xEEA8C0, dice.below(4)));
+        }
+    }
 }
 
 void fence_paddock(const Plot& plot, Dice& dice) {
@@ -90,8 +104,10 @@ void build_house(const Plot& plot, Dice& dice, Block walls, Block roof) {
     plot.box(half_u, half_v, -2, -1, PLANKS);
     plot.box(half_u, half_v, 0, height, EMPTY);
     for (int side = -1; side <= 1; side += 2) {
-        for (int u = -half_u; u <= half_u; u++) build_wall(plot, u, side * half_v, u, height, walls);
-        for (int v = 1 - half_v; v < half_v; v++) build_wall(plot, side * half_u, v, v, height, walls);
+        for (int u = -half_u; u <= half_u; u++)
+            build_wall(plot, u, side * half_v, u, height, walls);
+        for (int v = 1 - half_v; v < half_v; v++)
+            build_wall(plot, side * half_u, v, v, height, walls);
         plot.pillar(-half_u, side * half_v, 0, height, TIMBER);
         plot.pillar(half_u, side * half_v, 0, height, TIMBER);
     }
@@ -132,6 +148,7 @@ void build_village(const Plot& centre, Dice& dice, Biome biome) {
         if (turns == mill_road) build_windmill(outer, block(ROOF, ROOFS[0]));
         else if (dice.chance(0.5_f)) house(outer);
         else fence_paddock(outer, dice);
-        if (dice.chance(0.8_f)) sow_field(beside(dice.between(29, 34), 30), dice);
+        if (turns == (mill_road + 2) % 4) plant_orchard(beside(29, 28), dice);
+        else if (dice.chance(0.85_f)) sow_field(beside(dice.between(29, 34), 30), dice);
     }
 }

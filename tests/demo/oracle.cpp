@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "manager.h"
+#include "zone.h"
 
 // Visual C++'s generator, in place of this system's.
 static uint32_t rand_state = 1;
@@ -12,9 +13,9 @@ int rand() {
     return rand_state >> 16 & 0x7FFF;
 }
 
-static uint32_t number(const char* text) {
-    uint32_t value = 0;
-    sscanf(text, "%u", &value);
+static double number(const char* text) {
+    double value = 0;
+    sscanf(text, "%lf", &value);
     return value;
 }
 
@@ -43,25 +44,32 @@ static void print_entities(const Manager& manager, const Zone& zone) {
     for (const Spawn* s : zone.spawns) {
         print_start("spawns", s->type, s->position);
         print_name(manager.creature_names, s->type);
-        printf("\"hostility\": %d, \"character_class\": %d, \"specialisation\": %d, "
-               "\"level\": %u, \"yaw\": %f, \"name\": \"%s\"}], ",
-               s->hostility, s->character_class, s->specialisation, s->level, s->yaw, s->name);
+        printf(
+            "\"hostility\": %d, \"character_class\": %d, \"specialisation\": %d, "
+            "\"level\": %u, \"yaw\": %f, \"name\": \"%s\"}], ",
+            s->hostility, s->character_class, s->specialisation, s->level, s->yaw, s->name);
     }
     for (const Item& i : zone.items) {
         print_start("items", i.type, i.position);
-        printf("\"sub_type\": %d, \"rarity\": %d, \"material\": %d, \"level\": %d, "
-               "\"rotation\": %f, \"scale\": %f}], ",
-               i.sub_type, i.rarity, i.material, i.level, i.rotation, i.scale);
+        printf(
+            "\"sub_type\": %d, \"rarity\": %d, \"material\": %d, \"level\": %d, "
+            "\"rotation\": %f, \"scale\": %f}], ",
+            i.sub_type, i.rarity, i.material, i.level, i.rotation, i.scale);
     }
     printf("null]\n");
+}
+
+// A place such as 32803.5 gives a zone that lies across the borders of the real ones.
+static const Zone* zone_at(Manager& manager, double x, double y) {
+    if (x != int(x) || y != int(y)) return make_zone(x * ZONE_SIDE, y * ZONE_SIDE);
+    manager.generate_zone(x, y);
+    return manager.get_sector_chunk_data(int64_t(x) + (int64_t(y) << 32));
 }
 
 int main(int count, char** arguments) {
     Manager* manager = create_world(number(arguments[1]));
     for (int i = 2; i + 1 < count; i += 2) {
-        int x = number(arguments[i]), y = number(arguments[i + 1]);
-        manager->generate_zone(x, y);
-        const Zone& zone = *manager->get_sector_chunk_data(x + (int64_t(y) << 32));
+        const Zone& zone = *zone_at(*manager, number(arguments[i]), number(arguments[i + 1]));
         const Column *first = zone.columns, *last = first + ZONE_SIDE * ZONE_SIDE;
         print_entities(*manager, zone);
         for (auto* column = first; column < last; column++) fwrite(&column->bottom, 4, 1, stdout);

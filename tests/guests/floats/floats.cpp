@@ -25,7 +25,8 @@ double noise(unsigned salt, double x, double y) {
     int i = int(x), j = int(y);
     double dx = x - i, dy = y - j, across = fade(dx);
     double near = mix(corner(salt, i, j, dx, dy), corner(salt, i + 1, j, dx - 1, dy), across);
-    double far = mix(corner(salt, i, j + 1, dx, dy - 1), corner(salt, i + 1, j + 1, dx - 1, dy - 1), across);
+    double far =
+        mix(corner(salt, i, j + 1, dx, dy - 1), corner(salt, i + 1, j + 1, dx - 1, dy - 1), across);
     return mix(near, far, fade(dy));
 }
 
