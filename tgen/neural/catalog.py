@@ -1,5 +1,6 @@
 """Which model file each post-processor's name stands for. Loads no inference library."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -10,8 +11,10 @@ from tgen.neural.errors import ModelError
 
 ERODE = Path(__file__).with_name("erode.onnx")
 LARGEST_FILE = 512 * MIB
+RULES_VERSION = 1
+"""Part of a stored chunk's key. Raise it when the same model would give other blocks."""
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 def catalog(models: Iterable[str]) -> dict[str, Path]:
@@ -24,12 +27,16 @@ def catalog(models: Iterable[str]) -> dict[str, Path]:
         if not _NAME.fullmatch(name):
             raise ModelError(
                 f"{name!r} cannot name a model. Give NAME=FILE, with a NAME of up to 64 letters, "
-                "digits, dots, dashes and underscores."
+                "digits, dashes and underscores."
             )
         if name in files:
             raise ModelError(f"There is already a model named {name}. Give OTHER_NAME={file}.")
         files[name] = Path(os.path.abspath(os.path.expanduser(file)))
     return files
+
+
+def fingerprint(content: bytes) -> str:
+    return hashlib.sha256(b"%d:" % RULES_VERSION + content).hexdigest()
 
 
 def read_model_file(path: Path) -> bytes:

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_device(wanted: str) -> str:
-    """ "cpu" or "cuda", for a wish that may also be "auto"."""
+    """Settle a wish of auto, cpu or cuda on one of the last two."""
     if wanted == "cpu":
         return "cpu"
     if importlib.util.find_spec("torch") is None:
@@ -32,9 +32,9 @@ def choose_device(wanted: str) -> str:
     raise DeviceError(f"Cannot use --device cuda: {cause}, or use --device cpu.")
 
 
-def load_model(path: Path, device: str, threads: int) -> Model:
+def load_model(path: Path, content: bytes, device: str, threads: int) -> Model:
     """A model that has passed its checks. Only our own network can move to a GPU."""
-    model = Model(path, threads)
+    model = Model(path, content, threads)
     model.check()
     if model.metadata.get("network") != OUR_NETWORK:
         if device == "cuda":
@@ -44,4 +44,4 @@ def load_model(path: Path, device: str, threads: int) -> Model:
         return model
     from tgen.neural.torch_model import TorchModel
 
-    return TorchModel(path, "cuda")
+    return TorchModel(path, content, device="cuda")

@@ -36,9 +36,9 @@ class Model:
     batch = 1
     """How many tiles are worth sending at once. On a CPU, more only spill from the cache."""
 
-    def __init__(self, path: Path, threads: int = 1) -> None:
+    def __init__(self, path: Path, content: bytes | None = None, threads: int = 1) -> None:
         self.path = path
-        self._session = self._open(threads)
+        self._session = self._open(read_model_file(path) if content is None else content, threads)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         version = self._number("format", FORMAT_VERSION, 1, 1 << 31)
         if version > FORMAT_VERSION:
@@ -146,15 +146,14 @@ class Model:
             )
         return np.asarray(output, np.float32).reshape(shape[-2:])
 
-    def _open(self, threads: int) -> onnxruntime.InferenceSession:
+    def _open(self, content: bytes, threads: int) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4  # failures arrive as exceptions
         # Idle threads that spin would take the cores that the generators need.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        data = read_model_file(self.path)
         try:
-            return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:
             raise self._error(
                 "cannot be loaded. Export it as one ONNX file with its weights inside. "

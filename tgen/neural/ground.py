@@ -1,0 +1,120 @@
+"""Reading a chunk's ground: where it lies under the trees, and what erosion must respect."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.terrain.blocks import SEA_LEVEL, TYPE_MASK, BlockType
+from tgen.terrain.chunk import Chunk
+
+Ints = NDArray[np.int32]
+Indices = NDArray[np.intp]
+
+DRY_LAND = SEA_LEVEL + 1
+"""The lowest height with no sea over it."""
+COVER = 4
+"""Blocks of ground that stay between a cave and the open air."""
+BUILDING, SHORE, OPEN = 0, 2, 15
+"""A column's `freedom`. It grows by one with each column of distance, up to OPEN."""
+
+_GROUND, _AIR, _WATER, _TREE, _ROOF = range(5)
+_KIND_OF_TYPE: dict[int, int] = {
+    BlockType.AIR: _AIR,
+    BlockType.WATER: _WATER,
+    BlockType.WALKABLE_WATER: _WATER,
+    BlockType.WOOD: _TREE,
+    BlockType.LEAVES: _TREE,
+    BlockType.ROOF: _ROOF,
+}
+_KIND_OF_BYTE = bytes(_KIND_OF_TYPE.get(byte & TYPE_MASK, _GROUND) for byte in range(256))
+
+
+class Stems(NamedTuple):
+    """Each unbroken upright run of wood and leaves, column after column and bottom up."""
+
+    y: Ints
+    x: Ints
+    low: Ints
+    high: Ints
+    """z just above the run."""
+    gap: Ints
+    """Blocks of air under it."""
+    is_wood: NDArray[np.bool_]
+    """Of its lowest block."""
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Small enough to keep for a chunk's neighbours. Maps are [y, x]."""
+
+    height: Ints
+    """z just above the highest block that is neither air, water, tree nor roof."""
+    floor: Ints
+    """The height that this column and those beside it must keep, to hold water or hide a cave."""
+    freedom: NDArray[np.uint8]
+    cave_columns: Indices
+    """The flat index of each column that has air or water under its ground."""
+    cave_tops: Ints
+    """z just above that column's highest cave."""
+    stems: Stems
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (self.height, self.floor, self.freedom, self.cave_columns, self.cave_tops)
+        return sum(array.nbytes for array in (*arrays, *self.stems))
+
+
+def read_ground(chunk: Chunk) -> Ground:
+    # Translating bytes is several times quicker than a NumPy look-up.
+    kinds = np.frombuffer(chunk.blocks[:, 3].tobytes().translate(_KIND_OF_BYTE), np.uint8)
+    is_ground = kinds == _GROUND
+    height = chunk.height_of(is_ground).ravel()
+    first, column, low, high = _runs(chunk, kinds, ~is_ground)
+    kind, buried = kinds[first], low < height[column]
+
+    def top_of(chosen: NDArray[np.bool_]) -> tuple[Indices, Ints]:
+        columns, tops = column[chosen], high[chosen]
+        is_last = np.diff(columns, append=-1) != 0
+        return columns[is_last], tops[is_last]
+
+    cave_columns, cave_tops = top_of(buried & (kind <= _WATER))
+    lakes, lake_levels = top_of(~buried & (kind == _WATER))
+    houses, roof_tops = top_of(kind == _ROOF)
+
+    floor = np.full_like(height, DRY_LAND)
+    floor[cave_columns] = np.maximum(cave_tops + COVER, DRY_LAND)
+    floor[lakes] = np.maximum(floor[lakes], lake_levels)
+    freedom = np.where(height < DRY_LAND, np.uint8(SHORE), np.uint8(OPEN))
+    freedom[lakes] = SHORE
+    freedom[houses] = BUILDING
+
+    surface = np.maximum(height, DRY_LAND)
+    surface[lakes] = np.maximum(surface[lakes], lake_levels)
+    surface[houses] = np.maximum(surface[houses], roof_tops)
+    trees = np.flatnonzero((kind == _TREE) & (low >= surface[column]))
+    first, column, low, high = first[trees], column[trees], low[trees], high[trees]
+    under = np.where(np.diff(column, prepend=-1) == 0, np.roll(high, 1), surface[column])
+    is_wood = chunk.blocks[first, 3] & TYPE_MASK == BlockType.WOOD
+    y, x = np.divmod(column.astype(np.int32), chunk.size)
+
+    square = chunk.bottom.shape
+    maps = height.reshape(square), floor.reshape(square), freedom.reshape(square)
+    return Ground(*maps, cave_columns, cave_tops, Stems(y, x, low, high, low - under, is_wood))
+
+
+def _runs(
+    chunk: Chunk, kinds: NDArray[np.uint8], chosen: NDArray[np.bool_]
+) -> tuple[Indices, Indices, Ints, Ints]:
+    """Runs of one kind among the chosen blocks: first block, column, lowest z, z just above."""
+    start = chunk.start.ravel()
+    is_edge = np.ones(len(kinds) + 1, np.bool_)
+    if chosen.any():
+        np.not_equal(kinds[1:], kinds[:-1], out=is_edge[1:-1])
+        is_edge[start] = True
+    first = np.flatnonzero(is_edge[:-1] & chosen)
+    last = np.flatnonzero(is_edge[1:] & chosen)
+    column = np.searchsorted(start, first, side="right") - 1
+    low = chunk.bottom.ravel()[column] + (first - start[column])
+    return first, column, low.astype(np.int32), (low + (last + 1 - first)).astype(np.int32)
