@@ -6,7 +6,7 @@
 const double _HUGE = __builtin_inf();
 const int _adjust_fdiv = 0; /* no Pentium division flaw to work around */
 
-double trunc(double), round(double), scalbn(double, int);
+double trunc(double), round(double), log2(double), log10(double), frexp(double, int *);
 
 double sqrt(double x) { return _mm_cvtsd_f64(_mm_sqrt_sd(_mm_set_sd(x), _mm_set_sd(x))); }
 double fabs(double x) { return __builtin_fabs(x); }
@@ -15,6 +15,22 @@ double copysign(double x, double sign) { return __builtin_copysign(x, sign); }
 double modf(double x, double *whole) {
     *whole = trunc(x);
     return copysign(__builtin_isinf(x) ? 0 : x - *whole, x);
+}
+
+/* The library's log2 and log10 lose half the digits of a subnormal, so they never get one. */
+double mended_log2(double x) {
+    if (!__builtin_issubnormal(x)) return log2(x);
+    int exponent;
+    double fraction = frexp(x, &exponent);
+    return exponent + log2(fraction);
+}
+
+double mended_log10(double x) {
+    if (!__builtin_issubnormal(x)) return log10(x);
+    const double log_2_head = 0x1.344135p-2, log_2_tail = 0x1.3ef3fde623e25p-31;
+    int exponent;
+    double fraction = frexp(x, &exponent);
+    return exponent * log_2_head + (exponent * log_2_tail + log10(fraction));
 }
 
 /* Adding 2^52 leaves no room for a fraction, so the CPU rounds in its current mode. */

@@ -11,10 +11,15 @@ fn Unary(comptime name: []const u8) type {
 
 comptime {
     const names = .{
-        "acos", "acosh", "asin",  "asinh", "atan", "atanh",
-        "cbrt", "cosh",  "expm1", "log1p", "sinh", "tanh",
+        "acos", "asin",  "asinh", "atan", "atanh", "cbrt",
+        "cosh", "expm1", "log1p", "sinh", "tanh",
     };
     for (names) |name| @export(&Unary(name).call, .{ .name = name });
+}
+
+// The library gives some negative numbers a result.
+export fn acosh(x: f64) f64 {
+    return if (x < 1) std.math.nan(f64) else std.math.acosh(x);
 }
 
 export fn atan2(y: f64, x: f64) f64 {

@@ -23,10 +23,12 @@ function \name
     ret
 .endm
 
-.irp name, acos, asin, atan, cos, exp, log, log10, sin, tan
+.irp name, acos, asin, atan, cos, exp, log, sin, tan
     in_sse _libm_sse2_\name\()_precise, \name, movsd, qword, 8
     in_sse __libm_sse2_\name\()f, \name\()f, movss, dword, 4
 .endr
+in_sse _libm_sse2_log10_precise, mended_log10, movsd, qword, 8
+in_sse __libm_sse2_log10f, log10f, movss, dword, 4
 in_sse _libm_sse2_pow_precise, pow, movsd, qword, 8, 2
 in_sse __libm_sse2_atan2, atan2, movsd, qword, 8, 2
 in_sse __libm_sse2_powf, powf, movss, dword, 4, 2
@@ -36,23 +38,24 @@ function _libm_sse2_sqrt_precise
     ret
 
 # Arguments on the x87 stack, the last on top; result in st(0).
-.macro in_x87 name, arguments=1
+.macro in_x87 name, target, arguments=1
 function _CI\name
     sub esp, 16
     .if \arguments == 2
         fstp qword ptr [esp + 8]
     .endif
     fstp qword ptr [esp]
-    call _\name
+    call _\target
     add esp, 16
     ret
 .endm
 
-.irp name, acos, asin, atan, cos, cosh, exp, log, log10, sin, sinh, sqrt, tan, tanh
-    in_x87 \name
+.irp name, acos, asin, atan, cos, cosh, exp, log, sin, sinh, sqrt, tan, tanh
+    in_x87 \name, \name
 .endr
+in_x87 log10, mended_log10
 .irp name, atan2, fmod, pow
-    in_x87 \name, 2
+    in_x87 \name, \name, 2
 .endr
 
 # Pops st(0) into edx:eax, rounding towards zero.

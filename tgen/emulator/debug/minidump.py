@@ -36,9 +36,12 @@ _STEP = 4 * MIB
 
 _ACCESS_VIOLATION, _FATAL_EXIT = 0xC000_0005, 0x4000_0015
 _ACCESSES = {
-    **{FaultKind.NULL_READ: 0, FaultKind.BAD_READ: 0},
-    **{FaultKind.NULL_WRITE: 1, FaultKind.BAD_WRITE: 1},
-    **{FaultKind.NULL_CALL: 8, FaultKind.BAD_JUMP: 8},
+    FaultKind.NULL_READ: 0,
+    FaultKind.BAD_READ: 0,
+    FaultKind.NULL_WRITE: 1,
+    FaultKind.BAD_WRITE: 1,
+    FaultKind.NULL_CALL: 8,
+    FaultKind.BAD_JUMP: 8,
 }
 # The nearest of Windows' own codes, which debuggers put into words.
 _EXCEPTION_CODES = dict.fromkeys(_ACCESSES, _ACCESS_VIOLATION) | {

@@ -16,8 +16,16 @@ class Signature:
 
 
 _KINDS = {
-    **{"i": "i32", "u": "u32", "p": "pointer", "s": "string", "w": "wide string"},
-    **{"q": "i64", "Q": "u64", "f": "f32", "d": "f64", "": "void"},
+    "i": "i32",
+    "u": "u32",
+    "p": "pointer",
+    "s": "string",
+    "w": "wide string",
+    "q": "i64",
+    "Q": "u64",
+    "f": "f32",
+    "d": "f64",
+    "": "void",
 }
 
 # Parameters > result | names. A name that is not here takes the line of another name for its code.
