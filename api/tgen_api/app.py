@@ -18,6 +18,7 @@ from tgen_api.observing import Observe
 from tgen_api.problems import HANDLERS
 from tgen_api.routes import chunks, dumps, jobs, status
 from tgen_api.settings import ServerSettings
+from tgen_api.shortcut import StoredChunkShortcut
 
 
 def create_app(service: Service, settings: ServerSettings) -> FastAPI:
@@ -34,6 +35,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
             *_cors(settings.cors_origins),
             Middleware(Normalize, settings.root_path),
             Middleware(Observe, settings, metrics),
+            Middleware(StoredChunkShortcut),
             Middleware(CompressText),
         ],
     )

@@ -22,6 +22,7 @@ CACHE_BYTES = 64 * limits.MIB
 class Body:
     data: bytes
     etag: str
+    gzip: bool = False
 
 
 _Key = tuple[str, str, bool]
@@ -60,7 +61,7 @@ class Encoder:
         _, extension, gzip = key
         data = formats.encode(tgc.decode(stored), extension)
         data = compress(data) if gzip else data
-        body = Body(data, etag_of(data))
+        body = Body(data, etag_of(data), gzip)
         if _footprint(body) <= CACHE_BYTES // 4:
             with self._lock:
                 self._recent[key] = body

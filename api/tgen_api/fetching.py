@@ -1,5 +1,6 @@
 """Getting a chunk's .tgc for a request: from the store, or else from a worker."""
 
+import math
 import time
 
 from starlette.requests import Request
@@ -7,8 +8,9 @@ from starlette.requests import Request
 from tgen.world import World
 from tgen_api.waiting import run_blocking, wait_for
 
-_SLOW_READ_SECONDS = 0.002
-_DISTRUST_SECONDS = 1.0
+_QUICK_SECONDS = 0.001
+_TOLERATED_SECONDS = 0.02
+_PENALTY = 50
 
 
 class Fetcher:
@@ -19,24 +21,32 @@ class Fetcher:
     """
 
     def __init__(self, *, remote: bool) -> None:
-        self._remote = remote
-        self._slow_until = 0.0
+        self._slow_until = math.inf if remote else 0.0
+        self._overrun = 0.0
+
+    @property
+    def is_quick(self) -> bool:
+        return time.perf_counter() >= self._slow_until
+
+    def read(self, world: World, x: int, y: int, post: str | None) -> bytes | None:
+        """The stored chunk, read on the event loop. For use while `is_quick`."""
+        started = time.perf_counter()
+        data = world.stored(x, y, post=post)
+        ended = time.perf_counter()
+        # A sum, because one slow read may only mean that another process had the core.
+        self._overrun = max(0.0, self._overrun + ended - started - _QUICK_SECONDS)
+        if self._overrun > _TOLERATED_SECONDS:
+            self._slow_until = ended + _PENALTY * self._overrun
+            self._overrun = 0.0
+        return data
 
     async def fetch(
         self, request: Request, world: World, x: int, y: int, post: str | None
     ) -> bytes:
-        if self._remote or time.perf_counter() < self._slow_until:
-            data = await run_blocking(self._read, world, x, y, post)
+        if self.is_quick:
+            data = self.read(world, x, y, post)
         else:
-            data = self._read(world, x, y, post)
+            data = await run_blocking(lambda: world.stored(x, y, post=post))
         if data is None:
             (data,) = await wait_for(request, world.request(x, y, post=post))
-        return data
-
-    def _read(self, world: World, x: int, y: int, post: str | None) -> bytes | None:
-        started = time.perf_counter()
-        data = world.stored(x, y, post=post)
-        ended = time.perf_counter()
-        if ended - started > _SLOW_READ_SECONDS:
-            self._slow_until = ended + _DISTRUST_SECONDS
         return data

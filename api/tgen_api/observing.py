@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import time
+from urllib.parse import unquote
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -62,7 +63,7 @@ class Observe:
 
     def _describe(self, scope: Scope) -> str:
         """The request on one line, without headers or unknown options: they may hold a token."""
-        options = b"&".join(_LOGGED_OPTIONS.findall(scope["query_string"])).decode("latin-1")
+        options = unquote(b"&".join(_LOGGED_OPTIONS.findall(scope["query_string"])))
         target = f"{scope['path']}?{options}" if options else scope["path"]
         if self.settings.token is not None:
             target = target.replace(self.settings.token.get_secret_value(), "[token]")

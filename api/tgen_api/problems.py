@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from tgen.emulator import FaultKind, GuestFault
-from tgen.errors import InputError, OutsideWorldError, TgenError
+from tgen.errors import InputError, LimitError, OutsideWorldError, TgenError
 from tgen.world import BusyError, ClosedError, JobStateError, NotFoundError, StoreError
-from tgen.world.dumps import DumpQuotaError, UnknownDumpError
+from tgen.world.dumps import DumpQuotaError, NotInDumpError, UnknownDumpError
 from tgen_api.access import has_token
 
 log = logging.getLogger(__name__)
@@ -21,22 +21,20 @@ log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "2"}
 
-# The first match counts.
-STATUSES: tuple[tuple[type[TgenError], int], ...] = (
-    (OutsideWorldError, 404),
-    (NotFoundError, 404),
-    (UnknownDumpError, 404),
-    (JobStateError, 409),
-    (DumpQuotaError, 507),
-    (BusyError, 503),
-    (ClosedError, 503),
-    (StoreError, 503),
-    (InputError, 422),
-    (TgenError, 500),
-)
-
-# The messages of other errors may name the server's files, so they need the token.
-_SAFE_FOR_ANYONE = (OutsideWorldError, NotFoundError, BusyError, ClosedError, GuestFault)
+# By exact class. Other errors, such as a profile's or a model's, are not the client's doing.
+STATUSES: dict[type[TgenError], int] = {
+    OutsideWorldError: 404,
+    NotFoundError: 404,
+    UnknownDumpError: 404,
+    JobStateError: 409,
+    InputError: 422,
+    LimitError: 422,
+    NotInDumpError: 422,
+    BusyError: 503,
+    ClosedError: 503,
+    StoreError: 503,
+    DumpQuotaError: 507,
+}
 
 _MEANINGS = {
     400: "The body cannot be read.",
@@ -81,12 +79,12 @@ def problem_response(
 
 
 async def _tgen_error(request: Request, error: TgenError) -> Response:
-    status = next(status for kind, status in STATUSES if isinstance(error, kind))
     if isinstance(error, GuestFault):
         return _guest_fault(request, error)
-    detail = str(error)
-    if status >= 500 and not isinstance(error, _SAFE_FOR_ANYONE):
-        log.error("%s", error)
+    status, detail = STATUSES.get(type(error), 500), str(error)
+    if status >= 500 and not isinstance(error, BusyError | ClosedError):
+        # These messages may name the server's files.
+        log.error("%s", "\n".join([detail, *getattr(error, "__notes__", ())]))
         if not has_token(request):
             detail = "The server could not do this. Its log has the cause."
     return problem_response(status, detail, RETRY_SOON if status == 503 else None)

@@ -99,3 +99,26 @@ def test_head_gives_gets_headers_and_no_body(server):
     assert (head.status_code, head.content) == (200, b"")
     assert head.headers["etag"] == get.headers["etag"]
     assert int(head.headers["content-length"]) == len(get.content)
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["", "seed=-1", "seed=7&seed=8", "seed=%2B7", "profile=hills", "profile=&post=", "post=erode"],
+)
+def test_a_tgc_is_the_same_when_generated_and_when_stored(server, options):
+    target = f"/v1/chunks/{9000 + len(options)}/{sum(options.encode())}.tgc?{options}"
+    generated, stored = server.client.get(target), server.client.get(target)
+    assert generated.status_code == stored.status_code == 200
+    assert generated.content == stored.content
+    assert dict(generated.headers, date="") == dict(stored.headers, date="")
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [("seed=", 422), (f"seed={2**32 + 26879}", 422), ("profile=nope", 404), ("post=nope", 404)],
+)
+def test_a_stored_tgc_does_not_excuse_a_bad_request(server, options, status):
+    assert server.client.get("/v1/chunks/9/9.tgc").status_code == 200
+    problem(server.client.get(f"/v1/chunks/9/9.tgc?{options}"), status)
+    problem(server.client.get(f"/v1/chunks/{2**32 + 9}/9.tgc"), 404)
+    problem(server.client.delete("/v1/chunks/9/9.tgc"), 405)

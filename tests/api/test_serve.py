@@ -1,5 +1,6 @@
 """The server as a process: starting, running short of room, and stopping."""
 
+import shutil
 import signal
 import socket
 import sys
@@ -60,6 +61,17 @@ def test_a_job_that_cannot_be_kept_is_refused_with_the_cause(cramped):
 def test_a_dump_past_the_quota_is_refused(cramped):
     response = cramped.operator.post("/v1/debug/dumps", json={"x": 1, "y": 1})
     assert "quota" in problem(response, 507)["detail"].lower()
+
+
+def test_a_binary_that_changes_under_the_server_is_not_the_clients_fault(tmp_path):
+    for name in ("grid.toml", "grid.dll"):
+        shutil.copy(GRID.with_name(name), tmp_path)
+    with serve(tmp_path, "--profile", tmp_path / "grid.toml") as server:
+        with (tmp_path / "grid.dll").open("ab") as binary:
+            binary.write(b"more")
+        assert "grid." not in problem(server.client.get("/v1/chunks/1/1"), 500)["detail"]
+        assert "grid.dll" in problem(server.operator.get("/v1/chunks/1/1"), 500)["detail"]
+        assert "grid.dll" in server.log
 
 
 def test_a_port_in_use_is_named_with_the_remedy():

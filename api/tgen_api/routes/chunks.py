@@ -72,6 +72,9 @@ async def get_chunk_file(
     return await _answer(request, world, x, y, post, format)
 
 
+FILE_ROUTE = router.routes[-1]
+
+
 @router.get("/{x}/{y}", responses=_answers())
 async def get_chunk(
     request: Request, x: ChunkX, y: ChunkY, world: WorldDep, post: PostDep
@@ -84,20 +87,25 @@ async def _answer(
     request: Request, world: World, x: int, y: int, post: str | None, extension: str
 ) -> Response:
     state = request.app.state
-    data = await state.fetcher.fetch(request, world, x, y, post)
-    body = Body(data, etag_of(world.key(post), data[:_TGC_HEAD]))
-
-    compressible = extension not in _COMPRESSED_ALREADY
-    gzip = compressible and accepts_gzip(request.headers)
+    body = as_stored(world, post, await state.fetcher.fetch(request, world, x, y, post))
     if extension != "tgc":
+        gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
         body = await state.encoder.encode(request, body, extension, gzip)
+    return respond(request, body, extension)
 
+
+def as_stored(world: World, post: str | None, data: bytes) -> Body:
+    return Body(data, etag_of(world.key(post), data[:_TGC_HEAD]))
+
+
+def respond(request: Request, body: Body, extension: str) -> Response:
     # Not "immutable": the same address gives other terrain once the operator changes a profile.
-    headers = {"ETag": body.etag, "Cache-Control": f"public, max-age={state.settings.max_age}"}
-    if compressible:
+    max_age = request.app.state.settings.max_age
+    headers = {"ETag": body.etag, "Cache-Control": f"public, max-age={max_age}"}
+    if extension not in _COMPRESSED_ALREADY:
         headers["Vary"] = "Accept-Encoding"
     if not_modified(request, body.etag):
         return Response(status_code=304, headers=headers)
-    if gzip:
+    if body.gzip:
         headers["Content-Encoding"] = "gzip"
     return Response(body.data, headers=headers, media_type=FORMATS[extension])
