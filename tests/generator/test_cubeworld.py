@@ -155,6 +155,16 @@ def test_a_damaged_data_file_is_named(game):
         Generator(load_profile(STANDIN, game), SEED)
 
 
+def test_a_data_file_that_changes_while_serving_gives_no_wrong_chunk(game):
+    data = game / "data1.db"
+    with Generator(load_profile(STANDIN, game), SEED) as generator:
+        os.utime(data, (1, 1))
+        assert_is_the_stand_ins_zone(generator.chunk(0, 0), 0, 0)
+        data.write_bytes(data.read_bytes().replace(b"colour1", b"colour3"))
+        with pytest.raises(ProfileError, match=r"data1\.db changed"):
+            generator.chunk(0, 0)
+
+
 def test_a_data_file_in_wal_mode_gets_no_files_beside_it(game):
     with closing(sqlite3.connect(game / "data1.db")) as database:
         database.execute("PRAGMA journal_mode = WAL")

@@ -9,6 +9,7 @@ from tgen.generator.layouts import chunk_reader
 from tgen.generator.loading import load_binary
 from tgen.generator.profile import Profile, normalize_seed
 from tgen.generator.shims import Shims
+from tgen.generator.sources import ChangeGuard
 from tgen.generator.steps import Runner, following
 from tgen.limits import MIB
 from tgen.terrain.chunk import Chunk
@@ -39,6 +40,7 @@ class Generator:
         self.chunk_address: int | None = None
         """Where the layout found the last chunk; None after a fault before that."""
         self._on_fault = on_fault
+        self._data_files = ChangeGuard(profile.data)
         self._shims = Shims(profile.spec, self.seed, [file.path for file in profile.data])
         memory = profile.spec.memory
         self.machine = Machine(heap_size=memory.heap_mib * MIB, stack_size=memory.stack_mib * MIB)
@@ -77,6 +79,7 @@ class Generator:
     @contextmanager
     def _guarded(self, doing: str, seconds: float) -> Iterator[None]:
         """Limit the guest's time, and say in a fault's report what it was doing."""
+        self._data_files.check()  # SQLite reads them as the guest runs
         try:
             with self.machine.time_limit(seconds):
                 yield

@@ -9,8 +9,6 @@ from tgen.generator.steps import Runner, following, locate
 
 def load_binary(machine: Machine, profile: Profile, shims: Shims) -> Module:
     spec = profile.spec
-    for file in profile.data:
-        file.read()  # refuses one that has changed
     for each in shims.sets:
         machine.keep(each)
     machine.provide(*shims.all)

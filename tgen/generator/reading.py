@@ -17,6 +17,8 @@ from tgen.generator.expressions import suggest
 from tgen.generator.schema import FORMAT, Spec
 
 _MOST_PROBLEMS = 10
+# Python's parser takes quadratic time over the parts of one.
+_LONG_DOTTED_KEY = re.compile(r"""(?:\.\s*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')\s*+){64}""")
 _LAYOUT_KINDS = ("grid", "cubeworld-zone")
 
 
@@ -66,8 +68,7 @@ def _read_text(path: Path) -> str:
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
-    # Python's parser takes quadratic time over the parts of a dotted key.
-    if re.search(r"(?m)^[^#\n=]*?(\.[^.#\n=]*+){64}", text):
+    if _LONG_DOTTED_KEY.search(text):
         raise InputError("it is nested too deeply to be a profile.")
     try:
         return tomllib.loads(text)
@@ -126,6 +127,8 @@ def _complaint(problem: ErrorDetails) -> str:
             return "give a list, in [square brackets]."
         case "model_type" | "model_attributes_type" | "dict_type":
             return "give one table, with a [header] in single brackets."
+        case "int_type" | "float_type" | "bool_type" if isinstance(given, str):
+            return "this takes no text or expression. Write the value without quotes."
         case "too_short":
             return "this is empty. Add at least one."
     message = problem["msg"].replace("Input", "it").replace("Tuple", "it").replace("String", "it")

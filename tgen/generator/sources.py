@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,23 @@ class SourceFile:
                 f"{self.path.name} changed after its profile was loaded. Start tgen again."
             )
         return data
+
+
+class ChangeGuard:
+    """Refuses files that changed, and hashes them again only when their size or time has."""
+
+    def __init__(self, files: Sequence[SourceFile]) -> None:
+        self._stamps: dict[SourceFile, tuple[int, int] | None] = dict.fromkeys(files)
+
+    def check(self) -> None:
+        for file, known in self._stamps.items():
+            stamp = None
+            with suppress(OSError):
+                status = file.path.stat()
+                stamp = status.st_size, status.st_mtime_ns
+            if stamp is None or stamp != known:
+                file.read()
+                self._stamps[file] = stamp
 
 
 def hashes(data: bytes) -> tuple[str, str]:

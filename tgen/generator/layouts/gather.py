@@ -1,6 +1,6 @@
 """Collecting many small arrays from guest memory in a few large reads."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,10 @@ Integers = NDArray[np.int64]
 
 # On the native engine a read is a round trip, which costs more than copying this many bytes.
 _WIDEST_GAP = 64 * 1024
+# Sorting costs about as much, for each range, as copying this many bytes.
+_SORT_COST = 128
+# The indexes of this many words stay in the CPU's cache.
+_BATCH_WORDS = 32 * 1024
 
 
 def gather(machine: Machine, addresses: Integers, counts: Integers) -> NDArray[np.uint32]:
@@ -24,26 +28,31 @@ def gather(machine: Machine, addresses: Integers, counts: Integers) -> NDArray[n
         return np.empty(0, np.uint32)
     data, offsets = _read_spans(machine, addresses, addresses + 4 * counts)
     if (offsets & 3).any():
-        # A view with a word at every byte.
-        words = np.ndarray(len(data) - 3, np.uint32, data, strides=1)
-        return words[_ranges(offsets, counts, step=4)]
-    words = data[: len(data) & ~3].view(np.uint32)
-    return words.take(_ranges(offsets >> 2, counts, step=1))
+        word_at_each_byte = np.ndarray(len(data) - 3, np.uint32, data, strides=1)
+        return _pick(word_at_each_byte, offsets, counts, step=4)
+    return _pick(data[: len(data) & ~3].view(np.uint32), offsets >> 2, counts, step=1)
 
 
-def _ranges(starts: Integers, counts: Integers, *, step: int) -> Integers:
-    """`counts[i]` numbers from each `starts[i]`, `step` apart."""
-    ends = np.cumsum(counts)
-    index = np.repeat(starts - step * (ends - counts), counts)
-    index += np.arange(0, step * len(index), step)
-    return index
+def _pick(
+    words: NDArray[np.uint32], starts: Integers, counts: Integers, *, step: int
+) -> NDArray[np.uint32]:
+    """`counts[i]` of `words` from each `starts[i]`, `step` apart."""
+    edges = np.r_[0, np.cumsum(counts)]
+    shifts = starts - step * edges[:-1]
+    picked = np.empty(edges[-1], np.uint32)
+    batches = np.searchsorted(edges, np.arange(0, len(picked), _BATCH_WORDS))
+    for first, last in pairwise([*batches.tolist(), len(counts)]):
+        index = np.repeat(shifts[first:last], counts[first:last])
+        index += np.arange(step * edges[first], step * edges[last], step)
+        picked[edges[first] : edges[last]] = words[index]
+    return picked
 
 
 def _read_spans(
     machine: Machine, starts: Integers, ends: Integers
 ) -> tuple[NDArray[np.uint8], Integers]:
     """Bytes that hold every range, and where in them each range starts."""
-    spans = list(_spans(machine, starts, ends))
+    spans = _spans(machine, starts, ends)
     parts = [machine.read_array(start, end - start) for start, end in spans]
     if len(parts) == 1:
         return parts[0], starts - spans[0][0]
@@ -52,8 +61,11 @@ def _read_spans(
     return np.concatenate(parts), starts + shifts[np.searchsorted(firsts, starts, "right") - 1]
 
 
-def _spans(machine: Machine, starts: Integers, ends: Integers) -> Iterator[tuple[int, int]]:
+def _spans(machine: Machine, starts: Integers, ends: Integers) -> list[tuple[int, int]]:
     """Join neighbouring ranges, unless the gap is wide or may hold unmapped pages."""
+    low, high, heap = int(starts.min()), int(ends.max()), machine.heap
+    if heap.start <= low and high <= heap.end and high - low <= _SORT_COST * len(starts):
+        return [(low, high)]
     starts, ends = np.sort(starts), np.sort(ends)
     regions = np.array([region.start for region in machine.regions])
     splits = starts[1:] - ends[:-1] > _WIDEST_GAP
@@ -61,4 +73,5 @@ def _spans(machine: Machine, starts: Integers, ends: Integers) -> Iterator[tuple
     later = first_in_region[(first_in_region > 0) & (first_in_region < len(starts))]
     splits[later - 1] |= starts[later] > ends[later - 1]
     (last,) = np.nonzero(splits)
-    return zip(starts[np.r_[0, last + 1]].tolist(), ends[np.r_[last, -1]].tolist(), strict=True)
+    firsts, lasts = starts[np.r_[0, last + 1]], ends[np.r_[last, -1]]
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))

@@ -127,8 +127,8 @@ def _read_spawns(
     machine: Machine, pointers: NDArray[np.uint32], type_names: Mapping[int, str]
 ) -> tuple[Spawn, ...]:
     addresses = pointers.astype(np.int64)[:, None] + [0, _SPAWN_NAME_OFFSET]
-    words = np.tile([_SPAWN.itemsize // 4, _SPAWN_NAME_BYTES // 4], len(pointers))
-    spawns = gather(machine, addresses.ravel(), words).view(
+    sizes = np.array([_SPAWN.itemsize, _SPAWN_NAME_BYTES] * len(pointers), np.int64)
+    spawns = gather(machine, addresses.ravel(), sizes // 4).view(
         [("head", _SPAWN), ("name", f"S{_SPAWN_NAME_BYTES}")]
     )
     return tuple(
