@@ -126,7 +126,7 @@ def _read_vector(machine: Machine, zone: np.void, key: str, record: np.dtype[Any
 def _read_spawns(
     machine: Machine, pointers: NDArray[np.uint32], type_names: Mapping[int, str]
 ) -> tuple[Spawn, ...]:
-    addresses = pointers.astype(np.int64)[:, None] + [0, _SPAWN_NAME_OFFSET]
+    addresses = np.add.outer(pointers, [0, _SPAWN_NAME_OFFSET], dtype=np.int64)
     sizes = np.array([_SPAWN.itemsize, _SPAWN_NAME_BYTES] * len(pointers), np.int64)
     spawns = gather(machine, addresses.ravel(), sizes // 4).view(
         [("head", _SPAWN), ("name", f"S{_SPAWN_NAME_BYTES}")]
