@@ -55,6 +55,35 @@ def run_on(cluster, service, area, post=None):
         return service.jobs.run(service.world(), area, post, filler=filler)
 
 
+# SeaweedFS holds back writes in its first 15 seconds, so it starts now and warms up meanwhile.
+@pytest.mark.usefixtures("s3")
+def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_path, store):
+    theirs = copy_of_grid(tmp_path / "theirs")
+    binary = theirs.with_name("grid.dll")
+    service = open_service()
+    with cluster.worker("other", os.environ | {"TGEN_PROFILE": str(theirs)}):
+        sound = binary.read_bytes()
+        binary.write_bytes(sound + b"\0")
+        job = run_on(cluster, service, Rect(0, 0, 9, 9))
+        assert job.state == "failed"
+        assert "differs" in job.error
+        assert not chunk_files(store)
+
+        binary.write_bytes(sound)
+        job = run_on(cluster, service, Rect(NULL_WRITE - 1, 0, NULL_WRITE, 0))
+        assert (job.state, job.generated, job.failures[0].cause[:10]) == ("done", 1, "Null write")
+
+        assert run_on(cluster, service, Rect(5, 5, 5, 6), "erode").generated == 2
+        here = open_service(store="off").world().request(5, 6, post="erode").result()
+        assert service.world().stored(5, 6, post="erode") == here
+
+        # One path that leads each process to a folder of its own, as on two machines.
+        apart = open_service(store=f"/proc/self/cwd/{tmp_path.name}")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(tmp_path)
+            assert "sees another store" in run_on(cluster, apart, Rect(0, 0, 1, 1)).error
+
+
 def test_a_bucket_works_as_a_folder_does(bucket, open_service):
     service = open_service(store=f"s3://{BUCKET}/plain/")
     world = service.world()
@@ -73,7 +102,7 @@ def test_a_bucket_works_as_a_folder_does(bucket, open_service):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("AWS_SECRET_ACCESS_KEY", "SignatureDoesNotMatch"), ("AWS_ENDPOINT_URL", "error sending")],
+    [("AWS_SECRET_ACCESS_KEY", "SignatureDoesNotMatch"), ("AWS_ENDPOINT_URL", "refused")],
 )
 def test_a_bucket_that_refuses_stops_jobs_but_not_requests(
     bucket, open_service, monkeypatch, name, cause
@@ -111,33 +140,6 @@ def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, op
     files = [*chunk_files(store), *store.glob("*/world.json")]
     expected = {f"run/{file.relative_to(store)}": file.read_bytes() for file in files}
     assert {name: bucket.get(name).bytes() for name in names_in(bucket, "run")} == expected
-
-
-def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_path, store):
-    theirs = copy_of_grid(tmp_path / "theirs")
-    binary = theirs.with_name("grid.dll")
-    service = open_service()
-    with cluster.worker("other", os.environ | {"TGEN_PROFILE": str(theirs)}):
-        sound = binary.read_bytes()
-        binary.write_bytes(sound + b"\0")
-        job = run_on(cluster, service, Rect(0, 0, 9, 9))
-        assert job.state == "failed"
-        assert "differs" in job.error
-        assert not chunk_files(store)
-
-        binary.write_bytes(sound)
-        job = run_on(cluster, service, Rect(NULL_WRITE - 1, 0, NULL_WRITE, 0))
-        assert (job.state, job.generated, job.failures[0].cause[:10]) == ("done", 1, "Null write")
-
-        assert run_on(cluster, service, Rect(5, 5, 5, 6), "erode").generated == 2
-        here = open_service(store="off").world().request(5, 6, post="erode").result()
-        assert service.world().stored(5, 6, post="erode") == here
-
-        # One path that leads each process to a folder of its own, as on two machines.
-        apart = open_service(store=f"/proc/self/cwd/{tmp_path.name}")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.chdir(tmp_path)
-            assert "sees another store" in run_on(cluster, apart, Rect(0, 0, 1, 1)).error
 
 
 def test_a_lost_scheduler_stops_the_job(cluster, store):

@@ -151,12 +151,11 @@ def test_workers_run_at_the_priority_asked_for(open_service):
 
 
 def test_a_forgotten_world_ends_its_workers(store):
-    world = tgen.World(GRID, store=store)
-    world.chunk(0, 0)
-    worker = worker_of(world)
-    del world
+    future = tgen.World(GRID, store=store).run(rig.process_id)
+    worker = psutil.Process(future.result())
+    del future
     gc.collect()
-    assert not worker.is_running()
+    wait_until(lambda: not worker.is_running())
 
 
 @pytest.mark.parametrize("system", ["linux", "other"])

@@ -9,6 +9,7 @@ import pytest
 import tgen
 from tests.support import run_tgen
 from tests.world.rig import GRID, chunk_files, copy_of_grid, place_of, run_with_mounts
+from tgen.terrain.areas import Rect
 from tgen.world import StoreError
 from tgen.world.store import Store
 
@@ -152,6 +153,8 @@ def test_commands_show_and_remove_worlds(open_service, store):
     for world in (kept, by_key, by_seed):
         list(world.chunks([(0, 0), (100, 0)]))
     (store / "notes").mkdir()
+    for world in (kept, by_key):
+        service.jobs.create(world, Rect(0, 0, 9, 9))
 
     listed = json.loads(run_tgen("store", "list", "--store", store, "--json").stdout)["worlds"]
     files = [file for file in (store / kept.key()).rglob("*") if file.is_file()]
@@ -165,4 +168,5 @@ def test_commands_show_and_remove_worlds(open_service, store):
     assert "No worlds" in run_tgen(*remove, "notes").stderr
     assert "2 chunks" in run_tgen(*remove, by_key.key()[:8]).stdout
     assert "2 chunks" in run_tgen(*remove, "--profile", GRID, "--seed", 0).stdout
-    assert {path.name for path in store.iterdir()} == {kept.key(), "notes"}
+    assert {path.name for path in store.iterdir()} == {kept.key(), "notes", "jobs.sqlite"}
+    assert [job.state for job in service.jobs.list()] == ["queued", "cancelled"]

@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 
 import tgen
-from tests.world.rig import FAULTING_SEED, GRID, HANG, NULL_WRITE, chunk_files, place_of
+from tests.world.rig import (
+    FAULTING_SEED,
+    GRID,
+    HANG,
+    NULL_WRITE,
+    chunk_files,
+    copy_of_grid,
+    place_of,
+)
 from tgen.emulator import FaultKind
 from tgen.generator import Generator, load_profile
 from tgen.terrain import tgc
@@ -88,21 +96,28 @@ def test_a_service_takes_names_and_never_paths(service):
 
 
 def test_two_profiles_cannot_share_a_name(open_service, tmp_path):
-    twin = tmp_path / "twin.toml"
-    text = GRID.read_text().replace('"grid.dll"', repr(str(GRID.with_name("grid.dll"))))
-    twin.write_text(text.replace("size = 16", "size = 8"))
+    twin = copy_of_grid(tmp_path)
+    twin.write_text(twin.read_text().replace("size = 16", "size = 8"))
     with pytest.raises(tgen.InputError, match="both called 'grid'"):
         open_service(profile=[GRID, twin])
 
 
 def test_the_engine_is_logged_once_and_a_profile_may_pin_it(open_service, tmp_path, caplog):
-    pinned = tmp_path / "pinned.toml"
-    text = GRID.read_text().replace('"grid.dll"', repr(str(GRID.with_name("grid.dll"))))
-    pinned.write_text(f'engine = "unicorn"\n{text}')
+    pinned = copy_of_grid(tmp_path)
+    pinned.write_text(f'engine = "unicorn"\n{pinned.read_text()}')
     service = open_service(profile=pinned)
     with caplog.at_level("INFO", "tgen"):
         assert [service.world(seed=seed).engine for seed in (1, 2)] == ["unicorn"] * 2
     assert caplog.messages == ["Engine: unicorn (the profile pins it)"]
+
+
+def test_relative_paths_outlast_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    copy_of_grid(tmp_path / "guest")
+    with tgen.World("guest/grid.toml", store="kept") as world:
+        monkeypatch.chdir(tmp_path / "guest")
+        assert place_of(world.chunk(1, 2)) == (1, 2)
+    assert len(chunk_files(tmp_path / "kept")) == 1
 
 
 def test_closing_fails_what_is_unfinished(open_service):

@@ -23,7 +23,7 @@ def _dumps_folder() -> Path:
     return (checkout if is_checkout else data_folder()) / "dumps"
 
 
-def _cores() -> int:
+def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     engine: Literal["auto", "unicorn", "native"] = "auto"
     store: str = Field(default_factory=lambda: str(data_folder() / "store"), min_length=1)
     """A folder, an s3:// URL, or "off"."""
-    workers: int = Field(default_factory=_cores, ge=1, le=1024)
+    workers: int = Field(default_factory=cores, ge=1, le=1024)
     timeout: float | None = Field(None, gt=0, le=86_400)
     """Seconds a chunk. None leaves it to the profile."""
     game: Path | None = None
@@ -113,5 +113,5 @@ class Settings(BaseSettings):
 
     @field_validator("game", "dumps", "jobs")
     @classmethod
-    def _expand_home(cls, path: Path | None) -> Path | None:
-        return path and Path(os.path.expanduser(path))
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and Path(os.path.abspath(os.path.expanduser(path)))

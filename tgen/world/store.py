@@ -8,6 +8,7 @@ KEY/...                          other files that go with the world, such as map
 import hashlib
 import json
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -53,6 +54,7 @@ class Store:
         self.location = self.objects.location
         self.is_off = self.location == OFF
         self.is_remote = isinstance(self.objects, Bucket)
+        self._last_check: tuple[str, float] | None = None
 
     def read_chunk(self, key: str, x: int, y: int) -> bytes | None:
         """A chunk's .tgc, or None. Raises DamagedChunkError for a file that is not that chunk."""
@@ -69,9 +71,13 @@ class Store:
         return data
 
     def write_chunk(self, world: Identity, x: int, y: int, data: bytes) -> None:
-        # Checked each time, because another process may have removed the world meanwhile.
-        if self.identity(world.key) is None:
-            self.write_file(world.key, "world.json", json.dumps(asdict(world)).encode())
+        # Another process may remove the world at any time. A folder is cheap to ask about that;
+        # a bucket is asked once a minute.
+        check = (world.key, time.monotonic() // 60)
+        if not (self.is_remote and check == self._last_check):
+            if self.identity(world.key) is None:
+                self.write_file(world.key, "world.json", json.dumps(asdict(world)).encode())
+            self._last_check = check
         self.objects.write(_chunk_name(world.key, x, y), data)
 
     def read_file(self, key: str, name: str) -> bytes | None:

@@ -5,6 +5,7 @@ them, or fork a process that has threads.
 """
 
 import ctypes
+import math
 import os
 import pickle
 import signal
@@ -22,6 +23,7 @@ from tgen.world import booted
 from tgen.world.errors import WorkerError
 
 START_SECONDS = 120.0
+_TICK_SECONDS = 0.25
 _PR_SET_PDEATHSIG = 1
 
 
@@ -59,6 +61,10 @@ class Worker:
         """The generators that it holds, as of its last answer."""
         self._started = False
         self._hung = False
+        self._closed = threading.Event()
+        self._ticks = 0
+        self._last_tick = math.inf
+        threading.Thread(target=self._keep_time, name="tgen-clock", daemon=True).start()
 
     def call(self, message: bytes, seconds: float) -> tuple[Any, BaseException | None]:
         """Run a pickled (function, arguments) there, and give its result or its exception."""
@@ -76,6 +82,7 @@ class Worker:
         self._process.kill()
 
     def close(self) -> None:
+        self._closed.set()
         self.kill()
         self._process.wait()
         for pipe in self._pipes():
@@ -88,9 +95,7 @@ class Worker:
 
     def _exchange(self, message: bytes | None, seconds: float) -> bytes:
         to_worker, from_worker = self._pipes()
-        clock = threading.Timer(seconds, self._give_up)
-        clock.daemon = True
-        clock.start()
+        self._last_tick = self._ticks + 1 + seconds / _TICK_SECONDS
         try:
             if message is not None:
                 _send(to_worker, message)
@@ -101,11 +106,15 @@ class Worker:
                 raise WorkerHungError(f"no answer in {seconds:g} s") from None
             raise WorkerDiedError(_ending(self._process.returncode)) from None
         finally:
-            clock.cancel()
+            self._last_tick = math.inf
 
-    def _give_up(self) -> None:
-        self._hung = True
-        self.kill()
+    def _keep_time(self) -> None:
+        """Counting ticks leaves out the time for which the parent itself was suspended."""
+        while not self._closed.wait(_TICK_SECONDS):
+            self._ticks += 1
+            if self._ticks > self._last_tick:
+                self._hung = True
+                self.kill()
 
 
 def serve(nice: int) -> None:

@@ -1,6 +1,7 @@
 """World: the chunks of one profile and one seed."""
 
 import os
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -60,14 +61,17 @@ class World:
         )
         loaded = load_profile(settings.profile[0], game=settings.game)
         self._attach(Producer(settings), loaded, settings.seed)
-        self._close: Callable[[], object] = weakref.finalize(self, self._producer.close)
+        self._owns_producer = True
+        # In a thread, because the collector may run inside one of the locks that closing takes.
+        closer = threading.Thread(target=self._producer.close, daemon=True)
+        weakref.finalize(self, closer.start).atexit = False
 
     @classmethod
     def _sharing(cls, producer: Producer, profile: Profile, seed: int) -> Self:
         """One of a service's worlds. The service closes the producer."""
         world = cls.__new__(cls)
         world._attach(producer, profile, normalize_seed(seed))
-        world._close = lambda: None
+        world._owns_producer = False
         return world
 
     def _attach(self, producer: Producer, profile: Profile, seed: int) -> None:
@@ -118,15 +122,19 @@ class World:
         """The chunk as .tgc, without waiting. Raises BusyError when the queue is full."""
         place, counted = self._place(x, y), priority is Priority.REQUEST
         world = self.identity(post)
-        return self._producer.order(self._recipe, world, place, priority, counted=counted)
+        return self._held(
+            self._producer.order(self._recipe, world, place, priority, counted=counted)
+        )
 
     def fill(self, x: int, y: int, *, post: str | None = None) -> Future[bool]:
         """Get the chunk into the store, as batch work. The result says whether it was missing.
 
-        Unlike a request, it fails if the store does: with StoreError, or BootError for the guest.
+        Unlike a request, it fails with StoreError if the chunk cannot be kept, and with
+        BootError if no chunk could be made.
         """
         place, world = self._place(x, y), self.identity(post)
-        return self._producer.order(self._recipe, world, place, Priority.BATCH, Outcome.filled)
+        filled = self._producer.order(self._recipe, world, place, Priority.BATCH, Outcome.filled)
+        return self._held(filled)
 
     def run(
         self, function: Callable[..., T], *arguments: Any, timeout: float | None = None
@@ -134,7 +142,7 @@ class World:
         """Call a module's `function(profile, seed, *arguments)` in a worker, under the clock."""
         seconds = timeout or self._recipe.boot_seconds + self.timeout + _RUN_GRACE_SECONDS
         task = Task(function, (self.profile, self.seed, *arguments), seconds)
-        return self._producer.pool.submit(task, Priority.REQUEST)
+        return self._held(self._producer.pool.submit(task, Priority.REQUEST))
 
     def window(self, post: str | None = None) -> int:
         """How many chunks batch work should have in flight for no worker to wait."""
@@ -161,7 +169,8 @@ class World:
 
     def close(self) -> None:
         """End the workers."""
-        self._close()
+        if self._owns_producer:
+            self._producer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -176,6 +185,11 @@ class World:
     def _recipe(self) -> Recipe:
         kept = self._producer.settings.booted_seeds
         return Recipe(self.profile, self._raw, self.engine, self.timeout, self.store.location, kept)
+
+    def _held(self, future: Future[T]) -> Future[T]:
+        """A world that nothing refers to ends its workers, so its futures refer to it."""
+        future.add_done_callback(lambda _: self)
+        return future
 
     def _place(self, x: int, y: int) -> tuple[int, int]:
         self.profile.check(x, y)

@@ -1,6 +1,7 @@
 """`tgen pregen`: fill the store with an area."""
 
 import json
+import logging
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -81,6 +82,8 @@ def _run(service: "Service", area: "Area", post: str | None, scheduler: str | No
     with ExitStack() as stack:
         filler = None
         if scheduler is not None:
+            # Left to itself, Dask logs tracebacks of the failures that we explain.
+            logging.getLogger().addHandler(logging.NullHandler())
             from tgen.world.jobs.cluster import ClusterFiller
 
             if not scheduler.strip():

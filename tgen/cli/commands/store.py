@@ -54,6 +54,8 @@ def remove(
 ) -> None:
     """Remove one world: by its key, or by --profile, --seed and --post."""
     from tgen.world import Service
+    from tgen.world.jobs.job import UNFINISHED
+    from tgen.world.jobs.jobs import Jobs
 
     is_described = any(context.params[name] for name in ("profile", "seed", "post"))
     if bool(key) == is_described:
@@ -71,6 +73,11 @@ def remove(
             f"{len(matches) or 'No'} worlds in {store.location} have a key that starts with "
             f"{key}. Run `tgen store list`, and give a whole key."
         )
+    jobs = Jobs(settings, store)
+    for job in jobs.list():
+        # It would go on from where it was, and never make the removed chunks again.
+        if job.key == matches[0] and job.state in UNFINISHED:
+            print(f"Cancelled job {jobs.cancel(job.id).id}, which was filling it.")
     usage = store.usage(matches[0])
     store.remove(matches[0])
     print(f"Removed {matches[0]}: {chunks(usage.chunks)}, {size(usage.bytes)}")

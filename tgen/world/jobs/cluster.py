@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from tgen.errors import MissingExtraError, TgenError
 from tgen.generator import load_profile
+from tgen.neural.catalog import catalog
 from tgen.world.errors import ClusterError, StoreError
 from tgen.world.service import Service
 from tgen.world.settings import Settings
@@ -50,7 +51,9 @@ class ClusterFiller:
         self._waiting = False
         sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
         sent |= {"profile": [world.profile.source], "seed": world.seed}
-        sent |= {"store": world.store.location}
+        sent["store"] = world.store.location
+        own_model = post if post not in catalog([]) else None
+        sent["models"] = [f"{own_model}={catalog(settings.models)[own_model]}"] if own_model else []
         run = f"runs/{secrets.token_hex(8)}"
         self._assignment = _Assignment(run, world.profile.name, world.key(post), post, sent)
         with self._reaching():

@@ -10,6 +10,7 @@ from tgen.errors import TgenError
 from tgen.terrain.areas import Area, Coordinates
 from tgen.world.jobs.job import clip
 from tgen.world.service import Service
+from tgen.world.settings import cores
 from tgen.world.world import World
 
 SAMPLES = 8
@@ -20,6 +21,13 @@ _SAMPLED_SPAN = 65_536
 class Estimate:
     total: int
     stored: int
+    seconds: float
+    bytes: int
+
+
+@dataclass(frozen=True)
+class _Sample:
+    place: Coordinates
     seconds: float
     bytes: int
 
@@ -41,37 +49,39 @@ def estimate(service: Service, area: Area, post: str | None) -> Estimate:
         tempfile.TemporaryDirectory(prefix="tgen-") as folder,
         Service(service.settings.model_copy(update={"store": folder})) as trial,
     ):
-        times: list[float] = []
-        trial.on_generated.append(times.append)
-        sizes = _sample(trial.world(), area)
-        seconds = raw * fmean(times) / min(service.settings.workers, wanted)
-        size = raw * fmean(sizes.values())
+        samples = _sample(trial.world(), area)
+        warm = samples[1:] or samples  # The first one paid for a worker and a boot.
+        workers = min(service.settings.workers, cores(), wanted)
+        seconds = raw * fmean(sample.seconds for sample in warm) / workers
+        size = raw * fmean(sample.bytes for sample in samples)
         if post:
-            post_seconds, post_size = _sample_post(trial.world(), next(iter(sizes)), post)
-            seconds += wanted * post_seconds
-            size += wanted * post_size
+            sample = _sample_post(trial.world(), samples[0].place, post)
+            seconds += wanted * sample.seconds
+            size += wanted * sample.bytes
     return Estimate(area.count, area.count - wanted, round(seconds, 2), round(size))
 
 
-def _sample(world: World, area: Area) -> dict[Coordinates, int]:
-    """The sizes of a few chunks from across the area. Fails only if all of them do."""
+def _sample(world: World, area: Area) -> list[_Sample]:
+    """A few chunks from across the area. Fails only if all of them do."""
     step = max(1, min(area.count, _SAMPLED_SPAN) // SAMPLES)
-    places = itertools.islice(area, 0, step * SAMPLES, step)
-    futures = {place: world.request(*place) for place in places}
-    sizes = {}
-    for place, future in futures.items():
+    samples = []
+    for place in itertools.islice(area, 0, step * SAMPLES, step):
         try:
-            sizes[place] = len(future.result())
+            samples.append(_timed(world, place, None))
         except TgenError as error:
             failure = error
-    if not sizes:
+    if not samples:
         raise failure
-    return sizes
+    return samples
 
 
-def _sample_post(world: World, place: Coordinates, post: str) -> tuple[float, int]:
-    world.request(*place, post=post).result()  # Loads the model and makes the neighbours.
+def _sample_post(world: World, place: Coordinates, post: str) -> _Sample:
+    _timed(world, place, post)  # Loads the model and makes the neighbours.
     world.store.remove(world.key(post))
+    return _timed(world, place, post)
+
+
+def _timed(world: World, place: Coordinates, post: str | None) -> _Sample:
     started = time.perf_counter()
     data = world.request(*place, post=post).result()
-    return time.perf_counter() - started, len(data)
+    return _Sample(place, time.perf_counter() - started, len(data))

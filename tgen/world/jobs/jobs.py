@@ -27,7 +27,7 @@ _POLL_SECONDS = 1.0
 
 class Jobs:
     def __init__(self, settings: Settings, store: Store, worlds: Worlds | None = None) -> None:
-        self._table = JobTable(job_list_path(settings, store))
+        self._table = JobTable(_list_path(settings, store))
         self._store = store
         self._worlds = worlds
         self._unsaved: dict[str, Job] = {}
@@ -213,10 +213,10 @@ class Jobs:
         return job
 
 
-def job_list_path(settings: Settings, store: Store) -> Path:
+def _list_path(settings: Settings, store: Store) -> Path:
     """In a folder store, so that all who share the one share the other."""
     if settings.jobs:
-        return settings.jobs.absolute()
+        return settings.jobs
     if store.is_remote or store.is_off:
         name = hashlib.sha256(store.location.encode()).hexdigest()[:12]
         return data_folder() / f"jobs-{name}.sqlite"

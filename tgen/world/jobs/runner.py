@@ -56,7 +56,7 @@ class Runner:
 
     def run(self, checkpoint: Callable[[], bool]) -> None:
         """Go on until the area is done, or until `checkpoint`, called twice a second, says no."""
-        places = itertools.chain(list(self._job.pending), self._take())
+        places: Iterator[Coordinates] = itertools.chain(list(self._job.pending), self._take())
         due = 0.0
         try:
             while True:

@@ -195,6 +195,10 @@ def _record(job: Job) -> str:
 def _select(db: sqlite3.Connection, condition: str, *values: Any) -> list[Job]:
     rows = db.execute(f"SELECT state, record FROM jobs WHERE {condition} ORDER BY rowid", values)
     try:
-        return [Job(**json.loads(record), state=state) for state, record in rows]
+        jobs = [Job(**json.loads(record), state=state) for state, record in rows]
     except (ValueError, TypeError) as error:
         raise sqlite3.DatabaseError("a job's record makes no sense") from error
+    for job in jobs:
+        if job.state != "failed":
+            job.error = None  # It has been resumed since.
+    return jobs
