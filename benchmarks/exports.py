@@ -1,6 +1,5 @@
 """The cost of meshing, the size of .glb and .tgc, and the memory of `tgen export`."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -16,14 +15,16 @@ import trimesh
 from benchmarks.report import Row, report
 from tgen.generator import Generator, load_profile
 from tgen.terrain import Chunk, formats, tgc
+from tgen.terrain.areas import Rect
 from tgen.terrain.blocks import is_solid, is_water
+from tgen.world import World
 
 SEED = 26879
 # Sea, shore, desert, plain, forest and mountain around the demo's home.
 PLACES = [(32803 + dx, 32803 + dy) for dx in (-2, 0, 2) for dy in (-2, 0, 2)]
 COLUMN_BYTES = 32
-# The smaller area and one ten times its size; a .vox holds at most 7 × 7 of the demo's chunks.
-SMALL, LARGE = "32802,32802,32803,32803", "32800,32800,32805,32806"
+# 42 chunks, to set against 4 of them. A .vox holds at most 7 × 7 of the demo's.
+LARGE = Rect(32800, 32800, 32805, 32806)
 EXPORTS = [".glb", ".vox", ".qb", ".png", ".r16"]
 
 # The export's own process, without its workers. Linux counts a parent's peak into a child's
@@ -103,23 +104,28 @@ def chunk_rows(folder: Path) -> list[Row]:
     ]
 
 
+def heaviest_corner(store: Path) -> Rect:
+    """Four of LARGE's chunks, with its most detailed one: that chunk sets the peak of any area."""
+    with World("demo", SEED, store=store) as world:
+        heaviest = max(world.chunks(LARGE), key=lambda chunk: len(formats.encode(chunk, "glb")))
+    x, y = min(heaviest.x, LARGE.x1 - 1), min(heaviest.y, LARGE.y1 - 1)
+    return Rect(x, y, x + 1, y + 1)
+
+
 def memory_rows(folder: Path) -> list[Row]:
-    environment = {**os.environ, "TGEN_STORE": str(folder / "store"), "TGEN_SEED": str(SEED)}
-
-    def run(*arguments: str) -> str:
-        command = [sys.executable, "-c", MEASURED_EXPORT, *arguments]
-        return subprocess.check_output(command, env=environment, stderr=subprocess.PIPE, text=True)
-
-    def peak_mib(area: str, extension: str) -> float:
-        output = run("export", "--rect", area, "-o", str(folder / f"area{extension}"))
+    def peak_mib(area: Rect, extension: str) -> float:
+        command = [sys.executable, "-c", MEASURED_EXPORT, "export", "-o", f"area{extension}"]
+        command += ["--rect", ",".join(map(str, area.bounds)), "--store", "store"]
+        command += ["--profile", "demo", "--seed", str(SEED)]
+        output = subprocess.check_output(command, cwd=folder, stderr=subprocess.PIPE, text=True)
         return int(output.split()[-1]) / 1024
 
-    run("pregen", "--rect", LARGE)
+    corner = heaviest_corner(folder / "store")
     rows = []
     for extension in EXPORTS:
-        small, large = peak_mib(SMALL, extension), peak_mib(LARGE, extension)
+        small, large = peak_mib(corner, extension), peak_mib(LARGE, extension)
         measure = f"Peak memory of a `{extension}` export, 42 chunks against 4"
-        detail = f"{large:.0f} MiB and {small:.0f} MiB"
+        detail = f"{large:.0f} MiB and {small:.0f} MiB; both hold the most detailed chunk"
         rows.append(Row(measure, large / small, at_most=1.1, detail=detail))
     return rows
 

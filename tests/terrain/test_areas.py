@@ -2,6 +2,7 @@ import itertools
 import json
 import tracemalloc
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -88,6 +89,12 @@ def test_the_whole_world_is_counted_and_begun_without_listing_it():
     assert len(area) == 2**32
     assert next(iter(area)) == (32803, 32803)
     assert Rect(-(2**31), -(2**31), 2**31 - 1, 2**31 - 1).count == 2**64
+
+
+def test_numpy_integers_do_not_overflow():
+    area = Rect(*np.array(WORLD, np.int32))
+    assert len(area) == 2**32
+    assert json.dumps(area.to_json()) == '{"rect": [0, 0, 65535, 65535]}'
 
 
 def test_memory_does_not_grow_with_the_area():

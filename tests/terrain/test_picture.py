@@ -30,6 +30,20 @@ def test_light_comes_from_the_north_west():
     assert min(light[20, 10], light[10, 20]) > 90 + 160 + 70 > max(light[20, 30], light[30, 20])
 
 
+def test_sunlit_snow_keeps_its_shape():
+    _, x = np.mgrid[:12, :12]
+    level, gentle, steep = (
+        picture_of(5 + x * slope, colour=(240, 240, 240))[6, 6, 0] for slope in (0, 1, 3)
+    )
+    assert level < gentle < steep < 255
+
+
+def test_a_lone_chunks_edges_are_shaded_like_its_middle():
+    _, x = np.mgrid[:12, :12]
+    middle_rows = picture_of(30 - 2 * x)[MARGIN:-MARGIN]
+    assert (middle_rows == middle_rows[0, 6]).all()
+
+
 def test_deeper_water_is_darker_and_hides_more_of_its_bed():
     depths = (0, -3, -10, -60)
     over_sand, over_mud = (

@@ -11,14 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tgen.errors import InputError, LimitError, OutsideWorldError
+from tgen.terrain.rings import Bounds, Coordinates, nearest, outwards
 
-Coordinates = tuple[int, int]
-Bounds = tuple[int, int, int, int]
-"""x0, y0, x1, y1, all inclusive."""
+__all__ = ["Area", "Bounds", "Circle", "Coordinates", "Listed", "Rect", "Square", "area_from_json"]
 
 _MAX_RADIUS = 1 << 20
 _BATCH = 4096
-"""About how many chunks are held at once while an area is walked."""
 
 
 class Area(ABC):
@@ -62,6 +60,7 @@ class Rect(Area):
 
     def __post_init__(self) -> None:
         _check_coordinates(*self.bounds)
+        _make_plain(self, "x0", "y0", "x1", "y1")
         if self.x0 > self.x1 or self.y0 > self.y1:
             raise InputError(
                 f"The rectangle {self.x0},{self.y0},{self.x1},{self.y1} ends before it starts. "
@@ -77,7 +76,7 @@ class Rect(Area):
         return _box_count(self.bounds)
 
     def __iter__(self) -> Iterator[Coordinates]:
-        return _outwards(self.bounds, (self.x0 + self.x1, self.y0 + self.y1))
+        return outwards(self.bounds, (self.x0 + self.x1, self.y0 + self.y1))
 
     def __contains__(self, chunk: Coordinates) -> bool:
         return _inside(chunk, self.bounds)
@@ -103,12 +102,13 @@ class _Centred(Area):
         _check_coordinates(self.x, self.y, *self.within or ())
         if not _is_integer(self.radius) or self.radius < 0:
             raise InputError(f"A radius is a whole number of chunks, 0 or more, not {self.radius}.")
+        _make_plain(self, "x", "y", "radius")
         if self.radius > _MAX_RADIUS:
             raise LimitError(
                 f"The radius {self.radius:,} is past the limit of {_MAX_RADIUS:,}. "
                 "It counts chunks, not blocks."
             )
-        if self.within and _nearest((self.x, self.y), self.within) not in self:
+        if self.within and nearest((self.x, self.y), self.within) not in self:
             raise _outside(self.within)
 
     @cached_property
@@ -118,7 +118,7 @@ class _Centred(Area):
         return _overlap(box, self.within) if self.within else box
 
     def clipped(self, bounds: Bounds) -> Area:
-        if _nearest((self.x, self.y), _overlap(self._box, bounds)) not in self:
+        if nearest((self.x, self.y), _overlap(self._box, bounds)) not in self:
             raise _outside(bounds)
         return replace(self, within=_overlap(self._box, bounds))
 
@@ -141,7 +141,7 @@ class Square(_Centred):
         return _box_count(self._box)
 
     def __iter__(self) -> Iterator[Coordinates]:
-        return _outwards(self._box, (2 * self.x, 2 * self.y))
+        return outwards(self._box, (2 * self.x, 2 * self.y))
 
     def __contains__(self, chunk: Coordinates) -> bool:
         return _inside(chunk, self._box)
@@ -154,7 +154,7 @@ class Circle(_Centred):
 
     @property
     def bounds(self) -> Bounds:
-        near_x, near_y = _nearest((self.x, self.y), self._box)
+        near_x, near_y = nearest((self.x, self.y), self._box)
         wide, tall = self._half_chord(near_y - self.y), self._half_chord(near_x - self.x)
         return _overlap((self.x - wide, self.y - tall, self.x + wide, self.y + tall), self._box)
 
@@ -165,7 +165,7 @@ class Circle(_Centred):
         return sum(min(self.x + half, x1) - max(self.x - half, x0) + 1 for half in halves)
 
     def __iter__(self) -> Iterator[Coordinates]:
-        return _outwards(self.bounds, (2 * self.x, 2 * self.y), reach=(2 * self.radius) ** 2)
+        return outwards(self.bounds, (2 * self.x, 2 * self.y), reach=(2 * self.radius) ** 2)
 
     def __contains__(self, chunk: Coordinates) -> bool:
         distance = (chunk[0] - self.x) ** 2 + (chunk[1] - self.y) ** 2
@@ -254,57 +254,14 @@ def area_from_json(data: Mapping[str, Any]) -> Area:
     )
 
 
-def _outwards(box: Bounds, centre: Coordinates, reach: int | None = None) -> Iterator[Coordinates]:
-    """The chunks of `box`, nearest first, one thin ring at a time.
-
-    A centre may lie between chunks, so it is doubled, and so are distances before they are
-    squared. `reach` is the last such squared distance to give.
-    """
-    x0, y0, x1, y1 = box
-    if y1 - y0 > x1 - x0:
-        # A ring costs a step for each row, so a tall box is walked on its side.
-        yield from ((x, y) for y, x in _outwards((y0, x0, y1, x1), centre[::-1], reach))
-        return
-
-    def distance(x: int, y: int) -> int:
-        return (2 * x - centre[0]) ** 2 + (2 * y - centre[1]) ** 2
-
-    furthest = max(distance(x, y) for x in (x0, x1) for y in (y0, y1))
-    last = furthest if reach is None else min(reach, furthest)
-    inner, width = distance(*_nearest((centre[0] // 2, centre[1] // 2), box)), 64
-    while inner <= last:
-        outer = min(inner + width, last + 1)
-        ring = sorted((distance(x, y), y, x) for x, y in _ring(box, centre, inner, outer))
-        yield from ((x, y) for _, y, x in ring)
-        inner = outer
-        if len(ring) < _BATCH // 4:
-            width *= 2
-        elif len(ring) > _BATCH:
-            width = max(1, width // 2)
-
-
-def _ring(box: Bounds, centre: Coordinates, inner: int, outer: int) -> Iterator[Coordinates]:
-    """The chunks of `box` with inner <= distance < outer, in the units of `_outwards`."""
-    x0, y0, x1, y1 = box
-
-    def closer_than(limit: int, middle: int, low: int, high: int) -> range:
-        if limit <= 0:
-            return range(0)
-        half = math.isqrt(limit - 1)
-        return range(max(low, (middle - half + 1) // 2), min(high, (middle + half) // 2) + 1)
-
-    for y in closer_than(outer, centre[1], y0, y1):
-        used = (2 * y - centre[1]) ** 2
-        disc = closer_than(outer - used, centre[0], x0, x1)
-        hole = closer_than(inner - used, centre[0], x0, x1)
-        for span in (
-            (range(disc.start, hole.start), range(hole.stop, disc.stop)) if hole else [disc]
-        ):
-            yield from ((x, y) for x in span)
-
-
 def _is_integer(value: object) -> bool:
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
+def _make_plain(area: Area, *fields: str) -> None:
+    """NumPy's integers would overflow in a squared distance, and do not go into JSON."""
+    for field in fields:
+        object.__setattr__(area, field, int(getattr(area, field)))
 
 
 def _in_range(coordinate: int) -> bool:
@@ -328,10 +285,6 @@ def _box_count(box: Bounds) -> int:
 
 def _inside(chunk: Coordinates, box: Bounds) -> bool:
     return box[0] <= chunk[0] <= box[2] and box[1] <= chunk[1] <= box[3]
-
-
-def _nearest(chunk: Coordinates, box: Bounds) -> Coordinates:
-    return min(max(chunk[0], box[0]), box[2]), min(max(chunk[1], box[1]), box[3])
 
 
 def _overlap(box: Bounds, world: Bounds) -> Bounds:

@@ -24,6 +24,7 @@ _SHALLOWS = np.array([74, 178, 196], np.float32)
 _DEEPS = np.array([20, 62, 122], np.float32)
 # Sunlit slopes lean warm and shaded ones cool, which reads as depth better than grey does.
 _SUN_TINT = np.array([1.06, 1.0, 0.82], np.float32)
+_HIGHLIGHT = 200
 
 Floats = NDArray[np.float32]
 
@@ -55,6 +56,9 @@ def shade(view: NDArray[np.void], spacing: float = 1) -> NDArray[np.uint8]:
     # Seen from afar, slopes average out; a little exaggeration keeps the relief readable.
     light = _light(np.where(known, height / np.float32(spacing**0.75), np.float32("nan")))
     colour = view["colour"] * (1 + light[..., None] * _SUN_TINT)
+    # Highlights are rolled off and not cut, or sunlit snow would lose its shape.
+    glare = np.maximum(colour - _HIGHLIGHT, 0)
+    colour += glare / np.sqrt(1 + (glare / (255 - _HIGHLIGHT)) ** 2) - glare
 
     wet = depth > 0
     deep = depth[wet, None]
@@ -78,7 +82,7 @@ def to_png(pixels: NDArray[np.uint8]) -> bytes:
 def _water_level(chunk: Chunk) -> NDArray[np.int32]:
     """[y, x]: z just above the highest water, or the height where that is higher."""
     end = chunk.bottom + chunk.count
-    level = np.where(end <= SEA_LEVEL, np.int32(SEA_LEVEL + 1), chunk.height)
+    level = np.where(end <= SEA_LEVEL, np.int32(SEA_LEVEL + 1), chunk.height).copy("C")
     # What is left is the columns that store air or water above their highest solid block.
     columns = np.flatnonzero(end > level)
     above = (end - level).ravel()[columns]
@@ -94,19 +98,22 @@ def _light(height: Floats) -> Floats:
     rows, columns = height.shape
     padded = np.pad(height, MARGIN, constant_values=np.nan)
 
-    def rise(dx: int, dy: int) -> Floats:
-        """How far the column at this offset stands above each one; 0 where it is unknown."""
-        top, left = MARGIN + dy, MARGIN + dx
-        difference: Floats = padded[top : top + rows, left : left + columns] - height
-        difference[np.isnan(difference)] = 0
-        return difference
+    def rises(dx: int, dy: int) -> tuple[Floats, Floats]:
+        """How far the columns at this offset, and at its opposite, stand above each one."""
+        ahead = padded[MARGIN + dy :, MARGIN + dx :][:rows, :columns] - height
+        behind = padded[MARGIN - dy :, MARGIN - dx :][:rows, :columns] - height
+        # Where one is unknown, the slope is taken to carry on; where both are, to be level.
+        np.negative(behind, out=ahead, where=np.isnan(ahead))
+        ahead[np.isnan(ahead)] = 0
+        np.negative(ahead, out=behind, where=np.isnan(behind))
+        return ahead, behind
 
     # Heights are whole blocks, so slopes taken from next neighbours alone would show as stripes.
     slope, hollow, shadow = np.zeros((3, rows, columns), np.float32)
     for step in range(1, MARGIN + 1):
-        north_west = rise(-step, -step)
-        sunward = north_west + rise(-step, 0) + rise(0, -step)
-        leeward = rise(step, step) + rise(step, 0) + rise(0, step)
+        (east, west), (south, north) = rises(step, 0), rises(0, step)
+        south_east, north_west = rises(step, step)
+        sunward, leeward = north_west + west + north, south_east + east + south
         slope += _soft((leeward - sunward) / (6 * step)) / MARGIN
         hollow += _soft((leeward + sunward) / (6 * step)) / MARGIN
         shadow = np.maximum(shadow, north_west - 1.5 * step)
