@@ -201,3 +201,13 @@ def test_a_kernel_that_cannot_run_the_helper_gets_unicorn(
     choice = choose_engine("auto")
     assert choice.name == "unicorn"
     assert "a 32-bit program cannot start" in choice.reason
+
+
+def test_a_limit_on_file_size_gets_unicorn(native):
+    script = (
+        "import resource; from tgen.emulator import choose_engine\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)); print(choose_engine())"
+    )
+    choice = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "'unicorn'" in choice
+    assert "File too large" in choice

@@ -27,7 +27,7 @@ _STOP = struct.Struct("<15I")
 _STOP_MARK = 0x706F_7473
 _SIGALRM, _SIGSYS = 14, 31
 _WAS_WRITE, _WAS_FETCH = 0x2, 0x10
-_ZEROS = 0xFFFF_FFFF
+_ADDRESS_SPACE = 1 << 31
 _HELPER_OWN_MEMORY = 16 * MIB
 _SETUP_STEPS = {
     1: "map the guest's memory",
@@ -143,24 +143,26 @@ def parse_stop(fields: tuple[int, ...]) -> Stop:
     return Stop(vector, registers, address, access)
 
 
-def _write_snapshot(image: MemoryImage, file: int) -> Iterator[tuple[int, int, int, int]]:
-    """Write the used pages, and yield each mapping as (address, size, rights, file offset).
+def _write_snapshot(image: MemoryImage, file: int) -> Iterator[tuple[int, int, int, bool]]:
+    """Write the used pages at their own addresses, and yield (address, size, rights, is zeros).
 
     The helper maps the file privately, so discarding a page brings the snapshot's back. The
     untouched ends of a region, which are most of a heap, are plain zeros.
     """
-    offset = 0
+    # Sparse, and always this size, so that the self-test meets any limit on a file's size.
+    os.ftruncate(file, _ADDRESS_SPACE)
     for saved in image:
         region, (first, last) = saved.region, _used_span(saved)
-        os.ftruncate(file, offset + last - first)
         for start, end in runs(saved.used):
-            if os.pwrite(file, saved.view[start:end], offset + start - first) != end - start:
+            if os.pwrite(file, saved.view[start:end], region.start + start) != end - start:
                 raise EngineError("there is no memory for the snapshot")
-        parts = ((0, first, _ZEROS), (first, last, offset), (last, region.size, _ZEROS))
-        for start, end, source in parts:
+        for start, end, zeros in (
+            (0, first, True),
+            (first, last, False),
+            (last, region.size, True),
+        ):
             if start < end:
-                yield region.start + start, end - start, int(region.rights), source
-        offset += last - first
+                yield region.start + start, end - start, int(region.rights), zeros
 
 
 def _used_span(saved: Pages) -> tuple[int, int]:
