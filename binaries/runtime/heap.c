@@ -122,8 +122,8 @@ static Block *live_block(void *pointer) {
     if (!is_on_heap(pointer) || (uintptr_t)pointer % ALIGNMENT) tgen_invalid_free(pointer);
     Block *block = at(pointer, -HEADER);
     size_t asked = scramble(block, block->seal), size = size_of(block);
-    if (size > (size_t)(top - (char *)block) || asked > size || size - block_size(asked) >= SMALLEST)
-        tgen_invalid_free(pointer);
+    bool is_sealed = asked <= size && size - block_size(asked) < SMALLEST;
+    if (!is_sealed || size > (size_t)(top - (char *)block)) tgen_invalid_free(pointer);
     return block;
 }
 

@@ -56,8 +56,8 @@ uint32_t WINAPI InterlockedExchangeAdd(uint32_t *value, uint32_t amount) {
     return InterlockedExchange(value, *value + amount);
 }
 
-uint32_t WINAPI InterlockedCompareExchange(uint32_t *value, uint32_t replacement, uint32_t expected) {
-    return InterlockedExchange(value, *value == expected ? replacement : *value);
+uint32_t WINAPI InterlockedCompareExchange(uint32_t *value, uint32_t wanted, uint32_t expected) {
+    return InterlockedExchange(value, *value == expected ? wanted : *value);
 }
 
 static struct {
@@ -143,7 +143,8 @@ void *WINAPI VirtualAlloc(void *address, size_t size, uint32_t type, uint32_t ri
 }
 
 int WINAPI VirtualFree(void *address, size_t size, uint32_t type) {
-    uintptr_t first = (uintptr_t)address & -PAGE, end = ((uintptr_t)address + size + PAGE - 1) & -PAGE;
+    uintptr_t first = (uintptr_t)address & -PAGE;
+    uintptr_t end = ((uintptr_t)address + size + PAGE - 1) & -PAGE;
     if (type & MEM_RELEASE) _aligned_free(address);
     else if (size) memset((void *)first, 0, end - first); /* pages come back as zeros */
     else tgen_unsupported("VirtualFree decommitting a whole region");

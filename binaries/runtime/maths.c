@@ -65,7 +65,8 @@ short _fdtest(const float *x) { return CLASS_OF(*x); }
 FLOAT_1(acos) FLOAT_1(asin) FLOAT_1(atan) FLOAT_1(cbrt) FLOAT_1(ceil) FLOAT_1(cos) FLOAT_1(cosh)
 FLOAT_1(exp) FLOAT_1(exp2) FLOAT_1(floor) FLOAT_1(log) FLOAT_1(log10) FLOAT_1(log2) FLOAT_1(rint)
 FLOAT_1(round) FLOAT_1(sin) FLOAT_1(sinh) FLOAT_1(sqrt) FLOAT_1(tan) FLOAT_1(tanh) FLOAT_1(trunc)
-FLOAT_2(atan2) FLOAT_2(copysign) FLOAT_2(fmax) FLOAT_2(fmin) FLOAT_2(fmod) FLOAT_2(hypot) FLOAT_2(pow)
+FLOAT_2(atan2) FLOAT_2(copysign) FLOAT_2(fmax) FLOAT_2(fmin) FLOAT_2(fmod)
+FLOAT_2(hypot) FLOAT_2(pow)
 
 /* Sets rounding and x87 precision. Floating-point exceptions stay masked. */
 unsigned _controlfp(unsigned wanted, unsigned mask) {

@@ -17,7 +17,9 @@ static const char *skip_spaces(const char *text) {
     return text;
 }
 
-static int digit_value(char c) { return isdigit(c) ? c - '0' : isalpha(c) ? tolower(c) - 'a' + 10 : 99; }
+static int digit_value(char c) {
+    return isdigit(c) ? c - '0' : isalpha(c) ? tolower(c) - 'a' + 10 : INT32_MAX;
+}
 
 static const char *skip_digits(const char *text, int base) {
     while (digit_value(*text) < base) text++;

@@ -6,8 +6,9 @@ __declspec(dllimport) size_t tgen_format(char *to, size_t room, const char *form
                                          int exponent_digits);
 __declspec(dllimport) size_t tgen_print(const char *format, va_list values, int exponent_digits);
 
-/* The options that the headers of Visual C++ 2015 and later pass, and what older ones always did. */
-enum { FULL_HAS_NO_NUL = 1, C99_LENGTH = 2, LONG_EXPONENTS = 16, OLD = FULL_HAS_NO_NUL | LONG_EXPONENTS };
+/* The options that Visual C++ 2015 and later pass, and what older versions always did. */
+enum { FULL_HAS_NO_NUL = 1, C99_LENGTH = 2, LONG_EXPONENTS = 16 };
+enum { OLD = FULL_HAS_NO_NUL | LONG_EXPONENTS };
 
 #define WITH_VALUES(last, call) \
     va_list values;             \
@@ -32,7 +33,8 @@ int __stdio_common_vsprintf(uint64_t options, char *to, size_t room, const char 
 int __stdio_common_vsnprintf_s(uint64_t options, char *to, size_t room, size_t limit,
                                const char *format, void *locale, va_list values) {
     size_t used = limit < room ? limit + 1 : room;
-    int length = __stdio_common_vsprintf(options & LONG_EXPONENTS, to, used, format, locale, values);
+    options &= LONG_EXPONENTS;
+    int length = __stdio_common_vsprintf(options, to, used, format, locale, values);
     if (length < 0 && limit >= room && limit != SIZE_MAX) tgen_invalid_argument("sprintf_s");
     return length;
 }
@@ -58,7 +60,9 @@ int vsprintf_s(char *to, size_t room, const char *format, va_list values) {
     return _vsnprintf_s(to, room, room, format, values);
 }
 
-int sprintf(char *to, const char *format, ...) { WITH_VALUES(format, vsprintf(to, format, values)); }
+int sprintf(char *to, const char *format, ...) {
+    WITH_VALUES(format, vsprintf(to, format, values));
+}
 
 int sprintf_s(char *to, size_t room, const char *format, ...) {
     WITH_VALUES(format, vsprintf_s(to, room, format, values));
@@ -91,8 +95,11 @@ int vfprintf(FILE *file, const char *format, va_list values) {
     return __stdio_common_vfprintf(OLD, file, format, NULL, values);
 }
 
+int fprintf(FILE *file, const char *format, ...) {
+    WITH_VALUES(format, vfprintf(file, format, values));
+}
+
 int vprintf(const char *format, va_list values) { return vfprintf(&_iob[1], format, values); }
-int fprintf(FILE *file, const char *format, ...) { WITH_VALUES(format, vfprintf(file, format, values)); }
 int printf(const char *format, ...) { WITH_VALUES(format, vprintf(format, values)); }
 int fputs(const char *text, FILE *file) { return fprintf(file, "%s", text); }
 int puts(const char *text) { return printf("%s\n", text); }

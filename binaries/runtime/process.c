@@ -50,7 +50,7 @@ int WINAPI QueryPerformanceCounter(uint64_t *count) {
     return true;
 }
 
-/* The layout of std::exception. Its constructors run just before a throw, which reports the text. */
+/* std::exception. Its constructors run just before a throw, which reports the text. */
 typedef struct {
     void *vtable;
     const char *text;

@@ -1,5 +1,6 @@
 """Generating one chunk in a worker, and dumping the guest as it then stands."""
 
+import logging
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -15,12 +16,14 @@ from tgen.emulator import GuestFault, Machine
 from tgen.emulator.debug.minidump import Minidump, contents
 from tgen.emulator.debug.report import last_instruction
 from tgen.emulator.debug.trace import Trace
+from tgen.emulator.runtime import console
 from tgen.errors import InputError, TgenError
 from tgen.files import atomic_write
 from tgen.generator import Generator, Profile
 from tgen.world.world import World
 
 SCRATCH_PREFIX = ".dumping-"
+_WRITING_SECONDS = 120
 _MINIDUMP, _HEAP, _TRACE = "minidump", "heap", "trace"
 
 
@@ -85,7 +88,8 @@ def dump_chunk(
     with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as name:
         folder = Path(name).absolute()
         order = _Order(x, y, world.timeout, folder, raw_heap, trace, room)
-        record = world.run(_generate_and_dump, order).result()
+        seconds = world.profile.boot_timeout + 2 * world.timeout + _WRITING_SECONDS
+        record = world.run(_generate_and_dump, order, timeout=seconds).result()
         if raw_heap:
             (folder / _HEAP).replace(heap_beside(path))
         if trace:
@@ -95,26 +99,20 @@ def dump_chunk(
 
 
 def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord:
-    machines: list[Machine] = []
-    generator, fault = None, None
-    with ExitStack() as cleanup:
+    generator: Generator | None = None
+    records: list[DumpRecord] = []
 
-        def prepare(machine: Machine) -> None:
-            machines.append(cleanup.enter_context(machine))
-            if order.trace:
-                file = cleanup.enter_context((order.folder / _TRACE).open("w", encoding="utf-8"))
-                cleanup.callback(Trace(machine, lambda line: file.write(f"{line}\n")).flush)
+    def start_trace(machine: Machine) -> None:
+        file = cleanup.enter_context((order.folder / _TRACE).open("w", encoding="utf-8"))
+        cleanup.callback(Trace(machine, lambda line: file.write(f"{line}\n")).flush)
+        printed = logging.StreamHandler(file)
+        printed.setFormatter(logging.Formatter("> %(message)s"))
+        console.addHandler(printed)
+        console.setLevel(logging.DEBUG)
+        cleanup.callback(console.setLevel, logging.NOTSET)
+        cleanup.callback(console.removeHandler, printed)
 
-        try:
-            generator = Generator(
-                profile, seed, engine="unicorn", timeout=order.timeout, prepare=prepare
-            )
-            cleanup.enter_context(generator).chunk(order.x, order.y)
-        except GuestFault as error:
-            if not machines:  # it failed while loading, so there is nothing to look at
-                raise
-            fault = error
-        (machine,) = machines
+    def dump(machine: Machine, fault: GuestFault | None = None) -> None:
         record = DumpRecord(
             profile=profile.name,
             seed=seed,
@@ -129,7 +127,24 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
             report=fault.report if fault else None,
         )
         _write(machine, fault, record, order)
-    return record
+        records.append(record)
+
+    with ExitStack() as cleanup:
+        try:
+            generator = Generator(
+                profile,
+                seed,
+                engine="unicorn",
+                timeout=order.timeout,
+                prepare=start_trace if order.trace else None,
+                on_fault=dump,
+            )
+            cleanup.enter_context(generator).chunk(order.x, order.y)
+            dump(generator.machine)
+        except GuestFault:
+            if not records:  # it failed while loading, before any of its code ran
+                raise
+    return records[0]
 
 
 def _code_address(machine: Machine, fault: GuestFault | None) -> int:

@@ -44,6 +44,7 @@ EXPORT void recurse() {
 
 EXPORT void go_wrong(int mishap, int *heights) {
     switch (mishap) {
+    case NONE: printf("%d heights\n", 16); break;
     case NULL_READ: sink = pointer<int *>(nullptr)[2]; break;
     case NULL_WRITE: pointer<int *>(nullptr)[2] = 0x5EED; break;
     case NULL_CALL: pointer<void (*)()>(nullptr)(); break;

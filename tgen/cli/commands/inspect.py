@@ -45,19 +45,23 @@ def inspect(binary: Binary, place: Place = None, count: Count = 32) -> None:
 def _overview(image: "Image", data: bytes) -> Iterator[str]:
     from tgen.emulator import Machine
     from tgen.emulator.debug import inspection
-    from tgen.generator import matching_profiles
+    from tgen.generator.profile import matching_specs
+    from tgen.generator.shims import Shims
     from tgen.generator.sources import hashes
 
     sha256, md5 = hashes(data)
+    specs = matching_specs(data)
     facts = {
         "File": f"{image.name}, {len(data):,} bytes",
         "SHA-256": sha256,
         "MD5": md5,
         **dict(inspection.summary(image)),
-        "Profile": ", ".join(matching_profiles(data)) or "none of the built-in ones",
+        "Profile": ", ".join(spec.name for spec in specs) or "none of the built-in ones",
     }
     yield from (f"{name + ':':<13}{value}" for name, value in facts.items())
     with Machine() as machine:
+        for spec in specs:
+            machine.provide(*Shims(spec).all)
         imports = inspection.imports(image, machine.supplier)
         for part in (inspection.sections(image), inspection.exports(image), imports):
             yield from ("", *part)

@@ -118,6 +118,12 @@ table:p > i                           | _initialize_onexit_table _register_onexi
 pointer:p > p                         | _encode_pointer _decode_pointer EncodePointer
 lock:i >                              | _lock _unlock
 lock:p >                              | EnterCriticalSection _Mtx_init_in_situ _Mtx_destroy_in_situ
+lock:p >                              | InitializeCriticalSection LeaveCriticalSection
+lock:p >                              | DeleteCriticalSection InitializeSRWLock
+lock:p >                              | AcquireSRWLockExclusive ReleaseSRWLockExclusive
+lock:p >                              | AcquireSRWLockShared ReleaseSRWLockShared
+variable:p >                          | InitializeConditionVariable WakeConditionVariable
+variable:p >                          | WakeAllConditionVariable
 lock:p > i                            | TryEnterCriticalSection _Mtx_lock _Mtx_unlock
 lock:p spins:u > i                    | InitializeCriticalSectionAndSpinCount
 lock:p spins:u flags:u > i            | InitializeCriticalSectionEx

@@ -26,7 +26,7 @@ def export_names(module: Module) -> dict[int, str]:
 
 def known_names(modules: Iterable[Module]) -> dict[int, str]:
     """The exports, and the slots through which imports are called."""
-    names = {}
+    names: dict[int, str] = {}
     for module in modules:
         names |= export_names(module)
         names |= {module.base + each.offset: str(each) for each in module.imports}

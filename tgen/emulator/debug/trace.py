@@ -27,9 +27,13 @@ class _Call(NamedTuple):
 
 
 def signature_of(runtime: Module, name: str) -> Signature | None:
+    """Its own, or else the one on which the other names for its code agree."""
+    if name in SIGNATURES:
+        return SIGNATURES[name]
     exports = runtime.image.exports
     aliases = (str(other) for other, offset in exports.items() if offset == exports[name])
-    return next((SIGNATURES[each] for each in (name, *aliases) if each in SIGNATURES), None)
+    shared = {SIGNATURES[each] for each in aliases if each in SIGNATURES}
+    return shared.pop() if len(shared) == 1 else None
 
 
 class Trace:
@@ -59,7 +63,10 @@ class Trace:
     def flush(self) -> None:
         """Write the calls that a fault has cut off."""
         while self._under_way:
-            self._write(f"{self._under_way.pop().text} did not return")
+            self._abandon()
+
+    def _abandon(self) -> None:
+        self._write(f"{self._under_way.pop().text} did not return")
 
     def _host_call(self, text: str) -> None:
         if not text.startswith("tgen_"):  # the runtime's own business
@@ -83,13 +90,14 @@ class Trace:
             self._under_way.append(_Call(returns_to, registers.esp, text, signature))
 
     def _leave(self, registers: Registers) -> None:
-        if not any(call.returns_to == registers.eip for call in self._under_way):
-            return
-        while (call := self._under_way.pop()).returns_to != registers.eip:
-            self._write(f"{call.text} did not return")
-        kind = call.signature.returns
-        result = "" if kind == "void" else f" = {self._result(call.signature, registers)}"
-        self._write(call.text + result)
+        while self._under_way:
+            call = self._under_way[-1]
+            if call.returns_to == registers.eip:
+                self._write(self._under_way.pop().text + self._result(call.signature, registers))
+                return
+            if call.esp >= registers.esp:
+                return
+            self._abandon()  # a longjmp has passed over it
 
     def _name(self, target: int, returns_to: int) -> str:
         """`malloc` and `new` are the same code, so the slot that the call used tells them apart."""
@@ -123,13 +131,14 @@ class Trace:
 
     def _result(self, signature: Signature, registers: Registers) -> str:
         kind = signature.returns
+        if kind == "void":
+            return ""
         if kind not in ("f32", "f64"):
             value = integer_result(kind if kind in CODES else "u32", registers.eax, registers.edx)
-            return self._show(kind, value)
+            return f" = {self._show(kind, value)}"
         sse, x87 = self._machine.float_registers()
-        return repr(
-            struct.unpack_from(CODES[kind], sse[0])[0] if signature.place == "sse" else x87[0]
-        )
+        in_sse = signature.place == "sse"
+        return f" = {struct.unpack_from(CODES[kind], sse[0])[0] if in_sse else x87[0]}"
 
     def _show(self, kind: str, value: int) -> str:
         if not kind.endswith("string"):
