@@ -65,6 +65,6 @@ class Visit:
 def where(pixels, channel):
     """The mean (x, y) of the pixels that are purely red (0) or blue (2)."""
     others = np.delete(pixels, channel, axis=2).max(axis=2)
-    rows, columns = np.nonzero((pixels[..., channel] > 110) & (others < 30))
+    rows, columns = np.nonzero((pixels[..., channel] > 150) & (others < 60))
     assert len(rows) > 20
     return columns.mean(), rows.mean()

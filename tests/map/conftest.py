@@ -6,7 +6,7 @@ import pytest
 from tests.map.browsing import Visit
 from tests.map.worlds import HOSTILE, SEED, hills_profile, landmark_chunk
 from tests.server import serve
-from tests.support import need_module, unavailable
+from tests.support import GUESTS, need_module, unavailable
 from tgen import World
 from tgen.terrain import tgc
 
@@ -25,17 +25,18 @@ QUIET_BROWSER = [
 @pytest.fixture(scope="package")
 def hills(tmp_path_factory):
     folder = tmp_path_factory.mktemp("profile")
-    return hills_profile(folder, 32, name="hills", description=HOSTILE, world="home = [100, 200]")
+    return hills_profile(folder, 32, name="hills", description=HOSTILE, home=[100, 200])
 
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory, hills):
-    """Serves small hills and the demo under a sub-path. Its store starts with the landmark."""
+    """Serves hills, the demo and the grid under a sub-path. Its store starts with the landmark."""
     folder = tmp_path_factory.mktemp("server")
     with World(hills, SEED, store=folder / "store") as world:
         chunk = landmark_chunk()
         world.store.write_chunk(world.identity(), chunk.x, chunk.y, tgc.encode(chunk))
-    arguments = ["--profile", hills, "--profile", "demo", "--workers", 2]
+    grid = GUESTS / "grid" / "grid.toml"
+    arguments = ["--profile", hills, "--profile", "demo", "--profile", grid, "--workers", 2]
     with serve(folder, *arguments, env={"TGEN_ROOT_PATH": SUB_PATH}) as server:
         assert server.url.endswith(SUB_PATH)
         yield server

@@ -70,7 +70,9 @@ def test_a_chunk_lists_its_entities_and_downloads(server, visit):
 def test_text_from_a_guest_or_a_profile_is_only_text(server, visit):
     page = visit(server.url, f"{AT_LANDMARK}&entities=1").page
     page.wait_for_selector(".leaflet-overlay-pane canvas")
-    page.mouse.move(X + 8 * 8, Y + 4 * 8, steps=3)
+    page.mouse.move(X + 8 * 8, Y + 4 * 8, steps=9)
+    expect(page.locator("#at-position")).to_have_text("16024, 19220")
+    wait_until(lambda: page.mouse.move(X + 65, Y + 33) or page.locator(".leaflet-tooltip").count())
     expect(page.locator(".leaflet-tooltip")).to_have_text(f"{HOSTILE} · Wolf, level 7")
     page.mouse.click(X, Y)
 
@@ -109,7 +111,7 @@ def test_bad_input_is_explained(server, visit):
     for label, text, message in [
         ("Seed", "4294967296", "A seed is a whole number"),
         ("Go to", "12", "two numbers"),
-        ("Go to", "70000, 3", "x runs from 0 to 65535"),
+        ("Go to", "70000, 3", "x runs from 0 to 65001"),
     ]:
         page.get_by_label(label, exact=True).fill(text)
         page.keyboard.press("Enter")

@@ -40,14 +40,14 @@ def test_hanging_up_drops_a_tiles_work(server):
         health = server.client.get("/healthz").json()
         return health["busy"] + health["queued"]
 
-    server.client.get("/v1/chunks/0/0.tgc").raise_for_status()
+    server.client.get("/v1/chunks/0/0.tgc?profile=grid").raise_for_status()
     before = server.metric("tgen_chunks_generated_total")
-    # Of the tile's 16 chunks, four take a billion turns of a loop each.
+    # The tile needs 16 chunks. Its first and third keep both workers busy for a while.
     with pytest.raises(httpx.ReadTimeout):
-        server.client.get(f"/v1/tiles/15/{SLOW // 2}/500.png", timeout=0.2)
+        server.client.get(f"/v1/tiles/15/{SLOW // 2}/500.png?profile=grid", timeout=0.2)
 
     wait_until(lambda: waiting() == 0, seconds=240)
-    assert server.metric("tgen_chunks_generated_total") - before <= 6
+    assert server.metric("tgen_chunks_generated_total") - before <= 4
 
 
 def test_columns_and_markers(server):

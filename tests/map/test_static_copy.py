@@ -3,15 +3,15 @@ import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from tgen_api.map.static_copy import export_map
 
 from tests.map.browsing import CENTRE
 from tests.map.worlds import HOSTILE, NULL_WRITE, SEED, hills_height
 from tests.support import need_module, run_tgen
 from tgen import World
-from tgen.errors import InputError, LimitError, TgenError
+from tgen.errors import InputError, TgenError
 from tgen.terrain.areas import Rect
 from tgen.world.tiles import Layer, Tile, Tiler
-from tgen_api.map.static_copy import export_map
 
 expect = need_module("playwright.sync_api").expect
 
@@ -99,6 +99,6 @@ def test_nothing_is_overwritten(world, tmp_path):
 def test_a_failure_leaves_nothing_behind(world, tmp_path):
     with pytest.raises(TgenError):
         export_map(world, Rect(NULL_WRITE - 2, 0, NULL_WRITE, 0), tmp_path / "map")
-    with pytest.raises(LimitError, match="65,536"):
-        export_map(world, Rect(0, 0, 256, 255), tmp_path / "map")
+    too_large = run_tgen("export", "--rect", "0,0,256,255", "--map", "-o", tmp_path / "map")
+    assert too_large.returncode == 1 and "65,536" in too_large.stderr
     assert list(tmp_path.iterdir()) == []

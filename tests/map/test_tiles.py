@@ -16,7 +16,7 @@ SIZES = (1, 3, 16, 64, 100, 256, 300)
 def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiles")
     profiles = [hills_profile(folder, size) for size in SIZES]
-    profiles.append(hills_profile(folder, 8, name="island", world="bounds = [-6, -6, 1, 1]"))
+    profiles.append(hills_profile(folder, 8, name="island", bounds=[-6, -6, 1, 1]))
     # The queue is shorter than any near tile's needs.
     settings = Settings.load(profile=profiles, store=folder / "store", workers=1, queue=4)
     with Service(settings) as service:

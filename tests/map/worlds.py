@@ -10,12 +10,14 @@ from tests.support import GUESTS
 from tgen.terrain import BlockType, Chunk, Spawn
 
 SEED = 26879
-NULL_WRITE, HANG, SLOW = 65001, 65002, 65004
+NULL_WRITE, SLOW = 65001, 65004
+# The guest hangs in the next column.
+BOUNDS = [0, 0, NULL_WRITE, 65535]
 HOSTILE = '</script><img src=x onerror="window.broken=1"><b>bold</b>'
 LANDMARK = (500, 600)
 
 
-def hills_profile(folder, size, *, name=None, description="", world=""):
+def hills_profile(folder, size, *, name=None, description="", bounds=BOUNDS, home=None):
     """The test guest's seamless hills, cut into chunks of `size`."""
     path = folder / f"hills-{size}.toml"
     path.write_text(
@@ -27,8 +29,7 @@ def hills_profile(folder, size, *, name=None, description="", world=""):
         layout = {{ kind = "grid", at = "chunk", size = {size}, type = "f32" }}
         boot = [{{ call = "start", args = ["seed"], save = "manager" }}]
         generate = [{{ call = "hills", args = ["manager", "x", "y", {size}], save = "chunk" }}]
-        [world]
-        {world}
+        world = {{ bounds = {bounds}, home = {home or bounds[:2]} }}
         """
     )
     return path

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tgen import limits
-from tgen.errors import InputError, LimitError
+from tgen.errors import InputError
 from tgen.terrain.areas import Area
 from tgen.world import World
 from tgen.world.tiles import write_tile_folder
@@ -22,16 +21,11 @@ def export_map(
     *,
     post: str | None = None,
     meshes: bool = True,
-    advance: Callable[[], object] = lambda: None,
+    progress: Callable[[str, int, int], object] = lambda *_: None,
 ) -> None:
-    """Write the map of `area`, which lies within the world. `advance` is called for each chunk."""
-    if area.count > limits.EXPORT_CHUNKS:
-        raise LimitError(
-            f"The area has {area.count:,} chunks, and a map holds at most "
-            f"{limits.EXPORT_CHUNKS:,}. Export it in parts."
-        )
+    """Write the map of `area`, which lies within the world."""
     with _new_folder(folder) as partial:
-        write_tile_folder(world.chunks(area, post=post), partial, meshes=meshes, advance=advance)
+        write_tile_folder(world, area, partial, post=post, meshes=meshes, progress=progress)
         for name, path in static_files().items():
             (partial / "static" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, partial / "static" / name)

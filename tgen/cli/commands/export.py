@@ -1,7 +1,6 @@
 """`tgen export`: an area, to a file that other programs open."""
 
 import functools
-import itertools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -77,15 +76,8 @@ def export(
         if as_map:
             from tgen_api.map.static_copy import export_map
 
-            area, done = source.within_limits(area), itertools.count(1)
-            export_map(
-                world,
-                area,
-                output,
-                post=post,
-                meshes=not no_3d,
-                advance=lambda: progress("Drawing", next(done), area.count),
-            )
+            area = source.within_limits(area)
+            export_map(world, area, output, post=post, meshes=not no_3d, progress=progress)
             written = [output]
         else:
             chosen = "colour" if layer == "color" else layer

@@ -8,35 +8,44 @@ chunks/X/Y.glb
 
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from tgen.terrain import Chunk
+from tgen.terrain.areas import Area
 from tgen.terrain.formats import encode
 from tgen.terrain.picture import MARGIN, top_view
 from tgen.world.tiles.drawing import Layer, draw
 from tgen.world.tiles.features import markers_of
 from tgen.world.tiles.scheme import CHUNK_ZOOM, Tile
 from tgen.world.tiles.views import Mosaic, View, pack, shrink, unpack
+from tgen.world.world import World
+
+Progress = Callable[[str, int, int], object]
+"""Takes a stage's name, how much of it is done, and how much there is."""
 
 
 def write_tile_folder(
-    chunks: Iterable[Chunk], folder: Path, *, meshes: bool, advance: Callable[[], object]
+    world: World, area: Area, folder: Path, *, post: str | None, meshes: bool, progress: Progress
 ) -> None:
-    """`advance` is called after each chunk. Views wait on disk, so memory stays flat."""
+    """Views wait on disk between the stages, so memory stays flat."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        level = None
-        for chunk in chunks:
-            level = level or _Level(CHUNK_ZOOM, chunk.size, Path(scratch))
+        nearest = _Level(CHUNK_ZOOM, world.profile.chunk_size, Path(scratch))
+        for done, chunk in enumerate(world.chunks(area, post=post), start=1):
             view = top_view(chunk)
-            level.add(Tile(CHUNK_ZOOM, chunk.x, chunk.y), view)
+            nearest.add(Tile(CHUNK_ZOOM, chunk.x, chunk.y), view)
             _write_details(folder / "chunks" / str(chunk.x), chunk, view, meshes)
-            advance()
-        while level:
-            level.write_pictures(folder / "tiles")
-            level = level.farther()
+            progress("Reading chunks", done, area.count)
+
+        levels = [nearest]
+        while levels[-1].z > 0:
+            levels.append(levels[-1].farther())
+        tiles = [(level, tile) for level in levels for tile in level.tiles]
+        for done, (level, tile) in enumerate(tiles, start=1):
+            level.write_pictures(tile, folder / "tiles")
+            progress("Drawing tiles", done, len(tiles))
 
 
 def _write_details(folder: Path, chunk: Chunk, view: View, meshes: bool) -> None:
@@ -59,16 +68,13 @@ class _Level:
         self._path(tile).write_bytes(pack(shrink(view, self.side)))
         self.tiles.add(tile)
 
-    def write_pictures(self, folder: Path) -> None:
-        for tile in self.tiles:
-            view = self._fill(Mosaic(tile.x, tile.y, 1, self.side, MARGIN))
-            for layer in Layer:
-                png = draw(view, tile, self.chunk_size, layer)
-                _write(folder / layer / str(tile.z) / str(tile.x) / f"{tile.y}.png", png)
+    def write_pictures(self, tile: Tile, folder: Path) -> None:
+        view = self._fill(Mosaic(tile.x, tile.y, 1, self.side, MARGIN))
+        for layer in Layer:
+            png = draw(view, tile, self.chunk_size, layer)
+            _write(folder / layer / str(tile.z) / str(tile.x) / f"{tile.y}.png", png)
 
-    def farther(self) -> "_Level | None":
-        if self.z == 0:
-            return None
+    def farther(self) -> "_Level":
         level = _Level(self.z - 1, self.chunk_size, self.scratch)
         for tile in {tile.ancestor(level.z) for tile in self.tiles}:
             level.add(tile, self._fill(Mosaic(2 * tile.x, 2 * tile.y, 2, level.side // 2)))

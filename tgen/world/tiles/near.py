@@ -18,7 +18,7 @@ from tgen.world.tiles.views import Mosaic
 
 log = logging.getLogger(__name__)
 
-FAILURE_SECONDS = 50.0
+FAILURE_SECONDS = 300.0
 """How long a failed chunk is left alone. Nine tiles need it, and each try may take its time-out."""
 
 Orders = deque[tuple[Coordinates, Future[bytes]]]

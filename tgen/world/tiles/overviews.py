@@ -65,7 +65,7 @@ class OverviewBuilder:
     def _updated(self, kept: Overview, tile: Tile, places: Places) -> Overview:
         half = len(kept.view) // 2
         mosaic, stamps = Mosaic(2 * tile.x, 2 * tile.y, 2, half), list(kept.stamps)
-        mosaic.view.view(np.uint8)[:] = kept.view.view(np.uint8)
+        mosaic.view[:] = kept.view
         for index, child in enumerate(tile.children()):
             inside = within(places, child)
             if stamps[index] == stamp_of(inside):

@@ -23,7 +23,7 @@ export class AreaPicker {
       this.#setDrawing(false);
     });
     map.on("click", ({ latlng, byKeyboard }) => byKeyboard && this.#mark(latlng));
-    map.on("mousemove", ({ latlng }) => this.#stretch(latlng));
+    map.on("point", ({ latlng }) => this.#stretch(latlng));
     this.#bindPointer(map.getContainer());
   }
 
@@ -49,7 +49,6 @@ export class AreaPicker {
       container.setPointerCapture(event.pointerId);
       if (!pressed.second) this.#mark(placeOf(event));
     });
-    container.addEventListener("pointermove", (event) => pressed && this.#stretch(placeOf(event)));
     container.addEventListener("pointerup", (event) => {
       if (!pressed) return;
       const moved = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y);

@@ -9,6 +9,8 @@ import { request } from "./sources.js";
 
 const MOST_LISTED = 500;
 
+let viewer = null;
+
 export function showChunkPanel(page) {
   const { map, view, source } = page;
   const panel = byId("chunk");
@@ -33,6 +35,7 @@ export function showChunkPanel(page) {
     byId("enlarge").setAttribute("aria-pressed", panel.classList.toggle("large"));
   };
 
+  view.watch(["markers"], () => viewer && (viewer.showsPins = view.markers));
   view.watch(["chunk", "profile", "seed", "post"], () => {
     loading.abort();
     panel.hidden = !view.chunk || !source.hasChunk(view.chunk);
@@ -63,8 +66,6 @@ function describe({ view, source }) {
   byId("downloads").replaceChildren(element("h3", {}, "Download"), ...links);
 }
 
-let viewer = null;
-
 async function load({ view, source }, signal) {
   const { world, chunk, profile } = view;
   const note = (text, className = "") => {
@@ -85,6 +86,7 @@ async function load({ view, source }, signal) {
     ]);
     const glb = await response.arrayBuffer();
     viewer ??= new Viewer(byId("viewer"));
+    viewer.showsPins = view.markers;
     const origin = chunk.map((index) => index * profile.chunk_size);
     await viewer.show({ glb, markers, origin }, signal);
     note("");

@@ -27,6 +27,7 @@ export function bindJobs({ map, view, terrain }) {
   // Kept in memory only: never in the URL, and never in the browser's storage.
   let token = null;
   let timer;
+  let anyActive = false;
 
   async function call(path, method = "GET", body = undefined) {
     const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
@@ -52,7 +53,7 @@ export function bindJobs({ map, view, terrain }) {
       show(jobs.filter((job) => job.profile === view.profile.name && job.seed === view.seed));
     } finally {
       clearTimeout(timer);
-      const pause = terrain.loader.hurried ? ACTIVE_POLL_MS : IDLE_POLL_MS;
+      const pause = anyActive ? ACTIVE_POLL_MS : IDLE_POLL_MS;
       timer = setTimeout(() => poll().catch(showError), pause);
     }
   }
@@ -73,9 +74,10 @@ export function bindJobs({ map, view, terrain }) {
         rows.set(job.id, new JobRow(act));
         byId("jobs").prepend(rows.get(job.id).node);
       }
-      if (rows.get(job.id).update(job)) terrain.loader.refresh();
+      if (rows.get(job.id).update(job)) terrain.loader.hurry();
     }
-    terrain.loader.hurried = jobs.some(isActive);
+    anyActive = jobs.some(isActive);
+    if (anyActive) terrain.loader.hurry();
     drawJobs(overlay, listed.filter((job) => job.post === view.post));
   }
 

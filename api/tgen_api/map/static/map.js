@@ -53,6 +53,10 @@ export function createMap(view) {
     beyond.addTo(map);
   });
 
+  // Leaflet's own mousemove drops events over a canvas of markers, the last one too.
+  map.getContainer().addEventListener("pointermove", (event) => {
+    map.fire("point", { latlng: map.mouseEventToLatLng(event) });
+  });
   bindKeyboard(map);
   bindZoomButtons(map, view);
   return map;
@@ -66,7 +70,7 @@ function bindKeyboard(map) {
   container.addEventListener("keyup", ({ key }) => {
     if (key !== "Tab" && !key.startsWith("Arrow")) return;
     byKeyboard(true);
-    map.fire("mousemove", { latlng: map.getCenter() });
+    map.fire("point", { latlng: map.getCenter() });
   });
   container.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
@@ -75,7 +79,7 @@ function bindKeyboard(map) {
     map.fire("click", { latlng: map.getCenter(), byKeyboard: true });
   });
   map.on("moveend", () => {
-    if (container.matches(".by-keyboard:focus")) map.fire("mousemove", { latlng: map.getCenter() });
+    if (container.matches(".by-keyboard:focus")) map.fire("point", { latlng: map.getCenter() });
   });
 }
 

@@ -33,7 +33,9 @@ export function showReadout({ map, view, source, terrain }) {
     asking = false;
   }
 
-  map.on("mousemove click", pointAt);
+  map.on("point click", pointAt);
+  // The pointer may be resting on a chunk that has only now arrived.
+  map.on("tiledrawn", () => !asking && byId("at-height").textContent === "–" && ask());
   view.watch(["profile", "seed", "post"], () => {
     wanted = null;
     byId("at-chunk").textContent = byId("at-position").textContent = "–";

@@ -6,19 +6,20 @@ import { request } from "./sources.js";
 // Browsers open six connections to a host. Two stay free for the read-out and the chunk panel.
 const AT_ONCE = 4;
 const TICK_MS = 250;
+const HURRY_MS = 4000;
 
 /** Seconds until a tile is asked for again, by the state that it came in. */
 const REFRESH = { complete: Infinity, building: 0, partial: 10, failed: 60, error: 4 };
-const REFRESH_DURING_JOB = { ...REFRESH, partial: 1 };
+const REFRESH_IN_A_HURRY = { ...REFRESH, partial: 1 };
 
 export class TileLoader {
-  /** Whether chunks are known to be arriving in the store. */
-  hurried = false;
+  #hurriedUntil = 0;
+  #soon = null;
   #tiles = new Map();
 
   constructor(map) {
     this.map = map;
-    map.on("moveend", () => this.#advance());
+    map.on("moveend", () => this.#advanceSoon());
     setInterval(() => this.#advance(), TICK_MS);
   }
 
@@ -26,7 +27,7 @@ export class TileLoader {
   add(canvas, { url, bounds, isWanted, ready }) {
     canvas.dataset.state = "pending";
     this.#tiles.set(canvas, { canvas, url, bounds, isWanted, ready, askedAt: null });
-    setTimeout(() => this.#advance());
+    this.#advanceSoon();
   }
 
   remove(canvas) {
@@ -34,11 +35,15 @@ export class TileLoader {
     this.#tiles.delete(canvas);
   }
 
-  /** Ask again soon for every tile that had chunks missing. */
-  refresh() {
-    for (const tile of this.#tiles.values()) {
-      if (tile.canvas.dataset.state === "partial") tile.askedAt = -Infinity;
-    }
+  /** Chunks are arriving in the store: for a while, look for them often. */
+  hurry() {
+    this.#hurriedUntil = performance.now() + HURRY_MS;
+  }
+
+  /** After the rest of this change of view, which may yet remove the tiles. */
+  #advanceSoon() {
+    clearTimeout(this.#soon);
+    this.#soon = setTimeout(() => this.#advance());
   }
 
   #advance() {
@@ -62,7 +67,7 @@ export class TileLoader {
 
   #isDue({ canvas, askedAt, retrySeconds }) {
     if (askedAt === null) return true;
-    const refresh = this.hurried ? REFRESH_DURING_JOB : REFRESH;
+    const refresh = performance.now() < this.#hurriedUntil ? REFRESH_IN_A_HURRY : REFRESH;
     const seconds = retrySeconds ?? refresh[canvas.dataset.state];
     return !document.hidden && performance.now() >= askedAt + seconds * 1000;
   }
@@ -75,6 +80,7 @@ export class TileLoader {
       await draw(tile, response);
       settle(tile, response.headers.get("Tile-State") ?? "complete");
       tile.askedAt = started;
+      this.map.fire("tiledrawn");
     } catch (error) {
       if (!tile.loading.signal.aborted) {
         // A busy server is no failure, and a picture already drawn is worth keeping.

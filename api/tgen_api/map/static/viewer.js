@@ -6,7 +6,9 @@ import { GLTFLoader } from "three/examples/jsm/loaders/GLTFLoader.js";
 import { element } from "./dom.js";
 import { colourOf } from "./markers.js";
 
+const PIN_LAYER = 1;
 const TURN = Math.PI / 16;
+const LEAST_FITTING_ASPECT = 1.2;
 const OPENING_DIRECTION = new THREE.Vector3(0.3, 0.75, 1).normalize();
 
 export class Viewer {
@@ -25,7 +27,7 @@ export class Viewer {
     this.#renderer = new THREE.WebGLRenderer({ canvas, context, alpha: true });
     container.prepend(canvas);
 
-    // From the map's upper left, like its shading, but high enough to reach every top.
+    // From the west and a little south, so that the faces in view differ in brightness.
     const sun = new THREE.DirectionalLight(0xfff6e8, 2.2);
     sun.position.set(-0.8, 1.2, 0.35);
     this.#scene.add(this.#model, sun, new THREE.HemisphereLight(0xffffff, 0x70788a, 1.7));
@@ -46,6 +48,11 @@ export class Viewer {
     this.#redraw();
   }
 
+  set showsPins(on) {
+    this.#camera.layers[on ? "enable" : "disable"](PIN_LAYER);
+    this.#redraw();
+  }
+
   /** `origin` is the world position of the chunk's first column. */
   async show({ glb, markers, origin }, signal) {
     const { scene: terrain } = await new GLTFLoader().parseAsync(glb, "");
@@ -57,10 +64,9 @@ export class Viewer {
   }
 
   #aimAt({ center, radius }) {
-    const { clientWidth: width, clientHeight: height } = this.#renderer.domElement;
     const halfView = Math.tan(THREE.MathUtils.degToRad(this.#camera.fov / 2));
     // Terrain is flatter than the sphere around it, so it needs less room upwards.
-    const distance = (radius / halfView) * Math.max(0.86, (1.05 * height) / (width || 1));
+    const distance = (0.88 * radius) / halfView;
     Object.assign(this.#camera, { near: radius / 50, far: radius * 50 });
     Object.assign(this.#controls, { minDistance: radius / 10, maxDistance: radius * 15 });
     this.#controls.target.copy(center).y -= radius * 0.08;
@@ -97,6 +103,7 @@ export class Viewer {
         this.#renderer.setDrawingBufferSize(width, height, ratio);
       }
       this.#camera.aspect = width / height;
+      this.#camera.zoom = Math.min(this.#camera.aspect / LEAST_FITTING_ASPECT, 1);
       this.#camera.updateProjectionMatrix();
       this.#renderer.render(this.#scene, this.#camera);
     });
@@ -108,6 +115,7 @@ function createPins(markers, [originX, originY], radius) {
   const shape = new THREE.ConeGeometry(radius, radius * 3, 8);
   shape.rotateX(Math.PI).translate(0, radius * 2, 0);
   const pins = new THREE.InstancedMesh(shape, new THREE.MeshBasicMaterial(), markers.length);
+  pins.layers.set(PIN_LAYER);
   markers.forEach((marker, index) => {
     // The .glb's axes are the world's x, z and y.
     const place = [marker.x - originX, marker.z, marker.y - originY];
