@@ -76,7 +76,8 @@ services:
     <<: *cluster
     command: >-
       dask worker tcp://${TGEN_CLUSTER_HOST:-scheduler}:${TGEN_CLUSTER_PORT:-8786}
-      --nthreads 1 --no-nanny --no-dashboard
+      --interface ${TGEN_CLUSTER_INTERFACE:-eth0} --nthreads 1 --no-nanny
+      --no-dashboard --dashboard-address 127.0.0.1:0
     depends_on: [scheduler]
     deploy:
       replicas: ${TGEN_CLUSTER_WORKERS:-2}

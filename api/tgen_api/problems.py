@@ -101,10 +101,15 @@ def _guest_fault(request: Request, fault: GuestFault) -> Response:
 
 
 async def _http_error(request: Request, error: HTTPException) -> Response:
-    detail = error.detail
+    detail, headers = error.detail, error.headers
     if detail == HTTPStatus(error.status_code).phrase:
         detail = f"{detail}. The routes are listed at {request.scope.get('root_path', '')}/docs."
-    return problem_response(error.status_code, detail, error.headers)
+    if error.status_code == 405:
+        # The router names the method of only the first route with this path.
+        path = getattr(request.scope.get("route"), "path", None)
+        if methods := request.app.openapi()["paths"].get(path):
+            headers = {"Allow": ", ".join(sorted(methods)).upper()}
+    return problem_response(error.status_code, detail, headers)
 
 
 async def _invalid_request(request: Request, error: RequestValidationError) -> Response:

@@ -37,9 +37,11 @@ def serve(settings: ServerSettings) -> None:
             token = secrets.token_urlsafe(24)
             settings = settings.model_copy(update={"token": SecretStr(token)})
             greeting += f"\nToken for jobs and debugging (set TGEN_TOKEN to choose one): {token}"
+        app = create_app(service, settings)
+        app.openapi()  # Built now and kept, or its first use would stall every other request.
         server = uvicorn.Server(
             uvicorn.Config(
-                create_app(service, settings),
+                app,
                 log_config=None,
                 log_level="warning",
                 access_log=False,

@@ -1,6 +1,7 @@
 """A store on a real file system that fills up, or turns read-only."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -40,7 +41,7 @@ def read_only_store(trial: Trial) -> Iterator[Row]:
     with _small_disk(trial, "64m"):
         trial.pregen(Rect(0, 0, 3, 3))
         _remount(trial, "ro")
-        _suffer(trial, Rect(0, 0, 7, 7), "read-only", mend="rw")
+        _suffer(trial, Rect(0, 0, 7, 7), "read-?only", mend="rw")
     trial.done = "a tmpfs mounted read-only; then writable again"
     yield from ()
 
@@ -48,7 +49,7 @@ def read_only_store(trial: Trial) -> Iterator[Row]:
 def _suffer(trial: Trial, area: Rect, cause: str, *, mend: str) -> None:
     """Jobs must stop with the cause, and the server go on. Once mended, all must work again."""
     status, errors = trial.finish(trial.start_pregen(area))
-    trial.expect(status == 1 and cause in errors.lower(), errors)
+    trial.expect(status == 1 and re.search(cause, errors.lower()), errors)
     kept = list(trial.files())
     trial.check_store(kept)
     with trial.server() as server:
@@ -56,7 +57,7 @@ def _suffer(trial: Trial, area: Rect, cause: str, *, mend: str) -> None:
         tile = server.client.get("/v1/tiles/10/0/0.png")
         trial.expect(tile.is_success, tile.content[:300])
         job = trial.run_job(server, Rect(200, 200, 219, 219))
-        trial.expect(cause in str(job.get("error") or job.get("detail")).lower(), job)
+        trial.expect(re.search(cause, str(job.get("error") or job.get("detail")).lower()), job)
         trial.check_store(kept)
 
         _remount(trial, mend)

@@ -140,9 +140,9 @@ class Trial:
 
         return wait_until(ended, PATIENCE_SECONDS) if response.is_success else response.json()
 
-    def check_for_orphans(self) -> None:
+    def check_for_orphans(self, seconds: float = 5) -> None:
         """Call it only when none of our commands is running."""
-        _, alive = psutil.wait_procs(psutil.Process().children(recursive=True), timeout=5)
+        _, alive = psutil.wait_procs(psutil.Process().children(recursive=True), seconds)
         for process in alive:
             with suppress(psutil.NoSuchProcess):
                 self.found("orphan", process.cmdline())

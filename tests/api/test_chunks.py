@@ -113,10 +113,13 @@ def test_a_bad_request_is_told_what_is_wrong(server, target, status, words):
     assert words in problem(server.client.get(target), status)["detail"]
 
 
-def test_a_wrong_method_is_a_problem_too(server):
-    response = server.client.put("/v1/chunks/1/2")
+@pytest.mark.parametrize(
+    ("target", "allowed"), [("/v1/chunks/1/2", "GET"), ("/v1/jobs", "GET, POST"), ("/", "GET")]
+)
+def test_a_wrong_method_is_told_the_right_ones(server, target, allowed):
+    response = server.client.put(target)
     problem(response, 405)
-    assert "GET" in response.headers["allow"]
+    assert response.headers["allow"] == allowed
 
 
 @pytest.mark.parametrize("option", ["profile", "post"])

@@ -52,6 +52,7 @@ def services():
         TGEN_GPU_AREA="--rect 5,5,5,5",
         TGEN_CLUSTER_AREA="--center 9,9 --radius 1",
         TGEN_CLUSTER_HOST="127.0.0.1",
+        TGEN_CLUSTER_INTERFACE="lo" if sys.platform == "linux" else "lo0",
         TGEN_CLUSTER_PORT=str(free_port()),
     )
 
