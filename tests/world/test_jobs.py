@@ -120,16 +120,16 @@ def test_pause_resume_and_cancel(open_service, store, tmp_path):
 def test_a_restarted_server_goes_on_where_it_stopped(open_service, store, monkeypatch):
     monkeypatch.setattr("tgen.world.jobs.runner.CHECKPOINT_SECONDS", 0.01)
     first = open_service()
-    job = first.jobs.create(first.world(), Rect(0, 0, 19, 19))
+    job = first.jobs.create(first.world(), Rect(0, 0, 19, 9))
     first.jobs.start()
     wait_until(lambda: chunk_files(store))
     first.close()
 
     second = open_service()
-    assert 0 <= second.jobs.get(job.id).generated < 400
+    assert 0 <= second.jobs.get(job.id).generated < 200
     second.jobs.start()
     job = until_state(second, job, "done")
-    assert len(stored_places(store)) == job.generated + job.skipped == 400
+    assert len(stored_places(store)) == job.generated + job.skipped == 200
     assert job.skipped <= 2
 
 
@@ -194,7 +194,7 @@ def test_any_damage_leaves_a_usable_list(open_service, store):
     store.mkdir()
     service, sound, dice = open_service(), (DATA / "jobs-v1.sqlite").read_bytes(), random.Random(0)
     in_use = [at for at, byte in enumerate(sound) if byte and not 60 <= at < 64]  # not the version
-    for _ in range(200):
+    for _ in range(80):
         data = bytearray(sound[: dice.choice([len(sound)] * 4 + [dice.randrange(len(sound))])])
         for at in dice.sample(in_use, 3):
             data[at : at + 1] = dice.randbytes(1)

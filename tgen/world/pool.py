@@ -136,21 +136,25 @@ class Pool:
         return seat
 
     def _attend(self, seat: _Seat) -> None:
-        for task, future in iter(seat.inbox.get, None):
-            try:
-                result, error = self._run(seat, task)
-            except Exception as failure:
-                result, error = None, failure
-            # Freed first, so that the caller's next request finds this worker idle.
-            with self._lock:
-                seat.busy = False
-                self._dispatch()
-            if error is None:
-                future.set_result(result)
-            else:
-                future.set_exception(error)
+        while order := seat.inbox.get():
+            self._fulfil(seat, *order)
+            del order  # An idle seat must not keep its last chunk, or that chunk's world, alive.
         if seat.worker:
             seat.worker.close()
+
+    def _fulfil(self, seat: _Seat, task: Task, future: Future[Any]) -> None:
+        try:
+            result, error = self._run(seat, task)
+        except Exception as failure:
+            result, error = None, failure
+        # Freed first, so that the caller's next request finds this worker idle.
+        with self._lock:
+            seat.busy = False
+            self._dispatch()
+        if error is None:
+            future.set_result(result)
+        else:
+            future.set_exception(error)
 
     def _run(self, seat: _Seat, task: Task) -> tuple[Any, BaseException | None]:
         message = pickle.dumps((task.function, task.arguments))
