@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -21,8 +21,9 @@ async def wait_for(request: Request, *futures: Future[T]) -> list[T]:
     """The futures' results, in order. The first failure or a hang-up cancels the rest."""
     work = asyncio.gather(*map(asyncio.wrap_future, futures))
     hang_up = asyncio.ensure_future(_hang_up(request))
+    either: list[asyncio.Future[Any]] = [work, hang_up]
     try:
-        await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not work.done():
             raise ClientDisconnect
         return work.result()
