@@ -35,10 +35,6 @@ class Visit:
         """Wait until every tile in sight has been drawn."""
         self.page.wait_for_timeout(50)
         self.page.wait_for_selector('#map[aria-busy="false"]:not(:has(.leaflet-zoom-anim))')
-        self.page.wait_for_function(
-            "() => [...document.querySelectorAll('.terrain.leaflet-tile-loaded')]"
-            ".every(tile => tile.style.opacity === '1')"
-        )
         return self
 
     def expect_error(self, text):

@@ -44,7 +44,7 @@ def test_hanging_up_drops_a_tiles_work(server):
     before = server.metric("tgen_chunks_generated_total")
     # The tile needs 16 chunks. Its first and third keep both workers busy for a while.
     with pytest.raises(httpx.ReadTimeout):
-        server.client.get(f"/v1/tiles/15/{SLOW // 2}/500.png?profile=grid", timeout=0.2)
+        server.client.get(f"/v1/tiles/15/{SLOW // 2}/1500.png?profile=grid", timeout=0.2)
 
     wait_until(lambda: waiting() == 0, seconds=240)
     assert server.metric("tgen_chunks_generated_total") - before <= 4

@@ -172,6 +172,13 @@ def test_a_damaged_chunk_is_drawn_once_it_has_been_made_again(world):
     assert chunks_shown(tile_of(world, 13, 2, 1, tiler), 8).sum() == 2
 
 
+def test_a_store_that_takes_no_tiles_still_gets_its_map(world):
+    store(world, 16, 8, 17, 8)
+    world.store.write_file(world.key(), "tiles-1", b"a file where the folder belongs")
+
+    assert chunks_shown(tile_of(world, 13, 2, 1), 8).sum() == 2
+
+
 def test_a_long_build_is_given_out_in_steps(world):
     store(world, 16, 8, 21, 9)
     hasty = Tiler(build_seconds=0)

@@ -24,7 +24,7 @@ from tgen.world.tiles.views import Mosaic, View, pack, shrink, unpack
 from tgen.world.world import World
 
 Progress = Callable[[str, int, int], object]
-"""Takes a stage's name, how much of it is done, and how much there is."""
+"""Takes a stage's name, how many chunks it has done, and how many there are."""
 
 
 def write_tile_folder(
@@ -42,10 +42,13 @@ def write_tile_folder(
         levels = [nearest]
         while levels[-1].z > 0:
             levels.append(levels[-1].farther())
-        tiles = [(level, tile) for level in levels for tile in level.tiles]
-        for done, (level, tile) in enumerate(tiles, start=1):
-            level.write_pictures(tile, folder / "tiles")
-            progress("Drawing tiles", done, len(tiles))
+        drawn = set[Tile]()
+        for done, place in enumerate(nearest.tiles, start=1):
+            for level in levels:
+                if (tile := place.ancestor(level.z)) not in drawn:
+                    level.write_pictures(tile, folder / "tiles")
+                    drawn.add(tile)
+            progress("Drawing tiles", done, area.count)
 
 
 def _write_details(folder: Path, chunk: Chunk, view: View, meshes: bool) -> None:

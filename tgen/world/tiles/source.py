@@ -17,6 +17,7 @@ from tgen.world.world import World
 Places = NDArray[np.int64]
 """[n, 2]: the x and y of chunks."""
 
+_NONE: Places = np.empty((0, 2), np.int64)
 _REGION_ZOOM = CHUNK_ZOOM - (REGION.bit_length() - 1)
 _LISTING_LIFE = 20
 """A listing is believed this many times as long as it took, which bounds its share of the time."""
@@ -47,12 +48,12 @@ class Source:
 
     def stored_in(self, tile: Tile) -> Places:
         if not tile.chunks_within(self.world.profile.bounds):
-            return np.empty((0, 2), np.int64)
+            return _NONE
         # The store lists whole regions, so tiles within one share a listing.
         listed = tile.ancestor(min(tile.z, _REGION_ZOOM))
         name = (self.key, "listing", listed)
         with self.memory.lock(name):
-            places, expiry = self.memory.get(name) or (None, 0.0)
+            places, expiry = self.memory.get(name) or (_NONE, 0.0)
             start = time.monotonic()
             if start >= expiry:
                 found = self.world.stored_in(*listed.bounds, post=self.post)

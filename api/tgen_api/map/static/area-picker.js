@@ -8,7 +8,13 @@ import { chunkAt, clamp, cornersOf } from "./geometry.js";
 const LEAST_DRAG_PIXELS = 6;
 
 export class AreaPicker {
-  #outline = L.rectangle([[0, 0], [0, 0]], { className: "draft", interactive: false });
+  #outline = L.rectangle(
+    [
+      [0, 0],
+      [0, 0],
+    ],
+    { className: "draft", interactive: false },
+  );
   #field = byId("area");
   #drawing = false;
   #corner = null;

@@ -14,7 +14,13 @@ let viewer = null;
 export function showChunkPanel(page) {
   const { map, view, source } = page;
   const panel = byId("chunk");
-  const outline = L.rectangle([[0, 0], [0, 0]], { className: "chosen", interactive: false });
+  const outline = L.rectangle(
+    [
+      [0, 0],
+      [0, 0],
+    ],
+    { className: "chosen", interactive: false },
+  );
   let loading = new AbortController();
 
   function close() {
@@ -100,7 +106,9 @@ function listEntities(markers, view) {
     const [y, x] = placeOf(marker, view.profile);
     const button = element(
       "button",
-      { onclick: () => view.set({ x, y, zoom: Math.max(view.zoom, CHUNK_ZOOM + 2), markers: true }) },
+      {
+        onclick: () => view.set({ x, y, zoom: Math.max(view.zoom, CHUNK_ZOOM + 2), markers: true }),
+      },
       element("i", { className: `swatch ${marker.kind}` }),
       element("span", {}, marker.name),
       element("span", { className: "quiet" }, marker.detail),

@@ -8,7 +8,7 @@ export function element(tag, properties, ...children) {
   return node;
 }
 
-export const isPhone = () => matchMedia("(max-width: 720px)").matches;
+export const isPhone = () => matchMedia("(max-width: 720px), (max-height: 500px)").matches;
 
 export function counted(count, singular, plural = `${singular}s`) {
   return `${count.toLocaleString("en")} ${count === 1 ? singular : plural}`;
@@ -28,7 +28,10 @@ export function onSubmit(form, action) {
 
 /** Exactly `count` numbers from text such as "12, -7" or "(12 -7)", or null. */
 export function parseNumbers(text, count) {
-  const words = text.replaceAll("−", "-").split(/[\s,;()[\]]+/).filter(Boolean);
+  const words = text
+    .replaceAll("−", "-")
+    .split(/[\s,;()[\]]+/)
+    .filter(Boolean);
   const numbers = words.map(Number);
   return numbers.length === count && numbers.every(Number.isFinite) ? numbers : null;
 }

@@ -15,6 +15,9 @@ export const chunkAt = ({ lng, lat }) => [Math.floor(lng), Math.floor(lat)];
 export const contains = ([x0, y0, x1, y1], x, y) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
 
 /** Leaflet's corners for an inclusive rectangle of chunks. */
-export const cornersOf = ([x0, y0, x1, y1]) => [[y0, x0], [y1 + 1, x1 + 1]];
+export const cornersOf = ([x0, y0, x1, y1]) => [
+  [y0, x0],
+  [y1 + 1, x1 + 1],
+];
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -19,7 +19,10 @@ const GridLayer = L.GridLayer.extend({
     let step = 1;
     while (step * chunkPixels(z) < LEAST_CELL_PIXELS) step *= 16;
     const [columns, rows] = [lines(x, z, step), lines(y, z, step)];
-    for (const [colour, offset] of [["#0005", 1], ["#fff8", 0]]) {
+    for (const [colour, offset] of [
+      ["#0005", 1],
+      ["#fff8", 0],
+    ]) {
       pen.fillStyle = colour;
       for (const { pixel } of columns) pen.fillRect(pixel + offset, 0, 1, TILE_PIXELS);
       for (const { pixel } of rows) pen.fillRect(0, pixel + offset, TILE_PIXELS, 1);

@@ -78,7 +78,10 @@ export function bindJobs({ map, view, terrain }) {
     }
     anyActive = jobs.some(isActive);
     if (anyActive) terrain.loader.hurry();
-    drawJobs(overlay, listed.filter((job) => job.post === view.post));
+    drawJobs(
+      overlay,
+      listed.filter((job) => job.post === view.post),
+    );
   }
 
   onSubmit(byId("unlock"), async () => {
@@ -106,7 +109,8 @@ export function bindJobs({ map, view, terrain }) {
 }
 
 function drawJobs(overlay, jobs) {
-  const outline = (rect, className) => L.rectangle(cornersOf(rect), { className, interactive: false });
+  const outline = (rect, className) =>
+    L.rectangle(cornersOf(rect), { className, interactive: false });
   overlay.clearLayers();
   for (const job of jobs) {
     if (isOpen(job)) overlay.addLayer(outline(job.bounds, "job"));
@@ -137,7 +141,9 @@ class JobRow {
     });
     Object.assign(this.#progress, { max: total, value: generated + skipped + failed });
     const stored = `${(generated + skipped).toLocaleString("en")} of ${counted(total, "chunk")}`;
-    this.#counts.textContent = [stored, post, failed && `${failed} failed`].filter(Boolean).join(" · ");
+    this.#counts.textContent = [stored, post, failed && `${failed} failed`]
+      .filter(Boolean)
+      .join(" · ");
     this.#trouble.textContent = error ?? failures[0]?.cause ?? "";
     return changed;
   }

@@ -13,6 +13,8 @@ export function createMap(view) {
     attributionControl: false,
     zoomControl: false,
     boxZoom: false,
+    // A tile is visible while pending, so fading its picture in would make it blink.
+    fadeAnimation: false,
     // The first click of a double click would open a chunk.
     doubleClickZoom: false,
     wheelPxPerZoomLevel: 120,
@@ -47,9 +49,19 @@ export function createMap(view) {
 
   view.watch(["profile"], () => {
     const far = 2 ** 33;
-    const ring = ([[top, left], [bottom, right]]) =>
-      [[top, left], [top, right], [bottom, right], [bottom, left]];
-    beyond.setLatLngs([ring([[-far, -far], [far, far]]), ring(cornersOf(view.profile.bounds))]);
+    const ring = ([[top, left], [bottom, right]]) => [
+      [top, left],
+      [top, right],
+      [bottom, right],
+      [bottom, left],
+    ];
+    beyond.setLatLngs([
+      ring([
+        [-far, -far],
+        [far, far],
+      ]),
+      ring(cornersOf(view.profile.bounds)),
+    ]);
     beyond.addTo(map);
   });
 

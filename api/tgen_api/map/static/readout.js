@@ -24,7 +24,7 @@ export function showReadout({ map, view, source, terrain }) {
   /** One request at a time, always for the pointer's latest place. */
   async function ask() {
     asking = true;
-    for (let asked = null; wanted && wanted !== asked; ) {
+    for (let asked = null; wanted && wanted !== asked;) {
       asked = wanted;
       const column = await source.column(asked.world, asked.position).catch(() => null);
       if (wanted) showColumn(column);

@@ -81,7 +81,10 @@ export class View {
       return null;
     };
 
-    const name = served("profile", profiles.map((profile) => profile.name));
+    const name = served(
+      "profile",
+      profiles.map((profile) => profile.name),
+    );
     const profile = profiles.find((each) => each.name === name) ?? profiles[0];
     const start = this.startOf(profile);
     const [x, y] = numbers("at", 2) ?? [start.x, start.y];

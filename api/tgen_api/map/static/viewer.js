@@ -79,13 +79,27 @@ export class Viewer {
     const { target, minDistance, maxDistance, maxPolarAngle } = this.#controls;
     const orbit = new THREE.Spherical().setFromVector3(this.#camera.position.clone().sub(target));
     switch (event.key) {
-      case "ArrowLeft": orbit.theta -= TURN; break;
-      case "ArrowRight": orbit.theta += TURN; break;
-      case "ArrowUp": orbit.phi = Math.max(orbit.phi - TURN, 0.01); break;
-      case "ArrowDown": orbit.phi = Math.min(orbit.phi + TURN, maxPolarAngle); break;
-      case "+": case "=": orbit.radius = Math.max(orbit.radius / 1.25, minDistance); break;
-      case "-": orbit.radius = Math.min(orbit.radius * 1.25, maxDistance); break;
-      default: return;
+      case "ArrowLeft":
+        orbit.theta -= TURN;
+        break;
+      case "ArrowRight":
+        orbit.theta += TURN;
+        break;
+      case "ArrowUp":
+        orbit.phi = Math.max(orbit.phi - TURN, 0.01);
+        break;
+      case "ArrowDown":
+        orbit.phi = Math.min(orbit.phi + TURN, maxPolarAngle);
+        break;
+      case "+":
+      case "=":
+        orbit.radius = Math.max(orbit.radius / 1.25, minDistance);
+        break;
+      case "-":
+        orbit.radius = Math.min(orbit.radius * 1.25, maxDistance);
+        break;
+      default:
+        return;
     }
     event.preventDefault();
     this.#camera.position.setFromSpherical(orbit).add(target);
@@ -99,7 +113,10 @@ export class Viewer {
       const { clientWidth: width, clientHeight: height } = canvas;
       if (!width || !height) return;
       const ratio = Math.min(devicePixelRatio, 2);
-      if (canvas.width !== Math.floor(width * ratio) || canvas.height !== Math.floor(height * ratio)) {
+      if (
+        canvas.width !== Math.floor(width * ratio) ||
+        canvas.height !== Math.floor(height * ratio)
+      ) {
         this.#renderer.setDrawingBufferSize(width, height, ratio);
       }
       this.#camera.aspect = width / height;
