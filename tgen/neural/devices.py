@@ -1,6 +1,6 @@
 """Choosing where a model runs."""
 
-import importlib.util
+import importlib.metadata
 import logging
 from pathlib import Path
 
@@ -15,10 +15,14 @@ def choose_device(wanted: str) -> str:
     """Settle a wish of auto, cpu or cuda on one of the last two."""
     if wanted == "cpu":
         return "cpu"
-    if importlib.util.find_spec("torch") is None:
+    try:
+        torch_version = importlib.metadata.version("torch")
+    except importlib.metadata.PackageNotFoundError:
         if wanted == "auto":
             return "cpu"
-        raise MissingExtraError.for_extra("gpu", "--device cuda")
+        raise MissingExtraError.for_extra("gpu", "--device cuda") from None
+    if wanted == "auto" and torch_version.endswith("+cpu"):
+        return "cpu"  # without the seconds that importing PyTorch takes
     import torch
 
     if torch.cuda.is_available():

@@ -29,8 +29,10 @@ _WALL = 3
 """Columns beside a cave or a lake that keep its floor."""
 _FADE = 15
 _FADE_SLOPE = 2
+"""Blocks of room to sink that are gained with each column of distance from a floor."""
 _MASK_REACH = _WALL + _FADE
 _AMPLE_ROOM = 200
+"""Room to sink is counted in bytes, and this much stands for no limit."""
 
 
 class Square(NamedTuple):
@@ -108,19 +110,16 @@ class Stage:
         floor = self._stitch(wide, grounds, lambda ground: ground.floor)
         freedom = self._stitch(wide, grounds, lambda ground: ground.freedom)
 
-        freedom = _least_around(freedom, _FADE, slope=1)[inner]
-        weight = (np.maximum(freedom, _UNTOUCHED) - _UNTOUCHED) * np.float32(
-            1 / (OPEN - _UNTOUCHED)
-        )
-        least = np.minimum(DRY_LAND - height[inner], 0)
+        fade = np.maximum(_least_around(freedom, _FADE, slope=1)[inner], _UNTOUCHED) - _UNTOUCHED
+        weight = fade * np.float32(1 / (OPEN - _UNTOUCHED))
+        least = (DRY_LAND - height[inner]) * (fade > 0)
         if floor.max() > DRY_LAND:
             floor = -_least_around(-floor, _WALL, slope=0)
             room = np.clip(height - floor, 0, _AMPLE_ROOM).astype(np.uint8)
             room[floor == DRY_LAND] = _AMPLE_ROOM
-            np.maximum(
-                least, -_least_around(room, _FADE, _FADE_SLOPE)[inner].astype("i4"), out=least
-            )
-        return weight, np.where(freedom > _UNTOUCHED, np.maximum(least, -_AMPLE_ROOM), 0)
+            room = _least_around(room, _FADE, _FADE_SLOPE)[inner]
+            np.maximum(least, -room.astype(np.int32), out=least, where=room < _AMPLE_ROOM)
+        return weight, least
 
     def _places(self, square: Square) -> Iterator[Place]:
         return itertools.product(*map(range, *self._span(square)))
@@ -143,7 +142,8 @@ class Stage:
             rows, columns = (slice(max(at, 0), at + square.side) for at in (top, left))
             return pick(grounds[x, y])[rows, columns]
 
-        whole = np.block([[part(x, y) for x in range(x0, x1)] for y in range(y0, y1)])
+        rows = [np.concatenate([part(x, y) for x in range(x0, x1)], axis=1) for y in range(y0, y1)]
+        whole = np.concatenate(rows)
         if whole.shape == (square.side, square.side):
             return whole
         before = max(y0 * self.size - square.y, 0), max(x0 * self.size - square.x, 0)
@@ -174,11 +174,14 @@ def _clearance(stems: Stems) -> Ints:
 
 
 def _least_around(values: NDArray[Number], reach: int, slope: int) -> NDArray[Number]:
-    """The least of value + slope × distance within `reach`, one less than a power of two."""
-    values = values.copy()
-    for lines in (values, values.T):
+    """The least of value + slope × distance within `reach`, one less than a power of two.
+
+    Rows are taken end to end, which is quick but spoils a rim as wide as the reach.
+    """
+    flat = values.flatten()
+    for spacing in (1, len(values)):
         for step in (1 << n for n in range(reach.bit_length())):
-            raised = lines + values.dtype.type(slope * step)
-            np.minimum(lines[step:], raised[:-step], out=lines[step:])
-            np.minimum(lines[:-step], raised[step:], out=lines[:-step])
-    return values
+            raised, offset = flat + values.dtype.type(slope * step), spacing * step
+            np.minimum(flat[offset:], raised[:-offset], out=flat[offset:])
+            np.minimum(flat[:-offset], raised[offset:], out=flat[:-offset])
+    return flat.reshape(values.shape)

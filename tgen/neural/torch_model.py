@@ -54,6 +54,10 @@ class TorchModel(Model):
         # TF32 has ten bits, too few for an altitude.
         with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             change = self._network(outgoing.to(self._device, non_blocking=True)[:, None])[:, 0]
+        if self.half and change.isnan().any():
+            log.warning("This terrain is too steep for half precision. Going on in float32.")
+            self._place_network(half=False)
+            return self._predict_whole(tiles)
         incoming = self._buffers[1, : change.numel()].view(change.shape)
         incoming.copy_(change)
         result: Heights = incoming.numpy().copy()

@@ -45,7 +45,9 @@ class _Forest:
         self._column = (stems.y.astype(np.intp) + 1) * width + stems.x + 1
         self._around = np.array([y * width + x for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
         self._has_next = np.diff(self._column, append=-1) == 0
-        lowest = np.flatnonzero(~np.roll(self._has_next, 1))
+        has_previous = np.roll(self._has_next, 1)
+        self._is_stacked = self._has_next | has_previous
+        lowest = np.flatnonzero(~has_previous)
         self._lowest = np.zeros(width * width, np.intp)
         self._lowest[self._column[lowest]] = lowest
 
@@ -63,14 +65,16 @@ class _Forest:
     def spread(self, shift: Ints, front: Indices, steps: int) -> None:
         """Hand the front's shifts on to stems that have none, so that each follows the nearest."""
         unknown = shift == _UNKNOWN
+        wanted = self._columns_of(np.flatnonzero(unknown))
         for _ in range(steps):
-            ours, theirs = self._touching(front, self._columns_of(np.flatnonzero(unknown)))
+            ours, theirs = self._touching(front, wanted)
             is_new = unknown[theirs]
             np.minimum.at(shift, theirs[is_new], shift[ours[is_new]])
             front = np.flatnonzero(unknown & (shift != _UNKNOWN))
             if not len(front):
                 break
             unknown[front] = False
+            wanted[self._column[front]] = self._is_stacked[front]
 
     def _columns_of(self, stems: Indices) -> NDArray[np.bool_]:
         marked = np.zeros(len(self._lowest), np.bool_)

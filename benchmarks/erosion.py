@@ -1,0 +1,159 @@
+"""Erosion: how well the bundled model follows the simulator, and what it costs."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks.report import Row, report
+from tests.outside import libtcod
+from tgen.neural import gpu_check
+from tgen.neural.catalog import ERODE
+from tgen.neural.ground import read_ground
+from tgen.neural.model import Heights, Model
+from tgen.neural.stage import Stage
+from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
+from tgen.neural.training.dataset import MAP, Batch
+from tgen.neural.training.evaluate import LinearBaseline, Score, predict_maps
+from tgen.neural.training.simulator import HALO, simulate
+from tgen.terrain import Chunk, tgc
+from tgen.world import Service, Settings, World
+from tgen.world.samples import sample_maps
+
+SIZE = 256
+TEST_MAPS, BASELINE_MAPS = 16, 8
+# Around the demo's home: sea, a village, woods, caves and a mountain.
+FIRST = 32802
+AREA = [(FIRST + x, FIRST + y) for y in range(3) for x in range(3)]
+SURROUNDINGS = [(FIRST + x, FIRST + y) for y in range(-1, 4) for x in range(-1, 4)]
+
+
+def quickest(*works: Callable[[], object], rounds: int = 7) -> list[float]:
+    """Each one's least CPU time. They take turns, so that a noisy moment hits them alike."""
+    times = np.empty((rounds, len(works)))
+    for turn, index in np.ndindex(times.shape):
+        start = time.thread_time()
+        works[index]()
+        times[turn, index] = time.thread_time() - start
+    return list(times.min(axis=0))
+
+
+def simulated(service: Service, profile: str, count: int, for_testing: bool) -> Batch:
+    heights = np.stack(list(sample_maps(service, profile, count, MAP, for_testing)))
+    return heights, np.stack([simulate(ground)[HALO:-HALO, HALO:-HALO] for ground in heights])
+
+
+def accuracy(model: Model, name: str, training: Batch, test: Batch) -> Iterator[Row]:
+    heights, target = test
+    score = Score.of(predict_maps(model, heights), target)
+    linear = Score.of(LinearBaseline({name: training}).predict_maps(heights), target)
+    for what, ours, theirs, least in (
+        ("the height change", score.r2, linear.r2, 0.97),
+        ("its fine detail", score.detail_r2, linear.detail_r2, 0.85),
+    ):
+        detail = f"linear baseline {theirs:.2f}; {len(heights)} maps of unseen seeds"
+        yield Row(f"{name}: R² of {what}", ours, "", at_least=least, detail=detail)
+
+
+def around(heights: Heights, halo: int, x: int, y: int, side: int = SIZE) -> Heights:
+    """The tile of chunk (x, y), from the heights of SURROUNDINGS."""
+    top, left = (y - FIRST + 1) * SIZE, (x - FIRST + 1) * SIZE
+    return heights[top - halo : top + side + halo, left - halo : left + side + halo]
+
+
+def seams(model: Model, name: str, heights: Heights) -> Row:
+    whole = np.rint(model.predict(around(heights, model.halo, *AREA[0], 3 * SIZE)[None])[0])
+    tiles = np.stack([around(heights, model.halo, *place) for place in AREA])
+    differing = 0
+    for size in (1, 4, 9):
+        parts = [part for at in range(0, 9, size) for part in model.predict(tiles[at : at + size])]
+        differing += int((np.rint(np.block([parts[:3], parts[3:6], parts[6:]])) != whole).sum())
+    measure = f"{name}: heights that differ, chunk by chunk against a whole 3×3"
+    return Row(measure, differing, "", at_most=0, detail="in batches of 1, 4 and 9")
+
+
+def against_simulator(model: Model, heights: Heights) -> Row:
+    tile, wider = (around(heights, halo, *AREA[4]) for halo in (model.halo, HALO))
+    ours, theirs = quickest(partial(model.predict, tile[None]), partial(simulate, wider), rounds=25)
+    detail = f"{ours * 1000:.1f} ms against {theirs * 1000:.1f} ms a chunk, each with its halo"
+    return Row(
+        "Inference against the simulator, one thread", theirs / ours, at_least=3, detail=detail
+    )
+
+
+def whole_stage(model: Model, world: World, chunks: list[Chunk]) -> Row:
+    """In an area, each chunk's ground is read once and serves its eight neighbours too."""
+    stage = Stage(model, SIZE, world.profile.bounds)
+    grounds = {(chunk.x, chunk.y): read_ground(chunk) for chunk in chunks}
+    inner = [tgc.encode(chunk) for chunk in chunks if (chunk.x, chunk.y) in AREA]
+    tiles = [stage.tile(*place, grounds) for place in AREA]
+    rounds = 7
+    # Fresh ones for each round, since a chunk remembers what it has worked out.
+    fresh = [[tgc.decode(data) for data in inner] for _ in range(rounds)]
+
+    def everything() -> None:
+        for chunk in fresh.pop():
+            grounds[chunk.x, chunk.y] = read_ground(chunk)
+            tile = stage.tile(chunk.x, chunk.y, grounds)
+            stage.apply(chunk, grounds, model.predict(tile[None])[0])
+
+    whole, alone = quickest(
+        everything, lambda: [model.predict(t[None]) for t in tiles], rounds=rounds
+    )
+    detail = (
+        f"{whole * 1000 / 9:.1f} ms against {alone * 1000 / 9:.1f} ms a chunk, on the same tiles"
+    )
+    measure = f"{world.profile.name}: the whole stage against inference alone"
+    return Row(measure, whole / alone, at_most=2, detail=detail)
+
+
+def pytorch(model: Model, tiles: Heights) -> Iterator[Row]:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    expected = model.predict(tiles)
+    for half, tolerance in ((False, FLOAT_TOLERANCE), (True, HALF_TOLERANCE)):
+        change = TorchModel(ERODE, device=device, half=half).predict(tiles)
+        yield Row(
+            f"PyTorch in float{16 if half else 32} against ONNX Runtime",
+            float(np.abs(change - expected).max()),
+            " blocks",
+            at_most=tolerance,
+            detail=f"the largest difference in {len(tiles)} chunks, on the {device}",
+        )
+    if device == "cuda":
+        on_gpu = TorchModel(ERODE, device=device)
+        batch = np.resize(tiles, (on_gpu.batch, *tiles.shape[1:]))
+        yield Row(
+            "On the GPU, batched, transfers included",
+            gpu_check.chunks_a_second(on_gpu, batch, seconds=3),
+            " chunks/s",
+            at_least=gpu_check.H100_CHUNKS_A_SECOND,
+            detail=f"{torch.cuda.get_device_name()}; the target is for an H100",
+        )
+
+
+def rows() -> Iterator[Row]:
+    model, tiles = Model(ERODE), []
+    settings = Settings.load(
+        profile=["demo", "libtcod"], game=libtcod().parent, seed=26879, store="off"
+    )
+    with Service(settings) as service:
+        for name in service.profiles:
+            training = simulated(service, name, BASELINE_MAPS, for_testing=False)
+            yield from accuracy(model, name, training, simulated(service, name, TEST_MAPS, True))
+            world = service.world(name)
+            chunks = list(world.chunks(SURROUNDINGS))
+            maps = [read_ground(chunk).height for chunk in chunks]
+            heights = np.block([maps[at : at + 5] for at in range(0, 25, 5)]).astype(np.float32)
+            yield seams(model, name, heights)
+            yield whole_stage(model, world, chunks)
+            tiles += [around(heights, model.halo, *place) for place in AREA[:3]]
+    yield against_simulator(model, heights)
+    yield from pytorch(model, np.stack(tiles))
+
+
+if __name__ == "__main__":
+    report("Erosion", rows())
+    if not torch.cuda.is_available():
+        print("\nThe H100 row was not measured: this machine has no GPU.")

@@ -1,0 +1,177 @@
+"""Post-processing as users reach it: real guests, workers, stores, commands and a server."""
+
+import json
+from concurrent.futures import wait
+
+import numpy as np
+import pytest
+
+from tests.neural import models, scenes
+from tests.server import serve, wait_until
+from tests.support import GUESTS, run_tgen
+from tgen import World
+from tgen.emulator import GuestFault
+from tgen.neural.catalog import ERODE
+from tgen.neural.errors import ModelError
+from tgen.neural.model import Model
+from tgen.terrain import formats, tgc
+from tgen.world import ClosedError, NotFoundError, Service, Settings
+
+GRID, HILLS = GUESTS / "grid" / "grid.toml", GUESTS / "grid" / "hills.toml"
+NULL_WRITE, SLOW = 65001, 65004
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("post")
+    # Sound on the probe, which is land; NaN under the sea.
+    nodes = [models.node("Add", "h lift", "over"), models.node("Sqrt", "over", "change")]
+    given = {
+        "unusual": models.unusual(folder / "unusual.onnx"),
+        "root": models.write(folder / "root.onnx", nodes, {"lift": 0.0}),
+    }
+    settings = Settings.load(
+        profile=[GRID, HILLS, "demo"], store=folder / "store", workers=1, queue=4, models=given
+    )
+    with Service(settings) as service:
+        yield service
+
+
+def square(x, y, radius=1):
+    span = range(-radius, radius + 1)
+    return [(x + i, y + j) for j in span for i in span]
+
+
+def heights(chunks, across):
+    maps = [chunk.height for chunk in chunks]
+    return np.block([maps[row : row + across] for row in range(0, len(maps), across)])
+
+
+def far_from_the_sea(ground):
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(ground, 14, mode="edge"), 29, axis=0)
+    return np.lib.stride_tricks.sliding_window_view(windows.min(axis=2), 29, axis=1).min(axis=2) > 0
+
+
+def test_chunks_equal_one_inference_over_the_whole_area(service):
+    world, model = service.world("hills", seed=1), Model(ERODE)
+    eroded = heights(world.chunks(square(50, 50), post="erode"), 3)
+    raw = heights(world.chunks(square(50, 50, 2)), 5)
+    spare = 256 - model.halo
+    change = model.predict(raw[None, spare:-spare, spare:-spare].astype(np.float32))[0]
+    inland, before = (a[256:-256, 256:-256] for a in (far_from_the_sea(raw), raw))
+    assert inland.mean() > 0.4 and change.std() > 0.5
+    assert np.array_equal(eroded[inland], np.maximum(before + np.rint(change), 1)[inland])
+
+
+def test_neighbours_are_generated_once_and_stored_raw(service):
+    world = service.world("grid", seed=2)
+    before = service.stats().generated
+    eroded = list(world.chunks(square(50, 50), post="erode"))
+    # 16 columns a chunk, and 40 of reach: three raw rings around the nine.
+    assert service.stats().generated - before == 9 * 9 + len(eroded)
+    stored = tgc.decode(world.stored(50, 50))
+    assert np.array_equal(stored.height, stored.values)
+    assert tgc.decode(world.stored(50, 50, post="erode")) == eroded[4] != stored
+    assert np.array_equal(eroded[4].values, stored.values)
+
+
+def test_order_and_store_change_nothing(service):
+    together = list(service.world("grid", seed=3).chunks(square(50, 50), post="erode"))
+    with World(GRID, 3, store="off", workers=1) as world:
+        alone = [world.chunk(*place, post="erode") for place in reversed(square(50, 50))]
+    assert alone[::-1] == together
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (65535, 0), (65535, 65535)])
+def test_the_worlds_corners(service, corner):
+    world = service.world("grid", seed=4)
+    chunk = world.chunk(*corner, post="erode")
+    assert (chunk.x, chunk.y) == corner
+    assert not np.array_equal(chunk.height, world.chunk(*corner).height)
+
+
+def test_the_demo_stays_sound(service):
+    world, places = (
+        service.world("demo"),
+        [(32802, 32802), (32803, 32802), (32802, 32803), (32803, 32803)],
+    )
+    raw, done = (
+        dict(zip(places, world.chunks(places, post=post), strict=True)) for post in (None, "erode")
+    )
+    lowest = min(chunk.bottom.min() for chunk in (*raw.values(), *done.values()))
+    depth = max((chunk.bottom + chunk.count).max() for chunk in raw.values()) + 8 - lowest
+    before, after = (scenes.to_scene(chunks, depth, lowest) for chunks in (raw, done))
+
+    assert (scenes.ground_height(after) < scenes.ground_height(before) - 1).mean() > 0.2
+    for fixed in (scenes.WATER, scenes.ROOF):
+        assert np.array_equal(after == fixed, before == fixed)
+    houses = (before == scenes.ROOF).any(axis=2)
+    assert houses.any() and np.array_equal(after[houses], before[houses])
+    (caves, sky), (old_caves, old_sky) = scenes.caves_and_sky(after), scenes.caves_and_sky(before)
+    assert caves.any() and np.array_equal(caves, old_caves)
+    assert not (scenes.faces_between(caves, sky) & ~scenes.faces_between(caves, old_sky)).any()
+    assert (after == scenes.LEAVES).sum() == (before == scenes.LEAVES).sum()
+    # Near the rim, a crown's trunk may be outside the scene.
+    loose, old_loose = (scenes.floating(s)[16:-16, 16:-16].sum() for s in (after, before))
+    assert loose <= old_loose
+
+
+def test_an_operators_model(service):
+    world = service.world("hills", seed=1)
+    raw = heights(world.chunks(square(50, 50)), 3)
+    expected = raw[256:512, 256:512] + models.unusual_in_numpy(raw[255:513, 255:513])
+    chunk = world.chunk(50, 50, post="unusual")
+    inland = far_from_the_sea(raw)[256:512, 256:512] & (expected > 1)
+    assert inland.any() and np.abs(chunk.height - expected)[inland].max() < 0.501
+    assert len({world.key(post) for post in (None, "erode", "unusual")}) == 3
+
+
+def test_a_nan_fails_its_chunk_and_nothing_is_stored(service):
+    world = service.world("hills", seed=1)
+    place = next(p for p in square(50, 50) if world.chunk(*p).height.min() < 0)
+    with pytest.raises(ModelError, match=r"root\.onnx gave NaN"):
+        world.chunk(*place, post="root")
+    assert world.stored(*place, post="root") is None
+
+
+def test_a_neighbours_fault_fails_that_chunk_alone(service):
+    world = service.world("hills", seed=5)
+    with pytest.raises(GuestFault):
+        world.chunk(NULL_WRITE - 1, 7, post="erode")
+    assert world.chunk(NULL_WRITE - 2, 7, post="erode").x == NULL_WRITE - 2
+
+
+def test_an_unknown_name_lists_the_known(service):
+    with pytest.raises(NotFoundError, match="erode, unusual, root"):
+        service.world().chunk(1, 1, post="erosion")
+
+
+def test_cancelling_drops_the_neighbours_and_closing_fails_the_rest(tmp_path):
+    with Service(Settings.load(profile=GRID, store="off", workers=1)) as service:
+        world = service.world()
+        world.request(SLOW, 60_000)
+        future = world.request(50, 50, post="erode")
+        wait_until(lambda: service.stats().queued >= 40)
+        assert future.cancel()
+        wait_until(lambda: service.stats().queued <= 1)
+        future = world.request(50, 50, post="erode")
+    assert wait([future], timeout=30).done
+    assert isinstance(future.exception(), ClosedError)
+
+
+def test_a_wrong_model_is_refused_at_the_start(tmp_path):
+    with pytest.raises(ModelError, match="halo"):
+        World(GRID, models={"soft": models.blur(tmp_path / "soft.onnx")})
+
+
+def test_commands_and_server_agree_with_python(service, tmp_path):
+    expected = service.world("grid", seed=6).chunk(50, 50, post="erode")
+    options = ("--profile", GRID, "--seed", 6, "--workers", 1, "--post", "erode")
+    options += ("--store", tmp_path / "commands")
+    done = run_tgen("pregen", "--rect", "50,50,51,51", "--json", *options)
+    assert json.loads(done.stdout) == {"total": 4, "generated": 4, "skipped": 0, "failed": 0}
+    assert run_tgen("chunk", 50, 50, "-o", tmp_path / "c.tgc", *options).returncode == 0
+    assert formats.load(tmp_path / "c.tgc") == expected
+    with serve(tmp_path, "--profile", GRID, "--workers", 1) as server:
+        reply = server.client.get("/v1/chunks/50/50.tgc?seed=6&post=erode")
+    assert tgc.decode(reply.content) == expected

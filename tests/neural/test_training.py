@@ -1,0 +1,176 @@
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support import GUESTS, need_module, run_tgen
+from tgen.errors import InputError
+from tgen.neural.catalog import ERODE
+from tgen.neural.model import Model
+from tgen.neural.synthetic import synthetic_terrain
+
+h5py = need_module("h5py")
+for _module in ("torch", "onnx", "numba"):
+    need_module(_module)
+from tgen.neural.training import dataset  # noqa: E402
+from tgen.neural.training.evaluate import Score, fine_detail, predict_maps  # noqa: E402
+from tgen.neural.training.run import Run  # noqa: E402
+from tgen.neural.training.simulator import HALO, simulate  # noqa: E402
+
+TINY = ("--profile", GUESTS / "grid" / "hills.toml", "--workers", 1, "--device", "cpu")
+TINY += ("--maps", 1, "--synthetic-maps", 1, "--test-maps", 1, "--batch", 1)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training") / "run"
+    done = run_tgen("train", "-o", folder, *TINY, "--steps", 60)
+    assert done.returncode == 0, done.stderr
+    assert "| hills |" in done.stdout and "ms in int8" in done.stdout
+    return Run(folder)
+
+
+def recipe(heights):
+    """The simulator as docs/erosion.md words it, in plain NumPy, on a map that wraps around."""
+
+    def at(values, dy, dx):
+        return np.roll(values, (-dy, -dx), axis=(0, 1))
+
+    around = [(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]
+    sides = [step for step in around if 0 in step]
+    ground = (at(heights, -1, 0) + 2 * heights + at(heights, 1, 0)) / 4
+    ground = (at(ground, 0, -1) + 2 * ground + at(ground, 0, 1)) / 4
+    water = np.ones_like(ground)
+    for _ in range(40):
+        slopes = np.array([(ground - at(ground, *s)).clip(0) / np.hypot(*s) for s in around])
+        shares = slopes**2 / ((slopes**2).sum(axis=0) + 1e-12)
+        for _ in range(2):
+            flows = zip(shares * water, around, strict=True)
+            water = 1 + 0.96 * sum(at(flow, -dy, -dx) for flow, (dy, dx) in flows)
+        ground = ground - np.minimum(0.07 * np.sqrt(water), 0.9) * slopes.max(axis=0)
+        rises = np.array([at(ground, *side) - ground for side in sides])
+        ground = ground + 0.15 * (np.sign(rises) * (np.abs(rises) - 1.2).clip(0)).sum(axis=0)
+        ground = ground + 0.05 * sum(at(ground, *side) - ground for side in sides)
+    return ground - heights
+
+
+def test_the_simulator_is_the_documented_recipe():
+    heights = synthetic_terrain(64, seed=1, slope=1.2)
+    # Repeated all round, the map has the context that wrapping gives the recipe.
+    change = simulate(np.pad(heights, HALO, mode="wrap"))[HALO:-HALO, HALO:-HALO]
+    assert change.mean() < -2
+    # Flow is chaotic: where two ways down tie, float32 and float64 part.
+    assert np.percentile(np.abs(change - recipe(heights.astype(float))), 90) < 0.02
+
+
+def test_scores():
+    y, x = np.indices((40, 40), dtype=np.float32)
+    ramp, ripple = (3 * x + y)[None], ((-1) ** (x + y))[None]
+    np.testing.assert_allclose(fine_detail(ramp + ripple), ripple[:, 6:-6, 6:-6], atol=1e-3)
+    score = Score.of(ramp + ripple / 2, ramp + ripple)
+    assert score.detail_r2 == pytest.approx(0.75, abs=1e-3)
+    assert score.r2 == pytest.approx(1 - 0.25 / (10 * (40**2 - 1) / 12 + 1))
+    assert score.rms_error == pytest.approx(0.5)
+
+
+def test_the_bundled_model_follows_the_simulator_on_unseen_terrain():
+    heights = np.stack([synthetic_terrain(320, 10_001 + n, 0.3 + 0.4 * n) for n in range(4)])
+    target = np.stack([simulate(ground)[HALO:-HALO, HALO:-HALO] for ground in heights])
+    score = Score.of(predict_maps(Model(ERODE), heights), target)
+    assert score.r2 > 0.97 and score.detail_r2 > 0.6
+
+
+def test_a_run_learns_and_writes_models_that_pass_the_checks(run):
+    report = json.loads((run.folder / "report.json").read_text())
+    assert report["steps"] == 60 and set(report["scores"]) == {"hills", "synthetic"}
+    assert report["scores"]["synthetic"]["model"]["r2"] > 0.3
+    scores = report["scores"]["synthetic"]
+    assert scores["int8_rms_difference"] > 0
+    assert scores["int8"]["r2"] == pytest.approx(scores["model"]["r2"], abs=0.1)
+    for path in (run.model, run.int8_model):
+        Model(path).check()
+    assert run.int8_model.stat().st_size < run.model.stat().st_size / 2
+
+
+def test_the_data_set_keeps_test_seeds_apart(run):
+    with h5py.File(run.data) as file:
+        for source in ("hills", "synthetic"):
+            train, test = (file[f"{split}/{source}/heights"][0] for split in ("train", "test"))
+            assert train.shape == (512, 512) and (train != test).mean() > 0.5
+
+
+def test_crops_line_up_with_their_targets(tmp_path):
+    ground = synthetic_terrain(512, seed=1)
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        file["train/same/heights"], file["train/same/change"] = (
+            ground[None],
+            ground[None, 64:-64, 64:-64],
+        )
+    batches = list(dataset.batches(tmp_path / "data.h5", range(12), size=2, crop=80, halo=24))
+    assert len(batches) == 12
+    for heights, target in batches:
+        assert not np.ptp(heights[:, :, 24:-24, 24:-24] - target, axis=(1, 2, 3)).any()
+
+
+def test_an_interrupted_run_ends_as_an_unbroken_one_does(run, tmp_path):
+    checkpoint = tmp_path / "checkpoint.npz"
+    unbroken = Run(tmp_path).trainer(None, 0.02, "cpu")
+
+    def save_midway(step, loss):
+        if step == 3:
+            unbroken.save(checkpoint)
+
+    unbroken.train(run.data, tmp_path / "other.npz", 6, 1, save_midway)
+    resumed, steps = Run(tmp_path).trainer(None, 0.02, "cpu"), []
+    resumed.train(run.data, checkpoint, 6, 1, lambda step, loss: steps.append(step))
+    assert steps == [4, 5, 6]
+    for name, weight in resumed.network.state_dict().items():
+        np.testing.assert_allclose(weight, unbroken.network.state_dict()[name], atol=1e-6)
+
+
+def test_training_can_start_from_the_bundled_weights(tmp_path):
+    network = Run(tmp_path).trainer(ERODE, 0.02, "cpu").network
+    assert np.array_equal(network.head.weight.detach(), Model(ERODE).weights()["head.weight"])
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+@pytest.mark.parametrize("damage", ["pickle", "pickle inside", "cut short", "empty"])
+def test_a_damaged_checkpoint_is_refused_and_no_pickle_runs(run, tmp_path, damage):
+    path, trap = Run(tmp_path).checkpoint, Trap(tmp_path / "ran")
+    if damage == "pickle inside":
+        np.savez(path, version=np.array([trap]))
+    else:
+        contents = {"pickle": pickle.dumps(trap), "cut short": run.checkpoint.read_bytes()[:5000]}
+        path.write_bytes(contents.get(damage, b""))
+    with pytest.raises(InputError, match="damaged"):
+        Run(tmp_path).trainer(None, 0.02, "cpu")
+    assert not trap.path.exists()
+
+
+def test_a_folder_of_another_run_is_left_alone(run, tmp_path):
+    for name in ("plan.json", "model.onnx"):
+        shutil.copy(run.folder / name, tmp_path)
+    plan = json.loads((tmp_path / "plan.json").read_text())
+    Run(tmp_path).claim(plan)
+    with pytest.raises(InputError, match="give another folder"):
+        Run(tmp_path).claim(plan | {"maps": 2})
+    assert json.loads((tmp_path / "plan.json").read_text()) == plan
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    script = "import sys; sys.modules['torch'] = None; from tgen.cli import main; main()"
+    command = [sys.executable, "-c", script, "train", "-o", tmp_path / "run"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and 'pip install ".[train]"' in done.stderr
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,105 @@
+"""Check and time the GPU path: `python -m tgen.neural.gpu_check`.
+
+It needs NumPy, PyTorch and ONNX Runtime alone, so it runs from a bare clone on a borrowed machine.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tgen.errors import MissingExtraError, TgenError
+from tgen.neural.catalog import ERODE
+from tgen.neural.devices import choose_device
+from tgen.neural.model import Heights, Model
+from tgen.neural.synthetic import synthetic_terrain
+
+if TYPE_CHECKING:
+    from tgen.neural.torch_model import TorchModel
+
+SLOPES = (0.2, 0.6, 1.0, 1.5)
+H100_CHUNKS_A_SECOND = 2000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Check and time the erosion model in PyTorch.")
+    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
+    parser.add_argument("--model", type=Path, default=ERODE, help="a model.onnx from `tgen train`")
+    parser.add_argument("--size", type=int, default=256, help="columns on a chunk's side")
+    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=3, help="for each timing")
+    options = parser.parse_args()
+    if min(options.size, options.batch) < 1:
+        parser.error("--size and --batch must be 1 or more")
+    try:
+        passed = _run(options)
+    except TgenError as error:
+        sys.exit(str(error))
+    sys.exit(0 if passed else "A check failed. Use --device cpu until that is mended.")
+
+
+def _run(options: argparse.Namespace) -> bool:
+    device = choose_device(options.device)
+    try:
+        import torch
+    except ImportError:
+        raise MissingExtraError.for_extra("gpu", "This check") from None
+    from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
+
+    reference = Model(options.model)
+    core = reference.core_for(options.size)
+    side = core + 2 * reference.halo
+    tiles = np.stack([synthetic_terrain(side, n + 1, slope) for n, slope in enumerate(SLOPES)])
+    name = torch.cuda.get_device_name() if device == "cuda" else "CPU"
+    print(f"{name}, PyTorch {torch.__version__}, chunks of {core}×{core}")
+
+    passed = True
+    for half, tolerance in ((False, FLOAT_TOLERANCE), (True, HALF_TOLERANCE)):
+        model = TorchModel(options.model, device=device, half=half)
+        precision = "float16" if half else "float32"
+        for what, difference in _differences(model, reference, tiles):
+            holds = difference <= tolerance
+            passed &= holds
+            verdict = "ok" if holds else "FAILED"
+            print(f"{precision} {what}: {difference:.2g} blocks, at most {tolerance}: {verdict}")
+        rate = chunks_a_second(
+            model, np.resize(tiles, (options.batch, side, side)), options.seconds
+        )
+        print(
+            f"{precision} in batches of {options.batch}, transfers included: {rate:,.0f} chunks a "
+            f"second (an H100 should reach {H100_CHUNKS_A_SECOND:,})"
+        )
+    return passed
+
+
+def _differences(
+    model: "TorchModel", reference: Model, tiles: Heights
+) -> Iterator[tuple[str, float]]:
+    def largest(a: Heights, b: Heights) -> float:
+        return float(np.abs(a - b).max())
+
+    together = model.predict(tiles)
+    yield "against ONNX Runtime", largest(together, reference.predict(tiles))
+    yield "alone against batched", largest(model.predict(tiles[-1:]), together[-1:])
+    cut = together.shape[-1] // 2 // model.stride * model.stride
+    yield (
+        "part against whole",
+        largest(model.predict(tiles[:, cut:, cut:]), together[:, cut:, cut:]),
+    )
+    yield "4,000 blocks higher", largest(model.predict(tiles + 4000), together)
+
+
+def chunks_a_second(model: "TorchModel", batch: Heights, seconds: float) -> float:
+    model.predict(batch)  # the first of a shape allocates, and picks kernels
+    start, done = time.perf_counter(), 0
+    while not done or time.perf_counter() - start < seconds:
+        done += len(model.predict(batch))
+    return done / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main()
