@@ -116,7 +116,7 @@ def test_a_bucket_that_refuses_stops_jobs_but_not_requests(
 
 
 def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, open_service, store):
-    command = ["pregen", "--profile", GRID, "--rect", "0,0,11,11", "--json"]
+    command = ["pregen", "--profile", GRID, "--rect", "0,0,15,15", "--json"]
     command += ["--store", f"s3://{BUCKET}/run", "--scheduler", cluster.address]
     with (
         cluster.worker("doomed", os.environ) as doomed,
@@ -124,19 +124,20 @@ def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, op
         started_tgen(*command) as pregen,
     ):
         workers = [psutil.Process(worker.pid) for worker in (doomed, survivor)]
+        wait_until(lambda: all(worker.children() for worker in workers), 120)
         wait_until(lambda: len(names_in(bucket, "run")) > 10, 120)
         guests = [worker.children() for worker in workers]
         orphans = workers[0].children(recursive=True)
         doomed.kill()
-        assert len(names_in(bucket, "run")) < 144
+        assert len(names_in(bucket, "run")) < 256
         counts = json.loads(pregen.communicate()[0])
         assert workers[1].children() == guests[1], "the booted generator was not kept"
     assert pregen.returncode == 0
-    assert counts["generated"] + counts["skipped"] == counts["total"] == 144
+    assert counts["generated"] + counts["skipped"] == counts["total"] == 256
     assert orphans and all_gone(orphans)
 
     local = open_service()
-    local.jobs.run(local.world(), Rect(0, 0, 11, 11))
+    local.jobs.run(local.world(), Rect(0, 0, 15, 15))
     files = [*chunk_files(store), *store.glob("*/world.json")]
     expected = {f"run/{file.relative_to(store)}": file.read_bytes() for file in files}
     assert {name: bucket.get(name).bytes() for name in names_in(bucket, "run")} == expected

@@ -1,6 +1,7 @@
 import random
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -18,6 +19,7 @@ from tests.world.rig import (
 )
 from tgen.terrain.areas import Circle, Listed, Rect
 from tgen.world import JobStateError, NotFoundError, StoreError
+from tgen.world.jobs import Jobs
 
 ENDLESS = Rect(0, 0, 4999, 4999)
 
@@ -121,12 +123,13 @@ def test_a_restarted_server_goes_on_where_it_stopped(open_service, store, monkey
     monkeypatch.setattr("tgen.world.jobs.runner.CHECKPOINT_SECONDS", 0.01)
     first = open_service()
     job = first.jobs.create(first.world(), Rect(0, 0, 19, 9))
+    first.on_generated.append(lambda _: time.sleep(0.05))
     first.jobs.start()
-    wait_until(lambda: chunk_files(store))
+    wait_until(lambda: first.jobs.get(job.id).generated)
     first.close()
 
     second = open_service()
-    assert 0 <= second.jobs.get(job.id).generated < 200
+    assert 0 < second.jobs.get(job.id).generated < 200
     second.jobs.start()
     job = until_state(second, job, "done")
     assert len(stored_places(store)) == job.generated + job.skipped == 200
@@ -202,6 +205,18 @@ def test_any_damage_leaves_a_usable_list(open_service, store):
         service.jobs.list()
         job = service.jobs.create(service.world(), Rect(0, 0, 1, 1))
         assert service.jobs.pause(job.id).state == "paused"
+
+
+@pytest.mark.parametrize("nonsense", ["'$.total', 99", "'$.seed', 1e12", "'$.id', 'abc'"])
+def test_a_record_that_is_damaged_but_readable_holds_up_no_other_job(service, nonsense):
+    world = service.world(seed=3)
+    with closing(Jobs(service.settings, service.store, service.world)) as jobs:
+        first, second = (jobs.create(world, Rect(x, 0, x, 0)) for x in (1, 2))
+        with closing(sqlite3.connect(f"{service.store.location}/jobs.sqlite")) as db, db:
+            change = f"UPDATE jobs SET record = json_set(record, {nonsense}) WHERE id = ?"
+            db.execute(change, (first.id,))
+        jobs.start()
+        until_state(service, second, "done")
 
 
 def test_a_running_job_outlives_its_list(open_service, store, tmp_path):

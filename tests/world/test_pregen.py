@@ -41,7 +41,7 @@ def test_a_list_with_a_failing_chunk(store, tmp_path):
 
 
 def test_the_same_command_finishes_after_any_interruption(store, open_service):
-    command = pregen(store, "--rect", "0,0,29,29", "--json")
+    command = pregen(store, "--rect", "0,0,39,39", "--json")
     jobs = open_service().jobs
     stops = [(signal.SIGKILL, -9, "queued"), (signal.SIGINT, 130, "paused")]
     for number, status, state in [*stops, (signal.SIGTERM, 143, "paused")]:
@@ -58,10 +58,10 @@ def test_the_same_command_finishes_after_any_interruption(store, open_service):
     chunk_files(store)[0].write_bytes(b"damaged")
     sound = len(chunk_files(store)) - 1
     result = run_tgen(*command)
-    expected = {"total": 900, "generated": 900 - sound, "skipped": sound, "failed": 0}
+    expected = {"total": 1600, "generated": 1600 - sound, "skipped": sound, "failed": 0}
     assert (result.returncode, json.loads(result.stdout)) == (0, expected)
     places = {place_of(tgc.decode(file.read_bytes())) for file in chunk_files(store)}
-    assert places == {(x, y) for x in range(30) for y in range(30)}
+    assert places == {(x, y) for x in range(40) for y in range(40)}
     assert [job.state for job in jobs.list()] == ["done"]
 
 

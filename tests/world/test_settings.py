@@ -60,6 +60,12 @@ def test_the_default_store_is_in_the_users_data_folder(monkeypatch, tmp_path):
     assert Path(Settings.load().store).is_relative_to(tmp_path)
 
 
+def test_cores_are_counted_on_systems_without_affinity(monkeypatch):
+    monkeypatch.delattr("os.sched_getaffinity", raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 7)
+    assert Settings.load().workers == 7
+
+
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "pregeneration.md").read_text()
     assert [name for name in Settings.model_fields if f"`TGEN_{name.upper()}`" not in page] == []

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import sys
@@ -11,7 +12,7 @@ from tests.support import run_tgen
 from tests.world.rig import GRID, chunk_files, copy_of_grid, place_of, run_with_mounts
 from tgen.terrain.areas import Rect
 from tgen.world import StoreError
-from tgen.world.store import Store
+from tgen.world.store import Identity, Store
 
 DAMAGE = {
     "empty": lambda data, other: b"",
@@ -72,6 +73,11 @@ def test_the_key_follows_what_decides_the_content(open_service, tmp_path):
         binary.write(b"\0")
     keys.append(key())
     assert len(set(keys)) == 5
+
+
+def test_keys_stay_the_same_from_release_to_release():
+    expected = hashlib.sha256(b'[1, 1, "abc", 7, null]').hexdigest()[:24]
+    assert Identity("any name", "abc", 7).key == expected
 
 
 def test_a_binary_changed_while_open_is_not_stored_under_the_old_key(open_service, tmp_path, store):

@@ -67,6 +67,11 @@ def remove(
     if not key:
         with Service(settings) as service:
             key = service.world().key(post)
+        if key not in store.world_keys():
+            raise InputError(
+                f"{store.location} holds no such world. `tgen store list` shows what it holds, "
+                "including worlds of earlier binaries and profiles."
+            )
     matches = [known for known in store.world_keys() if known.startswith(key.lower())]
     if len(matches) != 1:
         raise InputError(

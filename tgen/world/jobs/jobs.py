@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tgen.errors import InputError, TgenError
 from tgen.terrain.areas import Area
-from tgen.world.errors import ClosedError, NotFoundError, StoreError
+from tgen.world.errors import ClosedError, StoreError
 from tgen.world.jobs.job import ACTIVE, UNFINISHED, Job, clip
 from tgen.world.jobs.runner import CHECKPOINT_SECONDS, Filler, LocalFiller, Runner
 from tgen.world.jobs.table import JobTable
@@ -135,7 +135,7 @@ class Jobs:
         try:
             world = self._worlds(job.profile, job.seed)
             key = world.key(job.post)
-        except NotFoundError:
+        except InputError:
             return False
         if key != job.key and world.profile.source != job.source:
             return False
@@ -178,7 +178,7 @@ class Jobs:
         job.state, job.error = "running", None
         try:
             Runner(job, clip(area, world), filler).run(checkpoint)
-            job.state = "done" if job.settled >= job.total else "queued"
+            job.state = "done" if wanted or job.settled >= job.total else "queued"
         except ClosedError:
             job.state = "queued"
         except TgenError as error:

@@ -180,7 +180,7 @@ class JobTable:
     def _unusable(self, cause: object) -> StoreError:
         return StoreError(
             f"Cannot use the job list {self.path}: {cause}. Check the free space and write "
-            "access there, or name another file with TGEN_JOBS."
+            "access there, or give another --store, or another file in TGEN_JOBS."
         )
 
 
@@ -193,9 +193,13 @@ def _record(job: Job) -> str:
 
 
 def _select(db: sqlite3.Connection, condition: str, *values: Any) -> list[Job]:
-    rows = db.execute(f"SELECT state, record FROM jobs WHERE {condition} ORDER BY rowid", values)
+    rows = db.execute(
+        f"SELECT id, state, record FROM jobs WHERE {condition} ORDER BY rowid", values
+    )
     try:
-        jobs = [Job(**json.loads(record), state=state) for state, record in rows]
+        jobs = [
+            Job(**json.loads(record) | {"id": name, "state": state}) for name, state, record in rows
+        ]
     except (ValueError, TypeError) as error:
         raise sqlite3.DatabaseError("a job's record makes no sense") from error
     for job in jobs:
