@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,16 +19,22 @@ from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
 from tgen.neural.training.dataset import MAP, Batch
 from tgen.neural.training.evaluate import LinearBaseline, Score, predict_maps
 from tgen.neural.training.simulator import HALO, simulate
-from tgen.terrain import Chunk, tgc
+from tgen.terrain import Chunk
 from tgen.world import Service, Settings, World
 from tgen.world.samples import sample_maps
 
 SIZE = 256
 TEST_MAPS, BASELINE_MAPS = 16, 8
-# Around the demo's home: sea, a village, woods, caves and a mountain.
-FIRST = 32802
-AREA = [(FIRST + x, FIRST + y) for y in range(3) for x in range(3)]
-SURROUNDINGS = [(FIRST + x, FIRST + y) for y in range(-1, 4) for x in range(-1, 4)]
+HOME = (32803, 32803)
+"""In the demo: sea, a village, woods, caves and a mountain."""
+JUNGLE = (31218, 5392)
+"""The costliest kind of chunk to apply a change to."""
+AREA = [(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)]
+
+
+def surroundings(world: World, x: int, y: int) -> list[Chunk]:
+    """The 3×3 area around (x, y), and the ring around that."""
+    return list(world.chunks((x + i, y + j) for j in range(-2, 3) for i in range(-2, 3)))
 
 
 def quickest(*works: Callable[[], object], rounds: int = 7) -> list[float]:
@@ -58,8 +65,8 @@ def accuracy(model: Model, name: str, training: Batch, test: Batch) -> Iterator[
 
 
 def around(heights: Heights, halo: int, x: int, y: int, side: int = SIZE) -> Heights:
-    """The tile of chunk (x, y), from the heights of SURROUNDINGS."""
-    top, left = (y - FIRST + 1) * SIZE, (x - FIRST + 1) * SIZE
+    """The tile of the chunk that is (x, y) from the middle of some surroundings."""
+    top, left = (y + 2) * SIZE, (x + 2) * SIZE
     return heights[top - halo : top + side + halo, left - halo : left + side + halo]
 
 
@@ -83,29 +90,28 @@ def against_simulator(model: Model, heights: Heights) -> Row:
     )
 
 
-def whole_stage(model: Model, world: World, chunks: list[Chunk]) -> Row:
+def whole_stage(model: Model, name: str, world: World, chunks: list[Chunk]) -> Row:
     """In an area, each chunk's ground is read once and serves its eight neighbours too."""
     stage = Stage(model, SIZE, world.profile.bounds)
     grounds = {(chunk.x, chunk.y): read_ground(chunk) for chunk in chunks}
-    inner = [tgc.encode(chunk) for chunk in chunks if (chunk.x, chunk.y) in AREA]
-    tiles = [stage.tile(*place, grounds) for place in AREA]
-    rounds = 7
-    # Fresh ones for each round, since a chunk remembers what it has worked out.
-    fresh = [[tgc.decode(data) for data in inner] for _ in range(rounds)]
+    middle = chunks[len(chunks) // 2]
+    inner = [chunk for chunk in chunks if (chunk.x - middle.x, chunk.y - middle.y) in AREA]
 
-    def everything() -> None:
-        for chunk in fresh.pop():
-            grounds[chunk.x, chunk.y] = read_ground(chunk)
-            tile = stage.tile(chunk.x, chunk.y, grounds)
-            stage.apply(chunk, grounds, model.predict(tile[None])[0])
+    def everything(chunk: Chunk) -> None:
+        chunk = replace(chunk)  # a copy has forgotten what it worked out last time
+        grounds[chunk.x, chunk.y] = read_ground(chunk)
+        tile = stage.tile(chunk.x, chunk.y, grounds)
+        stage.apply(chunk, grounds, model.predict(tile[None])[0])
 
-    whole, alone = quickest(
-        everything, lambda: [model.predict(t[None]) for t in tiles], rounds=rounds
-    )
+    def both(chunk: Chunk) -> list[float]:
+        tile = stage.tile(chunk.x, chunk.y, grounds)
+        return quickest(partial(everything, chunk), partial(model.predict, tile[None]))
+
+    whole, alone = np.sum([both(chunk) for chunk in inner], axis=0)
     detail = (
         f"{whole * 1000 / 9:.1f} ms against {alone * 1000 / 9:.1f} ms a chunk, on the same tiles"
     )
-    measure = f"{world.profile.name}: the whole stage against inference alone"
+    measure = f"{name}: the whole stage against inference alone"
     return Row(measure, whole / alone, at_most=2, detail=detail)
 
 
@@ -135,20 +141,21 @@ def pytorch(model: Model, tiles: Heights) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     model, tiles = Model(ERODE), []
-    settings = Settings.load(
-        profile=["demo", "libtcod"], game=libtcod().parent, seed=26879, store="off"
-    )
+    game = libtcod().parent  # type: ignore[no-untyped-call]
+    settings = Settings.load(profile=["demo", "libtcod"], game=game, seed=26879, store="off")
     with Service(settings) as service:
         for name in service.profiles:
             training = simulated(service, name, BASELINE_MAPS, for_testing=False)
             yield from accuracy(model, name, training, simulated(service, name, TEST_MAPS, True))
             world = service.world(name)
-            chunks = list(world.chunks(SURROUNDINGS))
+            chunks = surroundings(world, *HOME)
             maps = [read_ground(chunk).height for chunk in chunks]
             heights = np.block([maps[at : at + 5] for at in range(0, 25, 5)]).astype(np.float32)
             yield seams(model, name, heights)
-            yield whole_stage(model, world, chunks)
+            yield whole_stage(model, name, world, chunks)
             tiles += [around(heights, model.halo, *place) for place in AREA[:3]]
+        demo = service.world("demo")
+        yield whole_stage(model, "demo, dense jungle", demo, surroundings(demo, *JUNGLE))
     yield against_simulator(model, heights)
     yield from pytorch(model, np.stack(tiles))
 

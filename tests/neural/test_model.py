@@ -1,9 +1,11 @@
+import hashlib
+
 import numpy as np
 import pytest
 
 from tests.neural import models
 from tests.neural.models import node, onnx
-from tests.support import DATA
+from tests.support import DATA, ROOT
 from tgen.neural.catalog import ERODE, catalog
 from tgen.neural.errors import ModelError
 from tgen.neural.model import Model
@@ -27,6 +29,11 @@ def test_the_bundled_model_is_small_and_seamless():
     assert ERODE.stat().st_size <= 1_000_000
     model = checked(ERODE)
     assert (model.halo, model.stride) == (24, 4)
+
+
+def test_the_model_card_describes_the_bundled_file():
+    card = (ROOT / "docs" / "model-card.md").read_text(encoding="utf-8")
+    assert hashlib.sha256(ERODE.read_bytes()).hexdigest() in card
 
 
 def test_the_bundled_model_is_built_from_standard_operators():

@@ -147,6 +147,14 @@ def test_caves_stay_in_place_and_closed(rough):
     assert (top == [GRASS, SOIL, SOIL]).all()
 
 
+def test_rising_ground_does_not_fill_a_caves_mouth(rough):
+    scene = scenes.land(np.where(X < 48, 24, 40))  # the model raises land of height 24
+    scene[30:34, 48:70, 24:27] = AIR
+    done = after(rough, scene)
+    assert scenes.ground_height(done)[90, 10] == 27
+    assert (done[30:34, 45:70, 24:27] == AIR).all()
+
+
 def test_a_building_is_untouched_and_its_edge_is_soft(rough):
     scene = scenes.land(np.full((SIDE, SIDE), 42))
     scene[27:37, 27:37, 42:47] = ROCK

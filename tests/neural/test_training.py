@@ -158,6 +158,12 @@ def test_a_damaged_checkpoint_is_refused_and_no_pickle_runs(run, tmp_path, damag
     assert not trap.path.exists()
 
 
+def test_a_damaged_data_set_is_named(run, tmp_path):
+    (tmp_path / "data.h5").write_bytes(run.data.read_bytes()[:5000])
+    with pytest.raises(InputError, match=r"data\.h5.*Delete it"):
+        dataset.read(tmp_path / "data.h5", "test")
+
+
 def test_a_folder_of_another_run_is_left_alone(run, tmp_path):
     for name in ("plan.json", "model.onnx"):
         shutil.copy(run.folder / name, tmp_path)

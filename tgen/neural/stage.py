@@ -33,6 +33,7 @@ _FADE_SLOPE = 2
 _MASK_REACH = _WALL + _FADE
 _AMPLE_ROOM = 200
 """Room to sink is counted in bytes, and this much stands for no limit."""
+_NO_LIMIT = 1 << 24
 
 
 class Square(NamedTuple):
@@ -76,9 +77,9 @@ class Stage:
         ground = grounds[chunk.x, chunk.y]
         own = Square(chunk.x * self.size, chunk.y * self.size, self.size)
         area = self._area(chunk.x, chunk.y, grounds)
-        weight, least = self._masks(area, grounds)
+        weight, least, most = self._masks(area, grounds)
         wanted = predicted[area.within(self._core(area))] * weight
-        change = np.maximum(np.rint(wanted).astype(np.int32), least)
+        change = np.clip(np.rint(wanted).astype(np.int32), least, most)
         if area == own:
             return reshape(chunk, ground, change, np.zeros(0, np.int32))
 
@@ -102,8 +103,8 @@ class Stage:
         side = self.model.core_for(area.side + max(past_x, past_y))
         return Square(area.x - past_x, area.y - past_y, side)
 
-    def _masks(self, area: Square, grounds: Grounds) -> tuple[Heights, Ints]:
-        """How much of the model's change each column takes, and the most that it may sink."""
+    def _masks(self, area: Square, grounds: Grounds) -> tuple[Heights, Ints, Ints]:
+        """How much of the model's change each column takes, and the bounds on the result."""
         wide = area.grown(_MASK_REACH)
         inner = area.within(wide)
         height = self._stitch(wide, grounds, lambda ground: ground.height)
@@ -113,16 +114,20 @@ class Stage:
         fade = np.maximum(_least_around(freedom, _FADE, slope=1)[inner], _UNTOUCHED) - _UNTOUCHED
         weight = fade * np.float32(1 / (OPEN - _UNTOUCHED))
         least = (DRY_LAND - height[inner]) * (fade > 0)
+        most = np.full_like(least, _NO_LIMIT)
         if floor.max() > DRY_LAND:
             floor = -_least_around(-floor, _WALL, slope=0)
             room = np.clip(height - floor, 0, _AMPLE_ROOM).astype(np.uint8)
             room[floor == DRY_LAND] = _AMPLE_ROOM
             room = _least_around(room, _FADE, _FADE_SLOPE)[inner]
-            np.maximum(least, -room.astype(np.int32), out=least, where=room < _AMPLE_ROOM)
-        return weight, least
+            # Rising is bounded too, or ground could fill a cave's mouth.
+            np.copyto(most, room, where=room < _AMPLE_ROOM)
+            np.maximum(least, -most, out=least)
+        return weight, least, most
 
     def _places(self, square: Square) -> Iterator[Place]:
-        return itertools.product(*map(range, *self._span(square)))
+        (x0, y0), (x1, y1) = self._span(square)
+        return itertools.product(range(x0, x1), range(y0, y1))
 
     def _span(self, square: Square) -> tuple[Place, Place]:
         """The first chunk under `square` that is in the world, and one past the last."""
@@ -170,7 +175,7 @@ class Stage:
 def _clearance(stems: Stems) -> Ints:
     """Air between the ground and each column's lowest stem. Those above it never meet it."""
     is_lowest = (np.diff(stems.x, prepend=-1) != 0) | (np.diff(stems.y, prepend=-1) != 0)
-    return np.where(is_lowest, stems.gap, np.int32(1 << 24))
+    return np.where(is_lowest, stems.gap, np.int32(_NO_LIMIT))
 
 
 def _least_around(values: NDArray[Number], reach: int, slope: int) -> NDArray[Number]:

@@ -13,6 +13,7 @@ _TRUNK, _CROWN, _BUSH, _BUSH_RIM = 2, 12, 4, 2
 """Columns that one step of the search covers."""
 REACH = _TRUNK + _CROWN + _BUSH_RIM
 _UNKNOWN = np.iinfo(np.int32).max
+_NONE = np.iinfo(np.intp).max
 
 
 def tree_shifts(stems: Stems, change: Ints) -> tuple[Ints, Indices]:
@@ -45,50 +46,49 @@ class _Forest:
         self._column = (stems.y.astype(np.intp) + 1) * width + stems.x + 1
         self._around = np.array([y * width + x for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
         self._has_next = np.diff(self._column, append=-1) == 0
-        has_previous = np.roll(self._has_next, 1)
-        self._is_stacked = self._has_next | has_previous
-        lowest = np.flatnonzero(~has_previous)
-        self._lowest = np.zeros(width * width, np.intp)
-        self._lowest[self._column[lowest]] = lowest
+        self._columns = width * width
 
     def agree(self, feet: Indices, underfoot: Ints, steps: int) -> Ints:
         """One shift for feet that touch: that which sinks least, as their ground can all do so."""
         shift = np.full_like(underfoot, _UNKNOWN)
         shift[feet] = np.minimum(underfoot[feet], 0)
-        ours, theirs = self._touching(feet, self._columns_of(feet))
-        is_foot = shift[theirs] != _UNKNOWN
-        ours, theirs = ours[is_foot], theirs[is_foot]
+        feet_by_column = np.full(self._columns, _NONE)
+        feet_by_column[self._column[feet]] = feet
+        ours, theirs = self._beside(feet, feet_by_column)
+        touch = self._touch(ours, theirs)
+        ours, theirs = ours[touch], theirs[touch]
         for _ in range(steps):
             np.maximum.at(shift, theirs, shift[ours])
         return shift[feet]
 
     def spread(self, shift: Ints, front: Indices, steps: int) -> None:
         """Hand the front's shifts on to stems that have none, so that each follows the nearest."""
-        unknown = shift == _UNKNOWN
-        wanted = self._columns_of(np.flatnonzero(unknown))
+        waiting = np.flatnonzero(shift == _UNKNOWN)
+        lowest_waiting = np.full(self._columns, _NONE)
         for _ in range(steps):
-            ours, theirs = self._touching(front, wanted)
-            is_new = unknown[theirs]
-            np.minimum.at(shift, theirs[is_new], shift[ours[is_new]])
-            front = np.flatnonzero(unknown & (shift != _UNKNOWN))
-            if not len(front):
+            if not len(front) or not len(waiting):
                 break
-            unknown[front] = False
-            wanted[self._column[front]] = self._is_stacked[front]
+            columns = self._column[waiting]
+            np.minimum.at(lowest_waiting, columns, waiting)
+            ours, theirs = self._with_those_above(*self._beside(front, lowest_waiting))
+            lowest_waiting[columns] = _NONE
+            touch = np.flatnonzero(self._touch(ours, theirs) & (shift[theirs] == _UNKNOWN))
+            np.minimum.at(shift, theirs[touch], shift[ours[touch]])
+            reached = shift[waiting] != _UNKNOWN
+            front, waiting = waiting[reached], waiting[~reached]
 
-    def _columns_of(self, stems: Indices) -> NDArray[np.bool_]:
-        marked = np.zeros(len(self._lowest), np.bool_)
-        marked[self._column[stems]] = True
-        return marked
+    def _beside(self, stems: Indices, by_column: Indices) -> tuple[Indices, Indices]:
+        """Pairs of one of `stems` and the stem that `by_column` names in a column next to it."""
+        others = by_column[self._around[:, None] + self._column[stems]].ravel()
+        hits = np.flatnonzero(others != _NONE)
+        return np.tile(stems, len(self._around))[hits], others[hits]
 
-    def _touching(self, stems: Indices, wanted: NDArray[np.bool_]) -> tuple[Indices, Indices]:
-        """Pairs of one of `stems` and a stem that touches it from a `wanted` column."""
-        columns = (self._column[stems, None] + self._around).ravel()
-        hits = np.flatnonzero(wanted[columns])
-        ours, theirs = [stems[hits >> 3]], [self._lowest[columns[hits]]]
-        while len(more := np.flatnonzero(self._has_next[theirs[-1]])):
-            ours.append(ours[-1][more])
-            theirs.append(theirs[-1][more] + 1)
-        a, b = np.concatenate(ours), np.concatenate(theirs)
-        touch = np.flatnonzero((self._low[a] <= self._high[b]) & (self._low[b] <= self._high[a]))
-        return a[touch], b[touch]
+    def _with_those_above(self, ours: Indices, theirs: Indices) -> tuple[Indices, Indices]:
+        left, right = [ours], [theirs]
+        while len(more := np.flatnonzero(self._has_next[right[-1]])):
+            left.append(left[-1][more])
+            right.append(right[-1][more] + 1)
+        return np.concatenate(left), np.concatenate(right)
+
+    def _touch(self, a: Indices, b: Indices) -> NDArray[np.bool_]:
+        return (self._low[a] <= self._high[b]) & (self._low[b] <= self._high[a])

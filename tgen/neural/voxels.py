@@ -99,5 +99,5 @@ def _splice(
 
 def _ranges(starts: Indices, lengths: Ints) -> Indices:
     """Every index of every range, one range after another."""
-    offsets = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return offsets + np.arange(len(offsets))

@@ -111,6 +111,10 @@ def _gather(
 
             # Scattered chunks of seeds that nobody asked for would only litter the store.
             service = stack.enter_context(Service(settings.model_copy(update={"store": "off"})))
+            if dataset.SYNTHETIC in service.profiles:
+                raise InputError(
+                    f"Made-up terrain is called {dataset.SYNTHETIC}. Rename the profile."
+                )
             for name in service.profiles:
                 for split, count in (("train", maps), ("test", tests)):
                     ground = sample_maps(service, name, count, dataset.MAP, split == "test")

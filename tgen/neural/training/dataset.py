@@ -13,6 +13,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from tgen.errors import InputError
 from tgen.files import atomic_write
 from tgen.neural.synthetic import synthetic_terrain
 from tgen.neural.training.simulator import HALO, Heights, simulate
@@ -55,7 +56,7 @@ def build(path: Path, sources: Iterable[Source], advance: Callable[[], None]) ->
 
 def read(path: Path, split: str, most: int | None = None) -> dict[str, Batch]:
     """Each source's first `most` maps and their changes."""
-    with h5py.File(path, "r") as file:
+    with _open(path) as file:
         return {
             name: (group["heights"][:most], group["change"][:most])
             for name, group in file[split].items()
@@ -67,7 +68,7 @@ def batches(path: Path, steps: range, size: int, crop: int, halo: int) -> Iterat
 
     A batch depends on its step alone, so a resumed run sees what an unbroken one would.
     """
-    with h5py.File(path, "r") as file, ThreadPoolExecutor(1) as reader:
+    with _open(path) as file, ThreadPoolExecutor(1) as reader:
         groups = [(group["heights"], group["change"]) for group in file["train"].values()]
         maps = [(*group, index) for group in groups for index in range(len(group[0]))]
 
@@ -75,7 +76,7 @@ def batches(path: Path, steps: range, size: int, crop: int, halo: int) -> Iterat
             random = np.random.default_rng(step)
             chosen = random.integers(len(maps), size=size)
             heights, change = zip(
-                *(_crop(*maps[i], crop, halo, random) for i in chosen), strict=True
+                *(_crop(maps[i], crop, halo, random) for i in chosen), strict=True
             )
             return np.stack(heights)[:, None], np.stack(change)[:, None]
 
@@ -88,18 +89,26 @@ def batches(path: Path, steps: range, size: int, crop: int, halo: int) -> Iterat
             yield ahead.popleft().result()
 
 
+def _open(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r")
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error}. Delete it to have it built again."
+        ) from None
+
+
 def _crop(
-    heights: h5py.Dataset,
-    change: h5py.Dataset,
-    index: int,
+    source: tuple[h5py.Dataset, h5py.Dataset, int],
     crop: int,
     halo: int,
     random: np.random.Generator,
 ) -> Batch:
     """A piece of one map, turned and flipped at random."""
+    heights, change, index = source
     inner, border = crop - 2 * halo, HALO - halo
     y, x = random.integers(CORE - inner + 1, size=2)
     ground = heights[index, y + border : y + border + crop, x + border : x + border + crop]
     target = change[index, y : y + inner, x : x + inner]
-    turns, direction = random.integers(4), random.choice((1, -1))
+    turns, direction = int(random.integers(4)), random.choice((1, -1))
     return np.rot90(ground - ground[0, 0], turns)[::direction], np.rot90(target, turns)[::direction]
