@@ -60,7 +60,7 @@ def accuracy(model: Model, name: str, training: Batch, test: Batch) -> Iterator[
         ("the height change", score.r2, linear.r2, 0.97),
         ("its fine detail", score.detail_r2, linear.detail_r2, 0.85),
     ):
-        detail = f"linear baseline {theirs:.2f}; {len(heights)} maps of unseen seeds"
+        detail = f"{len(heights)} unseen maps; linear baseline, fitted to {name}: {theirs:.2f}"
         yield Row(f"{name}: R² of {what}", ours, "", at_least=least, detail=detail)
 
 
