@@ -56,7 +56,7 @@ class Gate:
         return self._shims.get(address)
 
     def add_trap(self, name: str) -> int:
-        if len(self._traps) >= limits.IMPORTS:
+        if name not in self._traps and len(self._traps) >= limits.IMPORTS:
             raise LimitError(f"The binaries have more than {limits.IMPORTS:,} unknown imports.")
         return self._traps.setdefault(name, TRAPS_START + len(self._traps) * _TRAP_SIZE)
 

@@ -4,7 +4,10 @@ import difflib
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import memory
@@ -106,19 +109,15 @@ def map_image(
         raise InputError(f"A machine holds at most {_MOST_MODULES} modules.")
     base = _choose_base(engine.regions, image, base)
     shift = base - image.preferred_base
-    relocations = list(image.relocations()) if shift else []
+    relocations = image.relocations() if shift else None
     module = Module(image, base, {each: bind(each) for each in image.imports})
     for region in _regions(module):
         engine.map(region)
     engine.write(base, image.headers)
     for section in image.sections:
         engine.write(base + section.offset, bytes(section.content))
-    if relocations:
-        content = bytearray(engine.read(base, max(relocations) + 4).data)
-        for offset in relocations:
-            (address,) = struct.unpack_from("<I", content, offset)
-            struct.pack_into("<I", content, offset, (address + shift) & 0xFFFF_FFFF)
-        engine.write(base, bytes(content))
+    if relocations is not None and len(relocations):
+        _relocate(engine, base, relocations, shift)
     for each, address in module.bindings.items():
         engine.write(base + each.offset, struct.pack("<I", address))
     if not image.is_dll:
@@ -126,6 +125,14 @@ def map_image(
     if image.thread_data_offset:
         _map_thread_data(engine, module, index)
     return module
+
+
+def _relocate(engine: UnicornEngine, base: int, offsets: NDArray[np.int64], shift: int) -> None:
+    first = int(offsets.min())
+    content = engine.read(base + first, int(offsets.max()) + 4 - first)
+    word_at_each_byte = np.ndarray(len(content) - 3, "<u4", content, strides=1)
+    word_at_each_byte[offsets - first] += np.uint32(shift % (1 << 32))
+    engine.write(base + first, content.tobytes())
 
 
 def _is_free(regions: Sequence[Region], start: int, size: int) -> bool:
@@ -158,16 +165,22 @@ def _choose_base(regions: Sequence[Region], image: Image, wanted: int | None) ->
 
 def _regions(module: Module) -> Iterator[Region]:
     """Sections that share a page share their rights, since a page has only one set."""
-    pages = [(int(Rights.READ), module.name)] * (module.size // PAGE)
-    for section in module.sections:
-        name, rights = f"{module.name} {section.name}", int(section.rights)
-        for page in range(section.offset // PAGE, round_up(section.offset + section.size) // PAGE):
-            pages[page] = (pages[page][0] | rights, name)
-    start = module.base
-    for (rights, name), run in groupby(pages):
-        size = len(list(run)) * PAGE
-        yield Region(start, size, Rights(rights), name)
-        start += size
+    spans = [
+        (range(each.offset // PAGE * PAGE, round_up(each.offset + each.size)), each)
+        for each in module.sections
+    ]
+
+    def rights_and_name(stretch: tuple[int, int]) -> tuple[Rights, str]:
+        rights, name = Rights.READ, module.name
+        for span, section in spans:
+            if stretch[0] in span:
+                rights, name = rights | section.rights, f"{module.name} {section.name}"
+        return rights, name
+
+    edges = {0, module.size, *(edge for span, _ in spans for edge in (span.start, span.stop))}
+    for (rights, name), run in groupby(pairwise(sorted(edges)), rights_and_name):
+        starts, ends = zip(*run, strict=True)
+        yield Region(module.base + starts[0], ends[-1] - starts[0], rights, name)
 
 
 def _map_thread_data(engine: UnicornEngine, module: Module, index: int) -> None:

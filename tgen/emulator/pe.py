@@ -3,12 +3,17 @@
 import os
 import struct
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pefile
+from numpy.typing import NDArray
 
 from tgen import limits
+from tgen.emulator import pe_tables
 from tgen.emulator.memory import PAGE, Rights, round_up
 from tgen.errors import InputError
 
@@ -18,7 +23,6 @@ _EXPORTS, _IMPORTS, _RELOCATIONS, _THREAD_DATA, _DOTNET = 0, 1, 5, 9, 14
 _RELOCATIONS_STRIPPED, _IS_DLL = 0x1, 0x2000
 _SECTION_EXECUTE, _SECTION_WRITE = 0x2000_0000, 0x8000_0000
 _MOST_SECTIONS = 96  # the Windows loader's own limit
-_PADDING, _HIGH_LOW = 0, 3
 
 
 class BadBinaryError(InputError):
@@ -64,23 +68,10 @@ class Image:
     headers: bytes = field(repr=False)
     relocation_table: bytes = field(repr=False)
 
-    def relocations(self) -> Iterator[int]:
+    def relocations(self) -> NDArray[np.int64]:
         """The offsets of the 32-bit addresses that move with the image."""
-        table, at = self.relocation_table, 0
-        while at + 8 <= len(table):
-            page, length = struct.unpack_from("<II", table, at)
-            if length < 8 or at + length > len(table):
-                raise BadBinaryError(f"{self.name} is damaged: its relocations are cut short.")
-            for entry in struct.unpack_from(f"<{(length - 8) // 2}H", table, at + 8):
-                kind, offset = entry >> 12, page + (entry & 0xFFF)
-                if kind == _HIGH_LOW and offset + 4 <= self.size:
-                    yield offset
-                elif kind != _PADDING:
-                    raise BadBinaryError(
-                        f"{self.name} is damaged: it has a relocation of type {kind} "
-                        f"at offset {offset:#x}."
-                    )
-            at += length
+        with _reading(self.name):
+            return pe_tables.relocations(self.relocation_table, self.size)
 
 
 def read_binary(path: str | os.PathLike[str]) -> bytes:
@@ -103,8 +94,16 @@ def read_image(source: str | os.PathLike[str] | bytes, name: str | None = None) 
         data, name = read_binary(source), name or Path(source).name
     _check_file_size(name, len(data))
     _check_headers(name, data)
-    try:
+    with _reading(name):
         return _parse(name, data)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except pe_tables.TableError as error:
+        raise BadBinaryError(f"{name} is damaged or packed: {error}. Use a plain copy.") from None
     except (pefile.PEFormatError, struct.error, AttributeError, IndexError) as error:
         raise BadBinaryError(f"{name} is damaged ({error}). Copy it again.") from error
 
@@ -167,8 +166,14 @@ def _parse(name: str, data: bytes) -> Image:
     sections = tuple(_section(name, data, size, section) for section in pe.sections)
     if len(sections) != pe.FILE_HEADER.NumberOfSections:
         raise _absurd(name, "its section table makes no sense")
+    # Otherwise a small file could have the loader copy the same bytes once for each section.
+    filled = sorted((each.offset, len(each.content)) for each in sections if each.content)
+    if any(start + length > following for (start, length), (following, _) in pairwise(filled)):
+        raise _absurd(name, "its sections overlap")
 
-    pe.parse_data_directories([_EXPORTS, _IMPORTS])
+    headers = data[: header.SizeOfHeaders]
+    parts = [(0, memoryview(headers)), *((each.offset, each.content) for each in sections)]
+    tables = pe_tables.Tables(parts, size)
     table_offset, table_size = directories[_RELOCATIONS]
     flags = pe.FILE_HEADER.Characteristics
     is_dll = bool(flags & _IS_DLL)
@@ -180,11 +185,11 @@ def _parse(name: str, data: bytes) -> Image:
         is_dll=is_dll,
         relocatable=bool(table_size or is_dll) and not flags & _RELOCATIONS_STRIPPED,
         sections=sections,
-        imports=_imports(name, pe, size, expected=directories[_IMPORTS][1] > 20),
-        exports=_exports(pe),
+        imports=tuple(Import(*each) for each in tables.imports(directories[_IMPORTS][0])),
+        exports=tables.exports(*directories[_EXPORTS]),
         thread_data_offset=directories[_THREAD_DATA][0],
-        headers=data[: header.SizeOfHeaders],
-        relocation_table=pe.get_data(table_offset, table_size) if table_size else b"",
+        headers=headers,
+        relocation_table=tables.relocation_table(table_offset, table_size),
     )
 
 
@@ -203,30 +208,3 @@ def _section(name: str, data: bytes, image_size: int, raw: pefile.SectionStructu
         rights |= Rights.EXECUTE
     content = memoryview(data)[raw.PointerToRawData : raw.PointerToRawData + stored]
     return Section(title, raw.VirtualAddress, size, rights, content)
-
-
-def _imports(name: str, pe: pefile.PE, size: int, *, expected: bool) -> tuple[Import, ...]:
-    imports = tuple(
-        Import(
-            library.dll.decode("latin-1"),
-            entry.ordinal if entry.import_by_ordinal else entry.name.decode("latin-1"),
-            entry.address - pe.OPTIONAL_HEADER.ImageBase,
-        )
-        for library in getattr(pe, "DIRECTORY_ENTRY_IMPORT", ())
-        for entry in library.imports
-    )
-    if (expected and not imports) or any(not 0 <= each.offset <= size - 4 for each in imports):
-        raise BadBinaryError(f"{name} is damaged or packed: its import table cannot be read.")
-    return imports
-
-
-def _exports(pe: pefile.PE) -> dict[str | int, int]:
-    exports: dict[str | int, int] = {}
-    directory = getattr(pe, "DIRECTORY_ENTRY_EXPORT", None)
-    for symbol in directory.symbols if directory else ():
-        # A forwarder holds text rather than code, so importing it binds to a trap.
-        if symbol.address and not symbol.forwarder:
-            exports[symbol.ordinal] = symbol.address
-            if symbol.name:
-                exports[symbol.name.decode("latin-1")] = symbol.address
-    return exports
