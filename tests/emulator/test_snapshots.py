@@ -1,3 +1,4 @@
+import gc
 import random
 
 import psutil
@@ -121,3 +122,12 @@ def test_closed_machines_give_their_memory_back():
 
     kept = [use_a_machine() for _ in range(12)]
     assert kept[-1][1] - kept[1][1] < 8 << 20
+
+
+def test_closing_gives_back_address_space_without_the_garbage_collector(request):
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    before = psutil.Process().memory_info().vms
+    for _ in range(8):
+        Machine().close()
+    assert psutil.Process().memory_info().vms - before < 256 << 20

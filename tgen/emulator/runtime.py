@@ -80,7 +80,8 @@ def _heap_exhausted(machine: "Machine", wanted: U64, heap_size: U32) -> None:
     raise GuestFault(
         FaultKind.HEAP_EXHAUSTED,
         f"Heap exhausted: the guest asked for {wanted:,} bytes, and its {heap_size / MIB:g} MiB "
-        "heap has no room for them. Give it a larger heap, unless that size is absurd.",
+        "heap has no room for them. Give it a larger heap (a profile's memory.heap_mib), "
+        "unless that size is absurd.",
     )
 
 

@@ -10,6 +10,7 @@ import unicorn
 from numpy.typing import NDArray
 from unicorn import Uc, UcError, x86_const
 
+from tgen import limits
 from tgen.emulator.abi import from_extended
 from tgen.emulator.engine import Access, EngineName, MemoryImage, Registers, Stop, Vector
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, find_region, pieces
@@ -41,6 +42,8 @@ class UnicornEngine:
 
     def _start(self) -> None:
         self._uc = Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_32)
+        # The default is 1 GiB for each machine, and Unicorn exits the process if it is refused.
+        self._uc.ctl_set_tcg_buffer_size(limits.TRANSLATION_BYTES)
         # Without an `until` address to invalidate, every translation outlives its run.
         self._uc.ctl_exits_enabled(True)
         self._watchdog = Watchdog(self._uc.emu_stop)
@@ -244,10 +247,13 @@ class UnicornEngine:
             self._drop_translations(region, address - region.start, address - region.start + 1)
 
     def close(self) -> None:
-        """Free the memory now; the hooks make a cycle that would wait for a full collection."""
+        """Free the memory and the translated code now, rather than at a full collection."""
         if self._hooks:
             self._watchdog.dismiss()
             while self._hooks:
                 self._uc.hook_del(self._hooks.pop())
-            del self._fresh_cpu, self._watchdog, self._uc, self._tables
+            del self._fresh_cpu
+            # Unicorn has no close(), and ctypes keeps even a deleted hook in a cycle with it.
+            self._uc._Uc__finalizer()
+            del self._watchdog, self._uc, self._tables
             self._memory, self._restored = {}, None
