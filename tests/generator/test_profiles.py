@@ -22,6 +22,7 @@ from tgen.generator import (
     matching_profiles,
     normalize_seed,
 )
+from tgen.generator.shims import Shims
 
 EVERY_KEY = DATA / "profiles" / "format-1.toml"
 
@@ -262,3 +263,18 @@ def test_a_mangled_profile_loads_or_is_refused(tmp_path_factory, data):
         assert load_profile(path).name == tomllib.loads(path.read_text("utf-8"))["name"]
     except ProfileError as error:
         assert "format-1" in str(error)
+
+
+def test_many_idle_stubs_are_all_named_but_few_are_searched_for(write_profile):
+    stubs = "".join(f"mallok{number} = {{}}\n" for number in range(200))
+    warnings = load_profile(write_profile(extra=f"[stubs]\n{stubs}")).warnings
+    assert len(warnings) == 200
+    assert sum("Did you mean 'malloc'?" in warning for warning in warnings) == 10
+
+
+def test_the_shims_are_built_once_however_many_are_replaced(write_profile, monkeypatch):
+    built = []
+    monkeypatch.setattr("tgen.generator.checking.Shims", lambda s: built.append(s) or Shims(s))
+    extra = '[stubs]\na = {}\nb = {}\n[replace]\na = "grid"\nb = "hills"\n'
+    load_profile(write_profile(extra=extra))
+    assert len(built) == 1

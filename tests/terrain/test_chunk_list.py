@@ -1,4 +1,6 @@
+import os
 import random
+import threading
 import time
 
 import pytest
@@ -128,3 +130,20 @@ def test_fuzzed_lists_give_chunks_or_our_error(read):
         if turn > 1000 and time.monotonic() > deadline:
             break
     assert outcomes == {"read", "refused"}
+
+
+def test_a_quotation_is_not_followed_over_endless_lines(tmp_path):
+    (tmp_path / "list.csv").write_text('"' + "\n" * 60_000 + '",1,1\n')
+    with pytest.raises(InputError, match="line 1 opens a quotation"):
+        read_chunk_list(tmp_path / "list.csv")
+
+
+def test_a_list_is_measured_as_it_is_read_where_its_size_is_unknown(tmp_path, monkeypatch):
+    if not hasattr(os, "mkfifo"):
+        pytest.skip("needs named pipes")
+    monkeypatch.setattr("tgen.limits.LIST_BYTES", 100)
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_text, args=("1,2\n" * 26,), daemon=True).start()
+    with pytest.raises(InputError, match="longer than the limit"):
+        read_chunk_list(pipe)

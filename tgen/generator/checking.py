@@ -9,6 +9,8 @@ from tgen.generator.reading import blame
 from tgen.generator.schema import Call, Initializers, Spec, Step, Value, ZoneLayout
 from tgen.generator.shims import Shims
 
+_MOST_SUGGESTIONS = 10  # each one searches every import
+
 Names = dict[str, bool]
 """Whether each name that an expression may use holds a float."""
 
@@ -16,9 +18,10 @@ Names = dict[str, bool]
 def check_meaning(spec: Spec) -> None:
     """Follow the saved names through the steps, as a run would."""
     names = {"seed": False}
+    known = Shims(spec).by_name
     for shim, places in spec.replace.items():
         with blame(f"replace.{shim}"):
-            if shim not in (known := Shims(spec).by_name):
+            if shim not in known:
                 advice = suggest(shim, known) if known else "Name it in [stubs] or add [shims]."
                 raise InputError(f"no shim has this name. {advice}")
             for place in places:
@@ -92,12 +95,16 @@ def idle_stubs(spec: Spec, image: Image) -> Iterator[str]:
         each.symbol if isinstance(each.symbol, str) else _ordinal(each.dll, each.symbol)
         for each in image.imports
     }
+    idle = []
     for name in spec.stubs:
         library, is_ordinal, number = name.rpartition("#")
         if not (
             (_ordinal(library, number) if is_ordinal else name) in imports or name in spec.replace
         ):
-            yield f"stubs.{name}: {image.name} does not import it. {suggest(name, imports)}"
+            idle.append(name)
+    for number, name in enumerate(idle):
+        advice = f" {suggest(name, imports)}" if number < _MOST_SUGGESTIONS else ""
+        yield f"stubs.{name}: {image.name} does not import it.{advice}"
 
 
 def _ordinal(library: str, number: object) -> str:

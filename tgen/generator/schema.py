@@ -206,7 +206,7 @@ class Call(_Step):
     call: Location
     convention: Literal["cdecl", "stdcall", "thiscall", "fastcall"] = "cdecl"
     this: Formula | None = None
-    args: tuple[Argument, ...] = Field((), max_length=64)
+    args: tuple[Argument, ...] = Field((), max_length=limits.CALL_ARGUMENTS)
     returns: Literal["void", "u32", "i32", "u64", "i64", "f32", "f64"] = "u32"
     save: SavedName | None = None
 
@@ -301,11 +301,11 @@ class Spec(Table):
     timeout: Real = Field(60.0, gt=0, le=86_400)
     boot_timeout: Real = Field(60.0, gt=0, le=86_400)
     binary: Binary
-    data: tuple[DataFile, ...] = Field((), max_length=64)
+    data: tuple[DataFile, ...] = Field((), max_length=limits.DATA_FILES)
     world: WorldShape = WorldShape()
     memory: Memory = Memory()
     shims: ShimSets = ShimSets()
-    stubs: dict[str, Stub] = {}
+    stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)
     replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = {}
     patch: tuple[Patch, ...] = ()
     boot: tuple[Step, ...] = ()

@@ -96,9 +96,10 @@ class Runner:
         start, end = (locate(self.module, location) for location in step.initializers)
         if end < start or (end - start) % 4:
             raise InputError("initializers is [start, end] of a table of 4-byte pointers.")
-        skip = [locate(self.module, target) for target in step.skip]
+        skip = {locate(self.module, target) for target in step.skip}
+        skip_entries = set(step.skip_entries)
         for entry, slot in enumerate(range(start, end, 4)):
-            if entry not in step.skip_entries:
+            if entry not in skip_entries:
                 self.machine.run_initializers(slot, slot + 4, skip=skip)
 
     def _check(self, key: str, step: Check) -> None:

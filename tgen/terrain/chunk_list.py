@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +11,14 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TextIO
 
-from tgen.errors import InputError
+from tgen import limits
+from tgen.errors import InputError, LimitError
 from tgen.files import guess_encoding
 from tgen.terrain.areas import Coordinates, Listed
 
 _LONGEST_LINE = 65_536
 _MOST_TITLE_LINES = 100
+_MOST_LINES_IN_A_ROW = 100  # each one has the whole row searched again
 _SEPARATORS = "\t;|,"
 """In order of trust: beside any of the others, a comma is probably part of a cell."""
 
@@ -67,13 +70,23 @@ def read_chunk_list(path: Path | str) -> Listed:
             head = file.peek(4)
             if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
                 raise InputError("This is a workbook or an archive, not text. Save it as CSV.")
+            _check_length(os.fstat(file.fileno()).st_size)
             # Only titles and labels hold more than ASCII, so an old code page does no harm.
             with io.TextIOWrapper(file, guess_encoding(head), errors="replace") as text:
                 return Listed(_Reader(text).chunks())
     except OSError as error:
         raise InputError(f"Cannot read the chunk list {path}: {error.strerror}.") from error
     except (InputError, UnicodeError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from error
+        kind = LimitError if isinstance(error, LimitError) else InputError
+        raise kind(f"{path}: {error}") from error
+
+
+def _check_length(length: int) -> None:
+    if length > limits.LIST_BYTES:
+        raise LimitError(
+            f"The list is longer than the limit of {limits.LIST_BYTES // limits.MIB} MiB. "
+            "Split it, or give the area with --rect or --center."
+        )
 
 
 class _Reader:
@@ -128,12 +141,18 @@ class _Reader:
 
 def _records(text: TextIO) -> Iterator[tuple[int, str]]:
     """Numbered lines, joined where a quoted cell runs over several."""
-    start, record = 0, ""
+    start, record, length = 0, "", 0
     for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
         if len(line) == _LONGEST_LINE or "\0" in line:
             raise InputError(f"line {number} is not a line of text. Save the list as CSV.")
+        length += len(line)
+        _check_length(length)  # a pipe has no size to check beforehand
         # A stray quotation mark must not swallow the chunks below it.
-        if record and (_TWO_NUMBERS.search(line.partition('"')[0]) or len(record) > _LONGEST_LINE):
+        if record and (
+            _TWO_NUMBERS.search(line.partition('"')[0])
+            or len(record) > _LONGEST_LINE
+            or number - start >= _MOST_LINES_IN_A_ROW
+        ):
             break
         start, record = start if record else number, record + line.translate(_LOOK_ALIKES)
         if not (record.count('"') % 2 and _OPEN_QUOTE.search(_QUOTED.sub("q", record))):

@@ -3,7 +3,8 @@
 import io
 from pathlib import Path
 
-from tgen.errors import InputError
+from tgen import limits
+from tgen.errors import InputError, LimitError
 from tgen.files import atomic_write
 from tgen.terrain import documents, picture, tgc
 from tgen.terrain.chunk import Chunk
@@ -59,6 +60,11 @@ def load(path: Path | str) -> Chunk:
     """Read a `.tgc` file, the one format that holds all of a chunk."""
     if Path(path).suffix.lower().removeprefix(".") in FORMATS.keys() - {"tgc"}:
         raise InputError(f"Cannot load {path}: only .tgc is read back. Save the chunk as .tgc.")
+    if Path(path).stat().st_size > limits.STORED_BYTES:
+        raise LimitError(
+            f"{path} is past the limit of {limits.STORED_BYTES // limits.MIB} MiB, so it is not "
+            "one chunk. Give a .tgc file that tgen wrote."
+        )
     try:
         return tgc.decode(Path(path).read_bytes())
     except tgc.DamagedChunkError as error:
