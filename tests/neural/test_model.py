@@ -156,3 +156,13 @@ def test_names(tmp_path):
     for wrong in ("erode=a.onnx", "../up=a.onnx", "=a.onnx"):
         with pytest.raises(ModelError, match="NAME="):
             catalog([wrong])
+
+
+def test_a_model_cannot_take_another_file_for_its_weights(path, monkeypatch):
+    shape = [1, 1, 256, 256]
+    models.write(path, [models.node("Max", "h k", "change")], {"k": np.ones(shape)}, shape, halo=0)
+    monkeypatch.chdir(path.parent)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="private.bin")
+    assert (path.parent / "private.bin").stat().st_size == 4 * 256 * 256
+    with pytest.raises(ModelError, match="weights inside"):
+        Model(path)

@@ -1,6 +1,7 @@
 """Running any ONNX file that maps heights to a height change, in ONNX Runtime on the CPU."""
 
 import itertools
+import os
 from pathlib import Path
 
 import numpy as np
@@ -152,6 +153,10 @@ class Model:
         options.log_severity_level = 4  # failures arrive as exceptions
         # Idle threads that spin would take the cores that the generators need.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Otherwise a model could take any file under the current folder for its weights.
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", os.devnull
+        )
         try:
             return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:
