@@ -105,7 +105,9 @@ def run_bare_route(listener: socket.socket, bodies: dict[tuple[int, int], bytes]
     async def chunk(x: int, y: int) -> Response:
         return Response(bodies[x, y], media_type="application/octet-stream")
 
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+    # The same HTTP parser as ours, whatever else is installed.
+    config = uvicorn.Config(app, http="h11", log_level="warning", access_log=False)
+    uvicorn.Server(config).run([listener])
 
 
 @contextmanager

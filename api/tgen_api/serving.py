@@ -9,6 +9,7 @@ import socket
 import uvicorn
 from pydantic import SecretStr
 
+from tgen import limits
 from tgen.errors import InputError
 from tgen.world import Service
 from tgen_api.app import create_app
@@ -46,6 +47,9 @@ def serve(settings: ServerSettings) -> None:
                 log_level="warning",
                 access_log=False,
                 server_header=False,
+                # httptools, where it is installed, would buffer a request's head of any size.
+                http="h11",
+                h11_max_incomplete_event_size=limits.REQUEST_HEAD_BYTES,
                 ws="none",
                 lifespan="off",
                 timeout_graceful_shutdown=STOP_SECONDS,

@@ -28,6 +28,7 @@ KNOWN_TARGETS = [
 
 class Client:
     def __init__(self, trial: Trial, url: str, known: dict[str, bytes], seed: float) -> None:
+        self.answers = 0
         self._trial = trial
         self._known = known
         self._chance = random.Random(seed)
@@ -40,6 +41,7 @@ class Client:
         with closing(self._connection):
             for request in self._chance.choices(kinds, weights=(40, 30, 20, 5, 5), k=count):
                 request()
+                self.answers += 1
 
     def _old_chunk(self) -> None:
         place, seed = (self._chance.randrange(12), self._chance.randrange(6)), self._seed()

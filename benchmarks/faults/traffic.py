@@ -20,7 +20,8 @@ from tests.server import Server, serve, wait_until
 from tgen.terrain.areas import Rect
 
 CLIENTS = 64
-SECONDS_BETWEEN_KILLS = (0.5, 2.5)
+ANSWERS_BETWEEN_KILLS = (50, 250)
+"""Not seconds: on a busy machine, kills by the clock could outrun the workers' start."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def killed_workers(trial: Trial) -> Iterator[Row]:
             clients = [
                 Client(trial, server.url, known, trial.chance.random()) for _ in range(CLIENTS)
             ]
-            with _killing_workers(server, random.Random(trial.chance.random())) as victims:
+            with _killing_workers(server, clients, random.Random(trial.chance.random())) as victims:
                 list(threads.map(Client.make_requests, clients, [each_half] * CLIENTS))
             kills += victims
             ended = trial.finish_job(server, job)
@@ -84,13 +85,20 @@ def port_in_use(trial: Trial) -> Iterator[Row]:
 
 
 @contextmanager
-def _killing_workers(server: Server, chance: random.Random) -> Iterator[list[int]]:
+def _killing_workers(
+    server: Server, clients: list[Client], chance: random.Random
+) -> Iterator[list[int]]:
     """Kills the server's own descendants: its workers, and their native helpers."""
     victims: list[int] = []
     enough = threading.Event()
 
     def kill() -> None:
-        while not enough.wait(chance.uniform(*SECONDS_BETWEEN_KILLS)):
+        due = chance.randint(*ANSWERS_BETWEEN_KILLS)
+        while not enough.wait(0.05):
+            answers = sum(client.answers for client in clients)
+            if answers < due:
+                continue
+            due = answers + chance.randint(*ANSWERS_BETWEEN_KILLS)
             with suppress(psutil.NoSuchProcess, IndexError):
                 victim = chance.choice(psutil.Process(server.process.pid).children(recursive=True))
                 victim.kill()
