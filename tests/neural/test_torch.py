@@ -9,12 +9,13 @@ import pytest
 from tests.support import GUESTS, ROOT, need_module
 from tgen import World
 from tgen.neural.catalog import ERODE
-from tgen.neural.devices import choose_device
+from tgen.neural.devices import choose_device, load_model
 from tgen.neural.errors import DeviceError
 from tgen.neural.model import Model
 from tgen.neural.synthetic import synthetic_terrain
 
 torch = need_module("torch")
+from tgen.neural import torch_model  # noqa: E402
 from tgen.neural.torch_model import TorchModel  # noqa: E402
 
 # A module that is None in sys.modules cannot be imported.
@@ -44,11 +45,45 @@ def test_pytorch_agrees_with_onnx_runtime(half, tolerance):
     assert np.abs(first - reference.predict(tiles[:1])).max() <= tolerance
 
 
-def test_half_precision_gives_way_on_ground_that_overflows_it():
-    model, cliff = TorchModel(ERODE, device="cpu", half=True), np.zeros((1, 64, 64), np.float32)
-    cliff[:, 32:] = 1e6
-    assert np.isfinite(model.predict(cliff)).all()
-    assert not model.half
+def test_steep_tiles_keep_the_tolerance_and_change_no_other_tile():
+    model = TorchModel(ERODE, device="cpu", half=True)
+    hills, crags = (synthetic_terrain(96, seed=1, slope=slope) for slope in (1, 20))
+    cliff = hills + np.float32(5000) * (np.arange(96) > 45)
+    tiles = np.stack([crags, hills, cliff])
+    before = model.predict(hills[None])
+
+    assert np.abs(model.predict(tiles) - Model(ERODE).predict(tiles)).max() <= 0.1
+    assert np.array_equal(model.predict(hills[None]), before)
+
+
+@pytest.mark.parametrize(("tolerance", "half"), [(10, True), (1e-4, False)])
+def test_the_probe_decides_on_half_precision(monkeypatch, tolerance, half):
+    monkeypatch.setattr(torch_model, "HALF_TOLERANCE", tolerance)
+    assert TorchModel(ERODE, device="cpu").half == half
+
+
+def test_a_batch_too_large_for_the_device_goes_in_parts(monkeypatch):
+    monkeypatch.setattr(torch_model, "_BATCH_COLUMNS", 2 * 64 * 64)
+    tiles = np.stack([synthetic_terrain(64, seed) for seed in range(5)])
+    change = TorchModel(ERODE, device="cpu", half=False).predict(tiles)
+    assert np.abs(change - Model(ERODE).predict(tiles)).max() <= 0.01
+
+
+@pytest.mark.parametrize("fault", ["does not load", "fails on the GPU"])
+def test_a_gpu_that_does_not_work_is_passed_over_or_explained(monkeypatch, caplog, fault):
+    def too_old(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nMany more lines")
+
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "2.13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.nn.Module, "to", too_old)
+    if fault == "does not load":
+        monkeypatch.setitem(sys.modules, "torch", None)
+
+    assert type(load_model(ERODE, ERODE.read_bytes(), "auto", 1)) is Model
+    assert fault in caplog.text
+    with pytest.raises(DeviceError, match=f"{fault}.*--device cpu"):
+        load_model(ERODE, ERODE.read_bytes(), "cuda", 1)
 
 
 def test_the_gpu_check_needs_three_packages_alone():

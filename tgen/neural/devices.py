@@ -23,17 +23,19 @@ def choose_device(wanted: str) -> str:
         raise MissingExtraError.for_extra("gpu", "--device cuda") from None
     if wanted == "auto" and torch_version.endswith("+cpu"):
         return "cpu"  # without the seconds that importing PyTorch takes
-    import torch
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        _do_without_gpu(wanted, f"PyTorch does not load ({error}). Install it again")
+        return "cpu"
 
     if torch.cuda.is_available():
         return "cuda"
     if wanted == "auto":
         return "cpu"
     if torch.version.cuda is None:
-        cause = f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
-    else:
-        cause = "PyTorch finds no NVIDIA GPU. Check the driver with nvidia-smi"
-    raise DeviceError(f"Cannot use --device cuda: {cause}, or use --device cpu.")
+        raise _refusal(f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build")
+    raise _refusal("PyTorch finds no NVIDIA GPU. Check the driver with nvidia-smi")
 
 
 def load_model(path: Path, content: bytes, device: str, threads: int) -> Model:
@@ -48,4 +50,20 @@ def load_model(path: Path, content: bytes, device: str, threads: int) -> Model:
         return model
     from tgen.neural.torch_model import TorchModel
 
-    return TorchModel(path, content, device="cuda")
+    try:
+        return TorchModel(path, content, device="cuda")
+    except (RuntimeError, AssertionError, DeviceError) as error:
+        # A GPU that is full, or too old for this PyTorch, still counts as available.
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        _do_without_gpu(device, f"the model fails on the GPU ({cause}). Check it with nvidia-smi")
+        return model
+
+
+def _do_without_gpu(wanted: str, cause: str) -> None:
+    if wanted != "auto":
+        raise _refusal(cause)
+    log.warning("Running on the CPU, because %s, or use --device cpu.", cause)
+
+
+def _refusal(cause: str) -> DeviceError:
+    return DeviceError(f"Cannot use --device cuda: {cause}, or use --device cpu.")

@@ -8,4 +8,4 @@ class ModelError(InputError):
 
 
 class DeviceError(InputError):
-    """The device that was asked for is not there."""
+    """The device that was asked for is not there, or does not work."""

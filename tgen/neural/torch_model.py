@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from tgen.neural.errors import DeviceError
 from tgen.neural.model import Heights, Model
 from tgen.neural.network import ErosionNetwork
 from tgen.neural.synthetic import synthetic_terrain
@@ -15,6 +17,11 @@ log = logging.getLogger(__name__)
 FLOAT_TOLERANCE = 0.01
 HALF_TOLERANCE = 0.1
 """Blocks by which PyTorch may differ from ONNX Runtime."""
+STEEPEST_IN_HALF = 24
+"""Half precision's error grows with the slope, so a tile with a higher step runs in float32."""
+
+_BATCH_COLUMNS = 4 << 20
+"""Holds 32 tiles for chunks of 256. Larger ones go in fewer, to fit a small GPU's memory."""
 
 
 class TorchModel(Model):
@@ -25,27 +32,44 @@ class TorchModel(Model):
     def __init__(
         self, path: Path, content: bytes | None = None, *, device: str, half: bool | None = None
     ) -> None:
-        """With `half` left open, half precision is used if it keeps the tolerance on a probe."""
+        """With `half` left open, a probe decides. Raises DeviceError if even float32 fails it."""
         super().__init__(path, content)
         self._device = torch.device(device)
         self._buffers = torch.empty(2, 0)
-        self._place_network(half is not False)
-        if half is None and not self._difference_on_probe() <= HALF_TOLERANCE:
-            self._place_network(half=False)
+        self._float_network, self._half_network = self._network(), self._network()
+        self._half_network.halve_precision()
+        self.half = bool(half)
+        if half is None:
+            self._choose_precision()
         log.info("%s runs on %s in float%d.", path.name, device, 16 if self.half else 32)
 
-    def _place_network(self, half: bool) -> None:
-        self.half = half
-        self._network = ErosionNetwork.from_weights(self.weights()).requires_grad_(False)
-        self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if half:
-            self._network.halve_precision()
+    def _network(self) -> ErosionNetwork:
+        network = ErosionNetwork.from_weights(self.weights()).requires_grad_(False)
+        network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network
 
-    def _difference_on_probe(self) -> float:
-        tiles = synthetic_terrain(256 + 2 * self.halo, seed=0, slope=1.5)[None]
-        return float(np.abs(self._predict_whole(tiles) - super()._predict_whole(tiles)).max())
+    def _choose_precision(self) -> None:
+        probe = synthetic_terrain(256 + 2 * self.halo, seed=0, slope=1.5)[None]
+        probe *= (STEEPEST_IN_HALF - 1) / _steepest(torch.from_numpy(probe)).item()
+        expected = super()._predict_whole(probe)
+
+        def difference() -> float:
+            return float(np.abs(self._predict_whole(probe) - expected).max())
+
+        if not (in_float := difference()) <= FLOAT_TOLERANCE:
+            raise DeviceError(f"PyTorch differs from ONNX Runtime by {in_float:.2g} blocks")
+        self.half = True
+        self.half = difference() <= HALF_TOLERANCE
 
     def _predict_whole(self, tiles: Heights) -> Heights:
+        side, most = tiles.shape[-1] - 2 * self.halo, max(1, _BATCH_COLUMNS // tiles[0].size)
+        change = np.empty((len(tiles), side, side), np.float32)
+        for start in range(0, len(tiles), most):
+            change[start : start + most] = self._on_device(tiles[start : start + most]).numpy()
+        return change
+
+    def _on_device(self, tiles: Heights) -> Tensor:
+        """The result lies in a transfer buffer, which the next call overwrites."""
         if self._buffers.shape[1] < tiles.size:
             # Pinned memory lets the GPU fetch and deliver by itself, at the bus's full speed.
             self._buffers = torch.empty(2, tiles.size, pin_memory=self._device.type == "cuda")
@@ -53,12 +77,22 @@ class TorchModel(Model):
         outgoing.numpy()[:] = tiles
         # TF32 has ten bits, too few for an altitude.
         with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            change = self._network(outgoing.to(self._device, non_blocking=True)[:, None])[:, 0]
-        if self.half and change.isnan().any():
-            log.warning("This terrain is too steep for half precision. Going on in float32.")
-            self._place_network(half=False)
-            return self._predict_whole(tiles)
-        incoming = self._buffers[1, : change.numel()].view(change.shape)
-        incoming.copy_(change)
-        result: Heights = incoming.numpy().copy()
-        return result
+            change = self._infer(outgoing.to(self._device, non_blocking=True))
+        # This copy waits for the GPU, after which both buffers are free again.
+        return self._buffers[1, : change.numel()].view(change.shape).copy_(change)
+
+    def _infer(self, heights: Tensor) -> Tensor:
+        """A tile's precision depends on that tile alone, never on its batch or on earlier ones."""
+        side = heights.shape[-1] - 2 * self.halo
+        change = heights.new_empty(len(heights), side, side)
+        gentle = (_steepest(heights) <= STEEPEST_IN_HALF) & self.half
+        for network, chosen in ((self._half_network, gentle), (self._float_network, ~gentle)):
+            if len(indices := chosen.nonzero()[:, 0]):
+                change[indices] = network(heights[indices, None])[:, 0]
+        return change
+
+
+def _steepest(heights: Tensor) -> Tensor:
+    """[n, y, x] to [n]: the highest step from one column to the next."""
+    down, across = (heights.diff(dim=axis).abs().amax(dim=(1, 2)) for axis in (1, 2))
+    return torch.maximum(down, across)
