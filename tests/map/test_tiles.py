@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from tests.map.worlds import NULL_WRITE, hills_height, hills_profile, pixels_of
+from tests.neural import models
 from tests.server import wait_until
+from tgen import World
 from tgen.errors import OutsideWorldError
 from tgen.terrain.areas import Rect
 from tgen.terrain.picture import shade, top_view
@@ -215,6 +217,14 @@ def test_a_failed_chunk_is_red_and_spares_its_neighbours(service, world):
     assert (alpha == 255).all()
     assert tile_of(world, 16, NULL_WRITE - 1, 10, tiler).state is TileState.PARTIAL
     assert service.stats().faults == faults
+
+
+def test_a_chunk_that_its_model_fails_on_is_red_too(tmp_path):
+    # The square root of a height is NaN under the sea.
+    root = models.write(tmp_path / "root.onnx", [models.node("Sqrt", "h", "change")])
+    with World(hills_profile(tmp_path, 64), 0, store="off", workers=1, models={"root": root}) as w:
+        assert hills_height(0, 0, seed=0) < 0
+        assert tile_of(w, 16, 0, 0, post="root").state is TileState.FAILED
 
 
 def test_a_column_is_read_only_where_its_chunk_is_stored(service):

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
 
-from tgen.errors import InputError, TgenError
+from tgen.errors import TgenError
 from tgen.terrain.areas import Coordinates, Rect
 from tgen.terrain.picture import MARGIN
 from tgen.world.errors import BusyError, ClosedError, StoreError
@@ -87,7 +87,7 @@ class NearTile:
             place, order = self._orders.popleft()
             try:
                 self._paste(place, order.result())
-            except (BusyError, ClosedError, InputError, StoreError):
+            except (BusyError, ClosedError, StoreError):
                 raise
             except TgenError as error:
                 self._note_failure(place, error)
