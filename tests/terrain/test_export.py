@@ -104,6 +104,13 @@ def test_the_worlds_last_row_and_column_stand_in_for_the_next_chunk(tmp_path):
     assert np.array_equal(read_heights(tmp_path / "h.r16")[0], expected)
 
 
+def test_an_engines_size_is_reached_at_the_last_coordinate_too(tmp_path):
+    corner = (2**31 - 1,) * 4
+    source = source_of(lambda x, y, _: from_heights([[7]], x, y), 1, corner)
+    export_area(source, Rect(*corner), tmp_path / "h.r16", target="unity")
+    assert np.array_equal(read_heights(tmp_path / "h.r16")[0], np.full((33, 33), 7))
+
+
 def test_gaps_in_a_heightmap_take_its_lowest_height(tmp_path):
     export_area(HILLS, Listed([(0, 0), (1, 1)]), tmp_path / "h.r16")
     heights, notes = read_heights(tmp_path / "h.r16")

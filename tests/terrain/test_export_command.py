@@ -50,7 +50,7 @@ def test_the_demo_makes_a_valid_glb(export):
 def test_the_map_is_a_folder(export):
     result = export("--center 0,0 --radius 1 --map -o site")
     assert result.stdout.split() == ["site"], result.stderr
-    assert "4/4 chunks" in result.stderr
+    assert "Leaving out 5 of 9 chunks" in result.stderr and "4/4 chunks" in result.stderr
     assert (export.folder / "site" / "index.html").is_file()
 
 

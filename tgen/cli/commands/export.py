@@ -73,10 +73,13 @@ def export(
         world = service.world()
         chunks = functools.partial(world.chunks, post=post)
         source = Source(chunks, world.profile.chunk_size, world.profile.bounds, progress)
+        asked, area = area.count, source.within_limits(area)
+        if area.count < asked:
+            left_out = f"{asked - area.count:,} of {asked:,} chunks"
+            print(f"Leaving out {left_out}, outside the world.", file=sys.stderr)
         if as_map:
             from tgen_api.map.static_copy import export_map
 
-            area = source.within_limits(area)
             export_map(world, area, output, post=post, meshes=not no_3d, progress=progress)
             written = [output]
         else:

@@ -30,7 +30,8 @@ def export_heightmap(source: Source, area: Area, path: Path, target_name: str | 
     width, height = target.size(*asked)
     if (width, height) != asked:
         # The engine's size is reached with the real terrain to the east and south, not by scaling.
-        x1, y1 = x0 + (width - 1) // size, y0 + (height - 1) // size
+        x1 = min(x0 + (width - 1) // size, source.bounds[2])
+        y1 = min(y0 + (height - 1) // size, source.bounds[3])
         area = source.within_limits(Rect(x0, y0, x1, y1))
     reached = pixel_size(area.bounds, size)
 
