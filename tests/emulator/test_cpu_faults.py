@@ -1,9 +1,13 @@
 """Each engine must name a CPU fault alike by itself, so nothing is replayed here."""
 
 import pickle
+import signal
+import threading
+import time
 
 import pytest
 
+from tests.emulator.rig import Rig
 from tgen.emulator import FaultKind, GuestFault
 
 CASES = {
@@ -93,3 +97,18 @@ def test_a_fault_crosses_processes_whole(rig):
     with pytest.raises(GuestFault) as caught:
         rig(code="a308000000").run()
     assert vars(pickle.loads(pickle.dumps(caught.value))) == vars(caught.value)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_run_reaches_python_and_not_the_guest(machine, number):
+    guest = Rig(machine, "unicorn", code="b900000004 49 75fd c3")  # count ecx down from 2**26
+    before = signal.signal(number, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.02, signal.raise_signal, [number]).start()
+            guest.run()
+            time.sleep(10)  # for a timer that was late
+        assert signal.getsignal(number) is signal.default_int_handler
+    finally:
+        signal.signal(number, before)
+    assert guest.call("next_count") == 1

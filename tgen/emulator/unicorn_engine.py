@@ -16,6 +16,7 @@ from tgen.emulator.engine import Access, EngineName, MemoryImage, Registers, Sto
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, find_region, pieces
 from tgen.emulator.pages import Pages, runs
 from tgen.emulator.paging import PageTables
+from tgen.emulator.signals import signals_postponed
 from tgen.emulator.watchdog import Watchdog
 
 _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]
@@ -62,6 +63,7 @@ class UnicornEngine:
         for address, callback in self._watches:
             self._hook(address, callback)
 
+    @signals_postponed()
     def _enter_user_mode(self) -> None:
         """Ring 3 makes privileged instructions fault; FS needs a descriptor in 32-bit mode."""
         page = bytearray(PAGE)
@@ -128,6 +130,7 @@ class UnicornEngine:
         if Rights.EXECUTE in region.rights:
             self._uc.ctl_remove_cache(region.start + start, region.start + end)
 
+    @signals_postponed()
     def run(self, registers: Registers, deadline: float) -> Stop:
         self._stop = None
         self._uc.reg_write_batch(list(zip(_REGISTERS, registers, strict=True)))
