@@ -105,12 +105,13 @@ def test_the_stand_in_needs_what_the_game_needs(tmp_path, game, part, cause):
         Generator(load_profile(path, game), SEED)
 
 
-def test_a_wrong_manager_stops_the_boot(tmp_path, game):
-    path = tmp_path / "early.toml"
-    early = '[[boot]]\nvalue = "alloc(64)"\nsave = "early"\n[[boot]]'
-    path.write_text((STANDIN / "later.toml").read_text().replace("[[boot]]", early, 1))
-    with pytest.raises(GuestFault, match="does not hold the seed"):
-        Generator(load_profile(path, game), SEED)
+def test_a_seed_at_another_offset_only_warns(tmp_path, game):
+    path = tmp_path / "moved.toml"
+    path.write_text((STANDIN / "later.toml").read_text().replace("0x800164", "0x800168"))
+    with Generator(load_profile(path, game), SEED) as generator:
+        assert_is_the_stand_ins_zone(generator.chunk(0, 0), 0, 0)
+        (warning,) = generator.warnings
+    assert "does not hold the seed" in warning
 
 
 def test_every_missing_file_is_listed_at_once(tmp_path):
