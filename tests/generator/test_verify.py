@@ -1,10 +1,13 @@
 import hashlib
+import signal
 import struct
+import subprocess
+import time
 
 import pytest
 
 from tests.generator.support import STANDIN, steps_profile
-from tests.support import run_tgen
+from tests.support import TGEN, run_tgen
 from tgen.generator.verify import verify
 
 
@@ -89,3 +92,31 @@ def test_engines_are_compared_unless_one_is_pinned(tmp_path, write_profile, nati
     assert (found["order"], found["engines"]) == ("ok", "FAILED") and "Pin one" in report
     found, report = outcomes(steps_profile(tmp_path, steps, top='engine = "unicorn"'))
     assert found["engines"] == "skipped" and "engine unicorn" in report
+
+
+def test_a_guest_too_slow_for_unicorn_still_gets_its_other_checks(tmp_path, native):
+    # mov eax, cs; cmp al, 0x1B (Unicorn's); je $; ret
+    steps = '[[generate]]\ncall = "engine"\n[[patch]]\nat = "engine"\nbytes = "8CC8 3C1B 74FE C3"'
+    found, report = outcomes(steps_profile(tmp_path, steps), timeout=2)
+    assert (found["order"], found["engines"]) == ("ok", "skipped"), report
+    assert "Raise --timeout" in report and "known answer" in found
+
+
+def test_a_warning_from_the_boot_is_shown_before_a_chunk_fails(write_profile):
+    check = "[[boot]]\ncheck = 1\nequals = 2\nwarn = true\n[world]\nhome = [65003, 0]"
+    found, _ = outcomes(write_profile(extra=check))
+    assert (found["boot"], found["generate"]) == ("warning", "FAILED")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_can_be_stopped_while_the_guest_runs(write_profile, number):
+    path = write_profile(extra="[world]\nhome = [65002, 0]")
+    command = [*TGEN, "verify", "--profile", str(path), "--engine", "unicorn"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            next(line for line in process.stdout if "boot" in line)
+            time.sleep(0.5)
+            process.send_signal(number)
+            assert process.wait(20) == -number
+        finally:
+            process.kill()

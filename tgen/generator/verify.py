@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tgen.emulator import EngineRequest, GuestFault, choose_engine
+from tgen.emulator import EngineRequest, FaultKind, GuestFault, choose_engine
 from tgen.errors import TgenError
 from tgen.generator.generator import Generator
 from tgen.generator.profile import Profile, builtin_profiles, load_profile, normalize_seed
@@ -99,10 +99,12 @@ class _Run:
         self.check = "boot"
         with self.boot(profile, self.seed) as first:
             yield self.found("ok", f"seed {self.seed}, engine {first.engine}")
+            from_boot = first.warnings
+            yield from (self.found("warning", warning) for warning in from_boot)
             self.check = "generate"
             chunks = {place: first.chunk(*place) for place in _places(profile)}
             yield self.found("ok", "; ".join(map(_summary, chunks.values())))
-            yield from (self.found("warning", warning) for warning in first.warnings)
+            yield from (self.found("warning", text) for text in first.warnings[len(from_boot) :])
 
         self.check = "order"
         with self.boot(profile, self.seed) as second:
@@ -134,7 +136,13 @@ class _Run:
             return self.found("skipped", _FOLDERS.sub("", choice.reason))
         generator.engine = "unicorn" if generator.engine == "native" else "native"
         place = (chunk.x, chunk.y)
-        differing = [place] if generator.chunk(*place) != chunk else []
+        try:
+            differing = [place] if generator.chunk(*place) != chunk else []
+        except GuestFault as fault:
+            if fault.kind != FaultKind.TIMEOUT or generator.engine != "unicorn":
+                raise
+            detail = f"Unicorn needs more than {generator.timeout:g} s. Raise --timeout to compare."
+            return self.found("skipped", detail)
         remedy = 'Pin one in the profile, as in engine = "unicorn".'
         return self.compared(differing, "on unicorn and native", remedy)
 

@@ -1,5 +1,6 @@
 """`tgen verify`: check a profile on this machine."""
 
+import signal
 from typing import TYPE_CHECKING
 
 import typer
@@ -22,6 +23,10 @@ def verify(settings: "Settings") -> None:
 
     from tgen.generator import verify as checks
 
+    # The guest runs in this process, where Python's handlers would wait for it to stop.
+    # Nothing is written, so there is nothing to clean up.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     typer.echo(
         f"tgen {version('tgen-service')}, Unicorn {version('unicorn')}, "
         f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
