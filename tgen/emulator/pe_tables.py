@@ -124,7 +124,7 @@ def relocations(table: bytes, image_size: int) -> NDArray[np.int64]:
         raise TableError(
             f"it has a relocation of type {kinds[first]} at offset {offsets[first]:#x}"
         )
-    return offsets[is_address]
+    return offsets.compress(is_address)
 
 
 def _check_count(count: int, limit: int, what: str) -> None:

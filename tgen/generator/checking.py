@@ -102,8 +102,8 @@ def idle_stubs(spec: Spec, image: Image) -> Iterator[str]:
             (_ordinal(library, number) if is_ordinal else name) in imports or name in spec.replace
         ):
             idle.append(name)
-    for number, name in enumerate(idle):
-        advice = f" {suggest(name, imports)}" if number < _MOST_SUGGESTIONS else ""
+    for place, name in enumerate(idle):
+        advice = f" {suggest(name, imports)}" if place < _MOST_SUGGESTIONS else ""
         yield f"stubs.{name}: {image.name} does not import it.{advice}"
 
 

@@ -1,0 +1,309 @@
+"""Below each limit, ten times the work should cost about ten times as much, or less.
+
+    python -m benchmarks.scaling [WORD ...]
+
+Words choose the measures whose names hold one of them. Exits with 1 if a cost outgrows its work.
+"""
+
+import dataclasses
+import itertools
+import json
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+
+from benchmarks.report import Row, report
+from tests import pe_files
+from tests.server import Server, serve
+from tests.support import GUESTS
+from tgen import World
+from tgen.emulator import Machine, choose_engine
+from tgen.generator import Generator, load_profile
+from tgen.generator.layouts.zone import read_zone
+from tgen.limits import KIB, MIB
+from tgen.terrain import formats, tgc
+from tgen.terrain.areas import Listed, Rect
+from tgen.terrain.chunk import Chunk
+from tgen.terrain.chunk_list import read_chunk_list
+from tgen.terrain.export import Source, export_area
+from tgen.world import Service, Settings
+from tgen.world.dumps import Dumps
+
+GRID = GUESTS / "grid" / "grid.toml"
+MOST = 20
+"""Larger work falls out of the CPU's caches, so a little over 10 is in step. Quadratic is 100."""
+LEAST_SECONDS = 0.2
+EXPORTS = ("png", "r16", "glb", "vox", "qb")
+
+Work = Callable[[], object]
+
+
+class Bench(ExitStack):
+    """What one measurement sets up, untimed, and clears away afterwards."""
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self.enter_context(TemporaryDirectory()))
+
+    def profile(self, old: str = "", new: str = "", extra: str = "") -> Path:
+        text = GRID.read_text().replace('"grid.dll"', repr(GRID.with_name("grid.dll").as_posix()))
+        path = self.folder / "world.toml"
+        path.write_text(text.replace(old, new) + extra)
+        return path
+
+    def filled_heap(self, mib: int) -> Path:
+        """A profile whose boot writes to that much of its heap."""
+        fill = '[[boot]]\ncall = "hills"\nargs = ["manager", 0, 0, 512]\n' * mib
+        return self.profile("heap_mib = 4", f"heap_mib = {mib + 4}", fill)
+
+    def world(self, profile: Path) -> World:
+        return self.enter_context(World(profile, store="off", workers=1))
+
+    def server(self) -> Server:
+        return self.enter_context(serve(self.folder, "--profile", GRID, "--workers", 1))
+
+
+def loading(make: Callable[[int], bytes]) -> Callable[[Bench, int], Work]:
+    def prepare(bench: Bench, size: int) -> Work:
+        data = make(size)
+
+        def load() -> None:
+            with Machine() as machine:
+                machine.load(data, base=0x3800_0000)
+                machine.restore(machine.snapshot())
+
+        return load
+
+    return prepare
+
+
+def many_sections(count: int) -> bytes:
+    sections = [(pe_files.START + n * MIB, MIB) for n in range(count)]
+    return pe_files.library(b"\1" * 64 * KIB, image_size=(count + 1) * MIB, sections=sections)
+
+
+def large_image(mib: int) -> bytes:
+    sections = [(pe_files.START, mib * MIB)]
+    return pe_files.library(b"\1", image_size=(mib + 1) * MIB, sections=sections)
+
+
+def heap(bench: Bench, mib: int) -> Work:
+    def fill_and_restore() -> None:
+        with Machine(heap_size=(mib + 1) * MIB) as machine:
+            machine.write(machine.alloc(mib * MIB), b"\1" * (mib * MIB))
+            machine.restore(machine.snapshot(), engine=choose_engine("auto").name)
+
+    return fill_and_restore
+
+
+def zone_in_memory(bench: Bench, depth: int) -> Callable[[], Chunk]:
+    """Columns of `depth` blocks in strata, their arrays scattered over the heap."""
+    machine = bench.enter_context(Machine())
+    blocks = np.zeros((65_536, depth, 4), np.uint8)
+    blocks[:, :, 0], blocks[:, :, 3] = np.arange(depth) // 2, 6
+    blocks[:, :, 1] = np.random.default_rng(1).integers(0, 4, (65_536, 1))
+    zone, table, data = map(machine.alloc, (200, 32 * 65_536, blocks.nbytes))
+    columns = np.zeros((65_536, 8), "<u4")
+    columns[:, 4] = np.arange(65_536) % 256 // 8
+    columns[:, 6] = data + 4 * depth * np.random.default_rng(2).permutation(65_536)
+    columns[:, 7] = depth
+    machine.write(data, blocks.tobytes())
+    machine.write(table, columns.tobytes())
+    machine.write_u32(zone + 168, table)
+    return lambda: read_zone(machine, {}, {}, zone, 0, 0)
+
+
+def encoding(extension: str) -> Callable[[Bench, int], Work]:
+    def prepare(bench: Bench, depth: int) -> Work:
+        chunk = zone_in_memory(bench, depth)()
+        # A copy, since a chunk keeps the heights that it has worked out.
+        return lambda: formats.encode(dataclasses.replace(chunk), extension)
+
+    return prepare
+
+
+def decompression(bench: Bench, mib: int) -> Work:
+    data = tgc.encode(zone_in_memory(bench, 4 * mib)())
+    return lambda: tgc.decode(data)
+
+
+def run_profile(path: Path) -> None:
+    with Generator(load_profile(path), 1, engine="unicorn") as generator:
+        generator.chunk(0, 0)
+
+
+def expressions(bench: Bench, depth: int) -> Work:
+    step = f'[[generate]]\nvalue = "{"(x + " * depth}1{")" * depth}"\nsave = "sum"\n'
+    path = bench.profile(extra=step * 100)
+    return lambda: run_profile(path)
+
+
+def steps(bench: Bench, count: int) -> Work:
+    path = bench.profile(
+        extra="".join(f'[[boot]]\nvalue = "seed + {n}"\nsave = "v{n}"\n' for n in range(count))
+    )
+    return lambda: run_profile(path)
+
+
+def stubs(bench: Bench, count: int) -> Work:
+    named = "".join(f"s{n} = {{}}\n" for n in range(count))
+    path = bench.profile(extra=f"[stubs]\n{named}[replace]\n" + named.replace("{}", '"hills"'))
+    return lambda: run_profile(path)
+
+
+def body(bench: Bench, kib: int) -> Work:
+    operator = bench.server().operator
+    text = json.dumps({"chunks": [[10_000 + n % 999, 10_000 + n // 999] for n in range(64 * kib)]})
+    headers = {"Content-Type": "application/json"}
+
+    def post_and_cancel() -> None:
+        made = operator.post("/v1/jobs", content=text, headers=headers).raise_for_status()
+        operator.post(f"{made.headers['location']}/cancel").raise_for_status()
+
+    return post_and_cancel
+
+
+def chunk_list(bench: Bench, lines: int) -> Work:
+    path = bench.folder / "list.csv"
+    path.write_text("x,y\n" + "".join(f"{n * 7919 % 60_000},{n // 50}\n" for n in range(lines)))
+    return lambda: list(read_chunk_list(path))
+
+
+def job(bench: Bench, chunks: int) -> Work:
+    settings = Settings.load(profile=GRID, store=bench.folder, workers=1)
+    service, seeds = bench.enter_context(Service(settings)), itertools.count()
+    area = Rect(0, 0, 19, chunks // 20 - 1)
+    return lambda: service.jobs.run(service.world(seed=next(seeds)), area)
+
+
+def walk(bench: Bench, chunks: int) -> Work:
+    side = math.isqrt(chunks)
+    return lambda: sum(1 for _ in Rect(1, 1, side, side))
+
+
+def export(name: str) -> Callable[[Bench, int], Work]:
+    def prepare(bench: Bench, chunks: int) -> Work:
+        generator = bench.enter_context(Generator(load_profile(GRID.with_name("hills.toml")), 1))
+        area = Listed((n % 7, n // 7) for n in range(chunks))  # a .vox is at most 7 a side
+        made = {place: generator.chunk(*place) for place in area}
+        source = Source(
+            lambda places: (dataclasses.replace(made[place]) for place in places), 256, area.bounds
+        )
+        return lambda: export_area(source, area, bench.folder / name)
+
+    return prepare
+
+
+def booted_seeds(bench: Bench, count: int) -> Work:
+    settings = Settings.load(profile=GRID, store="off", workers=1, booted_seeds=count)
+    service, seeds = bench.enter_context(Service(settings)), itertools.count(1000)
+
+    def boot_and_use() -> None:
+        worlds = [service.world(seed=next(seeds)) for _ in range(count)]
+        for x, world in itertools.product(range(3), worlds):
+            world.chunk(x, 0)
+
+    return boot_and_use
+
+
+def dump(bench: Bench, mib: int) -> Work:
+    world, dumps = bench.world(bench.filled_heap(mib)), Dumps(bench.folder, 1 << 30)
+    return lambda: dumps.delete(dumps.create(world, 0, 0).id)
+
+
+def memory_range(bench: Bench, kib: int) -> Work:
+    dumps = Dumps(bench.folder, 1 << 30)
+    made = dumps.create(bench.world(bench.filled_heap(16)), 0, 0)
+    return lambda: dumps.read_memory(made.id, made.heap_address, kib * KIB)
+
+
+def dumps_kept(bench: Bench, count: int) -> Work:
+    world, dumps = bench.world(GRID), Dumps(bench.folder, 1 << 30)
+    for _ in range(count):
+        dumps.create(world, 0, 0)
+
+    def add_and_list() -> None:
+        dumps.create(world, 0, 0)
+        dumps.delete(dumps.list()[0].id)
+
+    return add_and_list
+
+
+# The name, the usual size and its unit, and what prepares the work.
+MEASURES: list[tuple[str, int, str, Callable[[Bench, int], Work]]] = [
+    ("Load a binary", 10, "MiB", loading(lambda mib: pe_files.library(b"\1" * (mib * MIB)))),
+    ("Load an image, mostly zeros", 40, "MiB", loading(large_image)),
+    ("Load sections", 9, "sections", loading(many_sections)),
+    ("Load imports", 1500, "imports", loading(pe_files.with_imports)),
+    ("Load exports", 6000, "exports", loading(pe_files.with_exports)),
+    ("Load relocations", 200_000, "relocations", loading(pe_files.with_relocations)),
+    ("Fill, snapshot and restore a heap", 50, "MiB", heap),
+    ("Read a zone", 16, "blocks a column", zone_in_memory),
+    *(
+        (f"Encode a .{extension}", 16, "blocks a column", encoding(extension))
+        for extension in formats.FORMATS
+    ),
+    ("Decode a .tgc", 4, "MiB unpacked", decompression),
+    ("Run 100 expressions", 6, "levels", expressions),
+    ("Run a profile's steps", 500, "steps", steps),
+    ("Run a profile's stubs", 100, "stubs", stubs),
+    ("Post a job's body", 400, "KiB", body),
+    ("Read a chunk list", 10_000, "lines", chunk_list),
+    ("Run a job", 200, "chunks", job),
+    ("Walk a job's area", 250_000, "chunks", walk),
+    *((f"Export a .{kind}", 4, "chunks", export(f"area.{kind}")) for kind in EXPORTS),
+    ("Boot and use seeds", 4, "seeds", booted_seeds),
+    ("Dump a heap", 8, "MiB", dump),
+    ("Read a memory range", 1600, "KiB", memory_range),
+    ("Add to a folder of dumps and list it", 10, "dumps", dumps_kept),
+]
+
+
+def cpu_seconds() -> float:
+    """Of this process and of the servers, workers and helpers under it."""
+    total = time.process_time()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:4])
+    return total
+
+
+def seconds(prepare: Callable[[Bench, int], Work], size: int) -> float:
+    """The mean of enough runs to outlast the clock's tick, after one that starts and imports."""
+    with Bench() as bench:
+        work = prepare(bench, size)
+        work()
+        start, batch, runs = cpu_seconds(), 1, 0
+        while (spent := cpu_seconds() - start) < LEAST_SECONDS:
+            for _ in range(batch):
+                work()
+            runs, batch = runs + batch, 2 * batch
+    return spent / runs
+
+
+def main(words: list[str]) -> int:
+    ratios = []
+
+    def rows() -> Iterator[Row]:
+        for name, usual, unit, prepare in MEASURES:
+            if not words or any(word.lower() in name.lower() for word in words):
+                small, large = seconds(prepare, usual), seconds(prepare, 10 * usual)
+                ratios.append(large / small)
+                detail = f"{small * 1000:,.1f} ms, then {large * 1000:,.0f} ms"
+                measure = f"{name}: {usual:,} to {10 * usual:,} {unit}"
+                yield Row(measure, large / small, at_most=MOST, detail=detail)
+
+    report("The CPU time of ten times the work", rows())
+    return 0 if ratios and max(ratios) <= MOST else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
