@@ -141,6 +141,8 @@ def test_a_closed_machine_says_so(machine):
     machine.close()
     with pytest.raises(InputError, match="closed"):
         machine.alloc(1)
+    with pytest.raises(InputError, match="closed"):
+        machine.watch(0x1000, print)
 
 
 def test_too_few_arguments_show_as_an_imbalance(rig):
@@ -156,3 +158,19 @@ def test_a_watch_sees_the_registers_at_its_address(machine):
     guest.run()
     ((eax, xmm, x87),) = seen
     assert (eax, xmm[1], x87[:2]) == (9, (9).to_bytes(16, "little"), [1.0, math.pi])
+
+
+@pytest.mark.parametrize("address", ["rand", None, -1, 2**32])
+def test_only_an_address_can_be_called(machine, address):
+    with pytest.raises(InputError, match=r"not a 32-bit address.*module\.export"):
+        machine.call(address)
+
+
+@pytest.mark.parametrize("method", ["write", "patch"])
+def test_memory_takes_any_buffer_and_nothing_else(machine, method):
+    address, write = machine.alloc(8), getattr(machine, method)
+    write(np.uint32(address), np.array([1, 2], "<u4"))
+    for data in (5, "text", [300]):
+        with pytest.raises(InputError, match="Give bytes"):
+            write(address, data)
+    assert machine.read(address, 8) == struct.pack("<II", 1, 2)

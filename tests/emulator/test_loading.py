@@ -37,6 +37,11 @@ def test_a_program_without_relocations_is_not_moved(machine):
         machine.load(PROGRAM)
 
 
+def test_a_file_that_was_edited_in_memory_loads(machine):
+    module = machine.load(bytearray(LIBRARY.read_bytes()))
+    assert machine.call(module.export("through_pointer")) == 1234
+
+
 def test_sections_have_their_true_rights(machine):
     module = machine.load(LIBRARY)
     rights = {region.name: region.rights for region in machine.regions}

@@ -102,7 +102,7 @@ def test_a_fault_lists_the_last_host_calls(rig):
     [
         ("call_absent_function", "called host.dll!absent_function"),
         ("call_absent_ordinal", "called host.dll#7"),
-        ("read_absent_data", "read host.dll!absent_data"),
+        ("read_absent_data", "read host.dll!absent_data.* Patch that code"),
     ],
 )
 def test_an_import_without_a_shim_traps_by_name(rig, export, words):
@@ -145,3 +145,38 @@ def test_what_is_not_a_typed_shim_is_refused(machine):
         machine.provide(untyped)
     with pytest.raises(InputError, match="holds no shims"):
         machine.provide(lambda: 0)
+
+
+def without_the_machine(a: int, b: int) -> int: ...
+def without_anything() -> int: ...
+def with_any_number(machine: Machine, *values: int) -> int: ...
+def with_a_keyword(machine: Machine, *, value: int) -> int: ...
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (without_the_machine, "machine as its first"),
+        (without_anything, "machine as its first"),
+        (with_any_number, "one by one"),
+        (with_a_keyword, "one by one"),
+    ],
+)
+def test_a_signature_that_would_decode_wrongly_is_refused(machine, function, message):
+    with pytest.raises(InputError, match=message):
+        machine.provide(shim()(function))
+
+
+def test_the_decorator_needs_its_brackets():
+    with pytest.raises(InputError, match="brackets"):
+        shim(host_again)
+
+
+@pytest.mark.parametrize("result", [None, 1.5, "7"])
+def test_a_result_against_the_annotation_names_the_shim(rig, result):
+    @shim()
+    def host_count(machine: Machine) -> int:
+        return result
+
+    with pytest.raises(InputError, match=f"host_count returned {result!r}"):
+        rig(host_count).call("call_count")

@@ -1,6 +1,7 @@
 """The 32-bit Windows calling conventions: where arguments and results go."""
 
 import math
+import numbers
 import operator
 import struct
 from collections.abc import Sequence
@@ -49,6 +50,14 @@ class Frame:
 def check_choice(what: str, value: str, choices: object) -> None:
     if value not in get_args(choices):
         raise InputError(f"Unknown {what} {value!r}. Use one of: {', '.join(get_args(choices))}.")
+
+
+def check_callable(address: int) -> None:
+    if not isinstance(address, numbers.Integral) or not 0 <= address < 1 << 32:
+        raise InputError(
+            f"Cannot call {address!r}: it is not a 32-bit address. "
+            "Get one from module.export(name) or module.address(n)."
+        )
 
 
 def in_registers(convention: Convention, are_words: Sequence[bool]) -> list[int]:

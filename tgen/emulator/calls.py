@@ -115,6 +115,7 @@ class Caller:
             values, popped = shim.decode(self._machine, registers)
             entry = shim.describe(values)
             result = shim.function(self._machine, *values)
+            shim.check_result(result)
             entry += "" if shim.returns == "void" else f" = {show(shim.returns, result)}"
         except BadAddressError as error:
             self.registers = registers

@@ -123,7 +123,9 @@ def _diagnose_page_fault(
         "execute": ("called", FaultKind.NULL_CALL, FaultKind.BAD_JUMP),
     }[stop.access]
     if trap:
-        detail = f"the guest {verb} {trap}, which tgen does not supply. Give it a shim or a patch."
+        # A shim is code, so it cannot stand in for data.
+        remedy = "Give it a shim or a patch" if stop.access == "execute" else "Patch that code"
+        detail = f"the guest {verb} {trap}, which tgen does not supply. {remedy}."
         return _fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
     if address < LOWEST_ADDRESS:
         return _fault(null_kind, f"the guest {verb} {address:#x}, through a null pointer.", address)

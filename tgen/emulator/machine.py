@@ -146,14 +146,15 @@ class Machine:
 
     def patch(self, address: int, data: bytes) -> None:
         """Write to memory whatever its rights, code included."""
+        address, content = int(address), memory.as_bytes(data)
         self._return_to_unicorn()
-        self._check(address, len(data))
-        self._unicorn.write(address, data)
+        self._check(address, len(content))
+        self._unicorn.write(address, content)
 
     def replace(self, address: int, function: Callable[..., Any] | Shim) -> None:
         """Overwrite the first five bytes of a guest function with a jump to a shim."""
         slot = self._gate.add_shim(Shim.of(function))
-        self.patch(address, b"\xe9" + struct.pack("<i", slot - address - 5))
+        self.patch(address, b"\xe9" + struct.pack("<i", slot - int(address) - 5))
 
     # Memory
 
@@ -187,7 +188,7 @@ class Machine:
         raise BadAddressError(f"The string at {address:#x} has no end within {limit:,} bytes.")
 
     def write(self, address: int, data: bytes | bytearray | memoryview) -> None:
-        address, content = int(address), bytes(data)
+        address, content = int(address), memory.as_bytes(data)
         for region in self._check(address, len(content)):
             if Rights.WRITE not in region.rights:
                 raise BadAddressError(f"Cannot write at {address:#x}: {region.name} is read-only.")
@@ -271,8 +272,7 @@ class Machine:
         self._check_open()
         abi.check_choice("result type", returns, abi.ResultType)
         frame = abi.build_frame(convention, this, arguments)
-        if not 0 <= address < 1 << 32:
-            raise InputError(f"Cannot call {address:#x}: it is not a 32-bit address.")
+        abi.check_callable(address)
         step = functools.partial(self._caller.call, address, frame, returns)
         try:
             return cast(float, self._do(step, len(frame.stack)))
@@ -292,6 +292,7 @@ class Machine:
 
     def watch(self, address: int, callback: Callable[[Registers], None]) -> None:
         """Be told whenever the guest reaches `address` under Unicorn."""
+        self._check_open()
         self._unicorn.watch(address, callback)
 
     def float_registers(self) -> tuple[list[bytes], list[float]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 
-from tgen.errors import TgenError
+from tgen.errors import InputError, TgenError
 
 PAGE = 0x1000
 ALLOCATION_STEP = 0x10000
@@ -54,6 +54,16 @@ class Region:
 
     def __contains__(self, address: int) -> bool:
         return self.start <= address < self.end
+
+
+def as_bytes(data: bytes | bytearray | memoryview) -> bytes:
+    """Stricter than `bytes()`, which takes the number 5 for five zeros."""
+    try:
+        return memoryview(data).tobytes()
+    except TypeError:
+        raise InputError(
+            f"Cannot write {type(data).__name__} data. Give bytes, or use write_u32 for a number."
+        ) from None
 
 
 def round_up(size: int, step: int = PAGE) -> int:

@@ -88,8 +88,8 @@ def read_binary(path: str | os.PathLike[str]) -> bytes:
 
 def read_image(source: str | os.PathLike[str] | bytes, name: str | None = None) -> Image:
     """Parse a PE32 program or DLL from a path, or from its bytes."""
-    if isinstance(source, bytes):
-        data, name = source, name or "guest.exe"
+    if isinstance(source, bytes | bytearray | memoryview):
+        data, name = bytes(source), name or "guest.exe"
     else:
         data, name = read_binary(source), name or Path(source).name
     _check_file_size(name, len(data))

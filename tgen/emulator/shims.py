@@ -8,10 +8,13 @@ The annotations say how to decode each argument: `int` (signed), `U32`, `Pointer
 """
 
 import inspect
+import numbers
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import numpy as np
 
 from tgen.emulator.abi import CODES, Convention, check_choice, in_registers
 from tgen.emulator.engine import Registers
@@ -26,16 +29,20 @@ I64 = Annotated[int, "i64"]
 U64 = Annotated[int, "u64"]
 F32 = Annotated[float, "f32"]
 
+# Under `from __future__ import annotations`, an annotation is its name.
 _KINDS: dict[object, str] = {
-    int: "i32",
-    bool: "i32",
-    float: "f64",
-    bytes: "string",
-    U32: "u32",
-    Pointer: "pointer",
-    I64: "i64",
-    U64: "u64",
-    F32: "f32",
+    spelling: kind
+    for kind, spellings in {
+        "i32": (int, "int", bool, "bool"),
+        "u32": (U32, "U32"),
+        "pointer": (Pointer, "Pointer"),
+        "i64": (I64, "I64"),
+        "u64": (U64, "U64"),
+        "f32": (F32, "F32"),
+        "f64": (float, "float"),
+        "string": (bytes, "bytes"),
+    }.items()
+    for spelling in spellings
 }
 _CODES = CODES | {"pointer": "<I", "string": "<I"}
 _MARK = "_tgen_shim"
@@ -46,6 +53,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def shim(*names: str, convention: Convention = "cdecl") -> Callable[[Function], Function]:
     """Mark a function or method as the import `names`; an ordinal is written "ws2_32#115"."""
     check_choice("calling convention", convention, Convention)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError('Write @shim() with its brackets, or @shim("name").')
 
     def mark(function: Function) -> Function:
         setattr(function, _MARK, (names or (function.__name__,), convention))
@@ -75,7 +84,7 @@ class Shim:
         signature = inspect.signature(function)
         parameters = tuple(
             (parameter.name, _kind(function, parameter.annotation))
-            for parameter in list(signature.parameters.values())[1:]
+            for parameter in _after_the_machine(names[0], signature)
         )
         result = signature.return_annotation
         is_void = result in (None, "None") or str(result).endswith(("NoReturn", "Never"))
@@ -100,6 +109,13 @@ class Shim:
                 at += struct.calcsize(code)
             values.append(machine.read_string(value) if kinds[index] == "string" else value)
         return values, 0 if self.convention == "cdecl" else size
+
+    def check_result(self, result: object) -> None:
+        wanted = numbers.Real if self.returns in ("f32", "f64") else numbers.Integral
+        if self.returns != "void" and not isinstance(result, wanted | np.bool_):
+            raise InputError(
+                f"The shim {self.names[0]} returned {result!r}, which its annotation rules out."
+            )
 
     def describe(self, values: list[Any]) -> str:
         """The call as text, for traces and fault reports."""
@@ -128,11 +144,16 @@ def shims_in(source: object) -> Iterator[Shim]:
         yield Shim.of(getattr(source, name))
 
 
+def _after_the_machine(name: str, signature: inspect.Signature) -> list[inspect.Parameter]:
+    parameters = list(signature.parameters.values())
+    if not parameters or parameters[0].annotation in _KINDS:
+        raise InputError(f"The shim {name} must take the machine as its first argument.")
+    if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in parameters):
+        raise InputError(f"The shim {name} must list its arguments one by one, with no `*`.")
+    return parameters[1:]
+
+
 def _kind(function: Callable[..., Any], annotation: object) -> str:
-    if isinstance(annotation, str):  # under `from __future__ import annotations`
-        annotation = {"int": int, "bool": bool, "float": float, "bytes": bytes, **globals()}.get(
-            annotation
-        )
     if annotation not in _KINDS:
         raise InputError(
             f"The shim {function.__name__} must annotate its result and each argument after the "
