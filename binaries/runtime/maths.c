@@ -4,6 +4,9 @@
 #include "runtime.h"
 
 const double _HUGE = __builtin_inf();
+/* What std::numeric_limits reads from MSVCP up to Visual C++ 2013. */
+const double _Inf = __builtin_inf(), _Nan = __builtin_nan("");
+const float _FInf = __builtin_inff(), _FNan = __builtin_nanf("");
 const int _adjust_fdiv = 0; /* no Pentium division flaw to work around */
 
 double trunc(double), round(double), log2(double), log10(double), frexp(double, int *);

@@ -244,6 +244,11 @@ def test_classes_of_numbers(crt):
     assert crt.word(crt("imported_data", 4)) == 0, "_adjust_fdiv"
 
 
+def test_numeric_limits_finds_its_constants(crt):
+    found = [crt.unpack(code, crt("imported_data", 5 + n))[0] for n, code in enumerate("ddff")]
+    assert list(map(str, found)) == ["inf", "nan", "inf", "nan"], "_Inf _Nan _FInf _FNan"
+
+
 @pytest.mark.parametrize("name", ["_controlfp", "_control87"])
 def test_controlfp_sets_precision_and_rounding(crt, name):
     precision, single, rounding, down = 0x30000, 0x20000, 0x300, 0x100

@@ -10,10 +10,12 @@ void free(void *pointer);
 void longjmp(int *buffer, int value);
 __attribute__((returns_twice)) int save_place(int *buffer, int extras) __asm__("__setjmp3");
 
-IMPORT extern char _pctype, __mb_cur_max, _iob, _HUGE, _adjust_fdiv;
+IMPORT extern char _pctype, __mb_cur_max, _iob, _HUGE, _adjust_fdiv, _Inf, _Nan, _FInf, _FNan;
 
 EXPORT void *imported_data(int index) {
-    void *addresses[] = {&_pctype, &__mb_cur_max, &_iob, &_HUGE, &_adjust_fdiv};
+    void *addresses[] = {
+        &_pctype, &__mb_cur_max, &_iob, &_HUGE, &_adjust_fdiv, &_Inf, &_Nan, &_FInf, &_FNan,
+    };
     return addresses[index];
 }
 

@@ -22,6 +22,7 @@ def build(tools: Toolchain) -> list[Path]:
     shares["KERNEL32"] = [name for name in names if name[0].isupper()]
     shares["ucrtbase"] = [f"{name} DATA" for name in ("_pctype", "__mb_cur_max", "_iob")]
     shares["MSVCR71"] = [f"{name} DATA" for name in ("_HUGE", "_adjust_fdiv")]
+    shares["MSVCP100"] = [f"{name} DATA" for name in ("_Inf", "_Nan", "_FInf", "_FNan")]
     inputs = [tools.compile("callers.c"), tools.compile("callers.s", "-Qunused-arguments")]
     for library, share in shares.items():
         definition = tools.out / f"{library}.def"
