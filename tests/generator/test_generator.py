@@ -89,3 +89,9 @@ def test_a_boot_that_hangs_is_stopped(write_profile):
     path = write_profile(("[binary]", "timeout = 0.1\nboot_timeout = 0.2\n[binary]"), extra=hang)
     with pytest.raises(GuestFault, match="Time-out"):
         Generator(load_profile(path), 1)
+
+
+def test_a_null_chunk_is_named_as_one(write_profile):
+    profile = load_profile(write_profile(('at = "chunk"', 'at = "chunk - chunk"')))
+    with Generator(profile, 1) as generator, pytest.raises(GuestFault, match="null pointer"):
+        generator.chunk(0, 0)

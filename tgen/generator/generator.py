@@ -10,7 +10,7 @@ from tgen.generator.loading import load_binary
 from tgen.generator.profile import Profile, normalize_seed
 from tgen.generator.shims import Shims
 from tgen.generator.sources import ChangeGuard
-from tgen.generator.steps import Runner, following
+from tgen.generator.steps import Runner, bad_result, following
 from tgen.limits import MIB
 from tgen.terrain.chunk import Chunk
 
@@ -61,6 +61,8 @@ class Generator:
             self._runner.run("generate", spec.generate)
             with following("layout"):
                 self.chunk_address = self._runner.word(spec.layout.at)
+                if not self.chunk_address:
+                    raise bad_result("the guest gave a null pointer for the chunk (layout.at).")
                 return self._read_chunk(self.chunk_address, x, y)
 
     def _boot(self, prepare: Callable[[Machine], object] | None) -> None:

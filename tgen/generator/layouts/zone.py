@@ -68,8 +68,6 @@ def read_zone(
     x: int,
     y: int,
 ) -> Chunk:
-    if not address:
-        raise bad_result("the guest gave a null pointer for the zone.")
     (zone,) = _read(machine, address, _ZONE, 1)
     columns = _read(machine, int(zone["columns"]), _COLUMN, SIDE * SIDE)
     bottom, count = columns["bottom"].copy(), columns["count"].astype(np.int64)
