@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
 from tests.api.grid import NULL_WRITE, grid_values
 
-SEEDS = (26879, 26879, 26879, 1, 2, 3, 4, 5)
+SEEDS = (*[26879] * 20, 1, 2, 3, 4, 5)
 """More than a worker keeps booted."""
 
 KNOWN_TARGETS = [
