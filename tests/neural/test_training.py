@@ -30,6 +30,7 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training") / "run"
     done = run_tgen("train", "-o", folder, *TINY, "--steps", 60)
     assert done.returncode == 0, done.stderr
+    assert "4/4 maps" in done.stderr and "60/60 steps" in done.stderr and "loss " in done.stderr
     assert "| hills |" in done.stdout and "ms in int8" in done.stdout
     return Run(folder)
 

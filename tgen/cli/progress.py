@@ -16,10 +16,10 @@ _RATE_SECONDS = 30.0
 
 
 class Progress:
-    """Shows how many of `total` chunks are done, the recent rate, and the time left."""
+    """Shows how many of `total` are done, the recent rate, and the time left."""
 
-    def __init__(self, total: int) -> None:
-        self._total = total
+    def __init__(self, total: int, *, unit: str = "chunks") -> None:
+        self._total, self._unit = total, unit
         self._samples = deque([(time.monotonic(), 0)])
         self._next_line = time.monotonic() + 1
         self._text = self._shown = ""
@@ -44,18 +44,20 @@ class Progress:
         elif self._text != self._shown:
             self._print()
 
-    def update(self, done: int, *, worked: int | None = None) -> None:
+    def update(self, done: int, *, worked: int | None = None, note: str = "") -> None:
         """`worked` leaves out the chunks that cost nothing, which would flatter the rate."""
         now, samples = time.monotonic(), self._samples
         samples.append((now, done if worked is None else worked))
         while len(samples) > 2 and samples[1][0] < now - _RATE_SECONDS:
             samples.popleft()
         rate = (samples[-1][1] - samples[0][1]) / max(now - samples[0][0], 1e-3)
-        self._text = f"{done:,}/{self._total:,} chunks ({100 * done // self._total}%)"
+        self._text = f"{done:,}/{self._total:,} {self._unit} ({100 * done // self._total}%)"
         if rate > 0:
             self._text += f", {rate:,.1f} a second"
             if done < self._total:
                 self._text += f", {duration((self._total - done) / rate)} left"
+        if note:
+            self._text += f", {note}"
         self._bar.update(self._task, completed=done, description=self._text)
         if not self._bar.live.is_started and now >= self._next_line:
             self._next_line = now + _LINE_SECONDS

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,8 +13,6 @@ from tgen.cli.options import with_settings
 from tgen.errors import InputError, MissingExtraError
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from tgen.neural.training.run import Run
     from tgen.world import Settings
 
@@ -46,6 +45,7 @@ def train(
 ) -> None:
     """Train an erosion model. The same command resumes an interrupted run."""
     _need_the_extra()
+    from tgen.cli.progress import Progress
     from tgen.neural.catalog import read_model_file
     from tgen.neural.devices import choose_device
     from tgen.neural.training.run import Run
@@ -65,13 +65,13 @@ def train(
         }
     )
     trainer = run.trainer(start_from, learning_rate, device)
-    with _progress_bar() as bar:
-        if not run.data.exists():
-            _gather(run, settings, maps, synthetic_maps, test_maps, bar)
-        task = bar.add_task("Training", total=steps, completed=trainer.step)
+    if not run.data.exists():
+        _gather(run, settings, maps, synthetic_maps, test_maps)
+    resumed_at = trainer.step
+    with Progress(steps, unit="steps") as progress:
 
         def show(step: int, loss: float) -> None:
-            bar.update(task, completed=step, description=f"Training, loss {loss:.3f}")
+            progress.update(step, worked=step - resumed_at, note=f"loss {loss:.3f}")
 
         trainer.train(run.data, run.checkpoint, steps, batch, show)
     _print_report(run.finish(trainer))
@@ -86,19 +86,10 @@ def _need_the_extra() -> None:
         raise MissingExtraError.for_extra("train", "tgen train") from None
 
 
-def _progress_bar() -> "Progress":
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
-
-
-def _gather(
-    run: "Run", settings: "Settings", maps: int, synthetic: int, tests: int, bar: "Progress"
-) -> None:
+def _gather(run: "Run", settings: "Settings", maps: int, synthetic: int, tests: int) -> None:
     from contextlib import ExitStack
 
+    from tgen.cli.progress import Progress
     from tgen.neural.training import dataset
 
     with ExitStack() as stack:
@@ -119,8 +110,9 @@ def _gather(
                 for split, count in (("train", maps), ("test", tests)):
                     ground = sample_maps(service, name, count, dataset.MAP, split == "test")
                     sources.append(dataset.Source(split, name, count, ground))
-        task = bar.add_task("Simulating maps", total=sum(source.count for source in sources))
-        dataset.build(run.data, sources, lambda: bar.advance(task))
+        done = itertools.count(1)
+        with Progress(sum(source.count for source in sources), unit="maps") as progress:
+            dataset.build(run.data, sources, lambda: progress.update(next(done)))
 
 
 def _print_report(report: dict[str, Any]) -> None:
