@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tgen.neural.ground import Ground, Indices, Ints, Stems
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK, Item, Spawn, StaticObject
+from tgen.terrain.voxels.runs import spread
 
 Entity = TypeVar("Entity", StaticObject, Spawn, Item)
 
@@ -87,17 +88,11 @@ def _splice(
     cut, added = np.maximum(-growth, 0), np.maximum(growth, 0)
 
     is_kept = np.ones(len(blocks), np.bool_)
-    is_kept[_ranges(at, cut)] = False
+    is_kept[spread(at, cut)] = False
     result = np.empty(len(blocks) + int(growth.sum()), np.uint32)
     is_old = np.ones(len(result), np.bool_)
-    new = _ranges(new_at, added)
+    new = spread(new_at, added)
     is_old[new] = False
     result[new] = np.repeat(filler, added)
     result[is_old] = blocks[is_kept]
     return result
-
-
-def _ranges(starts: Indices, lengths: Ints) -> Indices:
-    """Every index of every range, one range after another."""
-    offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    return offsets + np.arange(len(offsets))
