@@ -50,7 +50,7 @@ def timed_job(service: Service, area: Area, filler: Filler | None = None) -> flo
 
 def scaling(folder: Path) -> Iterator[Row]:
     """The two take turns, so that a change in the machine's speed meets both."""
-    rows, length = 3, 48
+    rows, length = 2, 112
     with open_service(folder / "1", workers=1) as one, open_service(folder / "2", workers=2) as two:
         seconds = {one: 0.0, two: 0.0}
         for service in seconds:

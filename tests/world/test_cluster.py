@@ -84,7 +84,7 @@ def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_pa
             assert "sees another store" in run_on(cluster, apart, Rect(0, 0, 1, 1)).error
 
 
-def test_a_bucket_works_as_a_folder_does(bucket, open_service):
+def test_a_bucket_works_as_a_folder_does(bucket, open_service, monkeypatch):
     service = open_service(store=f"s3://{BUCKET}/plain/")
     world = service.world()
     sound = world.request(40, 70).result()
@@ -93,6 +93,8 @@ def test_a_bucket_works_as_a_folder_does(bucket, open_service):
     bucket.put(name, sound[:-1])
     assert world.request(40, 70).result() == bucket.get(name).bytes() == sound
     assert service.stats().damaged == 1
+    monkeypatch.setattr("tgen.world.objects.STORED_BYTES", len(sound) - 1)
+    assert world.stored(40, 70) is None
     assert list(world.stored_in(0, 0, 65535, 65535)) == [(40, 70)]
     assert world.store.world_keys() == [world.key()]
     assert world.store.usage(world.key()).chunks == 1

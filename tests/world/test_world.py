@@ -38,7 +38,7 @@ def test_chunks_looks_only_a_little_ahead(service):
     endless = ((next(taken), 1) for _ in itertools.repeat(None))
     first = list(itertools.islice(service.world(seed=1).chunks(endless), 5))
     assert [place_of(chunk) for chunk in first] == [(x, 1) for x in range(5)]
-    assert next(taken) < 10
+    assert next(taken) < 16
 
 
 @pytest.mark.parametrize("bad", [-1, 65536, 2**31, 2**32, 1.5, "3", None])

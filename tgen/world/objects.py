@@ -13,6 +13,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
 from tgen.errors import InputError
+from tgen.limits import STORED_BYTES
 from tgen.world.errors import StoreError
 
 OFF = "off"
@@ -27,6 +28,7 @@ class Objects:
     """The longest that a read and a write may take before they fail by themselves, in seconds."""
 
     def read(self, name: str) -> bytes | None:
+        """None if it is missing. One too large to be ours is not read, and comes back empty."""
         return None
 
     def write(self, name: str, data: bytes) -> None:
@@ -107,7 +109,8 @@ class Folder(_ObjectStore):
         with self._explained("read"):
             try:
                 with open(f"{self.location}/{name}", "rb", buffering=0) as file:
-                    return file.readall()
+                    size = os.fstat(file.fileno()).st_size
+                    return file.read(size) if size <= STORED_BYTES else b""
             except (FileNotFoundError, NotADirectoryError):
                 return None
 
@@ -160,7 +163,8 @@ class Bucket(_ObjectStore):
     def read(self, name: str) -> bytes | None:
         with self._explained("read"):
             try:
-                return bytes(self._client.get(name).bytes())
+                blob = self._client.get(name)
+                return bytes(blob.bytes()) if blob.meta["size"] <= STORED_BYTES else b""
             except FileNotFoundError:
                 return None
 

@@ -146,7 +146,7 @@ class World:
 
     def window(self, post: str | None = None) -> int:
         """How many chunks batch work should have in flight for no worker to wait."""
-        return 2 * self._producer.pool.size + (_POST_BATCH if post else 0)
+        return 4 * self._producer.pool.size + (_POST_BATCH if post else 0)
 
     @property
     def engine(self) -> EngineName:
