@@ -1,5 +1,6 @@
 import itertools
 import json
+import math
 import tracemalloc
 
 import numpy as np
@@ -143,3 +144,12 @@ def test_a_wrong_area_says_why(make, error, words):
 def test_json_that_is_no_area_is_refused(data):
     with pytest.raises(InputError):
         area_from_json(data)
+
+
+def test_the_rows_searched_keep_in_step_with_the_chunks_given(monkeypatch):
+    roots = []
+    isqrt = math.isqrt
+    monkeypatch.setattr("tgen.terrain.rings._BATCH", 16)  # as if the area were far larger
+    monkeypatch.setattr(math, "isqrt", lambda number: roots.append(number) or isqrt(number))
+    assert sum(1 for _ in Rect(1, 1, 200, 200)) == 40_000
+    assert len(roots) < 2 * 40_000

@@ -8,7 +8,8 @@ Bounds = tuple[int, int, int, int]
 """x0, y0, x1, y1, all inclusive."""
 
 _BATCH = 4096
-"""About how many chunks a ring may hold."""
+"""About how many chunks a ring may hold, until it crosses many rows."""
+_CHUNKS_A_ROW = 8
 
 
 def outwards(box: Bounds, centre: Coordinates, reach: int | None = None) -> Iterator[Coordinates]:
@@ -34,9 +35,11 @@ def outwards(box: Bounds, centre: Coordinates, reach: int | None = None) -> Iter
         ring = sorted((distance(x, y), y, x) for x, y in _ring(box, centre, inner, outer))
         yield from ((x, y) for _, y, x in ring)
         inner = outer
-        if len(ring) < _BATCH // 4:
+        # Or a large area would spend most of its time on rows that give nothing.
+        batch = max(_BATCH, _CHUNKS_A_ROW * min(y1 - y0, math.isqrt(outer)))
+        if len(ring) < batch // 4:
             width *= 2
-        elif len(ring) > _BATCH:
+        elif len(ring) > batch:
             width = max(1, width // 2)
 
 
