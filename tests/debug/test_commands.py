@@ -79,6 +79,9 @@ def test_inspect_disassembles_at_an_export_or_an_address():
     lines = by_name.splitlines()
     by_address = run_tgen("inspect", MISHAPS, "-d", lines[3].split()[0], "--count", 2).stdout
     assert by_address.splitlines() == lines[3:5]
+    exports = pefile.PE(MISHAPS).DIRECTORY_ENTRY_EXPORT.symbols
+    (ordinal,) = (each.ordinal for each in exports if each.name == b"generate")
+    assert run_tgen("inspect", MISHAPS, "-d", f"#{ordinal}", "--count", 40).stdout == by_name
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def check_locations(spec: Spec, image: Image) -> None:
         if isinstance(location, str) and location not in image.exports:
             # A decorated name holds the plain one: _f@8, ?f@@YAHH@Z.
             near = [name for name in exports if location in name] or exports
-            advice = suggest(location, near) if near else "It has no exports, so give an address."
+            advice = suggest(location, near) if near else "It exports no names, so give an address."
             raise InputError(f"{key}: {image.name} does not export '{location}'. {advice}")
 
 

@@ -36,10 +36,17 @@ def inspect(binary: Binary, place: Place = None, count: Count = 32) -> None:
     image = read_image(data, binary.name)
     if place is None:
         _print(_overview(image, data))
-    elif place not in image.exports and re.fullmatch(r"(0x)?[0-9a-f]+", place, re.IGNORECASE):
-        _print(code_at(image, int(place, 16), count))
     else:
-        _print(code_at(image, place, count))
+        _print(code_at(image, _location(image, place), count))
+
+
+def _location(image: "Image", place: str) -> int | str:
+    """An address, or an export's name. An ordinal is written as the overview shows it."""
+    if place in image.exports:
+        return place
+    if re.fullmatch(r"#\d{1,5}", place) and int(place[1:]) in image.exports:
+        return image.preferred_base + image.exports[int(place[1:])]
+    return int(place, 16) if re.fullmatch(r"(0x)?[0-9a-f]+", place, re.IGNORECASE) else place
 
 
 def _overview(image: "Image", data: bytes) -> Iterator[str]:
