@@ -48,6 +48,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             trial = Trial(Path(folder), options.scale, random.Random(options.seed))
             rows += trial.run(name, SCENARIOS[name])
+        print(f"  {len(trial.faults)} faults: {trial.done}", file=sys.stderr)
     report(f"Faults at scale {options.scale:g}", rows)
     return int(any("missed" in row.verdict() for row in rows))
 
