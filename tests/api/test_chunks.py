@@ -43,6 +43,18 @@ def test_the_demos_home_is_a_picture_of_terrain(server):
     assert len(picture.getcolors(256 * 256)) > 100
 
 
+def test_heightmaps_hold_the_guests_numbers(server):
+    expected = np.array(grid_values(300, 7)) + 32768
+    raw = server.client.get("/v1/chunks/300/7.r16").content
+    assert np.array_equal(np.frombuffer(raw, "<u2").reshape(16, 16), expected)
+    picture, heights = (
+        Image.open(io.BytesIO(server.client.get(f"/v1/chunks/300/7.png?layer={layer}").content))
+        for layer in ("colour", "height")
+    )
+    assert (picture.mode, heights.mode) == ("RGB", "I;16")
+    assert np.array_equal(heights, expected)
+
+
 def test_glb_spans_the_chunk_up_to_its_highest_block(server):
     body = server.client.get("/v1/chunks/300/7.glb").content
     scene = need_module("trimesh").load(io.BytesIO(body), file_type="glb")

@@ -9,6 +9,7 @@ from PIL import Image
 
 from tests.terrain.samples import from_heights, hill_heights, hills, source_of
 from tgen.errors import InputError, LimitError, OutsideWorldError
+from tgen.terrain import formats
 from tgen.terrain.areas import Circle, Listed, Rect
 from tgen.terrain.export import export_area
 from tgen.terrain.picture import shade, top_view
@@ -125,6 +126,14 @@ def test_any_range_of_heights_fits_16_bits(tmp_path, low, high, target):
     export_area(source, Rect(0, 0, 0, 0), tmp_path / "h.r16", target=target)
     heights, notes = read_heights(tmp_path / "h.r16")
     assert heights[0, :2] == pytest.approx([low, high], abs=notes["scale"] / 2)
+
+
+def test_one_chunks_heightmap_refuses_what_16_bits_cannot_hold():
+    data = formats.encode(from_heights([[-32768, 0], [1, 32767]]), "r16")
+    assert np.frombuffer(data, "<u2").tolist() == [0, 32768, 32769, 65535]
+    for height in (-32769, 32768):
+        with pytest.raises(LimitError, match="tgen export"):
+            formats.encode(from_heights([[height]]), "r16")
 
 
 def test_a_heightmap_replaces_only_its_own_notes(tmp_path):

@@ -3,6 +3,9 @@
 import io
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tgen import limits
 from tgen.errors import InputError, LimitError
 from tgen.files import atomic_write
@@ -16,12 +19,17 @@ FORMATS = {
     "json": "application/json",
     "npz": "application/octet-stream",
     "png": "image/png",
+    "r16": "application/octet-stream",
     "tgc": "application/octet-stream",
     "vox": "application/octet-stream",
     "qb": "application/octet-stream",
     "glb": "model/gltf-binary",
 }
 """The media type of each extension."""
+HEIGHT_PNG = "height.png"
+"""Asks `encode` for a .png of 16-bit heights in place of the picture."""
+
+_ZERO_HEIGHT = 1 << 15
 
 
 def encode(chunk: Chunk, extension: str) -> bytes:
@@ -33,6 +41,10 @@ def encode(chunk: Chunk, extension: str) -> bytes:
             return documents.encode_npz(chunk)
         case "png":
             return picture.to_png(picture.shade(picture.top_view(chunk))[..., :3])
+        case "r16":
+            return _heightmap(chunk).tobytes()
+        case _ if extension == HEIGHT_PNG:
+            return picture.to_png(_heightmap(chunk))
         case "tgc":
             return tgc.encode(chunk)
         case "vox" | "qb" | "glb":
@@ -69,6 +81,18 @@ def load(path: Path | str) -> Chunk:
         return tgc.decode(Path(path).read_bytes())
     except tgc.DamagedChunkError as error:
         raise tgc.DamagedChunkError(f"{path}: {error}") from error
+
+
+def _heightmap(chunk: Chunk) -> NDArray[np.uint16]:
+    """Every chunk has the same scale, so that neighbours fit and no notes are needed."""
+    lowest, highest = int(chunk.height.min()), int(chunk.height.max())
+    if lowest < -_ZERO_HEIGHT or highest >= _ZERO_HEIGHT:
+        raise LimitError(
+            f"The chunk's heights run from {lowest:,} to {highest:,}, and the limit for one "
+            f"chunk's heightmap is {-_ZERO_HEIGHT:,} to {_ZERO_HEIGHT - 1:,}. "
+            "Use tgen export, which scales them, or .npz."
+        )
+    return (chunk.height + _ZERO_HEIGHT).astype("<u2")
 
 
 def _encode_model(chunk: Chunk, extension: str) -> bytes:

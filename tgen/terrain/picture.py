@@ -73,7 +73,7 @@ def shade(view: NDArray[np.void], spacing: float = 1) -> NDArray[np.uint8]:
     return pixels
 
 
-def to_png(pixels: NDArray[np.uint8]) -> bytes:
+def to_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=3)
     return file.getvalue()

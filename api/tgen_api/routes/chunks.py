@@ -1,12 +1,12 @@
 """One chunk, in any format."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from tgen.terrain.entities import Item, Spawn, StaticObject
-from tgen.terrain.formats import FORMATS
+from tgen.terrain.formats import FORMATS, HEIGHT_PNG
 from tgen.world import World
 from tgen_api.caching import etag_of, not_modified
 from tgen_api.compression import accepts_gzip
@@ -21,6 +21,10 @@ _TGC_HEAD = 64
 """A .tgc starts with its checksum, its place and its lengths, so its head stands for all of it."""
 
 Format = Annotated[str, Path(examples=["png"], json_schema_extra={"enum": list(FORMATS)})]
+Layer = Annotated[
+    Literal["colour", "height"],
+    Query(description="What a `png` shows: a shaded picture, or 16-bit heights."),
+]
 Grid = Annotated[list[list[int]], Field(examples=[[[12, 13], [12, 14]]])]
 
 
@@ -64,12 +68,21 @@ def _answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
 
 @router.get("/{x}/{y}.{format}", responses=_answers(*FORMATS.values()))
 async def get_chunk_file(
-    request: Request, x: ChunkX, y: ChunkY, format: Format, world: WorldDep, post: PostDep
+    request: Request,
+    x: ChunkX,
+    y: ChunkY,
+    format: Format,
+    world: WorldDep,
+    post: PostDep,
+    layer: Layer = "colour",
 ) -> Response:
-    """A chunk as data (`json`, `npz`, `tgc`), a picture (`png`) or a model (`vox`, `qb`, `glb`)."""
+    """A chunk as data (`json`, `npz`, `tgc`), a picture (`png`) or a model (`vox`, `qb`, `glb`).
+
+    A heightmap (`r16`, or `png` with `layer=height`) holds each height plus 32768.
+    """
     if format not in FORMATS:
         raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
-    return await _answer(request, world, x, y, post, format)
+    return await _answer(request, world, x, y, post, format, layer)
 
 
 FILE_ROUTE = router.routes[-1]
@@ -84,13 +97,20 @@ async def get_chunk(
 
 
 async def _answer(
-    request: Request, world: World, x: int, y: int, post: str | None, extension: str
+    request: Request,
+    world: World,
+    x: int,
+    y: int,
+    post: str | None,
+    extension: str,
+    layer: str = "colour",
 ) -> Response:
     state = request.app.state
     body = as_stored(world, post, await state.fetcher.fetch(request, world, x, y, post))
     if extension != "tgc":
         gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
-        body = await state.encoder.encode(request, body, extension, gzip)
+        form = HEIGHT_PNG if (extension, layer) == ("png", "height") else extension
+        body = await state.encoder.encode(request, body, form, gzip)
     return respond(request, body, extension)
 
 

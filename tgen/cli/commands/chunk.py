@@ -16,7 +16,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="The extension picks the format: .json .npz .png .tgc .vox .qb .glb",
+        help="The extension picks the format: .json .npz .png .r16 .tgc .vox .qb .glb",
     ),
 ]
 
