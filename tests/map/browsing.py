@@ -14,16 +14,15 @@ PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobil
 
 
 class Visit:
-    def __init__(self, browser, url, *, device=DESKTOP, cdn=None, settle=True):
+    def __init__(self, window, url, *, cdn=None, settle=True):
         self.url, self.settle = url + "/", settle
         self.problems, self.expected, self.requests = [], [], []
-        self.context = browser.new_context(reduced_motion="reduce", **device)
-        self.page = page = self.context.new_page()
+        self.page = page = window.new_page()
         page.set_default_timeout(60_000)
         page.on("console", lambda line: line.type == "error" and self.problems.append(line.text))
         page.on("pageerror", lambda error: self.problems.append(error.stack))
         page.on("request", lambda request: self.requests.append(request.url))
-        # Nothing may leave this machine, whatever the page asks for.
+        # Nothing may leave this machine, whatever the page asks for. This turns the cache off too.
         page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), cdn or (lambda route: route.abort()))
         self.allowed = (self.url, "https://cdn.jsdelivr.net/npm/") if cdn else (self.url,)
 

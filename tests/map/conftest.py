@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.map.browsing import Visit
+from tests.map.browsing import DESKTOP, Visit
 from tests.map.worlds import HOSTILE, SEED, hills_profile, landmark_chunk
 from tests.server import serve
 from tests.support import GUESTS, need_module, unavailable
@@ -52,16 +52,25 @@ def browser():
         yield driver.chromium.launch(executable_path=program, args=QUIET_BROWSER)
 
 
+@pytest.fixture(scope="package")
+def desktop(browser):
+    """Visits are tabs of one window, which costs a third less than a window each."""
+    window = browser.new_context(reduced_motion="reduce", **DESKTOP)
+    window.new_page()  # keeps it open
+    return window
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, desktop):
     """Opens maps. The test fails if one logs an error, or asks for anything outside its folder."""
     visits = []
 
-    def open_map(url, fragment="", **options):
-        visits.append(Visit(browser, url, **options))
+    def open_map(url, fragment="", device=None, **options):
+        window = browser.new_context(reduced_motion="reduce", **device) if device else desktop
+        visits.append(Visit(window, url, **options))
         return visits[-1].open(fragment)
 
     yield open_map
     for each in visits:
-        each.context.close()
+        each.page.close()
     assert [problem for each in visits for problem in each.unexpected()] == []

@@ -97,11 +97,18 @@ def test_the_url_holds_the_whole_view(server, visit):
         [3300.5, 6500.5], abs=0.1
     )
     assert (link["seed"], link["layer"], link["grid"]) == ("4294967291", "height", "1")
+    seen = first.look()
 
     second = visit(server.url, page.url.partition("#")[2])
 
     assert second.link() == link
-    assert np.abs(second.look() - first.look())[:, 320:940].mean() < 1
+    assert np.abs(second.look() - seen)[:, 320:940].mean() < 1
+
+
+def test_a_link_is_followed_even_if_the_old_view_is_saved_just_then(server, visit):
+    page = visit(server.url, "zoom=3").page
+    page.evaluate("location.hash = 'zoom=3&seed=8'; history.replaceState(null, '', '#zoom=3')")
+    expect(page.get_by_label("Seed")).to_have_value("8")
 
 
 def test_bad_input_is_explained(server, visit):

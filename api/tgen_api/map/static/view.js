@@ -18,8 +18,9 @@ export class View {
 
   constructor(catalogue) {
     this.catalogue = catalogue;
-    Object.assign(this, this.#fromUrl());
-    addEventListener("hashchange", () => this.set(this.#fromUrl()));
+    Object.assign(this, this.#fromUrl(location.href));
+    // By now a late save may have put the old view back into `location`.
+    addEventListener("hashchange", ({ newURL }) => this.set(this.#fromUrl(newURL)));
     this.#save();
   }
 
@@ -70,8 +71,8 @@ export class View {
     history.replaceState(null, "", `#${String(query).replaceAll("%2C", ",")}`);
   }
 
-  #fromUrl() {
-    const query = new URLSearchParams(location.hash.slice(1));
+  #fromUrl(url) {
+    const query = new URLSearchParams(new URL(url).hash.slice(1));
     const { profiles, posts, default_seed: defaultSeed, live } = this.catalogue;
     const numbers = (key, count) => parseNumbers(query.get(key) ?? "", count);
     const served = (key, names) => {
