@@ -85,6 +85,7 @@ SOURCES = {
     "Any export": ["EXPORT_CHUNKS"],
     "A picture or a heightmap": ["terrain.export.canvas:MAX_SIDE"],
     "A heightmap for an engine": [4097, 8129],  # the engines' own; tests/terrain holds them
+    "Heights in one chunk's heightmap": [32768, 32767],  # 16 bits; tests/terrain holds them
     "A `.vox`'s size": ["terrain.voxels.vox:MAX_SIDE", "terrain.voxels.vox:MAX_HEIGHT"],
     "A `.vox`'s voxels": ["terrain.voxels.vox:MAX_CHUNK_VOXELS", "terrain.voxels.vox:MAX_VOXELS"],
     "A chunk in a `.qb`": ["terrain.voxels.qb:MAX_SIDE"],
