@@ -30,9 +30,6 @@ Scheduler = Annotated[
     ),
 ]
 
-_NICE = 10
-"""Batch work yields to a server on the same machine."""
-
 
 def register(app: typer.Typer) -> None:
     app.command()(pregen)
@@ -54,8 +51,6 @@ def pregen(
     """
     from tgen.world import Service
 
-    if "nice" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"nice": _NICE})
     with Service(settings) as service:
         if dry_run:
             _print_estimate(service, area, post, as_json)
