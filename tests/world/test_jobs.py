@@ -133,7 +133,7 @@ def test_a_restarted_server_goes_on_where_it_stopped(open_service, store, monkey
     second.jobs.start()
     job = until_state(second, job, "done")
     assert len(stored_places(store)) == job.generated + job.skipped == 200
-    assert job.skipped <= 2
+    assert job.skipped <= second.world().window()  # only what was in flight at the stop
 
 
 def test_servers_on_one_list_run_each_job_once(open_service):
