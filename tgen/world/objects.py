@@ -110,7 +110,7 @@ class Folder(_ObjectStore):
             try:
                 with open(f"{self.location}/{name}", "rb", buffering=0) as file:
                     size = os.fstat(file.fileno()).st_size
-                    return file.read(size) if size <= STORED_BYTES else b""
+                    return file.readall() if size <= STORED_BYTES else b""
             except (FileNotFoundError, NotADirectoryError):
                 return None
 
