@@ -20,7 +20,7 @@ class ServerSettings(Settings):
     max_age: int = Field(3600, ge=0)
     """Seconds for which a client may use a chunk without asking again."""
     access_log: bool = True
-    nice: int = Field(10, ge=0, le=19)
+    nice: int = Field(19, ge=0, le=19)
     """Workers give way to the server, so that stored chunks stay quick during a job."""
 
     @field_validator("token")
