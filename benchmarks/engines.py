@@ -19,7 +19,7 @@ from tgen.generator import Generator, Profile, load_profile
 
 SEED = 26879
 PLACES = [(32803, 32803), (32802, 32803), (32803, 32804), (32804, 32802)]
-ROUNDS = 9
+ROUNDS = 30
 
 
 class StockUnicorn(UnicornEngine):
@@ -60,16 +60,16 @@ def measure(path: Path, places: Sequence[Place]) -> Seconds:
         checksums = [timing.checksum for timing in plain.run(program, SEED, places)]
         if checksums != [plain.checksum(ours.chunk(*place)) for place in places]:
             raise SystemExit(f"The plain executable makes other chunks than {path.name}.")
-        # In turns, so that a busy moment falls on both.
+        # In turns, and the best of each, since a shared host's speed wanders.
         rounds = [
             (time_chunks(ours, places), plain.run(program, SEED, places)) for _ in range(ROUNDS)
         ]
     return Seconds(
         stock=emulated(profile, places, StockUnicorn),
         tuned=emulated(profile, places, UnicornEngine),
-        native=statistics.median(times.guest for times, _ in rounds),
-        native_whole=statistics.median(times.whole for times, _ in rounds),
-        plain=statistics.median(statistics.mean(t.seconds for t in run) for _, run in rounds),
+        native=min(times.guest for times, _ in rounds),
+        native_whole=min(times.whole for times, _ in rounds),
+        plain=min(statistics.mean(t.seconds for t in run) for _, run in rounds),
     )
 
 
