@@ -228,3 +228,15 @@ def test_a_running_job_outlives_its_list(open_service, store, tmp_path):
         (store / "jobs.sqlite").write_bytes(b"\xff" * 4096)
         wait_until(service.jobs.list)
     assert counts(until_state(service, job, "done")) == (9, 9, 0, 0)
+
+
+def test_a_job_that_is_resumed_while_it_winds_down_goes_on(open_service):
+    service = open_service()
+    actions = [service.jobs.resume, service.jobs.pause]
+
+    def meddle(job):
+        if actions:
+            actions.pop()(job.id)
+
+    job = service.jobs.run(service.world(), Rect(0, 0, 39, 39), watch=meddle)
+    assert (job.state, job.generated, actions) == ("done", 1600, [])

@@ -178,6 +178,9 @@ class Jobs:
         job.state, job.error = "running", None
         try:
             Runner(job, clip(area, world), filler).run(checkpoint)
+            while not wanted and self._table.save(job) in ACTIVE:  # resumed as it wound down
+                wanted = True
+                Runner(job, clip(area, world), filler).run(checkpoint)
             job.state = "done" if wanted or job.settled >= job.total else "queued"
         except ClosedError:
             job.state = "queued"
