@@ -13,6 +13,7 @@ from tests.api.checks import begin_request, problem, stored_files, wait_for_heal
 from tests.api.grid import GRID, HANG, SLOW, grid_values
 from tests.server import serve, wait_until
 from tests.support import run_tgen
+from tests.world.rig import all_gone
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -119,7 +120,7 @@ def test_a_full_server_refuses_more_drops_what_nobody_wants_and_still_stops(tmp_
         server.process.terminate()
         assert stuck.recv(4096).startswith(b"HTTP/1.1 503 ")
         assert server.process.wait(30) == 0
-    wait_until(lambda: all(map(has_ended, children)))
+    wait_until(lambda: all_gone(children))
     assert "Traceback" not in server.log
 
 
@@ -139,10 +140,3 @@ def test_a_signal_lets_a_request_in_progress_finish(tmp_path, number):
             assert connection.recv(4096).startswith(b"HTTP/1.1 200 ")
         assert server.process.wait(30) == 0
     assert server.log.endswith("Stopped.\n")
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
