@@ -211,3 +211,8 @@ def test_a_limit_on_file_size_gets_unicorn(native):
     choice = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "'unicorn'" in choice
     assert "File too large" in choice
+
+
+def test_a_python_without_memfd_create_runs_it_too(native, monkeypatch, untested_host):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    assert choose_engine("native").name == "native"

@@ -1,5 +1,6 @@
 """Starting and talking to the native engine's helper process (binaries/native/helper.c)."""
 
+import ctypes
 import os
 import platform
 import select
@@ -19,6 +20,7 @@ from tgen.files import bundled
 from tgen.limits import MIB
 
 _REQUEST = struct.Struct("<11I")
+_SYS_MEMFD_CREATE, _MFD_CLOEXEC = 319, 1
 PATIENCE_SECONDS = 30.0
 """For an answer that involves no guest code; long, since a busy machine can starve the helper."""
 
@@ -96,7 +98,12 @@ def _lost() -> EngineError:
 def memory_file(name: str) -> int:
     if sys.platform != "linux" or platform.machine() != "x86_64":
         raise EngineError(f"it needs x86-64 Linux, not {platform.machine()} {platform.system()}")
-    return os.memfd_create(name)
+    # By number: Pythons built for an old glibc, such as conda's, lack os.memfd_create.
+    call, flags = ctypes.c_long(_SYS_MEMFD_CREATE), ctypes.c_long(_MFD_CLOEXEC)
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(call, name.encode(), flags)
+    if descriptor < 0:
+        raise EngineError(f"it cannot make a memory file ({os.strerror(ctypes.get_errno())})")
+    return descriptor
 
 
 class Helper:
