@@ -25,6 +25,7 @@ NOT_RUN_HERE = {
     r"-m benchmarks\.": "takes minutes, and needs a quiet machine",
 }
 NEEDS_THE_GAME = "--profile cubeworld"
+MODULES_THAT_A_PAGE_NEEDS = {"erosion.md": ("torch", "onnx", "h5py", "numba")}
 PROFILE_THAT_THE_GUIDE_WRITES = {"bring-your-own-generator.md": "libtcod.toml"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -89,8 +90,8 @@ class Reader:
             process.wait()
 
     def follow(self, command, servers):
-        if "tgen train" in command:
-            need_module("torch")
+        if command.startswith("curl"):
+            need_program("curl")
         if "tgen serve" in command:
             servers.close()
         if NEEDS_THE_GAME in command:
@@ -108,6 +109,8 @@ class Reader:
     "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path):
+    for module in MODULES_THAT_A_PAGE_NEEDS.get(page.name, ()):
+        need_module(module)
     reader = Reader(tmp_path)
     with ExitStack() as servers:
         for language, text in blocks(page, "sh", "python", "toml"):
