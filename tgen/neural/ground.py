@@ -69,17 +69,19 @@ class Ground:
 def read_ground(chunk: Chunk) -> Ground:
     # Translating bytes is several times quicker than a NumPy look-up.
     kinds = np.frombuffer(chunk.blocks[:, 3].tobytes().translate(_KIND_OF_BYTE), np.uint8)
-    is_ground = kinds == _GROUND
-    height = chunk.height_of(is_ground).ravel()
-    first, column, low, high = _runs(chunk, kinds, ~is_ground)
-    kind, buried = kinds[first], low < height[column]
+    first, column, low, high = _runs(chunk, kinds)
+    kind = kinds.take(first)
+    height = chunk.bottom.flatten()
+    solid = np.flatnonzero(kind == _GROUND)
+    np.maximum.at(height, column.take(solid), high.take(solid))
+    buried = low < height.take(column)
 
     def top_of(chosen: NDArray[np.bool_]) -> tuple[Indices, Ints]:
-        columns, tops = column[chosen], high[chosen]
-        is_last = np.diff(columns, append=-1) != 0
-        return columns[is_last], tops[is_last]
+        runs = np.flatnonzero(chosen)
+        last = runs[np.diff(column[runs], append=-1) != 0]
+        return column[last], high[last]
 
-    cave_columns, cave_tops = top_of(buried & (kind <= _WATER))
+    cave_columns, cave_tops = top_of(buried & ((kind == _AIR) | (kind == _WATER)))
     lakes, lake_levels = top_of(~buried & (kind == _WATER))
     houses, roof_tops = top_of(kind == _ROOF)
 
@@ -104,17 +106,18 @@ def read_ground(chunk: Chunk) -> Ground:
     return Ground(*maps, cave_columns, cave_tops, Stems(y, x, low, high, low - under, is_wood))
 
 
-def _runs(
-    chunk: Chunk, kinds: NDArray[np.uint8], chosen: NDArray[np.bool_]
-) -> tuple[Indices, Indices, Ints, Ints]:
-    """Runs of one kind among the chosen blocks: first block, column, lowest z, z just above."""
+def _runs(chunk: Chunk, kinds: NDArray[np.uint8]) -> tuple[Indices, Indices, Ints, Ints]:
+    """Upright runs of one kind: first block, column, lowest z, z just above."""
     start = chunk.start.ravel()
-    is_edge = np.ones(len(kinds) + 1, np.bool_)
-    if chosen.any():
-        np.not_equal(kinds[1:], kinds[:-1], out=is_edge[1:-1])
-        is_edge[start] = True
-    first = np.flatnonzero(is_edge[:-1] & chosen)
-    last = np.flatnonzero(is_edge[1:] & chosen)
-    column = np.searchsorted(start, first, side="right") - 1
-    low = chunk.bottom.ravel()[column] + (first - start[column])
-    return first, column, low.astype(np.int32), (low + (last + 1 - first)).astype(np.int32)
+    is_start = np.zeros(len(kinds) + 1, np.bool_)
+    is_start[start] = is_start[-1] = True
+    is_edge = is_start.copy()
+    is_edge[1:-1] |= kinds[1:] != kinds[:-1]
+    edges = np.flatnonzero(is_edge)
+    first = edges[:-1]
+    column = np.cumsum(is_start.take(first)) - 1
+    if not chunk.count.all():
+        column = np.flatnonzero(chunk.count).take(column)
+    offset = (chunk.bottom.ravel() - start).astype(np.int32).take(column)
+    ends = edges.astype(np.int32)
+    return first, column, offset + ends[:-1], offset + ends[1:]
