@@ -14,14 +14,14 @@ from tgen.neural import gpu_check
 from tgen.neural.catalog import ERODE
 from tgen.neural.ground import read_ground
 from tgen.neural.model import Heights, Model
-from tgen.neural.stage import Stage
+from tgen.neural.stage import Place, Stage
 from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
 from tgen.neural.training.dataset import MAP, Batch
 from tgen.neural.training.evaluate import LinearBaseline, Score, predict_maps
 from tgen.neural.training.simulator import HALO, simulate
 from tgen.terrain import Chunk
 from tgen.world import Service, Settings, World
-from tgen.world.samples import sample_maps
+from tgen.world.samples import sample_areas, sample_maps
 
 SIZE = 256
 TEST_MAPS, BASELINE_MAPS = 16, 8
@@ -90,29 +90,50 @@ def against_simulator(model: Model, heights: Heights) -> Row:
     )
 
 
-def whole_stage(model: Model, name: str, world: World, chunks: list[Chunk]) -> Row:
-    """In an area, each chunk's ground is read once and serves its eight neighbours too."""
+def stage_seconds(model: Model, world: World, places: list[Place]) -> list[list[float]]:
+    """For each chunk, the whole stage and inference alone.
+
+    In an area, each chunk's ground is read once and serves its eight neighbours too.
+    """
     stage = Stage(model, SIZE, world.profile.bounds)
-    grounds = {(chunk.x, chunk.y): read_ground(chunk) for chunk in chunks}
-    middle = chunks[len(chunks) // 2]
-    inner = [chunk for chunk in chunks if (chunk.x - middle.x, chunk.y - middle.y) in AREA]
+    needed = sorted({near for place in places for near in stage.neighbours(*place)})
+    chunks = dict(zip(needed, world.chunks(needed), strict=True))
+    grounds = {place: read_ground(chunk) for place, chunk in chunks.items()}
 
-    def everything(chunk: Chunk) -> None:
-        chunk = replace(chunk)  # a copy has forgotten what it worked out last time
-        grounds[chunk.x, chunk.y] = read_ground(chunk)
-        tile = stage.tile(chunk.x, chunk.y, grounds)
-        stage.apply(chunk, grounds, model.predict(tile[None])[0])
+    def everything(place: Place) -> None:
+        chunk = replace(chunks[place])  # a copy has forgotten what it worked out last time
+        grounds[place] = read_ground(chunk)
+        stage.apply(chunk, grounds, model.predict(stage.tile(*place, grounds)[None])[0])
 
-    def both(chunk: Chunk) -> list[float]:
-        tile = stage.tile(chunk.x, chunk.y, grounds)
-        return quickest(partial(everything, chunk), partial(model.predict, tile[None]))
+    def both(place: Place) -> list[float]:
+        tile = stage.tile(*place, grounds)
+        return quickest(partial(everything, place), partial(model.predict, tile[None]))
 
-    whole, alone = np.sum([both(chunk) for chunk in inner], axis=0)
+    return [both(place) for place in places]
+
+
+def whole_stage(name: str, seconds: list[list[float]]) -> Row:
+    whole, alone = np.mean(seconds, axis=0)
+    ratios = np.divide(*np.transpose(seconds))
     detail = (
-        f"{whole * 1000 / 9:.1f} ms against {alone * 1000 / 9:.1f} ms a chunk, on the same tiles"
+        f"{whole * 1000:.1f} ms against {alone * 1000:.1f} ms a chunk; "
+        f"{len(ratios)} chunks, from {ratios.min():.1f}× to {ratios.max():.1f}×"
     )
     measure = f"{name}: the whole stage against inference alone"
     return Row(measure, whole / alone, at_most=2, detail=detail)
+
+
+def stage_on_test_maps(model: Model, service: Service, name: str) -> Row:
+    seconds = []
+    for world, areas in sample_areas(service, name, TEST_MAPS, MAP, for_testing=True):
+        for area in areas:
+            seconds += stage_seconds(model, world, [place for row in area for place in row])
+    return whole_stage(f"{name}, the unseen maps", seconds)
+
+
+def stage_around(model: Model, name: str, world: World, middle: Place) -> Row:
+    places = [(middle[0] + x, middle[1] + y) for x, y in AREA]
+    return whole_stage(name, stage_seconds(model, world, places))
 
 
 def pytorch(model: Model, tiles: Heights) -> Iterator[Row]:
@@ -152,10 +173,11 @@ def rows() -> Iterator[Row]:
             maps = [read_ground(chunk).height for chunk in chunks]
             heights = np.block([maps[at : at + 5] for at in range(0, 25, 5)]).astype(np.float32)
             yield seams(model, name, heights)
-            yield whole_stage(model, name, world, chunks)
+            yield stage_on_test_maps(model, service, name)
             tiles += [around(heights, model.halo, *place) for place in AREA[:3]]
         demo = service.world("demo")
-        yield whole_stage(model, "demo, dense jungle", demo, surroundings(demo, *JUNGLE))
+        yield stage_around(model, "demo, home", demo, HOME)
+        yield stage_around(model, "demo, dense jungle", demo, JUNGLE)
     yield against_simulator(model, heights)
     yield from pytorch(model, np.stack(tiles))
 
