@@ -128,7 +128,7 @@ def test_bad_input_is_explained(server, visit):
 def test_raw_and_eroded_meet_at_the_divider(server, visit):
     map = visit(server.url, "zoom=17")
     raw = map.look()
-    map.page.get_by_label("erode").check()
+    map.page.get_by_label("erode", exact=True).check()
     eroded = map.settled().look()
     map.page.get_by_label("Compare with raw").check()
 

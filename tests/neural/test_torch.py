@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import GUESTS, ROOT, need_module
 from tgen import World
-from tgen.neural.catalog import ERODE
+from tgen.neural.catalog import ERODE, ERODE_1
 from tgen.neural.devices import choose_device, load_model
 from tgen.neural.errors import DeviceError
 from tgen.neural.model import Model
@@ -35,8 +35,9 @@ def gpu_check(missing, *arguments):
 
 
 @pytest.mark.parametrize(("half", "tolerance"), [(False, 0.01), (True, 0.1)])
-def test_pytorch_agrees_with_onnx_runtime(half, tolerance):
-    model, reference = TorchModel(ERODE, device="cpu", half=half), Model(ERODE)
+@pytest.mark.parametrize("file", [ERODE, ERODE_1])
+def test_pytorch_agrees_with_onnx_runtime(file, half, tolerance):
+    model, reference = TorchModel(file, device="cpu", half=half), Model(file)
     tiles = np.stack([synthetic_terrain(96, seed, slope=0.4 * seed) + 900 for seed in (1, 2, 3)])
     first = model.predict(tiles[:1])
     difference = np.abs(model.predict(tiles[1:]) - reference.predict(tiles[1:])).max()

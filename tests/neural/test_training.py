@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support import GUESTS, need_module, run_tgen
+from tests.support import DATA, GUESTS, need_module, run_tgen
 from tgen.errors import InputError
-from tgen.neural.catalog import ERODE
+from tgen.neural.catalog import ERODE, ERODE_1
 from tgen.neural.model import Model
 from tgen.neural.synthetic import synthetic_terrain
 
@@ -18,6 +18,7 @@ for _module in ("torch", "onnx", "numba"):
     need_module(_module)
 from tgen.neural.training import dataset  # noqa: E402
 from tgen.neural.training.evaluate import Score, fine_detail, predict_maps  # noqa: E402
+from tgen.neural.training.export import export  # noqa: E402
 from tgen.neural.training.run import Run  # noqa: E402
 from tgen.neural.training.simulator import HALO, simulate  # noqa: E402
 
@@ -89,9 +90,6 @@ def test_a_run_learns_and_writes_models_that_pass_the_checks(run):
     report = json.loads((run.folder / "report.json").read_text())
     assert report["steps"] == 60 and set(report["scores"]) == {"hills", "synthetic"}
     assert report["scores"]["synthetic"]["model"]["r2"] > 0.3
-    scores = report["scores"]["synthetic"]
-    assert scores["int8_rms_difference"] > 0
-    assert scores["int8"]["r2"] == pytest.approx(scores["model"]["r2"], abs=0.1)
     for path in (run.model, run.int8_model):
         Model(path).check()
     assert run.int8_model.stat().st_size < run.model.stat().st_size / 2
@@ -133,9 +131,28 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_does(run, tmp_path):
         np.testing.assert_allclose(weight, unbroken.network.state_dict()[name], atol=1e-6)
 
 
-def test_training_can_start_from_the_bundled_weights(tmp_path):
-    network = Run(tmp_path).trainer(ERODE, 0.02, "cpu").network
-    assert np.array_equal(network.head.weight.detach(), Model(ERODE).weights()["head.weight"])
+@pytest.mark.parametrize("file", [ERODE, ERODE_1])
+def test_a_model_of_either_design_is_started_from_and_written_again_whole(tmp_path, file):
+    export(Run(tmp_path).trainer(file, 0.02, "cpu").network, tmp_path / "again.onnx")
+    before, again = Model(file), Model(tmp_path / "again.onnx")
+    tiles = synthetic_terrain(96, seed=1, slope=1)[None]
+    assert again.metadata == before.metadata
+    np.testing.assert_allclose(again.predict(tiles), before.predict(tiles), atol=1e-3)
+
+
+@pytest.mark.parametrize(("version", "step", "halo"), [(1, 2, 24), (2, 3000, 20)])
+def test_a_checkpoint_of_each_version_trains_on_to_a_model(run, tmp_path, version, step, halo):
+    old = Run(tmp_path)
+    shutil.copy(DATA / f"checkpoint-v{version}.npz", old.checkpoint)
+    shutil.copy(run.data, old.data)
+    trainer = old.trainer(None, 0.001, "cpu")
+    assert trainer.step == step
+    trainer.train(old.data, old.checkpoint, step + 2, 1, lambda step, loss: None)
+    report = old.finish(old.trainer(None, 0.001, "cpu"))
+    assert report["steps"] == step + 2 and Model(old.model).halo == halo
+    scores = report["scores"]["synthetic"]
+    assert scores["model"]["r2"] > 0.9 and scores["int8_rms_difference"] > 0
+    assert scores["int8"]["r2"] == pytest.approx(scores["model"]["r2"], abs=0.05)
 
 
 class Trap:
@@ -146,11 +163,14 @@ class Trap:
         return self.path.touch, ()
 
 
-@pytest.mark.parametrize("damage", ["pickle", "pickle inside", "cut short", "empty"])
+@pytest.mark.parametrize("damage", ["pickle", "pickle inside", "later", "cut short", "empty"])
 def test_a_damaged_checkpoint_is_refused_and_no_pickle_runs(run, tmp_path, damage):
     path, trap = Run(tmp_path).checkpoint, Trap(tmp_path / "ran")
     if damage == "pickle inside":
         np.savez(path, version=np.array([trap]))
+    elif damage == "later":
+        with np.load(run.checkpoint) as file:
+            np.savez(path, **{**file, "version": 3})
     else:
         contents = {"pickle": pickle.dumps(trap), "cut short": run.checkpoint.read_bytes()[:5000]}
         path.write_bytes(contents.get(damage, b""))

@@ -10,6 +10,8 @@ from tgen.limits import MIB
 from tgen.neural.errors import ModelError
 
 ERODE = Path(__file__).with_name("erode.onnx")
+ERODE_1 = Path(__file__).with_name("erode-1.onnx")
+"""Superseded, but the chunks that users stored with it open only with these bytes."""
 LARGEST_FILE = 512 * MIB
 RULES_VERSION = 1
 """Part of a stored chunk's key. Raise it when the same model would give other blocks."""
@@ -18,7 +20,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 def catalog(models: Iterable[str]) -> dict[str, Path]:
-    """The bundled model, then each of `models`: NAME=FILE, or a FILE named by its stem."""
+    """The bundled models and each of `models`: NAME=FILE, or a FILE named by its stem."""
     files = {"erode": ERODE}
     for model in models:
         name, named, file = (part.strip() for part in model.partition("="))
@@ -32,6 +34,7 @@ def catalog(models: Iterable[str]) -> dict[str, Path]:
         if name in files:
             raise ModelError(f"There is already a model named {name}. Give OTHER_NAME={file}.")
         files[name] = Path(os.path.abspath(os.path.expanduser(file)))
+    files.setdefault("erode-1", ERODE_1)  # an operator's own model may have had the name first
     return files
 
 

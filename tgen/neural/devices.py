@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tgen.errors import MissingExtraError
 from tgen.neural.errors import DeviceError
-from tgen.neural.model import OUR_NETWORK, Model
+from tgen.neural.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def load_model(path: Path, content: bytes, device: str, threads: int) -> Model:
     """A model that has passed its checks. Only our own network can move to a GPU."""
     model = Model(path, content, threads)
     model.check()
-    if model.metadata.get("network") != OUR_NETWORK:
+    if model.design is None:
         if device == "cuda":
             log.info("%s runs on the CPU: only what `tgen train` writes runs on CUDA.", path.name)
         return model

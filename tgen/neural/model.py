@@ -15,8 +15,8 @@ from tgen.neural.synthetic import synthetic_terrain
 Heights = NDArray[np.float32]
 
 FORMAT_VERSION = 1
-OUR_NETWORK = "erosion-1"
-"""Marks a file that `tgen train` wrote, whose further outputs are network.py's weights."""
+OUR_NETWORKS = {1: "erosion-1", 2: "erosion-2"}
+"""By design, the mark of a file that `tgen train` wrote. Its further outputs are its weights."""
 
 LARGEST_HALO = 512
 LARGEST_STRIDE = 256
@@ -98,9 +98,15 @@ class Model:
                     "the map inside"
                 )
 
+    @property
+    def design(self) -> int | None:
+        """Which of network.py's networks this is, if any."""
+        mark = self.metadata.get("network")
+        return next((design for design, name in OUR_NETWORKS.items() if name == mark), None)
+
     def weights(self) -> dict[str, Heights]:
         """The weights of a file that `tgen train` wrote, by their names in PyTorch."""
-        if self.metadata.get("network") != OUR_NETWORK:
+        if self.design is None:
             raise self._error("is not a model.onnx that `tgen train` wrote. Give one that is")
         names = [output.name for output in self._session.get_outputs()[1:]]
         side = 2 * self.halo + self.stride

@@ -1,77 +1,156 @@
-"""The erosion network in PyTorch. training/export.py writes the same graph as ONNX."""
+"""The erosion networks in PyTorch. training/graph.py writes the same graphs as ONNX."""
 
-from collections.abc import Mapping
+from typing import ClassVar
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-HALO = 24
-"""The context that a tile needs on each side."""
+from tgen.neural.model import Model
+
 STRIDE = 4
 """A tile's origin and size are multiples of this, so that its cells line up with the world's."""
 LARGEST_CHANGE = 64.0
 FINE, COARSE = 16, 32
 """Channels at a half and at a quarter of the map's resolution."""
+SLOPES = 8
+"""Channels of `slopes`: two directions in each of four phases."""
 
 
 class Layer(nn.Module):
-    """A residual convolution and a PReLU. Like every convolution here it pads nothing."""
+    """A residual convolution, then a PReLU with `bends` slopes, or with none a ReLU."""
 
-    def __init__(self, channels: int, slopes: int = 1) -> None:
+    def __init__(self, channels: int, side: int, own_tap: int, bends: int) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(channels, channels, 3)
-        # ONNX Runtime folds a single slope into the convolution; one a channel costs a pass.
-        self.bend = nn.PReLU(slopes, init=0.3)
+        self.conv = nn.Conv2d(channels, channels, side)
+        # In ONNX Runtime a ReLU is free; one slope adds a tenth to a layer, and many add a half.
+        self.bend = nn.PReLU(bends, init=0.3) if bends else nn.ReLU(inplace=True)
+        if not bends and self.conv.bias is not None:
+            nn.init.uniform_(self.conv.bias, 0, 0.2)  # so that no channel starts dead
+        self.identity: Tensor
+        self.register_buffer("identity", torch.zeros_like(self.conv.weight), persistent=False)
+        self.identity[:, :, own_tap, own_tap] = torch.eye(channels)
 
     def kernel(self) -> Tensor:
-        """Adding 1 at the centre makes the sum of x and conv(x) without a pass of its own."""
-        weight = self.conv.weight
-        identity = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
-        return weight + functional.pad(identity[:, :, None, None], (1, 1, 1, 1))
+        """Adding 1 at one tap makes the sum of x and conv(x) without a pass of its own."""
+        return self.conv.weight + self.identity
 
     def forward(self, x: Tensor) -> Tensor:
         result: Tensor = self.bend(functional.conv2d(x, self.kernel(), self.conv.bias))
         return result
 
 
-class ErosionNetwork(nn.Module):
-    """Heights [n, 1, h, w] to their change [n, 1, h - 2 HALO, w - 2 HALO], both in blocks."""
+class Network(nn.Module):
+    """Heights [n, 1, h, w] to their change [n, 1, h - 2 halo, w - 2 halo], both in blocks.
+
+    No convolution is padded, so each one crops its share of the halo.
+    """
+
+    design: ClassVar[int]
+    """Stored with the weights. Each design that was ever released must stay."""
+    halo: ClassVar[int]
+    """The context that a tile needs on each side."""
+    halved: ClassVar[tuple[str, ...]]
+    """The parts that can run in float16 and keep the tolerance."""
+    outputs: ClassVar[tuple[str, ...]]
+    """The parts that give the change itself."""
+
+    def halve_precision(self) -> None:
+        for name in self.halved:
+            self.get_submodule(name).half()
+
+
+class Erosion2(Network):
+    """Many 2×2 layers follow the simulator's many rounds better than a few 3×3 at the same cost."""
+
+    design, halo, outputs = 2, 20, ("head", "direct")
+    # The early layers grow rills from the least unevenness, rounding errors included.
+    halved = ("down", "widen", "deep", "up", "late")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(SLOPES, FINE, 2)
+        self.early = _small_layers(FINE, 6)
+        self.down = nn.Conv2d(FINE, COARSE, 2, stride=2)
+        self.widen = nn.Conv2d(FINE, COARSE, 1)
+        self.deep = _small_layers(COARSE, 4, last_bends=COARSE)
+        self.up = nn.ConvTranspose2d(COARSE, FINE, 2, stride=2)
+        self.late = _small_layers(FINE, 4)
+        self.head = nn.Conv2d(FINE, 4, 1)
+        self.direct = nn.Conv2d(SLOPES, 4, 2)
+        nn.init.zeros_(self.direct.weight)
+
+    def forward(self, heights: Tensor) -> Tensor:
+        steps = slopes(heights).contiguous(memory_format=torch.channels_last)
+        fine = self.early(self.stem(steps)).to(self.widen.weight.dtype)
+        # A max-pool alone would lose where in its cell a rill lies.
+        coarse = self.deep(self.down(fine) + self.widen(functional.max_pool2d(fine, 2)))
+        fine = self.late(_crop(fine, len(self.deep)) + self.up(coarse))
+        # Erosion smooths away the steps between blocks. This spares the layers carrying them.
+        smoothing = self.direct(_crop(steps, self.halo // 2 - 1))
+        return _merge(self.head(fine.to(steps.dtype)) + smoothing)
+
+
+class Erosion1(Network):
+    """The design of erode-1.onnx, and of the models and checkpoints that users made like it."""
+
+    design, halo, outputs = 1, 24, ("head",)
+    halved = ("early", "widen", "deep", "up", "late")
 
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Conv2d(4, FINE, 3)
-        self.early = nn.Sequential(Layer(FINE))
+        self.early = nn.Sequential(Layer(FINE, 3, 1, 1))
         self.widen = nn.Conv2d(FINE, COARSE, 1)
-        self.deep = nn.Sequential(*(Layer(COARSE, slopes) for slopes in (1, 1, 1, COARSE)))
+        self.deep = nn.Sequential(*(Layer(COARSE, 3, 1, bends) for bends in (1, 1, 1, COARSE)))
         self.up = nn.ConvTranspose2d(COARSE, FINE, 2, stride=2)
-        self.late = nn.Sequential(Layer(FINE), Layer(FINE))
+        self.late = nn.Sequential(Layer(FINE, 3, 1, 1), Layer(FINE, 3, 1, 1))
         self.head = nn.Conv2d(FINE, 4, 1)
-
-    @classmethod
-    def from_weights(cls, weights: Mapping[str, NDArray[np.float32]]) -> "ErosionNetwork":
-        network = cls()
-        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        return network
 
     def stem_weight(self) -> Tensor:
         """Weights that sum to zero see slopes, and not altitude."""
         return self.stem.weight - self.stem.weight.mean(dim=(1, 2, 3), keepdim=True)
 
     def forward(self, heights: Tensor) -> Tensor:
-        phases = functional.pixel_unshuffle(heights, 2)  # [n, 4, h/2, w/2]
+        phases = functional.pixel_unshuffle(heights, 2)
         x = functional.conv2d(phases, self.stem_weight(), self.stem.bias)
-        x = x.to(self.widen.weight.dtype, memory_format=torch.channels_last)
-        fine = self.early(x)  # [n, FINE, h/2 - 4, w/2 - 4]
-        coarse = self.deep(self.widen(functional.max_pool2d(fine, 2)))  # [n, COARSE, h/4 - 10, ..]
-        rim = 2 * len(self.deep)
-        fine = self.late(fine[:, :, rim:-rim, rim:-rim] + self.up(coarse))
-        phases = self.head(fine.to(self.head.weight.dtype))  # [n, 4, h/2 - 24, w/2 - 24]
-        return functional.pixel_shuffle(phases, 2).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)
+        fine = self.early(x.to(self.widen.weight.dtype, memory_format=torch.channels_last))
+        coarse = self.deep(self.widen(functional.max_pool2d(fine, 2)))
+        fine = self.late(_crop(fine, 2 * len(self.deep)) + self.up(coarse))
+        return _merge(self.head(fine.to(heights.dtype)))
 
-    def halve_precision(self) -> None:
-        """Of all but the ends: sixteen bits hold neither an altitude nor a large change finely."""
-        for part in (self.early, self.widen, self.deep, self.up, self.late):
-            part.half()
+
+DESIGNS: dict[int, type[Network]] = {kind.design: kind for kind in (Erosion1, Erosion2)}
+
+
+def network_of(model: Model) -> Network:
+    """Raises ModelError unless `tgen train` wrote the model."""
+    weights = {name: torch.tensor(array) for name, array in model.weights().items()}
+    assert model.design is not None
+    network = DESIGNS[model.design]()
+    network.load_state_dict(weights)
+    return network
+
+
+def slopes(heights: Tensor) -> Tensor:
+    """[n, 1, h, w] to [n, SLOPES, h/2 - 1, w/2 - 1]: each column's step to the next in x and y.
+
+    Differences of whole numbers are exact, so altitude changes no bit of the result.
+    """
+    here = heights[:, :, 1:-1, 1:-1]
+    both = torch.cat((heights[:, :, 1:-1, 2:] - here, heights[:, :, 2:, 1:-1] - here), dim=1)
+    return functional.pixel_unshuffle(both, 2)
+
+
+def _small_layers(channels: int, count: int, last_bends: int = 0) -> nn.Sequential:
+    """A 2×2 kernel has no centre, so each layer's shift undoes that of the one before."""
+    bends = [0] * (count - 1) + [last_bends]
+    return nn.Sequential(*(Layer(channels, 2, n % 2, bends[n]) for n in range(count)))
+
+
+def _crop(x: Tensor, rim: int) -> Tensor:
+    return x[:, :, rim:-rim, rim:-rim]
+
+
+def _merge(phases: Tensor) -> Tensor:
+    return functional.pixel_shuffle(phases, 2).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)

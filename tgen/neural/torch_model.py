@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tgen.neural.errors import DeviceError
 from tgen.neural.model import Heights, Model
-from tgen.neural.network import ErosionNetwork
+from tgen.neural.network import Network, network_of
 from tgen.neural.synthetic import synthetic_terrain
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,8 @@ class TorchModel(Model):
             self._choose_precision()
         log.info("%s runs on %s in float%d.", path.name, device, 16 if self.half else 32)
 
-    def _network(self) -> ErosionNetwork:
-        network = ErosionNetwork.from_weights(self.weights()).requires_grad_(False)
+    def _network(self) -> Network:
+        network = network_of(self).requires_grad_(False)
         network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return network
 

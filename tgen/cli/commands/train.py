@@ -38,7 +38,7 @@ def train(
     ] = 16,
     steps: Annotated[int, Option(min=1, help="Steps of the optimiser.")] = 20_000,
     batch: Annotated[int, Option(min=1, max=4096, help="Crops in each step.")] = 2,
-    learning_rate: Annotated[float, Option(min=1e-9, max=1, help="At its peak.")] = 0.02,
+    learning_rate: Annotated[float, Option(min=1e-9, max=1, help="At its peak.")] = 0.012,
     start_from: Annotated[
         Path | None, Option(metavar="FILE", help="Go on from the weights of this model.onnx.")
     ] = None,

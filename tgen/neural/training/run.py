@@ -11,7 +11,7 @@ import torch
 from tgen.errors import InputError
 from tgen.files import atomic_write
 from tgen.neural.model import Model
-from tgen.neural.network import HALO, ErosionNetwork
+from tgen.neural.network import Erosion2, network_of
 from tgen.neural.training import dataset
 from tgen.neural.training.evaluate import LinearBaseline, Score, least_seconds, predict_maps
 from tgen.neural.training.export import export, export_int8
@@ -19,7 +19,7 @@ from tgen.neural.training.loop import Trainer
 
 _SAMPLE_MAPS = 8
 """Training maps from each source that fit the linear baseline and measure the int8 ranges."""
-_CHUNK_TILE = 256 + 2 * HALO
+_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -63,19 +63,16 @@ class Run:
 
     def trainer(self, start_from: Path | None, learning_rate: float, device: str) -> Trainer:
         torch.manual_seed(0)
-        if start_from is None:
-            network = ErosionNetwork()
-        else:
-            network = ErosionNetwork.from_weights(Model(start_from).weights())
-        trainer = Trainer(network, learning_rate, device)
         if self.checkpoint.exists():
-            trainer.resume(self.checkpoint)
-        return trainer
+            return Trainer.resume(self.checkpoint, learning_rate, device)
+        network = Erosion2() if start_from is None else network_of(Model(start_from))
+        return Trainer(network, learning_rate, device)
 
     def finish(self, trainer: Trainer) -> dict[str, Any]:
         """Write both models, and report on the files as written."""
         samples = dataset.read(self.data, "train", _SAMPLE_MAPS)
-        tiles = [h[:_CHUNK_TILE, :_CHUNK_TILE] for heights, _ in samples.values() for h in heights]
+        side = _CHUNK + 2 * trainer.network.halo
+        tiles = [h[:side, :side] for heights, _ in samples.values() for h in heights]
         export(trainer.network, self.model)
         export_int8(trainer.network, self.int8_model, tiles)
 
