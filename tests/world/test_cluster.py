@@ -11,6 +11,7 @@ from tests.cluster import BUCKET, LOOPBACK, dask_cluster, free_ports, s3_server
 from tests.server import wait_until
 from tests.support import need_module, need_program
 from tests.world.rig import GRID, NULL_WRITE, all_gone, chunk_files, copy_of_grid, started_tgen
+from tgen.neural.catalog import ERODE
 from tgen.terrain.areas import Rect
 from tgen.world import ClusterError, StoreError
 
@@ -76,6 +77,9 @@ def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_pa
         assert run_on(cluster, service, Rect(5, 5, 5, 6), "erode").generated == 2
         here = open_service(store="off").world().request(5, 6, post="erode").result()
         assert service.world().stored(5, 6, post="erode") == here
+
+        own = open_service(models={"erode-1": ERODE})
+        assert run_on(cluster, own, Rect(5, 5, 5, 5), "erode-1").generated == 1
 
         # One path that leads each process to a folder of its own, as on two machines.
         apart = open_service(store=f"/proc/self/cwd/{tmp_path.name}")

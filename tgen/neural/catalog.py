@@ -38,6 +38,13 @@ def catalog(models: Iterable[str]) -> dict[str, Path]:
     return files
 
 
+def name_today(name: str, its_fingerprint: str | None) -> str:
+    """The name that now opens the chunks which were stored under `name`."""
+    if name == "erode" and its_fingerprint == fingerprint(read_model_file(ERODE_1)):
+        return "erode-1"
+    return name
+
+
 def fingerprint(content: bytes) -> str:
     return hashlib.sha256(b"%d:" % RULES_VERSION + content).hexdigest()
 

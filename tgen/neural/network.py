@@ -1,5 +1,6 @@
 """The erosion networks in PyTorch. training/graph.py writes the same graphs as ONNX."""
 
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -13,14 +14,15 @@ STRIDE = 4
 LARGEST_CHANGE = 64.0
 FINE, COARSE = 16, 32
 """Channels at a half and at a quarter of the map's resolution."""
-SLOPES = 8
-"""Channels of `slopes`: two directions in each of four phases."""
+STEPS = 8
+"""Channels of `steps_of`: two directions in each of four phases."""
 
 
 class Layer(nn.Module):
     """A residual convolution, then a PReLU with `bends` slopes, or with none a ReLU."""
 
-    def __init__(self, channels: int, side: int, own_tap: int, bends: int) -> None:
+    def __init__(self, channels: int, side: int, *, own_tap: int, bends: int) -> None:
+        """`own_tap` is the row and column of the kernel at which x itself passes through."""
         super().__init__()
         self.conv = nn.Conv2d(channels, channels, side)
         # In ONNX Runtime a ReLU is free; one slope adds a tenth to a layer, and many add a half.
@@ -69,7 +71,7 @@ class Erosion2(Network):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(SLOPES, FINE, 2)
+        self.stem = nn.Conv2d(STEPS, FINE, 2)
         self.early = _small_layers(FINE, 6)
         self.down = nn.Conv2d(FINE, COARSE, 2, stride=2)
         self.widen = nn.Conv2d(FINE, COARSE, 1)
@@ -77,11 +79,11 @@ class Erosion2(Network):
         self.up = nn.ConvTranspose2d(COARSE, FINE, 2, stride=2)
         self.late = _small_layers(FINE, 4)
         self.head = nn.Conv2d(FINE, 4, 1)
-        self.direct = nn.Conv2d(SLOPES, 4, 2)
+        self.direct = nn.Conv2d(STEPS, 4, 2)
         nn.init.zeros_(self.direct.weight)
 
     def forward(self, heights: Tensor) -> Tensor:
-        steps = slopes(heights).contiguous(memory_format=torch.channels_last)
+        steps = steps_of(heights).contiguous(memory_format=torch.channels_last)
         fine = self.early(self.stem(steps)).to(self.widen.weight.dtype)
         # A max-pool alone would lose where in its cell a rill lies.
         coarse = self.deep(self.down(fine) + self.widen(functional.max_pool2d(fine, 2)))
@@ -99,12 +101,13 @@ class Erosion1(Network):
 
     def __init__(self) -> None:
         super().__init__()
+        layer = partial(Layer, side=3, own_tap=1, bends=1)
         self.stem = nn.Conv2d(4, FINE, 3)
-        self.early = nn.Sequential(Layer(FINE, 3, 1, 1))
+        self.early = nn.Sequential(layer(FINE))
         self.widen = nn.Conv2d(FINE, COARSE, 1)
-        self.deep = nn.Sequential(*(Layer(COARSE, 3, 1, bends) for bends in (1, 1, 1, COARSE)))
+        self.deep = nn.Sequential(*(layer(COARSE, bends=n) for n in (1, 1, 1, COARSE)))
         self.up = nn.ConvTranspose2d(COARSE, FINE, 2, stride=2)
-        self.late = nn.Sequential(Layer(FINE, 3, 1, 1), Layer(FINE, 3, 1, 1))
+        self.late = nn.Sequential(layer(FINE), layer(FINE))
         self.head = nn.Conv2d(FINE, 4, 1)
 
     def stem_weight(self) -> Tensor:
@@ -132,8 +135,8 @@ def network_of(model: Model) -> Network:
     return network
 
 
-def slopes(heights: Tensor) -> Tensor:
-    """[n, 1, h, w] to [n, SLOPES, h/2 - 1, w/2 - 1]: each column's step to the next in x and y.
+def steps_of(heights: Tensor) -> Tensor:
+    """[n, 1, h, w] to [n, STEPS, h/2 - 1, w/2 - 1]: each column's step to the next in x and y.
 
     Differences of whole numbers are exact, so altitude changes no bit of the result.
     """
@@ -145,7 +148,7 @@ def slopes(heights: Tensor) -> Tensor:
 def _small_layers(channels: int, count: int, last_bends: int = 0) -> nn.Sequential:
     """A 2×2 kernel has no centre, so each layer's shift undoes that of the one before."""
     bends = [0] * (count - 1) + [last_bends]
-    return nn.Sequential(*(Layer(channels, 2, n % 2, bends[n]) for n in range(count)))
+    return nn.Sequential(*(Layer(channels, 2, own_tap=n % 2, bends=bends[n]) for n in range(count)))
 
 
 def _crop(x: Tensor, rim: int) -> Tensor:

@@ -29,11 +29,15 @@ def register(app: typer.Typer) -> None:
 @with_settings("store")
 def list_worlds(settings: "Settings", as_json: Json = False) -> None:
     """Show each stored world, with its chunks and its size."""
+    from tgen.neural.catalog import name_today
+
     store = _open(settings)
     worlds = []
     for key in store.world_keys():
         identity = store.identity(key)
         names = {name: getattr(identity, name, None) for name in ("profile", "seed", "post")}
+        if identity and identity.post:
+            names["post"] = name_today(identity.post, identity.post_fingerprint)
         worlds.append({"key": key, **names, **asdict(store.usage(key))})
     if as_json:
         print(json.dumps({"store": store.location, "worlds": worlds}))

@@ -1,6 +1,5 @@
 """`tgen train`: teach the erosion network, and export it."""
 
-import hashlib
 import importlib
 import itertools
 from pathlib import Path
@@ -46,14 +45,14 @@ def train(
     """Train an erosion model. The same command resumes an interrupted run."""
     _need_the_extra()
     from tgen.cli.progress import Progress
-    from tgen.neural.catalog import read_model_file
     from tgen.neural.devices import choose_device
-    from tgen.neural.training.run import Run
+    from tgen.neural.training.run import Run, digest
 
     if maps + synthetic_maps == 0:
         raise InputError("There is nothing to train on. Raise --maps or --synthetic-maps.")
     device = choose_device(settings.device)
     run = Run(output)
+    start_from = start_from and run.starting_model(start_from)
     run.claim(
         {
             "profiles": settings.profile if maps else [],
@@ -61,7 +60,7 @@ def train(
             "maps": maps,
             "synthetic_maps": synthetic_maps,
             "test_maps": test_maps,
-            "start_from": start_from and hashlib.sha256(read_model_file(start_from)).hexdigest(),
+            "start_from": start_from and digest(start_from),
         }
     )
     trainer = run.trainer(start_from, learning_rate, device)

@@ -43,7 +43,7 @@ def export_int8(network: Network, path: Path, samples: Iterable[Heights]) -> Non
                 Samples(),
                 op_types_to_quantize=["Conv", "Relu"],  # else each ReLU runs in float32
                 # Eight bits cannot hold an altitude, nor a change to a fraction of a block.
-                nodes_to_exclude=["slopes", "stem", *network.outputs],
+                nodes_to_exclude=["steps", "stem", *network.outputs],
                 per_channel=True,
                 reduce_range=True,  # sums of full-range weights overflow on AVX2
                 activation_type=quantization.QuantType.QUInt8,

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from tgen.neural.network import LARGEST_CHANGE, Erosion1, Layer, Network, slopes
+from tgen.neural.network import LARGEST_CHANGE, Erosion1, Layer, Network, steps_of
 
 
 def onnx_model(network: Network, weights_as_outputs: bool) -> onnx.ModelProto:
@@ -18,9 +18,7 @@ def onnx_model(network: Network, weights_as_outputs: bool) -> onnx.ModelProto:
     phases = graph.node("phases", "SpaceToDepth", "heights", blocksize=2)
     if isinstance(network, Erosion1):
         graph.weights["stem.weight"] = _array(network.stem_weight())
-        phases = _erosion_1(graph, phases)
-    else:
-        phases = _erosion_2(graph, phases)
+    phases = {1: _erosion_1, 2: _erosion_2}[network.design](graph, phases)
     merged = graph.node("merge", "DepthToSpace", phases, blocksize=2)
     least = graph.constant("least", np.array(-LARGEST_CHANGE, np.float32))
     most = graph.constant("most", np.array(LARGEST_CHANGE, np.float32))
@@ -29,7 +27,7 @@ def onnx_model(network: Network, weights_as_outputs: bool) -> onnx.ModelProto:
 
 
 def _erosion_2(graph: "_Graph", phases: str) -> str:
-    steps = graph.node("slopes", "Conv", phases, graph.constant("slopes.kernel", _slope_kernel()))
+    steps = graph.node("steps", "Conv", phases, graph.constant("steps.kernel", _step_kernel()))
     fine = graph.layers("early", graph.convolve("stem", steps))
     down = graph.convolve("down", fine, strides=[2, 2])
     coarse = graph.layers("deep", graph.node("both", "Add", down, graph.pool_and_widen(fine)))
@@ -45,10 +43,10 @@ def _erosion_1(graph: "_Graph", phases: str) -> str:
     return graph.convolve("head", fine)
 
 
-def _slope_kernel() -> NDArray[np.float32]:
-    """`slopes` as a 2×2 convolution of the phases: its answer to a 1 at each tap."""
+def _step_kernel() -> NDArray[np.float32]:
+    """`steps_of` as a 2×2 convolution of the phases: its answer to a 1 at each tap."""
     impulses = functional.pixel_shuffle(torch.eye(16).reshape(16, 4, 2, 2), 2)
-    return _array(slopes(impulses).flatten(1).T.reshape(-1, 4, 2, 2))
+    return _array(steps_of(impulses).flatten(1).T.reshape(-1, 4, 2, 2))
 
 
 def _array(tensor: Tensor) -> NDArray[np.float32]:

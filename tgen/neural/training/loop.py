@@ -88,8 +88,8 @@ class Trainer:
         with _blaming(path), np.load(path, allow_pickle=False) as file:
             tensors = {name: torch.from_numpy(file[name]) for name in file.files}
             version = int(tensors["version"])
-            if version > CHECKPOINT_VERSION:
-                raise ValueError("a later version")
+            if not 1 <= version <= CHECKPOINT_VERSION:
+                raise ValueError("an unknown version")
             network = DESIGNS[1 if version == 1 else int(tensors["design"])]()
         trainer = cls(network, learning_rate, device)  # a GPU that fails is not the file's fault
         with _blaming(path):

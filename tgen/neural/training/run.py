@@ -1,5 +1,6 @@
 """One whole training run, kept in one folder: data set, checkpoint, models and report."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 
 from tgen.errors import InputError
 from tgen.files import atomic_write
+from tgen.neural.catalog import ERODE, ERODE_1, read_model_file
 from tgen.neural.model import Model
 from tgen.neural.network import Erosion2, network_of
 from tgen.neural.training import dataset
@@ -20,6 +22,10 @@ from tgen.neural.training.loop import Trainer
 _SAMPLE_MAPS = 8
 """Training maps from each source that fit the linear baseline and measure the int8 ranges."""
 _CHUNK = 256
+
+
+def digest(model: Path) -> str:
+    return hashlib.sha256(read_model_file(model)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -44,21 +50,31 @@ class Run:
     def int8_model(self) -> Path:
         return self.folder / "model-int8.onnx"
 
+    @property
+    def plan(self) -> Path:
+        return self.folder / "plan.json"
+
+    def starting_model(self, wanted: Path) -> Path:
+        """A run that began when the bundled erode.onnx was today's erode-1.onnx goes on from it."""
+        recorded = self.plan.read_bytes() if self.plan.is_file() else b""
+        if digest(ERODE_1).encode() in recorded and digest(wanted) == digest(ERODE):
+            return ERODE_1
+        return wanted
+
     def claim(self, plan: dict[str, Any]) -> None:
         """Note what the folder's data is made from, or refuse a folder made from something else."""
-        record = self.folder / "plan.json"
         text = json.dumps(plan, indent=2) + "\n"
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. Give a folder for the run.")
         self.folder.mkdir(parents=True, exist_ok=True)
         if any(path.exists() for path in (self.data, self.checkpoint, self.model)) and not (
-            record.is_file() and record.read_bytes() == text.encode()
+            self.plan.is_file() and self.plan.read_bytes() == text.encode()
         ):
             raise InputError(
                 f"{self.folder} holds a run with other profiles, maps, seed or starting model "
-                f"(see {record.name}). Repeat its command to resume it, or give another folder."
+                f"(see {self.plan.name}). Repeat its command to resume it, or give another folder."
             )
-        with atomic_write(record) as file:
+        with atomic_write(self.plan) as file:
             file.write(text.encode())
 
     def trainer(self, start_from: Path | None, learning_rate: float, device: str) -> Trainer:

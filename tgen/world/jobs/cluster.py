@@ -52,8 +52,8 @@ class ClusterFiller:
         sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
         sent |= {"profile": [world.profile.source], "seed": world.seed}
         sent["store"] = world.store.location
-        own_model = post if post not in catalog([]) else None
-        sent["models"] = [f"{own_model}={catalog(settings.models)[own_model]}"] if own_model else []
+        own_models = catalog(settings.models).items() - catalog([]).items()
+        sent["models"] = [f"{name}={file}" for name, file in own_models if name == post]
         run = f"runs/{secrets.token_hex(8)}"
         self._assignment = _Assignment(run, world.profile.name, world.key(post), post, sent)
         with self._reaching():
