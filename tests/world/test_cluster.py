@@ -79,7 +79,7 @@ def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_pa
         assert service.world().stored(5, 6, post="erode") == here
 
         own = open_service(models={"erode-1": ERODE})
-        assert run_on(cluster, own, Rect(5, 5, 5, 5), "erode-1").generated == 1
+        assert run_on(cluster, own, Rect(6, 6, 6, 6), "erode-1").generated == 1
 
         # One path that leads each process to a folder of its own, as on two machines.
         apart = open_service(store=f"/proc/self/cwd/{tmp_path.name}")
