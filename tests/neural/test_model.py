@@ -6,7 +6,7 @@ import pytest
 from tests.neural import models
 from tests.neural.models import node, onnx
 from tests.support import DATA, ROOT
-from tgen.neural.catalog import ERODE, catalog
+from tgen.neural.catalog import ERODE, ERODE_1, catalog
 from tgen.neural.errors import ModelError
 from tgen.neural.model import Model
 from tgen.neural.synthetic import synthetic_terrain
@@ -28,25 +28,26 @@ def checked(path):
 def test_the_bundled_model_is_small_and_seamless():
     assert ERODE.stat().st_size <= 1_000_000
     model = checked(ERODE)
-    assert (model.halo, model.stride) == (24, 4)
+    assert (model.halo, model.stride) == (20, 4)
 
 
-def test_the_model_card_describes_the_bundled_file():
+@pytest.mark.parametrize("file", [ERODE, ERODE_1])
+def test_the_model_card_describes_the_bundled_file(file):
     card = (ROOT / "docs" / "model-card.md").read_text(encoding="utf-8")
-    assert hashlib.sha256(ERODE.read_bytes()).hexdigest() in card
+    assert hashlib.sha256(file.read_bytes()).hexdigest() in card
 
 
 def test_the_bundled_model_is_built_from_standard_operators():
     used = {n.op_type for n in onnx.load(ERODE).graph.node}
     assert used == {
         *("SpaceToDepth", "DepthToSpace", "Conv", "ConvTranspose", "MaxPool"),
-        *("PRelu", "LeakyRelu", "Add", "Slice", "Clip"),
+        *("PRelu", "Relu", "Add", "Slice", "Clip"),
     }
 
 
 def test_altitude_does_not_matter_and_flat_land_stays_flat():
     low, high, flat = Model(ERODE).predict(np.stack([LAND, LAND + 2000, 0 * LAND + 30]))
-    assert np.abs(low - high).max() < 0.02
+    assert np.array_equal(low, high)
     assert np.abs(flat).max() < 0.4
 
 
@@ -152,7 +153,9 @@ def test_a_model_that_shrinks_inside_passes_with_its_stride(path):
 
 def test_names(tmp_path):
     files = catalog([f"soft = {tmp_path}/a.onnx", f"{tmp_path}/b.onnx"])
-    assert files == {"erode": ERODE, "soft": tmp_path / "a.onnx", "b": tmp_path / "b.onnx"}
+    own = {"soft": tmp_path / "a.onnx", "b": tmp_path / "b.onnx"}
+    assert files == {"erode": ERODE, "erode-1": ERODE_1} | own
+    assert catalog([f"{tmp_path}/erode-1.onnx"])["erode-1"] == tmp_path / "erode-1.onnx"
     for wrong in ("erode=a.onnx", "../up=a.onnx", "=a.onnx"):
         with pytest.raises(ModelError, match="NAME="):
             catalog([wrong])

@@ -1,6 +1,7 @@
 """Post-processing as users reach it: real guests, workers, stores, commands and a server."""
 
 import json
+import shutil
 from concurrent.futures import wait
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from tests.neural import models, scenes
 from tests.server import serve, wait_until
-from tests.support import GUESTS, run_tgen
+from tests.support import DATA, GUESTS, run_tgen
 from tgen import World
 from tgen.emulator import GuestFault
 from tgen.neural.catalog import ERODE
@@ -63,11 +64,25 @@ def test_chunks_equal_one_inference_over_the_whole_area(service):
     assert np.array_equal(eroded[inland], np.maximum(before + np.rint(change), 1)[inland])
 
 
+def test_a_store_from_when_erode_was_the_first_model_still_opens(tmp_path):
+    store = shutil.copytree(DATA / "store-v1", tmp_path / "store")
+    (chunk,) = store.rglob("*.tgc")
+    listed = json.loads(run_tgen("store", "list", "--store", store, "--json").stdout)
+    assert [world["post"] for world in listed["worlds"]] == ["erode-1"]
+    with World(GRID, store=store, workers=1) as world:
+        assert world.stored(50, 50, post="erode-1") == chunk.read_bytes()
+        assert world.stored(50, 50, post="erode") is None
+    with World(GRID, store="off", workers=1) as world:
+        made, kept = world.chunk(50, 50, post="erode-1"), tgc.decode(chunk.read_bytes())
+        # Another kind of CPU may round a column the other way.
+        assert (made.height != kept.height).sum() <= 1 < (kept.height != kept.values).sum()
+
+
 def test_neighbours_are_generated_once_and_stored_raw(service):
     world = service.world("grid", seed=2)
     before = service.stats().generated
     eroded = list(world.chunks(square(50, 50), post="erode"))
-    # 16 columns a chunk, and 40 of reach: three raw rings around the nine.
+    # 16 columns a chunk, and 36 of reach: three raw rings around the nine.
     assert service.stats().generated - before == 9 * 9 + len(eroded)
     stored = tgc.decode(world.stored(50, 50))
     assert np.array_equal(stored.height, stored.values)

@@ -8,11 +8,14 @@ import sys
 import numpy as np
 import pytest
 
+from tests.outside import libtcod
 from tests.support import DATA, GUESTS, need_module, run_tgen
 from tgen.errors import InputError
 from tgen.neural.catalog import ERODE, ERODE_1
 from tgen.neural.model import Model
 from tgen.neural.synthetic import synthetic_terrain
+from tgen.world import Service, Settings
+from tgen.world.samples import sample_maps
 
 h5py = need_module("h5py")
 torch = need_module("torch")
@@ -86,7 +89,17 @@ def test_the_bundled_model_follows_the_simulator_on_unseen_terrain():
     heights = np.stack([synthetic_terrain(320, 10_001 + n, 0.3 + 0.4 * n) for n in range(4)])
     target = np.stack([simulate(ground)[HALO:-HALO, HALO:-HALO] for ground in heights])
     score = Score.of(predict_maps(Model(ERODE), heights), target)
-    assert score.r2 > 0.97 and score.detail_r2 > 0.6
+    assert score.r2 > 0.97 and score.detail_r2 > 0.8
+
+
+@pytest.mark.parametrize("profile", ["demo", "libtcod"])
+def test_the_bundled_model_meets_its_targets_on_a_profiles_unseen_seeds(profile):
+    game = libtcod().parent if profile == "libtcod" else None
+    with Service(Settings.load(profile=[profile], game=game, store="off", workers=1)) as service:
+        heights = np.stack(list(sample_maps(service, profile, 8, 512, for_testing=True)))
+    target = np.stack([simulate(ground)[HALO:-HALO, HALO:-HALO] for ground in heights])
+    score = Score.of(predict_maps(Model(ERODE), heights), target)
+    assert score.r2 >= 0.97 and score.detail_r2 >= 0.85
 
 
 def test_a_run_learns_and_writes_models_that_pass_the_checks(run):
