@@ -1,5 +1,6 @@
 import os
 import platform
+import signal
 import sys
 
 import pytest
@@ -22,6 +23,12 @@ def _private_folders(tmp_path_factory):
         patch.setenv("TGEN_DUMPS", str(home / "dumps"))
         patch.setenv("TGEN_NICE", "0")  # or workers starve while other tests run
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell's background job ignores SIGINT, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
