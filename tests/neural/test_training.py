@@ -23,7 +23,7 @@ for _module in ("onnx", "numba"):
     need_module(_module)
 from tgen.neural.training import dataset  # noqa: E402
 from tgen.neural.training.evaluate import Score, fine_detail, predict_maps  # noqa: E402
-from tgen.neural.training.export import export  # noqa: E402
+from tgen.neural.training.export import export, export_int8  # noqa: E402
 from tgen.neural.training.loop import _loss  # noqa: E402
 from tgen.neural.training.run import Run  # noqa: E402
 from tgen.neural.training.simulator import HALO, simulate  # noqa: E402
@@ -149,11 +149,26 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_does(run, tmp_path):
 
 @pytest.mark.parametrize("file", [ERODE, ERODE_1])
 def test_a_model_of_either_design_is_started_from_and_written_again_whole(tmp_path, file):
-    export(Run(tmp_path).trainer(file, 0.02, "cpu").network, tmp_path / "again.onnx")
+    network = Run(tmp_path).trainer(file, 0.02, "cpu").network
+    assert np.array_equal(network.head.weight.detach(), Model(file).weights()["head.weight"])
+    export(network, tmp_path / "again.onnx")
     before, again = Model(file), Model(tmp_path / "again.onnx")
     tiles = synthetic_terrain(96, seed=1, slope=1)[None]
     assert again.metadata == before.metadata
     np.testing.assert_allclose(again.predict(tiles), before.predict(tiles), atol=1e-3)
+
+
+@pytest.mark.parametrize("file", [ERODE, ERODE_1])
+def test_int8_stays_close_to_float_on_terrain_like_its_samples(tmp_path, file):
+    samples = [synthetic_terrain(256, seed, slope=0.3 * seed) for seed in range(1, 7)]
+    export_int8(Run(tmp_path).trainer(file, 0.02, "cpu").network, tmp_path / "int8.onnx", samples)
+    heights = synthetic_terrain(320, seed=7, slope=1)[None]
+    target = simulate(heights[0])[None, HALO:-HALO, HALO:-HALO]
+    exact, rough = (
+        Score.of(predict_maps(Model(path), heights), target)
+        for path in (file, tmp_path / "int8.onnx")
+    )
+    assert rough.r2 == pytest.approx(exact.r2, abs=0.1)
 
 
 @pytest.mark.parametrize(("version", "step", "halo"), [(1, 2, 24), (2, 3000, 20)])
