@@ -71,7 +71,7 @@ def read_ground(chunk: Chunk) -> Ground:
     kinds = np.frombuffer(chunk.blocks[:, 3].tobytes().translate(_KIND_OF_BYTE), np.uint8)
     first, column, low, high = _runs(chunk, kinds)
     kind = kinds.take(first)
-    height = chunk.bottom.flatten()
+    height = chunk.bottom.flatten()  # as Chunk.height_of, without its second pass over the blocks
     solid = np.flatnonzero(kind == _GROUND)
     np.maximum.at(height, column.take(solid), high.take(solid))
     buried = low < height.take(column)

@@ -19,7 +19,7 @@ from cachetools import LRUCache
 
 from tgen.generator import Profile
 from tgen.limits import MIB
-from tgen.neural.catalog import catalog, fingerprint, read_model_file
+from tgen.neural.catalog import ERODE_1, catalog, fingerprint, read_model_file
 from tgen.neural.ground import Ground, read_ground
 from tgen.terrain import tgc
 from tgen.world.errors import ClosedError
@@ -89,6 +89,12 @@ class PostProcessors:
                 file, content = self._files[name], self._content(name)
                 self._models[name] = load_model(file, content, self._device, self._threads)
             return self._models[name]
+
+    def load_at_start(self) -> None:
+        """Every model but the superseded one, which few will ever ask for."""
+        for name, file in self._files.items():
+            if file != ERODE_1:
+                self.load(name)
 
     def submit(
         self, name: str, profile: Profile, x: int, y: int, raw: RawChunks, *, world: str

@@ -57,8 +57,7 @@ class Producer:
         self._posts: PostProcessors | None = None
         # A bad model, or a GPU that is not there, should fail now and not at some request.
         if settings.models or settings.device == "cuda":
-            for name in self.posts.names:
-                self.posts.load(name)
+            self.posts.load_at_start()
 
     @property
     def posts(self) -> "PostProcessors":

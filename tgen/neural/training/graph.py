@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from tgen.neural.network import LARGEST_CHANGE, Erosion1, Layer, Network, steps_of
+from tgen.neural.network import LARGEST_CHANGE, Erosion1, Erosion2, Layer, Network, steps_of
 
 
 def onnx_model(network: Network, weights_as_outputs: bool) -> onnx.ModelProto:
@@ -18,7 +18,10 @@ def onnx_model(network: Network, weights_as_outputs: bool) -> onnx.ModelProto:
     phases = graph.node("phases", "SpaceToDepth", "heights", blocksize=2)
     if isinstance(network, Erosion1):
         graph.weights["stem.weight"] = _array(network.stem_weight())
-    phases = {1: _erosion_1, 2: _erosion_2}[network.design](graph, phases)
+        phases = _erosion_1(graph, phases)
+    else:
+        assert isinstance(network, Erosion2)
+        phases = _erosion_2(graph, phases)
     merged = graph.node("merge", "DepthToSpace", phases, blocksize=2)
     least = graph.constant("least", np.array(-LARGEST_CHANGE, np.float32))
     most = graph.constant("most", np.array(LARGEST_CHANGE, np.float32))

@@ -132,7 +132,7 @@ def _loss(change: Tensor, target: Tensor) -> Tensor:
 
 @cache
 def _blur_matrix(side: int, device: torch.device) -> Tensor:
-    """A Gaussian blur of columns. As a product it is far quicker than as a convolution."""
+    """The blur of `evaluate.fine_detail` as a matrix, which has gradients and keeps the rim."""
     places = torch.arange(side, device=device)
     sigmas = (places[:, None] - places).abs() / DETAIL_SIGMA
     weights = torch.exp(-0.5 * sigmas**2) * (sigmas <= 3)
