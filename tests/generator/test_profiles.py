@@ -161,6 +161,19 @@ def test_an_old_code_page_is_told_what_to_change(write_profile):
         load_profile(path)
 
 
+def test_builds_that_make_the_same_terrain_share_a_fingerprint(write_profile, tmp_path):
+    first = load_profile(write_profile()).fingerprint
+    binary = tmp_path / "grid.dll"
+    builds = [binary.read_bytes() + b"\0" * extra for extra in range(3)]
+    listed = [hashlib.sha256(build).hexdigest() for build in builds[:2]]
+    path = write_profile(('"grid.dll"', f'"grid.dll"\nsame_terrain = {listed}'))
+    kept = []
+    for build in builds:
+        binary.write_bytes(build)
+        kept.append(load_profile(path).fingerprint == first)
+    assert kept == [True, True, False]
+
+
 def test_the_fingerprint_follows_meaning_not_spelling(write_profile, tmp_path):
     def fingerprint(*changes, extra=""):
         return load_profile(write_profile(*changes, extra=extra)).fingerprint

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from tgen.emulator import EngineRequest, GuestFault, Machine, choose_engine
+from tgen.emulator import EngineRequest, GuestFault, Machine
 from tgen.generator.layouts import chunk_reader
 from tgen.generator.loading import load_binary
 from tgen.generator.profile import Profile, normalize_seed
@@ -18,7 +18,7 @@ from tgen.terrain.chunk import Chunk
 class Generator:
     """One profile and one seed, booted once. Use it from one thread at a time.
 
-    An engine that the profile pins replaces "auto". `timeout` is the seconds for one chunk, by
+    An engine that the profile pins replaces `engine`. `timeout` is the seconds for one chunk, by
     default the profile's. For debuggers, `prepare` sees the machine between loading and booting,
     and `on_fault` sees it as a fault left it.
     """
@@ -35,7 +35,7 @@ class Generator:
     ) -> None:
         self.profile = profile
         self.seed = normalize_seed(seed)
-        self.engine = choose_engine((profile.engine or engine) if engine == "auto" else engine).name
+        self.engine = profile.engine_for(engine).name
         self.timeout = timeout or profile.timeout
         self.chunk_address: int | None = None
         """Where the layout found the last chunk; None after a fault before that."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from tgen.emulator import EngineChoice, EngineError, EngineRequest, choose_engine
 from tgen.emulator.pe import read_image
 from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
@@ -19,9 +20,12 @@ from tgen.generator.reading import ProfileError, blame, read_spec
 from tgen.generator.schema import Binary, Spec
 from tgen.generator.sources import SourceFile, accepts, find_file, game_folder, hashes
 
-HOST_VERSION = 1
-"""Raise this when a change to the steps, shims or layouts changes any chunk: it is part of every
-fingerprint, so chunks stored before the change are no longer served."""
+BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
+"""The version of what the C runtime, the shims, the steps and the layouts do to a chunk.
+
+It is in every fingerprint, so raising the number orphans every store. Do that only if a chunk that
+could be made before now comes out otherwise. The text is fixed: released keys hashed it.
+"""
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +76,20 @@ class Profile:
     def home(self) -> tuple[int, int]:
         x0, y0, x1, y1 = self.bounds
         return self.spec.world.home or ((x0 + x1 + 1) // 2, (y0 + y1 + 1) // 2)
+
+    def engine_for(self, requested: EngineRequest) -> EngineChoice:
+        """A pin is part of the fingerprint, so it wins over whatever is requested."""
+        if self.engine is None:
+            return choose_engine(requested)
+        try:
+            name = choose_engine(self.engine).name
+        except EngineError as error:
+            raise EngineError(
+                f"The profile {self.name} pins the {self.engine} engine, so --engine cannot help. "
+                f"{choose_engine().reason} Remove `engine` from the profile, for another world."
+            ) from error
+        ignored = "" if requested in ("auto", name) else f", so --engine {requested} does not apply"
+        return EngineChoice(name, f"the profile pins it{ignored}")
 
     def check(self, x: int, y: int) -> None:
         if not self.spec.world.contains(_integer("x", x), _integer("y", y)):
@@ -237,6 +255,7 @@ def _fingerprint(spec: Spec, binary: SourceFile, data: Sequence[SourceFile]) -> 
         | {"binary", "data", "world"},
     )
     files = [(file.path.name.lower(), file.sha256) for file in data]
-    runtime = SourceFile.of(bundled("runtime", "runtime.dll")).sha256
-    parts = [HOST_VERSION, runtime, binary.sha256, files, spec.world.bounds, meaning]
+    builds = spec.binary.same_terrain
+    build = builds[0] if binary.sha256 in builds else binary.sha256
+    parts = [*BEHAVIOUR, build, files, spec.world.bounds, meaning]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

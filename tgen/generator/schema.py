@@ -145,6 +145,7 @@ class Binary(Table):
     folder: Literal["profile", "game"] = "profile"
     sha256: Sha256 | None = None
     md5: Md5 | None = None
+    same_terrain: tuple[Sha256, ...] = ()
 
 
 class DataFile(Table):

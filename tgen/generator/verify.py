@@ -87,8 +87,7 @@ class _Run:
         return Finding(self.check, outcome, detail)
 
     def boot(self, profile: Profile, seed: int) -> Generator:
-        engine = profile.engine or self.engine
-        return Generator(profile, seed, engine=engine, timeout=self.timeout)
+        return Generator(profile, seed, engine=self.engine, timeout=self.timeout)
 
     def checks(self, profile: Profile) -> Iterator[Finding]:
         yield Finding("profile", "ok", f"{profile.name}, fingerprint {profile.fingerprint[:16]}")
@@ -98,7 +97,8 @@ class _Run:
 
         self.check = "boot"
         with self.boot(profile, self.seed) as first:
-            yield self.found("ok", f"seed {self.seed}, engine {first.engine}")
+            why = f" ({profile.engine_for(self.engine).reason})" if profile.engine else ""
+            yield self.found("ok", f"seed {self.seed}, engine {first.engine}{why}")
             from_boot = first.warnings
             yield from (self.found("warning", warning) for warning in from_boot)
             self.check = "generate"

@@ -36,7 +36,7 @@ class Identity:
 
     @cached_property
     def key(self) -> str:
-        parts = [LAYOUT_VERSION, tgc.VERSION, self.fingerprint, self.seed, self.post_fingerprint]
+        parts = [LAYOUT_VERSION, 1, self.fingerprint, self.seed, self.post_fingerprint]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
 
