@@ -1,6 +1,5 @@
-"""Finding bundled files, reading text as people save it, and writing without half files."""
+"""Finding bundled files, and writing without half files."""
 
-import codecs
 import os
 import secrets
 from collections.abc import Iterator
@@ -10,33 +9,12 @@ from typing import BinaryIO
 
 from tgen.errors import InputError
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-
 
 def bundled(*parts: str) -> Path:
     """A path under `binaries/`: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).resolve().parent
     installed = package / "_binaries"
     return (installed if installed.is_dir() else package.parent / "binaries").joinpath(*parts)
-
-
-def guess_encoding(head: bytes) -> str:
-    """The encoding of a text file that starts with `head`, by its mark or its zero bytes."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if head[1:2] == b"\0":
-        return "utf-16-le"
-    if head[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-8"
 
 
 @contextmanager

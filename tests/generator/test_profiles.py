@@ -143,6 +143,10 @@ def test_what_is_not_a_profile(source, message):
         (codecs.BOM_UTF16_LE, "utf-16-le"),
         (codecs.BOM_UTF16_BE, "utf-16-be"),
         (b"", "utf-16-le"),
+        (b"", "utf-16-be"),
+        (codecs.BOM_UTF32_LE, "utf-32-le"),
+        (codecs.BOM_UTF32_BE, "utf-32-be"),
+        (b"", "utf-32-le"),
     ],
 )
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])

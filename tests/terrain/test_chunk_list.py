@@ -1,3 +1,5 @@
+import csv
+import io
 import os
 import random
 import threading
@@ -9,6 +11,11 @@ from tgen.errors import InputError
 from tgen.terrain.chunk_list import read_chunk_list
 
 CHUNKS = {(32803, 7), (-5, 40)}
+ENCODINGS = [("", "cp1252")] + [
+    (mark, f"utf-{form}")
+    for mark in ("", "\ufeff")
+    for form in ("8", "16-le", "16-be", "32-le", "32-be")
+]
 
 
 @pytest.fixture
@@ -48,6 +55,7 @@ def read(tmp_path):
         "32803.0,7.0\n−5.00,+40\n",
         "# y x\n7.000000e+00 3.280300e+04\n4.000000e+01 -5.000000e+00\n",
         "# swap y and x later\n32803,7 # home\n// 1,1\n-5,40\n",
+        '# the "keep," mostly\n32803,7,"disk 5""\n-5,40,  "lake\n',
         "32803,7,the keep\n-5,40,2nd lake\n",
         "keep 32803 7\nlake -5 40\n",
         "x y name\n32803 7 the old keep\n-5 40 lake\n",
@@ -60,11 +68,30 @@ def test_lists_as_people_save_them(read, text):
     assert read(text) == CHUNKS
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
-def test_any_encoding(read, encoding):
-    assert read("Höhlen\r\ny;x\r\n7;32803\r\n40;-5\r\n".encode(encoding)) == CHUNKS
+@pytest.mark.parametrize(("mark", "encoding"), ENCODINGS)
+def test_any_encoding(read, mark, encoding):
+    assert read(f"{mark}Höhlen\r\ny;x\r\n7;32803\r\n40;-5\r\n".encode(encoding)) == CHUNKS
+    assert read(f"{mark}1 2".encode(encoding)) == {(1, 2)}
+    with pytest.raises(InputError, match="line 3, '5', is not an x and a y"):
+        read(f"{mark}# café\r\n1,2\r\n5\r\n".encode(encoding))
+
+
+@pytest.mark.parametrize(("mark", "encoding"), ENCODINGS)
+def test_what_csv_writes_is_read_back(read, mark, encoding):
+    chance = random.Random(12)
+    labels = ["Höhle", "café €", "洞窟一", "a, b", "a;b", '5" disk', "two\nlines", "it's", ""]
+    for _ in range(40):
+        chunks = {(chance.randrange(-9, 9), chance.randrange(65536)) for _ in range(3)}
+        text = io.StringIO()
+        writer = csv.DictWriter(
+            text,
+            chance.sample(["x", "y", "Größe"], 3),
+            delimiter=chance.choice(",;\t|"),
+            quoting=chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL]),
+        )
+        writer.writeheader()
+        writer.writerows({"x": x, "y": y, "Größe": chance.choice(labels)} for x, y in chunks)
+        assert read((mark + text.getvalue()).encode(encoding, "replace")) == chunks
 
 
 @pytest.mark.parametrize(

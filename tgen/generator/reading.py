@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import detect_encoding
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from pydantic_core import ErrorDetails
 
 from tgen import limits
 from tgen.errors import InputError
-from tgen.files import guess_encoding
 from tgen.generator.expressions import suggest
 from tgen.generator.schema import FORMAT, Spec
 
@@ -59,7 +59,7 @@ def _read_text(path: Path) -> str:
     if len(data) > limits.PROFILE_BYTES:
         raise InputError(f"it is larger than {limits.PROFILE_BYTES:,} bytes, so not a profile.")
     try:
-        text = data.decode(guess_encoding(data))
+        text = data.decode(detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None

@@ -6,14 +6,13 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
+from json import detect_encoding
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from tgen import limits
 from tgen.errors import InputError, LimitError
-from tgen.files import guess_encoding
 from tgen.terrain.areas import Coordinates, Listed
 
 _LONGEST_LINE = 65_536
@@ -43,20 +42,18 @@ _LOOK_ALIKES = str.maketrans(
 _TITLE_OR_CHUNK = "could be a title or a chunk. Correct it, or start it with # to skip it."
 
 
-class _UnclearError(Exception):
-    """A line cannot be read in just one way. The text says why, and what to change."""
-
-
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     number: int
     text: str
     separator: str | None
     cells: list[str]
 
+    def unclear(self, problem: str) -> InputError:
+        shown = self.text if len(self.text) <= 60 else self.text[:60] + "…"
+        return InputError(f"line {self.number}, {shown!r}, {problem}")
 
-@dataclass(frozen=True)
-class _Header:
+
+class _Header(NamedTuple):
     x: int
     y: int
     width: int
@@ -72,11 +69,11 @@ def read_chunk_list(path: Path | str) -> Listed:
                 raise InputError("This is a workbook or an archive, not text. Save it as CSV.")
             _check_length(os.fstat(file.fileno()).st_size)
             # Only titles and labels hold more than ASCII, so an old code page does no harm.
-            with io.TextIOWrapper(file, guess_encoding(head), errors="replace") as text:
+            with io.TextIOWrapper(file, detect_encoding(head), errors="replace") as text:
                 return Listed(_Reader(text).chunks())
     except OSError as error:
         raise InputError(f"Cannot read the chunk list {path}: {error.strerror}.") from error
-    except (InputError, UnicodeError, csv.Error) as error:
+    except (InputError, csv.Error) as error:
         kind = LimitError if isinstance(error, LimitError) else InputError
         raise kind(f"{path}: {error}") from error
 
@@ -97,17 +94,13 @@ class _Reader:
     def chunks(self) -> Iterator[Coordinates]:
         rows = self._rows()
         for row in itertools.chain(_after_titles(rows), rows):
-            try:
-                if header := _as_header(row):
-                    self._header = header
-                elif row.cells[0].lower().rstrip(":") in _SUMMARIES:
-                    raise _UnclearError("looks like a sum and not a chunk. Remove it.")
-                elif self._header:
-                    yield _by_header(row, self._header)
-                else:
-                    yield _by_position(row)
-            except _UnclearError as error:
-                raise _at(row, str(error)) from None
+            if header := _as_header(row):
+                self._header = header
+            elif row.cells[0].lower().rstrip(":") in _SUMMARIES:
+                raise row.unclear("looks like a sum and not a chunk. Remove it.")
+            else:
+                x, y = _by_header(row, self._header) if self._header else _by_position(row)
+                yield _coordinate(row, x), _coordinate(row, y)
 
     def _rows(self) -> Iterator[_Row]:
         for number, line in _records(self._text):
@@ -123,11 +116,12 @@ class _Reader:
                 elif (
                     self._header and min(self._header.x, self._header.y) and re.match(r"#\d", text)
                 ):
-                    raise _at(row, "could be a comment or a numbered row. Remove it, or its #.")
+                    raise row.unclear("could be a comment or a numbered row. Remove it, or its #.")
             elif any(cell.strip("-=: ") for cell in row.cells):
                 yield row
 
     def _separator(self, line: str) -> str | None:
+        # Chosen for each line, which csv.Sniffer cannot do: pasted lists mix their separators.
         bare = _QUOTED.sub("", line).strip()
         if self._header and self._header.separator and self._header.separator in bare:
             return self._header.separator
@@ -187,7 +181,7 @@ def _after_titles(rows: Iterator[_Row]) -> list[_Row]:
         if _as_header(row):
             for above in opening:
                 if above.separator == row.separator and _has_pair(above):
-                    raise _at(above, _TITLE_OR_CHUNK)
+                    raise above.unclear(_TITLE_OR_CHUNK)
             return [row]
         opening.append(row)
         if _starts_with_numbers(row):
@@ -195,9 +189,9 @@ def _after_titles(rows: Iterator[_Row]) -> list[_Row]:
     titles = list(itertools.takewhile(_is_title, opening))
     data = opening[len(titles) :]
     if titles and data and _names_other_axes(titles[-1], data[0]):
-        raise _at(titles[-1], "does not name one x and one y column. Call them x and y.")
+        raise titles[-1].unclear("does not name one x and one y column. Call them x and y.")
     if len(data) == 2 and not data[0].separator and _starts_with_numbers(data[1]):
-        raise _at(data[0], _TITLE_OR_CHUNK)
+        raise data[0].unclear(_TITLE_OR_CHUNK)
     return data
 
 
@@ -247,41 +241,36 @@ def _is_title(row: _Row) -> bool:
     return not any(map(_is_figure, row.cells)) if row.separator else not _has_pair(row)
 
 
-def _by_header(row: _Row, header: _Header) -> Coordinates:
+def _by_header(row: _Row, header: _Header) -> tuple[str, str]:
     if len(row.cells) <= max(header.x, header.y):
-        raise _UnclearError("lacks its x or its y. Fill it in, or remove the line.")
+        raise row.unclear("lacks its x or its y. Fill it in, or remove the line.")
     extra = row.cells[header.width :]
     # Spare words are the tail of a label; spare numbers mean that the columns have slipped.
     if extra and (max(header.x, header.y) > 1 or _is_figure(row.cells[2])):
-        raise _UnclearError("has more cells than the header has names. Name every column.")
-    return _coordinate(row.cells[header.x]), _coordinate(row.cells[header.y])
+        raise row.unclear("has more cells than the header has names. Name every column.")
+    return row.cells[header.x], row.cells[header.y]
 
 
-def _by_position(row: _Row) -> Coordinates:
+def _by_position(row: _Row) -> tuple[str, str]:
     cells = [cell for cell in row.cells if cell]
     places = [place for place, cell in enumerate(cells) if _is_figure(cell)]
     if len(places) > 2:
-        raise _UnclearError(
+        raise row.unclear(
             "has more than two numbers. Add a header line that names the x and y columns."
         )
     if len(places) < 2 or places[1] != places[0] + 1:
-        raise _UnclearError("is not an x and a y. Correct it, or start it with # to skip it.")
-    return _coordinate(cells[places[0]]), _coordinate(cells[places[1]])
+        raise row.unclear("is not an x and a y. Correct it, or start it with # to skip it.")
+    return cells[places[0]], cells[places[1]]
 
 
-def _coordinate(cell: str) -> int:
+def _coordinate(row: _Row, cell: str) -> int:
     if _GROUPED.fullmatch(cell):
-        raise _UnclearError(f"has {cell}, with thousands or with decimals. Write digits alone.")
+        raise row.unclear(f"has {cell}, with thousands or with decimals. Write digits alone.")
     value = Decimal(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
     if value is None or value != int(value):
-        raise _UnclearError(f"has {cell[:40]!r} where a whole number belongs. Write digits alone.")
+        raise row.unclear(f"has {cell[:40]!r} where a whole number belongs. Write digits alone.")
     if int(value.as_tuple().exponent) > 0:
-        raise _UnclearError(f"has {cell}, which may have been rounded. Write all its digits.")
+        raise row.unclear(f"has {cell}, which may have been rounded. Write all its digits.")
     if not -(2**31) <= value < 2**31:
-        raise _UnclearError(f"has {cell}, which lies outside any world. Count chunks, not blocks.")
+        raise row.unclear(f"has {cell}, which lies outside any world. Count chunks, not blocks.")
     return int(value)
-
-
-def _at(row: _Row, problem: str) -> InputError:
-    shown = row.text if len(row.text) <= 60 else row.text[:60] + "…"
-    return InputError(f"line {row.number}, {shown!r}, {problem}")
