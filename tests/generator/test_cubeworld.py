@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
+import pefile
 import pytest
 
 from tests.generator import support
@@ -95,6 +96,7 @@ def test_the_stand_ins_profile_differs_in_addresses_and_hash_alone(build):
         (r"\[\[patch\]\].*?\n\n", r"WS2_32\.dll#1\b"),
         (r"skip_entries.*?\n", "CreateWindowStationA"),
         (r'"ws2_32#115".*?\n', r"WS2_32\.dll#115"),
+        (r"_setjmp3.*?\n", "locale"),
         (r"sqlite3_step.*?\n", "Invalid instruction"),
     ],
 )
@@ -103,6 +105,26 @@ def test_the_stand_in_needs_what_the_game_needs(tmp_path, game, part, cause):
     path.write_text(re.sub(part, "", (STANDIN / "later.toml").read_text(), flags=re.DOTALL))
     with pytest.raises(GuestFault, match=cause):
         Generator(load_profile(path, game), SEED)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_sqlites_empty_function_is_left_alone(tmp_path, build):
+    game = make_game(tmp_path / "game", build)
+    table = int(re.search(r"u32\[(0x\w+)", (STANDIN / f"{build}.toml").read_text())[1], 16)
+    with Generator(load_profile(STANDIN, game), SEED) as generator:
+        function = generator.machine.read_u32(table + 4 * 96)
+        in_memory = generator.machine.read(function, 5)
+    assert in_memory == pefile.PE(game / "Server.exe").get_data(function - 0x400000, 5)
+
+
+def test_a_profile_may_still_replace_sqlites_empty_function(tmp_path, game):
+    text = (STANDIN / "later.toml").read_text()
+    text = re.sub(r"sqlite3_step(.*)94.*", r'\g<0>\nsqlite3_thread_cleanup\g<1>96]"', text)
+    (tmp_path / "copy.toml").write_text(text)
+    profile = load_profile(tmp_path / "copy.toml", game)
+    assert "sqlite3_thread_cleanup" in profile.spec.replace
+    with Generator(profile, SEED) as generator:
+        assert_is_the_stand_ins_zone(generator.chunk(0, 0), 0, 0)
 
 
 def test_a_seed_at_another_offset_only_warns(tmp_path, game):
@@ -184,4 +206,4 @@ def test_the_real_game():
     report = "\n".join(map(str, findings))
     assert all(finding.outcome != "FAILED" for finding in findings), report
     if findings[-1].outcome == "warning":
-        pytest.xfail(f"the game runs, but does not give cuwo's answer:\n{report}")
+        pytest.xfail(f"the earlier build runs, but does not give cuwo's answer:\n{report}")

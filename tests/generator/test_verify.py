@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.generator.support import STANDIN, steps_profile
+from tests.generator.support import STANDIN, make_game, steps_profile
 from tests.support import TGEN, run_tgen
 from tgen.generator.verify import verify
 
@@ -16,14 +16,18 @@ def outcomes(path, **options):
     return {finding.check: finding.outcome for finding in findings}, "\n".join(map(str, findings))
 
 
-def test_the_command_passes_the_stand_in_and_names_no_folder(game, tmp_path):
+@pytest.mark.parametrize(
+    ("build", "outcome", "status"), [("earlier", "warning", 0), ("later", "FAILED", 1)]
+)
+def test_the_command_checks_the_stand_in_and_names_no_folder(tmp_path, build, outcome, status):
+    game = make_game(tmp_path / "My Games" / "cube #1", build)
     done = run_tgen("verify", "--profile", STANDIN, "--game", game)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     rows = [line.split()[:2] for line in done.stdout.splitlines()]
     for check in ("files", "boot", "generate", "order"):
         assert ["ok", check] in rows
     # The real game's answer, which the stand-in cannot give.
-    assert ["warning", "known"] in rows
+    assert [outcome, "known"] in rows
     assert "static_objects is 2, expected 248" in done.stdout
     first, second = (f"{n + 3} {32803 << 24} {32803 << 24} {-n << 16} {n + 1}\n" for n in (0, 1))
     assert hashlib.sha256((first + second).encode()).hexdigest() in done.stdout

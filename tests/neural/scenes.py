@@ -8,7 +8,7 @@ from tgen.neural.ground import read_ground
 from tgen.neural.stage import Stage
 from tgen.terrain import Chunk
 
-AIR, WATER, GRASS, SOIL, ROCK, WOOD, LEAVES, ROOF = 0, 2, 4, 5, 6, 7, 8, 14
+AIR, WATER, LAKE_BED, GRASS, SOIL, ROCK, WOOD, LEAVES, ROOF = 0, 2, 3, 4, 5, 6, 7, 8, 14
 
 
 def land(heights, depth=96):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.neural import models, scenes
-from tests.neural.scenes import AIR, GRASS, LEAVES, ROCK, ROOF, SOIL, WATER, WOOD
+from tests.neural.scenes import AIR, GRASS, LAKE_BED, LEAVES, ROCK, ROOF, SOIL, WATER, WOOD
 from tgen.neural.catalog import ERODE
 from tgen.neural.ground import read_ground
 from tgen.neural.model import Model
@@ -115,6 +115,14 @@ def test_a_lake_keeps_its_level_and_its_banks(rough):
     assert np.array_equal(done == WATER, scene == WATER)
     assert not scenes.faces_between(done == WATER, done == AIR).any()
     assert scenes.ground_height(done)[90, 90] == 30
+
+
+def test_a_lakes_bed_is_ground_like_any_other(rough):
+    grassy = busy_scene()
+    bedded = np.where(grassy == GRASS, np.uint8(LAKE_BED), grassy)
+    ground = read_ground(scenes.to_chunks(bedded, SIDE)[0, 0])
+    assert np.array_equal(ground.height, scenes.ground_height(bedded))
+    assert np.array_equal(after(rough, bedded) == LAKE_BED, after(rough, grassy) == GRASS)
 
 
 def test_the_coast_stays_where_it_is(tmp_path):

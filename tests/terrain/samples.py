@@ -130,7 +130,7 @@ def cells(chunks):
                 *colour, kind = (
                     (*ROCK, 6) if z < bottom else next(blocks) if z < bottom + count else [0] * 4
                 )
-                if kind % 32 in (2, 3) or (kind % 32 == 0 and z <= 0 and not kind & 0x40):
+                if kind % 32 == 2 or (kind % 32 == 0 and z <= 0 and not kind & 0x40):
                     found[x, y, z] = WATER
                 elif kind % 32:
                     found[x, y, z] = tuple(colour)

@@ -8,9 +8,9 @@ import time
 import numpy as np
 import pytest
 
-from tests.terrain.samples import WATER, cells, furnished, rugged
+from tests.terrain.samples import WATER, cells, from_columns, furnished, rugged
 from tgen.errors import InputError, LimitError
-from tgen.terrain import formats
+from tgen.terrain import BlockType, formats
 
 
 def strict_json(data):
@@ -27,6 +27,14 @@ def test_heights_colours_and_depths_follow_the_block_rules(x):
         assert document["heights"][j][i] == chunk.height[j, i] == ground + 1
         assert document["surface"]["colour"][j][i] == int.from_bytes(bytes(column[ground]))
         assert document["surface"]["water_depth"][j][i] == max(column) - ground
+
+
+def test_a_lakes_bed_is_solid():
+    chunk = from_columns([[(10, [(1, 2, 3, 3), (1, 2, 3, 0x23), (0, 0, 9, 2)])]])
+    document = strict_json(formats.encode(chunk, "json"))
+    assert document["heights"] == [[12]]
+    assert document["surface"] == {"colour": [[0x010203]], "type": [[3]], "water_depth": [[1]]}
+    assert BlockType(3).name == "LAKE_BED" and BlockType.WALKABLE_WATER == 3
 
 
 def test_json_is_valid_whatever_the_guest_gave():

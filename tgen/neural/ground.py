@@ -23,7 +23,6 @@ _GROUND, _AIR, _WATER, _TREE, _ROOF = range(5)
 _KIND_OF_TYPE: dict[int, int] = {
     BlockType.AIR: _AIR,
     BlockType.WATER: _WATER,
-    BlockType.WALKABLE_WATER: _WATER,
     BlockType.WOOD: _TREE,
     BlockType.LEAVES: _TREE,
     BlockType.ROOF: _ROOF,

@@ -18,7 +18,10 @@ class BlockType(IntEnum):
 
     AIR = 0
     WATER = 2
+    LAKE_BED = 3
+    """Solid, though Cube World draws its top like water."""
     WALKABLE_WATER = 3
+    """Another name for LAKE_BED."""
     GRASS = 4
     FIELD = 5
     ROCK = 6
@@ -33,7 +36,7 @@ class BlockType(IntEnum):
 def is_solid(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Which of these fourth bytes are neither air nor water."""
     types = kinds & np.uint8(TYPE_MASK)
-    solid: NDArray[np.bool_] = (types > np.uint8(BlockType.WALKABLE_WATER)) | (types == 1)
+    solid: NDArray[np.bool_] = (types > np.uint8(BlockType.WATER)) | (types == 1)
     return solid
 
 
@@ -41,7 +44,5 @@ def is_water(kinds: NDArray[np.uint8], z: NDArray[np.integer]) -> NDArray[np.boo
     """Which of these fourth bytes, stored at these heights, are water."""
     types = kinds & np.uint8(TYPE_MASK)
     flooded = (kinds & np.uint8(TYPE_MASK | DRY_AIR) == 0) & (z <= SEA_LEVEL)
-    water: NDArray[np.bool_] = (
-        (types == np.uint8(BlockType.WATER)) | (types == np.uint8(BlockType.WALKABLE_WATER))
-    ) | flooded
+    water: NDArray[np.bool_] = (types == np.uint8(BlockType.WATER)) | flooded
     return water

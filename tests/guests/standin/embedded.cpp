@@ -17,7 +17,9 @@ int sqlite3_step(void *) REPLACED
 int sqlite3_finalize(void *) REPLACED
 int sqlite3_column_bytes(void *, int) REPLACED
 u8 *sqlite3_column_blob(void *, int) REPLACED
-void sqlite3_thread_cleanup() REPLACED
+
+// Left alone: the game's linker has probably folded its other empty functions into this one.
+void sqlite3_thread_cleanup() {}
 
 #pragma clang diagnostic ignored "-Wc99-designator"
 extern "C" const void *const sqlite_table[97] = {

@@ -31,6 +31,7 @@ IMPORT int __stdcall WSAStartup(u32, void *);
 // Nothing supplies these. They must not stop the program from loading.
 IMPORT int __stdcall accept(int, void *, int *);
 IMPORT void *__stdcall CreateWindowStationA(const char *, u32, u32, void *);
+IMPORT void *init_locale(bool) NAMED("?_Init@locale@std@@CAPAV_Locimp@12@_N@Z");
 IMPORT u8 cout[] NAMED("?cout@std@@3V?$basic_ostream@" C "@1@A");
 
 #define METHOD(name, symbol, ...) \

@@ -129,7 +129,8 @@ void build_world() {
     u8 scratch[400];
     require(InitializeCriticalSectionAndSpinCount(lock, 0) == 1 && !IsProcessorFeaturePresent(10));
     require(EncodePointer(cout) == cout && !InterlockedCompareExchange(&flag, 7, 0) && flag == 7);
-    require(!_setjmp3(scratch, 0) && WSAStartup(0x202, scratch) == 1);
+    if (!_setjmp3(scratch, 0)) init_locale(true);  // as the game's XML parser would
+    require(WSAStartup(0x202, scratch) == 1);
     _beginthread([](void *) { abort(); }, 0, nullptr);
     require(!fseek(scratch, 0, 0) && !fwrite(scratch, 1, 4, scratch) && !fclose(scratch));
 
