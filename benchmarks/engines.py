@@ -2,19 +2,18 @@
 
 import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
-from numpy.typing import NDArray
-
 from benchmarks import plain
 from benchmarks.guest_clock import Place, time_chunks
 from benchmarks.report import Row, report
-from tgen.emulator.memory import Region, Rights
-from tgen.emulator.unicorn_engine import UnicornEngine
+from tgen.emulator.address_space import Pages
+from tgen.emulator.engines.table import ENGINES, EngineKind
+from tgen.emulator.engines.unicorn.engine import UnicornEngine
+from tgen.emulator.memory import Rights
 from tgen.generator import Generator, Profile, load_profile
 
 SEED = 26879
@@ -28,11 +27,9 @@ class StockUnicorn(UnicornEngine):
     def _enable_paging(self) -> None:
         pass
 
-    def _take_changes(self) -> dict[Region, NDArray[np.bool_]]:
-        changes = super()._take_changes()
-        return {
-            region: pages | (Rights.WRITE in region.rights) for region, pages in changes.items()
-        }
+    def mark_changed(self, memory: Iterable[Pages]) -> None:
+        for pages in memory:
+            pages.changed |= Rights.WRITE in pages.region.rights
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class Seconds:
 
 
 def emulated(profile: Profile, places: Sequence[Place], engine: type[UnicornEngine]) -> float:
-    with mock.patch("tgen.emulator.machine.UnicornEngine", engine):
+    with mock.patch.dict(ENGINES, unicorn=EngineKind(engine)):
         generator = Generator(profile, SEED, engine="unicorn", timeout=600)
     with generator:
         return time_chunks(generator, places).guest

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
-from tgen.emulator.engine import Engine, Registers, Stop
+from tgen.emulator.engines.protocol import Engine, Registers, Stop
 from tgen.generator import Generator
 from tgen.terrain import tgc
 
@@ -39,8 +39,7 @@ def _timed_runs(engine: Engine) -> Iterator[list[float]]:
 
 def time_chunks(generator: Generator, places: Sequence[Place]) -> Times:
     """The mean over `places`, each made from a restore."""
-    machine = generator.machine
-    engine: Engine = machine._native if generator.engine == "native" else machine._unicorn
+    engine = generator.machine._engines[generator.engine]
     whole = encode = 0.0
     with _timed_runs(engine) as runs:
         for place in places:

@@ -17,14 +17,14 @@ import pytest
 
 from tests.emulator.rig import Rig
 from tests.support import ROOT
-from tgen.emulator import EngineError, FaultKind, GuestFault, Machine, choose_engine, selection
-from tgen.emulator.native_engine import parse_stop
-from tgen.emulator.native_helper import Channel
+from tgen.emulator import EngineError, FaultKind, GuestFault, Machine, choose_engine
+from tgen.emulator.engines.native.engine import parse_stop, self_test
+from tgen.emulator.engines.native.helper import Channel
 from tgen.files import bundled
 
 
 def helper_of(machine):
-    return psutil.Process(machine._native._helper.pid)
+    return psutil.Process(machine._engines["native"]._helper.process.pid)
 
 
 def through_the_helper(number, *arguments):
@@ -167,7 +167,7 @@ def test_any_message_is_a_sound_stop_or_an_error():
 
 @pytest.mark.parametrize("hangs_up", [True, False])
 def test_a_short_answer_is_an_error_not_a_hang(monkeypatch, hangs_up):
-    monkeypatch.setattr("tgen.emulator.native_helper.PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("tgen.emulator.engines.native.helper.PATIENCE_SECONDS", 0.1)
     ours, theirs = socket.socketpair()
     with ours, theirs:
         theirs.send(b"abc")
@@ -179,9 +179,9 @@ def test_a_short_answer_is_an_error_not_a_hang(monkeypatch, hangs_up):
 
 @pytest.fixture
 def untested_host():
-    selection._self_test.cache_clear()
+    self_test.cache_clear()
     yield
-    selection._self_test.cache_clear()
+    self_test.cache_clear()
 
 
 def test_another_cpu_gets_unicorn_and_the_reason(monkeypatch, untested_host):
@@ -197,7 +197,9 @@ def test_a_kernel_that_cannot_run_the_helper_gets_unicorn(
     native, monkeypatch, tmp_path, untested_host
 ):
     (tmp_path / "helper").write_bytes(b"\x7fELF" + bytes(100))
-    monkeypatch.setattr("tgen.emulator.native_helper.bundled", lambda *_: tmp_path / "helper")
+    monkeypatch.setattr(
+        "tgen.emulator.engines.native.helper.bundled", lambda *_: tmp_path / "helper"
+    )
     choice = choose_engine("auto")
     assert choice.name == "unicorn"
     assert "a 32-bit program cannot start" in choice.reason

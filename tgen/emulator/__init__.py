@@ -1,13 +1,13 @@
 """Load a 32-bit Windows binary, call into it, snapshot and restore. Knows no terrain."""
 
 from tgen.emulator.abi import Convention, Float32, Int64, ResultType
-from tgen.emulator.engine import EngineError, EngineName, Registers
+from tgen.emulator.engines.protocol import EngineError, Registers
+from tgen.emulator.engines.table import EngineChoice, EngineName, EngineRequest, choose_engine
 from tgen.emulator.faults import FaultKind, GuestFault
 from tgen.emulator.loader import Module
 from tgen.emulator.machine import HostState, Machine, Snapshot
 from tgen.emulator.memory import BadAddressError, Region, Rights
 from tgen.emulator.pe import BadBinaryError, Image, Import, Section, read_image
-from tgen.emulator.selection import EngineChoice, EngineRequest, choose_engine
 from tgen.emulator.shims import F32, I64, U32, U64, Pointer, shim
 
 __all__ = [

@@ -6,14 +6,13 @@ import operator
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from tgen.errors import InputError
 
 Convention = Literal["cdecl", "stdcall", "thiscall", "fastcall"]
 IntegerResult = Literal["void", "u32", "i32", "u64", "i64"]
-FloatResult = Literal["f32", "f64"]
-ResultType = Literal[IntegerResult, FloatResult]
+ResultType = Literal[IntegerResult, "f32", "f64"]
 
 CODES = {"u32": "<I", "i32": "<i", "u64": "<Q", "i64": "<q", "f32": "<f", "f64": "<d"}
 _REGISTERS = {"cdecl": 0, "stdcall": 0, "thiscall": 1, "fastcall": 2}
@@ -36,8 +35,7 @@ class Float32:
 Argument = int | float | Int64 | Float32
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     """A call's arguments, in their places."""
 
     ecx: int

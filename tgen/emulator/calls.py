@@ -4,19 +4,15 @@ import math
 import struct
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from tgen.emulator import abi
 from tgen.emulator.debug.report import describe
-from tgen.emulator.engine import Engine, Registers, Stop
-from tgen.emulator.faults import FaultKind, GuestFault, diagnose
+from tgen.emulator.engines.protocol import Engine, Registers
+from tgen.emulator.faults import FaultKind, GuestFault, diagnose, guest_fault
 from tgen.emulator.gate import RETURN, Gate
 from tgen.emulator.memory import BadAddressError
 from tgen.emulator.shims import Shim, show
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Machine
+from tgen.emulator.view import MachineView
 
 _WORD = 0xFFFF_FFFF
 _HOST_CALLS_KEPT = 16
@@ -28,7 +24,7 @@ _HEADROOM = 256
 class Caller:
     """The part of a machine that moves: its engine, its stack pointer and its clock."""
 
-    def __init__(self, machine: "Machine", gate: Gate, engine: Engine) -> None:
+    def __init__(self, machine: MachineView, gate: Gate, engine: Engine) -> None:
         self._machine = machine
         self._gate = gate
         self.engine = engine
@@ -58,10 +54,8 @@ class Caller:
         # MinGW's code takes its arguments to be 16-byte aligned.
         arguments = (self.esp - _HEADROOM - len(frame.stack)) & ~15
         if arguments - 4 < self._machine.stack.start or self.depth > _DEEPEST_NESTING:
-            raise GuestFault(
-                FaultKind.STACK_OVERFLOW,
-                "Stack overflow: there is no room for another call. Give the guest a larger stack.",
-            )
+            detail = "there is no room for another call. Give the guest a larger stack."
+            raise guest_fault(FaultKind.STACK_OVERFLOW, detail)
         self._machine.write(arguments - 4, struct.pack("<I", RETURN) + frame.stack)
         start = self._gate.entry(self.engine, address)
         registers = Registers(ecx=frame.ecx, edx=frame.edx, esp=arguments - 4, eip=start)
@@ -69,9 +63,9 @@ class Caller:
             registers = self._serve(shim)
         popped = self.registers.esp - arguments
         if popped != frame.popped:
-            raise GuestFault(
+            raise guest_fault(
                 FaultKind.STACK_IMBALANCE,
-                f"Stack imbalance: the function at {address:#x} removed {popped} bytes of "
+                f"the function at {address:#x} removed {popped} bytes of "
                 f"arguments, not {frame.popped}. Check its convention and its arguments.",
             )
         return self._result(address, returns)
@@ -80,30 +74,20 @@ class Caller:
         """Run to the next shim, or to the call's end."""
         stop = self.engine.run(registers, self.deadline)
         slot = self._gate.slot_reached(stop)
-        shim = self._gate.shim_at(slot or 0)
+        shim = self._gate.shims.get(slot or 0)
         if slot is None or (shim is None and slot != RETURN):
             self.registers = stop.registers
-            raise self._diagnose(stop)
+            raise diagnose(self._machine, stop, self._gate.trap_at(stop.address))
         self.registers = stop.registers._replace(eip=slot)
         return shim
-
-    def _diagnose(self, stop: Stop) -> GuestFault:
-        machine, instruction = self._machine, b""
-        with suppress(BadAddressError):
-            instruction = machine.read(stop.registers.eip, 2)
-        trap = self._gate.trap_at(stop.address)
-        return diagnose(stop, instruction, trap, machine.regions, machine.stack)
 
     def _result(self, address: int, returns: abi.ResultType) -> int | float:
         top = self._gate.take_float(self.engine)
         if returns not in ("f32", "f64"):
             return abi.integer_result(returns, self.registers.eax, self.registers.edx)
         if top is None:
-            raise GuestFault(
-                FaultKind.BAD_RESULT,
-                f"Bad result: the function at {address:#x} left no floating-point number. "
-                "Check its result type.",
-            )
+            detail = f"the function at {address:#x} left no floating-point number."
+            raise guest_fault(FaultKind.BAD_RESULT, f"{detail} Check its result type.")
         return abi.to_single(top) if returns == "f32" else top
 
     def _serve(self, shim: Shim) -> Registers:
@@ -119,10 +103,8 @@ class Caller:
             entry += "" if shim.returns == "void" else f" = {show(shim.returns, result)}"
         except BadAddressError as error:
             self.registers = registers
-            raise GuestFault(
-                FaultKind.BAD_HOST_CALL,
-                f"Bad host call: the guest gave {shim.names[0]} a bad pointer. {error}",
-            ) from error
+            detail = f"the guest gave {shim.names[0]} a bad pointer. {error}"
+            raise guest_fault(FaultKind.BAD_HOST_CALL, detail) from error
         finally:
             self.host_calls.append(entry)
             for listener in self.listeners:

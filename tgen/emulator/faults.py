@@ -1,10 +1,11 @@
 """What can go wrong in a guest, in words."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 
-from tgen.emulator.engine import Registers, Stop, Vector
-from tgen.emulator.memory import LOWEST_ADDRESS, RESERVED_START, Region, find_region
+from tgen.emulator.engines.protocol import Registers, Stop, Vector
+from tgen.emulator.memory import LOWEST_ADDRESS, RESERVED_START, BadAddressError, find_region
+from tgen.emulator.view import MachineView
 from tgen.errors import TgenError
 
 
@@ -34,14 +35,12 @@ class FaultKind(StrEnum):
     TIMEOUT = "time-out"
 
 
-CPU_FAULTS = frozenset(
-    {
-        *(FaultKind.NULL_READ, FaultKind.NULL_WRITE, FaultKind.NULL_CALL),
-        *(FaultKind.BAD_READ, FaultKind.BAD_WRITE, FaultKind.BAD_JUMP, FaultKind.STACK_OVERFLOW),
-        *(FaultKind.SYSTEM_CALL, FaultKind.DIVIDE_ERROR, FaultKind.BREAKPOINT),
-        *(FaultKind.INVALID_INSTRUCTION, FaultKind.CPU_EXCEPTION),
-    }
-)
+CPU_FAULTS = {
+    *(FaultKind.NULL_READ, FaultKind.NULL_WRITE, FaultKind.NULL_CALL),
+    *(FaultKind.BAD_READ, FaultKind.BAD_WRITE, FaultKind.BAD_JUMP, FaultKind.STACK_OVERFLOW),
+    *(FaultKind.SYSTEM_CALL, FaultKind.DIVIDE_ERROR, FaultKind.BREAKPOINT),
+    *(FaultKind.INVALID_INSTRUCTION, FaultKind.CPU_EXCEPTION),
+}
 """Those that come from a CPU exception, where a replay under Unicorn may tell more."""
 
 
@@ -65,35 +64,32 @@ class GuestFault(TgenError):
         return self.cause
 
 
-def _fault(kind: FaultKind, detail: str, address: int | None = None) -> GuestFault:
+def guest_fault(kind: FaultKind, detail: str, address: int | None = None) -> GuestFault:
     return GuestFault(kind, f"{kind[0].upper()}{kind[1:]}: {detail}", address)
 
 
-def diagnose(
-    stop: Stop, instruction: bytes, trap: str | None, regions: Sequence[Region], stack: Region
-) -> GuestFault:
+def unsupplied(use: str, address: int | None = None, *, is_data: bool = False) -> GuestFault:
+    # A shim is code, so it cannot stand in for data.
+    remedy = "Patch that code" if is_data else "Give it a shim or a patch"
+    detail = f"the guest {use}, which tgen does not supply. {remedy}."
+    return guest_fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
+
+
+def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
     """Name the fault behind a stop. `trap` is the import bound at the address it reached for."""
     if stop.vector == Vector.PAGE_FAULT:
-        return _diagnose_page_fault(stop, trap, regions, stack)
-    if stop.vector == Vector.TIMEOUT:
-        return _fault(
-            FaultKind.TIMEOUT,
-            "the guest was still running at its time limit. Raise --timeout if it is merely slow.",
-        )
-    if instruction[:2] == b"\xcd\x29":
-        return _fault(FaultKind.ABORT, "the guest called __fastfail after a failed safety check.")
-    is_system_call = instruction[:2] in (b"\xcd\x2e", b"\xcd\x80", b"\x0f\x34", b"\x0f\x05")
-    if stop.vector == Vector.SYSTEM_CALL or is_system_call:
-        return _fault(
-            FaultKind.SYSTEM_CALL,
-            "the guest called the operating system directly, and there is none. "
-            "Replace or patch the function that does.",
-        )
-    kind, detail = _EXCEPTIONS.get(stop.vector) or (
-        FaultKind.CPU_EXCEPTION,
-        f"the guest raised exception {stop.vector}.",
-    )
-    return _fault(kind, detail)
+        return _diagnose_page_fault(machine, stop, trap)
+    vector, instruction = stop.vector, b""
+    if vector != Vector.TIMEOUT:
+        with suppress(BadAddressError):
+            instruction = machine.read(stop.registers.eip, 2)
+    if instruction == b"\xcd\x29":
+        detail = "the guest called __fastfail after a failed safety check."
+        return guest_fault(FaultKind.ABORT, detail)
+    if instruction in (b"\xcd\x2e", b"\xcd\x80", b"\x0f\x34", b"\x0f\x05"):
+        vector = Vector.SYSTEM_CALL
+    other = (FaultKind.CPU_EXCEPTION, f"the guest raised exception {vector}.")
+    return guest_fault(*_EXCEPTIONS.get(vector, other))
 
 
 _EXCEPTIONS: dict[int, tuple[FaultKind, str]] = {
@@ -110,25 +106,30 @@ _EXCEPTIONS: dict[int, tuple[FaultKind, str]] = {
         FaultKind.INVALID_INSTRUCTION,
         "the guest ran a privileged instruction, or one with a misaligned operand.",
     ),
+    Vector.SYSTEM_CALL: (
+        FaultKind.SYSTEM_CALL,
+        "the guest called the operating system directly, and there is none. "
+        "Replace or patch the function that does.",
+    ),
+    Vector.TIMEOUT: (
+        FaultKind.TIMEOUT,
+        "the guest was still running at its time limit. Raise --timeout if it is merely slow.",
+    ),
 }
 
 
-def _diagnose_page_fault(
-    stop: Stop, trap: str | None, regions: Sequence[Region], stack: Region
-) -> GuestFault:
-    address = stop.address
+def _diagnose_page_fault(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
+    address, stack = stop.address, machine.stack
     verb, null_kind, bad_kind = {
         "read": ("read", FaultKind.NULL_READ, FaultKind.BAD_READ),
         "write": ("wrote to", FaultKind.NULL_WRITE, FaultKind.BAD_WRITE),
         "execute": ("called", FaultKind.NULL_CALL, FaultKind.BAD_JUMP),
     }[stop.access]
     if trap:
-        # A shim is code, so it cannot stand in for data.
-        remedy = "Give it a shim or a patch" if stop.access == "execute" else "Patch that code"
-        detail = f"the guest {verb} {trap}, which tgen does not supply. {remedy}."
-        return _fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
+        return unsupplied(f"{verb} {trap}", address, is_data=stop.access != "execute")
     if address < LOWEST_ADDRESS:
-        return _fault(null_kind, f"the guest {verb} {address:#x}, through a null pointer.", address)
+        detail = f"the guest {verb} {address:#x}, through a null pointer."
+        return guest_fault(null_kind, detail, address)
     below_stack = RESERVED_START <= address < stack.start or (
         stop.registers.esp < stack.start and abs(address - stop.registers.esp) < LOWEST_ADDRESS
     )
@@ -137,10 +138,10 @@ def _diagnose_page_fault(
             f"the guest used up its {stack.size // 1024:,} KiB of stack. "
             "Give it a larger one, unless it recurses without end."
         )
-        return _fault(FaultKind.STACK_OVERFLOW, detail, address)
-    if region := find_region(regions, address):
+        return guest_fault(FaultKind.STACK_OVERFLOW, detail, address)
+    if region := find_region(machine.regions, address):
         lacks = "executable" if stop.access == "execute" else "writable"
         where = f"in {region.name}, which is not {lacks}"
     else:
         where = "where it has no memory"
-    return _fault(bad_kind, f"the guest {verb} {address:#x}, {where}.", address)
+    return guest_fault(bad_kind, f"the guest {verb} {address:#x}, {where}.", address)

@@ -12,13 +12,13 @@ import struct
 
 from tgen import limits
 from tgen.emulator.abi import from_extended
-from tgen.emulator.engine import Engine, Stop, Vector
+from tgen.emulator.address_space import AddressSpace
+from tgen.emulator.engines.protocol import Engine, Stop, Vector
 from tgen.emulator.memory import CODE, CONTROL_PAGE, DATA, GATE_START, PAGE, TRAPS_START, Region
 from tgen.emulator.shims import Shim
 from tgen.errors import LimitError
 
 _CODE = Region(GATE_START, 4 * PAGE, CODE, "gate")
-REGIONS = (_CODE, Region(CONTROL_PAGE, PAGE, DATA, "gate data"))
 
 _TARGET, _RESULT = CONTROL_PAGE + 512, CONTROL_PAGE + 516
 _SAVE_FPU = b"\x0f\xae\x05" + struct.pack("<I", CONTROL_PAGE)
@@ -33,27 +33,23 @@ _TRAP_SIZE = 256
 
 
 class Gate:
-    def __init__(self) -> None:
-        self._shims: dict[int, Shim] = {}
+    def __init__(self, space: AddressSpace) -> None:
+        self.shims: dict[int, Shim] = {}
         self._traps: dict[str, int] = {}
-
-    @staticmethod
-    def install(engine: Engine) -> None:
-        engine.write(_ENTER, _LOAD_FPU + _JUMP)
-        engine.write(_ENTER_WITH_FLOAT, _LOAD_FPU + _PUSH_RESULT + _JUMP)
-        engine.write(RETURN, _SLOT * _SLOTS)
+        space.map(_CODE)
+        space.map(Region(CONTROL_PAGE, PAGE, DATA, "gate data"))
+        space.write(_ENTER, _LOAD_FPU + _JUMP)
+        space.write(_ENTER_WITH_FLOAT, _LOAD_FPU + _PUSH_RESULT + _JUMP)
+        space.write(RETURN, _SLOT * _SLOTS)
         # As Windows starts a thread: 53-bit precision, exceptions masked, an empty x87 stack.
-        engine.write(CONTROL_PAGE, struct.pack("<H22xI", 0x027F, 0x1F80))
+        space.write(CONTROL_PAGE, struct.pack("<H22xI", 0x027F, 0x1F80))
 
     def add_shim(self, shim: Shim) -> int:
-        if len(self._shims) + 1 >= _SLOTS:
+        if len(self.shims) + 1 >= _SLOTS:
             raise LimitError(f"A machine holds at most {_SLOTS - 1} shims.")
-        address = RETURN + (len(self._shims) + 1) * len(_SLOT)
-        self._shims[address] = shim
+        address = RETURN + (len(self.shims) + 1) * len(_SLOT)
+        self.shims[address] = shim
         return address
-
-    def shim_at(self, address: int) -> Shim | None:
-        return self._shims.get(address)
 
     def add_trap(self, name: str) -> int:
         if name not in self._traps and len(self._traps) >= limits.IMPORTS:

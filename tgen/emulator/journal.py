@@ -1,13 +1,10 @@
-"""What was done natively since the last restore, so that Unicorn can repeat it."""
+"""What was done on a faster engine since the last restore, so that Unicorn can repeat it."""
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tgen.limits import MIB
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Snapshot
 
 Step = Callable[[], Any]
 
@@ -18,8 +15,9 @@ _UNICORN_SLOWDOWN = 20
 
 
 class Journal:
-    def __init__(self, snapshot: "Snapshot") -> None:
-        self.snapshot = snapshot
+    def __init__(self, rewind: Callable[[], None]) -> None:
+        self.rewind = rewind
+        """Puts Unicorn where the steps began."""
         self.steps: list[Step] | None = []
         """None once they cannot be repeated."""
         self._seconds = 0.0

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import memory
+from tgen.emulator.address_space import AddressSpace
 from tgen.emulator.memory import ALLOCATION_STEP, DATA, PAGE, Region, Rights, round_up
 from tgen.emulator.pe import BadBinaryError, Image, Import, Section
-from tgen.emulator.unicorn_engine import UnicornEngine
 from tgen.errors import InputError
 
 _THREAD_DATA_POINTERS = memory.PROCESS_BLOCK + PAGE // 2
@@ -85,9 +85,9 @@ class Module:
         return f"<Module {self.name} at {self.base:#x}>"
 
 
-def map_thread_block(engine: UnicornEngine, stack: Region) -> None:
+def map_thread_block(space: AddressSpace, stack: Region) -> None:
     """The fields that compiled code reads through FS."""
-    engine.map(Region(memory.THREAD_BLOCK, 2 * PAGE, DATA, "thread block"))
+    space.map(Region(memory.THREAD_BLOCK, 2 * PAGE, DATA, "thread block"))
     for offset, value in {
         0x00: 0xFFFF_FFFF,  # the end of the exception chain
         0x04: stack.end,
@@ -98,41 +98,41 @@ def map_thread_block(engine: UnicornEngine, stack: Region) -> None:
         0x2C: _THREAD_DATA_POINTERS,
         0x30: memory.PROCESS_BLOCK,
     }.items():
-        engine.write(memory.THREAD_BLOCK + offset, struct.pack("<I", value))
+        space.write(memory.THREAD_BLOCK + offset, struct.pack("<I", value))
 
 
 def map_image(
-    engine: UnicornEngine, image: Image, base: int | None, bind: Callable[[Import], int], index: int
+    space: AddressSpace, image: Image, base: int | None, bind: Callable[[Import], int], index: int
 ) -> Module:
     """Map, relocate and bind `image`, the machine's module number `index`. Nothing runs."""
     if index >= _MOST_MODULES:
         raise InputError(f"A machine holds at most {_MOST_MODULES} modules.")
-    base = _choose_base(engine.regions, image, base)
+    base = _choose_base(space.regions, image, base)
     shift = base - image.preferred_base
     relocations = image.relocations() if shift else None
     module = Module(image, base, {each: bind(each) for each in image.imports})
     for region in _regions(module):
-        engine.map(region)
-    engine.write(base, image.headers)
+        space.map(region)
+    space.write(base, image.headers)
     for section in image.sections:
-        engine.write(base + section.offset, bytes(section.content))
+        space.write(base + section.offset, bytes(section.content))
     if relocations is not None and len(relocations):
-        _relocate(engine, base, relocations, shift)
+        _relocate(space, base, relocations, shift)
     for each, address in module.bindings.items():
-        engine.write(base + each.offset, struct.pack("<I", address))
+        space.write(base + each.offset, struct.pack("<I", address))
     if not image.is_dll:
-        engine.write(memory.PROCESS_BLOCK + 8, struct.pack("<I", base))
+        space.write(memory.PROCESS_BLOCK + 8, struct.pack("<I", base))
     if image.thread_data_offset:
-        _map_thread_data(engine, module, index)
+        _map_thread_data(space, module, index)
     return module
 
 
-def _relocate(engine: UnicornEngine, base: int, offsets: NDArray[np.int64], shift: int) -> None:
+def _relocate(space: AddressSpace, base: int, offsets: NDArray[np.int64], shift: int) -> None:
     first = int(offsets.min())
-    content = engine.read(base + first, int(offsets.max()) + 4 - first)
+    content = space.read(base + first, int(offsets.max()) + 4 - first)
     word_at_each_byte = np.ndarray(len(content) - 3, "<u4", content, strides=1)
     word_at_each_byte[offsets - first] += np.uint32(shift % (1 << 32))
-    engine.write(base + first, content.tobytes())
+    space.write(base + first, content.tobytes())
 
 
 def _is_free(regions: Sequence[Region], start: int, size: int) -> bool:
@@ -183,20 +183,20 @@ def _regions(module: Module) -> Iterator[Region]:
         yield Region(module.base + starts[0], ends[-1] - starts[0], rights, name)
 
 
-def _map_thread_data(engine: UnicornEngine, module: Module, index: int) -> None:
+def _map_thread_data(space: AddressSpace, module: Module, index: int) -> None:
     """`__declspec(thread)` variables, which Visual C++ 2015 and later use for local statics."""
     directory = module.base + module.image.thread_data_offset
     damaged = BadBinaryError(f"{module.name} is damaged: its thread-local data cannot be read.")
     try:
-        start, end, slot, zeros = struct.unpack("<III4xI", engine.read(directory, 20).tobytes())
+        start, end, slot, zeros = struct.unpack("<III4xI", space.read(directory, 20).tobytes())
         if slot not in module or end - start + zeros > limits.STACK_BYTES:
             raise damaged
-        template = engine.read(start, end - start).tobytes()
-        engine.write(slot, struct.pack("<I", index))
+        template = space.read(start, end - start).tobytes()
+        space.write(slot, struct.pack("<I", index))
     except memory.BadAddressError as error:
         raise damaged from error
     size, name = round_up(len(template) + zeros + 1), f"{module.name} thread data"
-    block = Region(_find_room(engine.regions, size, name), size, DATA, name)
-    engine.map(block)
-    engine.write(block.start, template)
-    engine.write(_THREAD_DATA_POINTERS + 4 * index, struct.pack("<I", block.start))
+    block = Region(_find_room(space.regions, size, name), size, DATA, name)
+    space.map(block)
+    space.write(block.start, template)
+    space.write(_THREAD_DATA_POINTERS + 4 * index, struct.pack("<I", block.start))

@@ -13,19 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.emulator import abi, gate, loader, memory
+from tgen.emulator import abi, loader, memory
+from tgen.emulator.address_space import AddressSpace, MemoryImage
 from tgen.emulator.calls import Caller
-from tgen.emulator.engine import EngineError, EngineName, MemoryImage, Registers
+from tgen.emulator.engines.protocol import EngineError, Registers
+from tgen.emulator.engines.table import ENGINES, EngineName
+from tgen.emulator.engines.unicorn.engine import UnicornEngine
 from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault
+from tgen.emulator.gate import Gate
 from tgen.emulator.journal import Journal, Step
 from tgen.emulator.linker import Linker, Supplier
 from tgen.emulator.loader import Module
 from tgen.emulator.memory import DATA, PAGE, BadAddressError, Region, Rights
-from tgen.emulator.native_engine import NativeEngine
 from tgen.emulator.pe import Image, Import, read_image
 from tgen.emulator.runtime import RUNTIME_SHIMS
 from tgen.emulator.shims import Shim, shims_in
-from tgen.emulator.unicorn_engine import UnicornEngine
 from tgen.errors import InputError, LimitError
 from tgen.files import bundled
 
@@ -48,7 +50,7 @@ class HostState(Protocol):
 class Snapshot:
     """Everything that a call can change. Only the machine that took it can restore it."""
 
-    _gate: gate.Gate
+    _gate: Gate
     _memory: MemoryImage
     _modules: tuple[Module, ...]
     _esp: int
@@ -65,19 +67,19 @@ class Machine:
         stack_size = _checked_size("stack", stack_size, limits.STACK_BYTES)
         self.heap = Region(memory.HEAP_START, heap_size, DATA, "heap")
         self.stack = Region(memory.STACK_END - stack_size, stack_size, DATA, "stack")
-        self._unicorn = UnicornEngine()
-        self._native = NativeEngine()
-        self._gate = gate.Gate()
+        self._space = AddressSpace()
+        self._engines = {name: kind.create(self._space) for name, kind in ENGINES.items()}
+        self._unicorn = cast(UnicornEngine, self._engines["unicorn"])
+        self._gate = Gate(self._space)
         self._linker = Linker(self._gate)
         self._caller = Caller(self, self._gate, self._unicorn)
         self._states: list[HostState] = []
         self._journal: Journal | None = None
         self._closed = False
 
-        for region in (self.heap, self.stack, *gate.REGIONS):
-            self._unicorn.map(region)
-        loader.map_thread_block(self._unicorn, self.stack)
-        self._gate.install(self._unicorn)
+        self._space.map(self.heap)
+        self._space.map(self.stack)
+        loader.map_thread_block(self._space, self.stack)
         self.provide(*RUNTIME_SHIMS)
         self.runtime = self.load(_runtime_image())
         self.call(self.runtime.export("tgen_start"), self.heap.start, self.heap.size)
@@ -90,16 +92,17 @@ class Machine:
 
     def close(self) -> None:
         self._closed, self._journal = True, None
-        self._native.close()
-        self._unicorn.close()
+        for engine in self._engines.values():
+            engine.close()
+        self._space.clear()
 
     @property
     def engine(self) -> EngineName:
-        return self._caller.engine.name
+        return next(name for name, each in self._engines.items() if each is self._caller.engine)
 
     @property
     def regions(self) -> tuple[Region, ...]:
-        return self._unicorn.regions
+        return self._space.regions
 
     @property
     def modules(self) -> tuple[Module, ...]:
@@ -129,7 +132,7 @@ class Machine:
         """Map a program or DLL and bind its imports. None of its code runs."""
         image = source if isinstance(source, Image) else read_image(source, name)
         self._return_to_unicorn()
-        module = loader.map_image(self._unicorn, image, base, self._linker.bind, len(self.modules))
+        module = loader.map_image(self._space, image, base, self._linker.bind, len(self.modules))
         self._linker.modules += (module,)
         return module
 
@@ -149,7 +152,7 @@ class Machine:
         address, content = int(address), memory.as_bytes(data)
         self._return_to_unicorn()
         self._check(address, len(content))
-        self._unicorn.write(address, content)
+        self._space.write(address, content)
 
     def replace(self, address: int, function: Callable[..., Any] | Shim) -> None:
         """Overwrite the first five bytes of a guest function with a jump to a shim."""
@@ -313,7 +316,7 @@ class Machine:
         self._check_idle("take a snapshot")
         self._return_to_unicorn()
         host = tuple((state, state.save()) for state in self._states)
-        return Snapshot(self._gate, self._unicorn.capture(), self.modules, self._caller.esp, host)
+        return Snapshot(self._gate, self._space.capture(), self.modules, self._caller.esp, host)
 
     def restore(self, snapshot: Snapshot, *, engine: EngineName = "unicorn") -> None:
         """Go back to `snapshot`, and run on `engine` from there."""
@@ -321,15 +324,14 @@ class Machine:
         abi.check_choice("engine", engine, EngineName)
         if snapshot._gate is not self._gate:
             raise InputError("This snapshot is another machine's. Restore it there.")
-        # Unicorn holds the list of regions for both engines.
-        if engine == "unicorn" or self._unicorn.regions != tuple(
-            p.region for p in snapshot._memory
-        ):
+        # Another engine runs on its own copy, but addresses are still checked against ours.
+        if engine == "unicorn" or not self._space.has_regions_of(snapshot._memory):
             self._unicorn.restore(snapshot._memory)
         self._caller.engine, self._journal = self._unicorn, None
-        if engine == "native":
-            self._native.restore(snapshot._memory)
-            self._caller.engine, self._journal = self._native, Journal(snapshot)
+        if engine != "unicorn":
+            self._engines[engine].restore(snapshot._memory)
+            self._caller.engine = self._engines[engine]
+            self._journal = Journal(rewind=lambda: self.restore(snapshot))
         self._linker.modules = snapshot._modules
         self._caller.esp, self._caller.registers = snapshot._esp, Registers(esp=snapshot._esp)
         self._caller.host_calls.clear()
@@ -341,7 +343,7 @@ class Machine:
         if self._caller.depth:
             raise InputError(f"Cannot {action} during a call. Do it outside the shim.")
 
-    # Replaying a native run under Unicorn
+    # Replaying another engine's run under Unicorn
 
     def _do(self, step: Step, size: int = 0) -> Any:
         """Change the machine. What shims do is not journalled, as a replay calls them again."""
@@ -350,14 +352,14 @@ class Machine:
         return self._journal.run(step, size)
 
     def _return_to_unicorn(self) -> Any:
-        """Bring Unicorn to the native engine's state, and give the last step's result."""
+        """Bring Unicorn to the running engine's state, and give the last step's result."""
         self._check_open()
         journal, result = self._journal, None
         if journal is None:
             return None
         if journal.steps is None:
             raise EngineError("This native run cannot be repeated under Unicorn. Restore first.")
-        self.restore(journal.snapshot)
+        journal.rewind()
         for step in journal.steps:
             result = step()
         return result

@@ -1,4 +1,4 @@
-"""The guest's address space: where things stand, and with which rights."""
+"""The plan of the guest's memory: fixed addresses, regions and their rights."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -72,6 +72,10 @@ def round_up(size: int, step: int = PAGE) -> int:
 
 def find_region(regions: Iterable[Region], address: int) -> Region | None:
     return next((region for region in regions if address in region), None)
+
+
+def rights_at(regions: Iterable[Region], address: int) -> Rights:
+    return next((region.rights for region in regions if address in region), Rights(0))
 
 
 def pieces(regions: Iterable[Region], address: int, size: int) -> Iterator[tuple[Region, int, int]]:

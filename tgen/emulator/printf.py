@@ -3,12 +3,10 @@
 import math
 import re
 import struct
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tgen.emulator.faults import FaultKind, GuestFault
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Machine
+from tgen.emulator.faults import unsupplied
+from tgen.emulator.view import MachineView
 
 _CONVERSION = re.compile(
     r"%(?P<flags>[-+ #0]*)(?P<width>\*|\d{1,9})?(?:\.(?P<precision>\*|\d{0,9}))?"
@@ -19,14 +17,14 @@ _INTEGER_BITS = {"hh": 8, "h": 16, "ll": 64, "I64": 64, "j": 64}
 _LONGEST_TEXT = 1 << 20
 
 
-def format_text(machine: "Machine", template: bytes, values: int, exponent_digits: int) -> bytes:
+def format_text(machine: MachineView, template: bytes, values: int, exponent_digits: int) -> bytes:
     """Fill `template` from the `va_list` at the address `values`."""
     formatter = _Formatter(machine, values, exponent_digits)
     return _CONVERSION.sub(formatter.convert, template.decode("latin-1")).encode("latin-1")
 
 
 class _Formatter:
-    def __init__(self, machine: "Machine", values: int, exponent_digits: int) -> None:
+    def __init__(self, machine: MachineView, values: int, exponent_digits: int) -> None:
         self._machine = machine
         self._next = values
         self._exponent_digits = exponent_digits
@@ -43,7 +41,7 @@ class _Formatter:
 
     def _check_room(self, length: int) -> None:
         if length > self._room:
-            raise _unsupported(f"a text of more than {_LONGEST_TEXT:,} characters")
+            raise unsupplied(f"asked printf for a text of more than {_LONGEST_TEXT:,} characters")
 
     def convert(self, match: re.Match[str]) -> str:
         flags, letter, size = match["flags"], match["letter"], match["size"]
@@ -67,7 +65,7 @@ class _Formatter:
             case "%":
                 body = "%"
             case _:
-                raise _unsupported(f"the conversion {match[0]!a}")
+                raise unsupplied(f"asked printf for the conversion {match[0]!a}")
         if "-" in flags or width < 0:
             text = (prefix + body).ljust(abs(width))
         elif pads_with_zeros:
@@ -103,7 +101,7 @@ class _Formatter:
         return read_text(self._machine, address, limit, wide=wide) if address else "(null)"[:limit]
 
 
-def read_text(machine: "Machine", address: int, limit: int, *, wide: bool = False) -> str:
+def read_text(machine: MachineView, address: int, limit: int, *, wide: bool = False) -> str:
     """Up to `limit` characters, which need no NUL after them; any beyond Latin-1 become "?"."""
     step, text = 2 if wide else 1, []
     for at in range(address, address + limit * step, step):
@@ -116,11 +114,3 @@ def read_text(machine: "Machine", address: int, limit: int, *, wide: bool = Fals
 
 def _sign(flags: str, negative: bool) -> str:
     return "-" if negative else "+" if "+" in flags else " " if " " in flags else ""
-
-
-def _unsupported(what: str) -> GuestFault:
-    return GuestFault(
-        FaultKind.UNIMPLEMENTED_IMPORT,
-        f"Unimplemented import: the guest asked printf for {what}, which tgen does not supply. "
-        "Give it a shim or a patch.",
-    )

@@ -6,16 +6,13 @@ Everything else is guest code, in binaries/runtime/.
 import logging
 import re
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING
 
-from tgen.emulator.faults import FaultKind, GuestFault
+from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, unsupplied
 from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK, BadAddressError
 from tgen.emulator.printf import format_text, read_text
-from tgen.emulator.shims import U32, U64, Pointer, shim
+from tgen.emulator.shims import U32, U64, Pointer, is_shim, shim
+from tgen.emulator.view import MachineView
 from tgen.limits import MIB
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Machine
 
 _LIBRARIES = re.compile(
     r"(msvcrtd?|msvc[rp]\d+d?|vcruntime\d+d?|ucrtbased?|api-ms-win-(crt|core)-.+|libstdc\+\+-6"
@@ -35,7 +32,7 @@ def answers_to(library: str) -> bool:
 
 @shim("tgen_format")
 def _format(
-    machine: "Machine", to: Pointer, room: U32, template: bytes, values: Pointer, exponent: int
+    machine: MachineView, to: Pointer, room: U32, template: bytes, values: Pointer, exponent: int
 ) -> int:
     text = format_text(machine, template, values, exponent)
     machine.write(to, text[:room])
@@ -43,13 +40,13 @@ def _format(
 
 
 @shim("tgen_print")
-def _print(machine: "Machine", template: bytes, values: Pointer, exponent: int) -> int:
+def _print(machine: MachineView, template: bytes, values: Pointer, exponent: int) -> int:
     text = format_text(machine, template, values, exponent)
     console.debug("%s", _printable(text.decode("latin-1").rstrip()))
     return len(text)
 
 
-def _module_handle(machine: "Machine", name: Pointer, *, wide: bool) -> int:
+def _module_handle(machine: MachineView, name: Pointer, *, wide: bool) -> int:
     if not name:
         return machine.read_u32(PROCESS_BLOCK + 8)
     wanted = PureWindowsPath(read_text(machine, name, _LONGEST_QUOTE, wide=wide)).name.lower()
@@ -60,103 +57,103 @@ def _module_handle(machine: "Machine", name: Pointer, *, wide: bool) -> int:
 
 
 @shim("GetModuleHandleA", convention="stdcall")
-def _get_module_handle(machine: "Machine", name: Pointer) -> Pointer:
+def _get_module_handle(machine: MachineView, name: Pointer) -> Pointer:
     return _module_handle(machine, name, wide=False)
 
 
 @shim("GetModuleHandleW", convention="stdcall")
-def _get_module_handle_wide(machine: "Machine", name: Pointer) -> Pointer:
+def _get_module_handle_wide(machine: MachineView, name: Pointer) -> Pointer:
     return _module_handle(machine, name, wide=True)
 
 
 @shim("GetProcAddress", convention="stdcall")
-def _get_proc_address(machine: "Machine", handle: Pointer, name: Pointer) -> Pointer:
+def _get_proc_address(machine: MachineView, handle: Pointer, name: Pointer) -> Pointer:
     symbol = name if name < LOWEST_ADDRESS else read_text(machine, name, _LONGEST_QUOTE)
     return next((each.exports.get(symbol, 0) for each in machine.modules if each.base == handle), 0)
 
 
 @shim("tgen_heap_exhausted")
-def _heap_exhausted(machine: "Machine", wanted: U64, heap_size: U32) -> None:
-    raise GuestFault(
+def _heap_exhausted(machine: MachineView, wanted: U64, heap_size: U32) -> None:
+    raise guest_fault(
         FaultKind.HEAP_EXHAUSTED,
-        f"Heap exhausted: the guest asked for {wanted:,} bytes, and its {heap_size / MIB:g} MiB "
+        f"the guest asked for {wanted:,} bytes, and its {heap_size / MIB:g} MiB "
         "heap has no room for them. Give it a larger heap (a profile's memory.heap_mib), "
         "unless that size is absurd.",
     )
 
 
 @shim("tgen_invalid_free")
-def _invalid_free(machine: "Machine", pointer: Pointer) -> None:
-    raise GuestFault(
+def _invalid_free(machine: MachineView, pointer: Pointer) -> None:
+    raise guest_fault(
         FaultKind.INVALID_FREE,
-        f"Invalid free: the guest freed or resized {pointer:#x}, which was freed before, "
+        f"the guest freed or resized {pointer:#x}, which was freed before, "
         "never allocated, or overrun from the block below.",
         pointer,
     )
 
 
 @shim("tgen_unsupported")
-def _unsupported(machine: "Machine", what: bytes) -> None:
-    raise GuestFault(
-        FaultKind.UNIMPLEMENTED_IMPORT,
-        f"Unimplemented import: the guest needs {_quote(what)}, which tgen does not supply. "
-        "Give it a shim or a patch.",
-    )
+def _unsupported(machine: MachineView, what: bytes) -> None:
+    raise unsupplied(f"needs {_quote(what)}")
 
 
 @shim("tgen_invalid_argument")
-def _invalid_argument(machine: "Machine", function: bytes) -> None:
+def _invalid_argument(machine: MachineView, function: bytes) -> None:
     raise _aborted(f"gave {_quote(function)} an invalid argument")
 
 
 @shim("_invalid_parameter_noinfo", "_invalid_parameter_noinfo_noreturn", "_invoke_watson")
-def _invalid_parameter(machine: "Machine") -> None:
+def _invalid_parameter(machine: MachineView) -> None:
     raise _aborted("failed one of its C runtime's checks")
 
 
 @shim("abort")
-def _abort(machine: "Machine") -> None:
+def _abort(machine: MachineView) -> None:
     raise _aborted("called abort")
 
 
 @shim("terminate", "?terminate@@YAXXZ", "_ZSt9terminatev")
-def _terminate(machine: "Machine") -> None:
+def _terminate(machine: MachineView) -> None:
     raise _aborted("called std::terminate")
 
 
 @shim("_purecall", "__cxa_pure_virtual")
-def _pure_call(machine: "Machine") -> None:
+def _pure_call(machine: MachineView) -> None:
     raise _aborted("called a pure virtual function")
 
 
 @shim("_amsg_exit")
-def _runtime_error(machine: "Machine", code: int) -> None:
+def _runtime_error(machine: MachineView, code: int) -> None:
     raise _aborted(f"stopped with runtime error R{6000 + code}")
 
 
 @shim("_assert")
-def _assert(machine: "Machine", condition: bytes, file: bytes, line: U32) -> None:
+def _assert(machine: MachineView, condition: bytes, file: bytes, line: U32) -> None:
     raise _aborted(f"failed the assertion {_quote(condition)} on line {line}")
 
 
 @shim("_wassert")
-def _assert_wide(machine: "Machine", condition: Pointer, file: Pointer, line: U32) -> None:
+def _assert_wide(machine: MachineView, condition: Pointer, file: Pointer, line: U32) -> None:
     text = read_text(machine, condition, _LONGEST_QUOTE, wide=True)
     _assert(machine, text.encode("latin-1"), b"", line)
 
 
 # These never return, so it does not matter that the last is stdcall.
 @shim("exit", "_exit", "ExitProcess")
-def _exit(machine: "Machine", status: int) -> None:
-    raise GuestFault(
-        FaultKind.EXIT,
-        f"Exit: the guest ended its process with status {status}. "
-        "Call a function that returns, or patch it to.",
-    )
+def _exit(machine: MachineView, status: int) -> None:
+    detail = f"the guest ended its process with status {status}."
+    raise guest_fault(FaultKind.EXIT, f"{detail} Call a function that returns, or patch it to.")
+
+
+@shim("RaiseException", convention="stdcall")
+def _raise(machine: MachineView, code: U32, flags: U32, count: U32, values: Pointer) -> None:
+    if code == _CPP_EXCEPTION_CODE and count >= 3:  # a throw, in a statically linked runtime
+        _throw(machine, machine.read_u32(values + 4), machine.read_u32(values + 8))
+    raise _aborted(f"raised the Windows exception {code:#010x}")
 
 
 @shim("_CxxThrowException", convention="stdcall")
-def _throw(machine: "Machine", thrown: Pointer, throw_info: Pointer) -> None:
+def _throw(machine: MachineView, thrown: Pointer, throw_info: Pointer) -> None:
     try:
         types = machine.read_u32(throw_info + 12)
         # The thrown type, then its bases. Each entry points to a type_info with the name at 8.
@@ -172,30 +169,23 @@ def _throw(machine: "Machine", thrown: Pointer, throw_info: Pointer) -> None:
 
 
 @shim("__cxa_throw")
-def _throw_mingw(machine: "Machine", thrown: Pointer, type_info: Pointer) -> None:
+def _throw_mingw(machine: MachineView, thrown: Pointer, type_info: Pointer) -> None:
     raise _thrown(f"the type {read_text(machine, machine.read_u32(type_info + 4), _LONGEST_QUOTE)}")
 
 
 @shim("?_Xlength_error@std@@YAXPBD@Z", "_ZSt20__throw_length_errorPKc")
-def _throw_length_error(machine: "Machine", text: bytes) -> None:
+def _throw_length_error(machine: MachineView, text: bytes) -> None:
     raise _thrown(f"std::length_error ({_quote(text)})")
 
 
 @shim("?_Xout_of_range@std@@YAXPBD@Z", "_ZSt24__throw_out_of_range_fmtPKcz")
-def _throw_out_of_range(machine: "Machine", text: bytes) -> None:
+def _throw_out_of_range(machine: MachineView, text: bytes) -> None:
     raise _thrown(f"std::out_of_range ({_quote(text)})")
 
 
 @shim("?_Xbad_alloc@std@@YAXXZ", "_ZSt17__throw_bad_allocv")
-def _throw_bad_alloc(machine: "Machine") -> None:
+def _throw_bad_alloc(machine: MachineView) -> None:
     raise _thrown("std::bad_alloc")
-
-
-@shim("RaiseException", convention="stdcall")
-def _raise(machine: "Machine", code: U32, flags: U32, count: U32, values: Pointer) -> None:
-    if code == _CPP_EXCEPTION_CODE and count >= 3:  # a throw, in a statically linked runtime
-        _throw(machine, machine.read_u32(values + 4), machine.read_u32(values + 8))
-    raise _aborted(f"raised the Windows exception {code:#010x}")
 
 
 def _type_name(decorated: str) -> str:
@@ -205,14 +195,12 @@ def _type_name(decorated: str) -> str:
 
 
 def _aborted(how: str) -> GuestFault:
-    return GuestFault(FaultKind.ABORT, f"Abort: the guest {how}.")
+    return guest_fault(FaultKind.ABORT, f"the guest {how}.")
 
 
 def _thrown(what: str) -> GuestFault:
-    return GuestFault(
-        FaultKind.CPP_EXCEPTION,
-        f"C++ exception: the guest threw {_printable(what)}, and tgen does not unwind to handlers.",
-    )
+    detail = f"the guest threw {_printable(what)}, and tgen does not unwind to handlers."
+    return guest_fault(FaultKind.CPP_EXCEPTION, detail)
 
 
 def _quote(text: bytes) -> str:
@@ -224,9 +212,5 @@ def _printable(text: str) -> str:
     return re.sub(r"[^ -~]", "?", text)
 
 
-RUNTIME_SHIMS = (
-    *(_format, _print, _get_module_handle, _get_module_handle_wide, _get_proc_address),
-    *(_heap_exhausted, _invalid_free, _unsupported, _invalid_argument, _invalid_parameter),
-    *(_abort, _terminate, _pure_call, _runtime_error, _assert, _assert_wide, _exit, _raise),
-    *(_throw, _throw_mingw, _throw_length_error, _throw_out_of_range, _throw_bad_alloc),
-)
+# In this file's order, which decides their addresses in the gate.
+RUNTIME_SHIMS = tuple(filter(is_shim, globals().values()))

@@ -12,16 +12,14 @@ import numbers
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
 from tgen.emulator.abi import CODES, Convention, check_choice, in_registers
-from tgen.emulator.engine import Registers
+from tgen.emulator.engines.protocol import Registers
+from tgen.emulator.view import MachineView
 from tgen.errors import InputError
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Machine
 
 U32 = Annotated[int, "u32"]
 Pointer = Annotated[int, "pointer"]
@@ -29,21 +27,11 @@ I64 = Annotated[int, "i64"]
 U64 = Annotated[int, "u64"]
 F32 = Annotated[float, "f32"]
 
+_KINDS: dict[object, str] = {int: "i32", bool: "i32", float: "f64", bytes: "string"}
+_KINDS |= {U32: "u32", Pointer: "pointer", I64: "i64", U64: "u64", F32: "f32"}
 # Under `from __future__ import annotations`, an annotation is its name.
-_KINDS: dict[object, str] = {
-    spelling: kind
-    for kind, spellings in {
-        "i32": (int, "int", bool, "bool"),
-        "u32": (U32, "U32"),
-        "pointer": (Pointer, "Pointer"),
-        "i64": (I64, "I64"),
-        "u64": (U64, "U64"),
-        "f32": (F32, "F32"),
-        "f64": (float, "float"),
-        "string": (bytes, "bytes"),
-    }.items()
-    for spelling in spellings
-}
+_KINDS |= {"int": "i32", "bool": "i32", "float": "f64", "bytes": "string"}
+_KINDS |= {"U32": "u32", "Pointer": "pointer", "I64": "i64", "U64": "u64", "F32": "f32"}
 _CODES = CODES | {"pointer": "<I", "string": "<I"}
 _MARK = "_tgen_shim"
 
@@ -78,7 +66,7 @@ class Shim:
     def of(cls, function: "Callable[..., Any] | Shim") -> "Shim":
         if isinstance(function, Shim):
             return function
-        if not hasattr(function, _MARK):
+        if not is_shim(function):
             raise InputError(f"{function!r} is not a shim. Decorate it with @shim(...).")
         names, convention = getattr(function, _MARK)
         signature = inspect.signature(function)
@@ -93,7 +81,7 @@ class Shim:
             raise InputError(f"The shim {names[0]} returns bytes. Return a Pointer to them.")
         return cls(function, names, convention, parameters, returns)
 
-    def decode(self, machine: "Machine", registers: Registers) -> tuple[list[Any], int]:
+    def decode(self, machine: MachineView, registers: Registers) -> tuple[list[Any], int]:
         """The arguments at the function's first instruction, and the bytes that it pops."""
         kinds = [kind for _, kind in self.parameters]
         chosen = in_registers(self.convention, [_CODES[kind] in ("<I", "<i") for kind in kinds])
@@ -132,12 +120,16 @@ def show(kind: str, value: Any) -> str:
     return f"{value:#x}" if kind == "pointer" else repr(value)
 
 
+def is_shim(value: object) -> bool:
+    return hasattr(value, _MARK)
+
+
 def shims_in(source: object) -> Iterator[Shim]:
     """`source` itself if it is a shim, else the shims among its attributes."""
-    if isinstance(source, Shim) or (hasattr(source, _MARK) and callable(source)):
+    if isinstance(source, Shim) or (is_shim(source) and callable(source)):
         yield Shim.of(source)
         return
-    names = [n for n in dir(source) if hasattr(inspect.getattr_static(source, n, None), _MARK)]
+    names = [n for n in dir(source) if is_shim(inspect.getattr_static(source, n, None))]
     if not names:
         raise InputError(f"{source!r} holds no shims. Decorate its functions with @shim(...).")
     for name in names:

@@ -8,9 +8,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from tgen.emulator import EngineChoice, EngineError, EngineRequest, choose_engine
+from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
 from tgen.emulator.pe import read_image
 from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
@@ -52,7 +51,7 @@ class Profile:
         return self.spec.description
 
     @property
-    def engine(self) -> Literal["unicorn", "native"] | None:
+    def engine(self) -> EngineName | None:
         return self.spec.engine
 
     @property

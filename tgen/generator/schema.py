@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from tgen import limits
+from tgen.emulator import EngineName
 from tgen.generator.expressions import RESERVED, WIDTHS, Expression, parse, suggest
 
 FORMAT = 1
@@ -298,7 +299,7 @@ class Spec(Table):
     format: Int = Field(FORMAT, ge=1, le=FORMAT)
     name: Annotated[str, AfterValidator(_profile_name)]
     description: str = ""
-    engine: Literal["unicorn", "native"] | None = None
+    engine: EngineName | None = None
     timeout: Real = Field(60.0, gt=0, le=86_400)
     boot_timeout: Real = Field(60.0, gt=0, le=86_400)
     binary: Binary

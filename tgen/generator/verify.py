@@ -132,9 +132,10 @@ class _Run:
     def compare_engines(self, generator: Generator, chunk: Chunk) -> Finding:
         if generator.profile.engine:
             return self.found("skipped", f"the profile pins {generator.profile.engine}")
-        if (choice := choose_engine()).name != "native":
+        if (choice := choose_engine()).name == "unicorn":
             return self.found("skipped", _FOLDERS.sub("", choice.reason))
-        generator.engine = "unicorn" if generator.engine == "native" else "native"
+        faster = choice.name if generator.engine == "unicorn" else generator.engine
+        generator.engine = faster if generator.engine == "unicorn" else "unicorn"
         place = (chunk.x, chunk.y)
         try:
             differing = [place] if generator.chunk(*place) != chunk else []
@@ -144,7 +145,7 @@ class _Run:
             detail = f"Unicorn needs more than {generator.timeout:g} s. Raise --timeout to compare."
             return self.found("skipped", detail)
         remedy = 'Pin one in the profile, as in engine = "unicorn".'
-        return self.compared(differing, "on unicorn and native", remedy)
+        return self.compared(differing, f"on unicorn and {faster}", remedy)
 
     def compare_answer(self, answer: KnownAnswer, chunk: Chunk) -> Finding:
         facts = facts_of(chunk)

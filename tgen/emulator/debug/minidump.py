@@ -6,11 +6,11 @@ from dataclasses import replace
 from enum import IntEnum
 from itertools import chain
 
-from tgen.emulator.engine import Registers
+from tgen.emulator.engines.protocol import Registers
 from tgen.emulator.faults import FaultKind, GuestFault
 from tgen.emulator.loader import Module
-from tgen.emulator.machine import Machine
 from tgen.emulator.memory import PAGE, THREAD_BLOCK, Region, Rights, round_up
+from tgen.emulator.view import MachineView
 from tgen.limits import MIB
 
 
@@ -58,7 +58,7 @@ _EXCEPTION_CODES = dict.fromkeys(_ACCESSES, _ACCESS_VIOLATION) | {
 }
 
 
-def used_heap(machine: Machine) -> Region:
+def used_heap(machine: MachineView) -> Region:
     """The heap as far as the allocator or a stray write has reached. The rest is zeros."""
     heap = machine.heap
     reached = machine.read_u32(machine.runtime.export("tgen_untouched")) - heap.start
@@ -72,7 +72,7 @@ def used_heap(machine: Machine) -> Region:
     return replace(heap, size=least)
 
 
-def contents(machine: Machine, region: Region) -> Iterator[bytes]:
+def contents(machine: MachineView, region: Region) -> Iterator[bytes]:
     """A region's bytes in pieces, so that a large heap is never copied whole."""
     for start in range(region.start, region.end, _STEP):
         yield machine.read(start, min(_STEP, region.end - start))
@@ -82,7 +82,11 @@ class Minidump:
     """A machine as it stands, laid out as a file. Iterate over it before the guest runs again."""
 
     def __init__(
-        self, machine: Machine, fault: GuestFault | None = None, comment: str = "", time: int = 0
+        self,
+        machine: MachineView,
+        fault: GuestFault | None = None,
+        comment: str = "",
+        time: int = 0,
     ) -> None:
         self._machine = machine
         self.heap = used_heap(machine)

@@ -1,22 +1,19 @@
 """The full story of a fault, for whoever may see the guest's code."""
 
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 from tgen.emulator.debug.disassembly import LONGEST_INSTRUCTION, disassemble, leading_up_to, listing
 from tgen.emulator.debug.symbols import call_stack, is_code, known_names, locate
-from tgen.emulator.engine import Registers
+from tgen.emulator.engines.protocol import Registers
 from tgen.emulator.faults import GuestFault
 from tgen.emulator.memory import find_region
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Machine
+from tgen.emulator.view import MachineView
 
 _BEFORE, _AFTER = 6, 4
 _MOST_FRAMES = 24
 
 
-def describe(machine: "Machine", fault: GuestFault) -> str:
+def describe(machine: MachineView, fault: GuestFault) -> str:
     """Call this while the machine still holds the state in which the guest stopped."""
     registers = fault.registers or machine.registers
     sections = {
@@ -29,7 +26,7 @@ def describe(machine: "Machine", fault: GuestFault) -> str:
     return "\n\n".join([fault.cause, *parts])
 
 
-def last_instruction(machine: "Machine", registers: Registers) -> int | None:
+def last_instruction(machine: MachineView, registers: Registers) -> int | None:
     """EIP; or, if that has left the guest's code for an import or a wild address, its caller."""
     if is_code(machine, registers.eip):
         return registers.eip
@@ -41,7 +38,7 @@ def _registers(registers: Registers) -> list[str]:
     return ["  " + " ".join(shown[first : first + 4]) for first in range(0, len(shown), 4)]
 
 
-def _code(machine: "Machine", registers: Registers) -> list[str]:
+def _code(machine: MachineView, registers: Registers) -> list[str]:
     address = last_instruction(machine, registers)
     region = None if address is None else find_region(machine.regions, address)
     if address is None or region is None:
@@ -53,7 +50,7 @@ def _code(machine: "Machine", registers: Registers) -> list[str]:
     return listing([*before, *after], known_names(machine.modules), marked=address)
 
 
-def _frames(machine: "Machine", registers: Registers) -> list[str]:
+def _frames(machine: MachineView, registers: Registers) -> list[str]:
     lines = [f"  {registers.eip:08x}  {locate(machine, registers.eip)}"]
     runs = groupby(call.address for call in call_stack(machine, registers.esp))
     for address, run in islice(runs, _MOST_FRAMES):

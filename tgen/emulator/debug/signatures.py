@@ -1,13 +1,11 @@
 """The C runtime's signatures, for decoding its calls in a trace."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Place = Literal["stack", "sse", "x87"]
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     parameters: tuple[tuple[str, str], ...]
     """Each one's name and kind, as for a shim. One called `this` is in ECX."""
     returns: str

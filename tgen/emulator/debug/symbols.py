@@ -3,14 +3,11 @@
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from tgen.emulator.debug.disassembly import Instruction, disassemble
 from tgen.emulator.loader import Module
-from tgen.emulator.memory import BadAddressError, Rights, find_region
-
-if TYPE_CHECKING:
-    from tgen.emulator.machine import Machine
+from tgen.emulator.memory import BadAddressError, Rights, find_region, rights_at
+from tgen.emulator.view import MachineView
 
 _CALL_LENGTHS = (5, 6, 2, 3, 7, 4)  # the commonest first
 _NEAR_AN_EXPORT = 0x1000
@@ -33,16 +30,16 @@ def known_names(modules: Iterable[Module]) -> dict[int, str]:
     return names
 
 
-def module_at(machine: "Machine", address: int) -> Module | None:
+def module_at(machine: MachineView, address: int) -> Module | None:
     return next((module for module in machine.modules if address in module), None)
 
 
-def is_code(machine: "Machine", address: int) -> bool:
-    region = find_region(machine.regions, address)
-    return bool(region and Rights.EXECUTE in region.rights and module_at(machine, address))
+def is_code(machine: MachineView, address: int) -> bool:
+    executable = Rights.EXECUTE in rights_at(machine.regions, address)
+    return executable and module_at(machine, address) is not None
 
 
-def locate(machine: "Machine", address: int) -> str:
+def locate(machine: MachineView, address: int) -> str:
     """`game.exe+0x1a2b`, with the export before it and its unrelocated address where they help."""
     module = module_at(machine, address)
     if module is None:
@@ -57,7 +54,7 @@ def locate(machine: "Machine", address: int) -> str:
     return text
 
 
-def call_before(machine: "Machine", address: int) -> Instruction | None:
+def call_before(machine: MachineView, address: int) -> Instruction | None:
     """The call that would return to `address`, if there is one."""
     if is_code(machine, address):
         for length in _CALL_LENGTHS:
@@ -68,7 +65,7 @@ def call_before(machine: "Machine", address: int) -> Instruction | None:
     return None
 
 
-def call_stack(machine: "Machine", esp: int) -> Iterator[Instruction]:
+def call_stack(machine: MachineView, esp: int) -> Iterator[Instruction]:
     """The calls whose return addresses are on the stack, innermost first.
 
     Optimised code keeps no frame pointers, so this scans, and may also find finished calls.

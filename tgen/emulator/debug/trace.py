@@ -3,20 +3,26 @@
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tgen.emulator.abi import CODES, integer_result
 from tgen.emulator.debug.signatures import SIGNATURES, Signature
 from tgen.emulator.debug.symbols import is_code
-from tgen.emulator.engine import Registers
+from tgen.emulator.engines.protocol import Registers
 from tgen.emulator.loader import Module
-from tgen.emulator.machine import Machine
 from tgen.emulator.memory import BadAddressError
 from tgen.emulator.printf import read_text
 from tgen.emulator.shims import show
+from tgen.emulator.view import MachineView
 
 _CALL_THROUGH, _JUMP_THROUGH, _CALL = b"\xff\x15", b"\xff\x25", 0xE8
 _LONGEST_STRING = 256
+
+
+class Watchable(MachineView, Protocol):
+    def watch(self, address: int, callback: Callable[[Registers], None]) -> None: ...
+    def watch_host_calls(self, callback: Callable[[str], None]) -> None: ...
+    def float_registers(self) -> tuple[list[bytes], list[float]]: ...
 
 
 class _Call(NamedTuple):
@@ -42,7 +48,7 @@ class Trace:
     A call is written when it returns, so it follows any that it made through a callback.
     """
 
-    def __init__(self, machine: Machine, write: Callable[[str], object]) -> None:
+    def __init__(self, machine: Watchable, write: Callable[[str], object]) -> None:
         self._machine = machine
         self._write = write
         self._slots: dict[int, str] = {}

@@ -1,25 +1,19 @@
 """The native engine: a snapshot, replayed on the real CPU in a confined helper process."""
 
+import functools
 import os
 import struct
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator.engine import (
-    Access,
-    EngineError,
-    EngineName,
-    MemoryImage,
-    Registers,
-    Stop,
-    Vector,
-)
-from tgen.emulator.memory import PAGE, THREAD_BLOCK, Rights
-from tgen.emulator.native_helper import Channel, Helper, Request, memory_file
-from tgen.emulator.pages import Pages, runs
+from tgen.emulator.address_space import AddressSpace, MemoryImage, runs
+from tgen.emulator.engines.native.helper import PATIENCE_SECONDS, Helper, Request, memory_file
+from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
+from tgen.emulator.memory import CODE, DATA, GATE_START, PAGE, THREAD_BLOCK, Region, Rights
 from tgen.limits import MIB
 
 _STATUS = struct.Struct("<Ii")
@@ -36,12 +30,12 @@ _SETUP_STEPS = {
     4: "cap its memory",
     5: "install its seccomp filter",
 }
+_COUNT = bytes.fromhex("64ff0500000000 648b1d00000000 cc")  # inc [fs:0]; mov ebx, [fs:0]; int3
+_GET_PID = bytes.fromhex("b814000000 cd80 cc")  # mov eax, 20; int 0x80; int3
 
 
 class NativeEngine:
     """Starts its helper at the first restore, and again after anything unusual."""
-
-    name: EngineName = "native"
 
     def __init__(self) -> None:
         self._helper: Helper | None = None
@@ -49,10 +43,10 @@ class NativeEngine:
 
     def restore(self, image: MemoryImage) -> None:
         if image is self._image:
-            with suppress(EngineError), self._talking() as channel:
+            with suppress(EngineError), self._talking() as helper:
                 for saved in image:
                     if Rights.WRITE in saved.region.rights:
-                        channel.queue(Request.DISCARD, saved.region.start, saved.region.size)
+                        helper.queue(Request.DISCARD, saved.region.start, saved.region.size)
                 self.read(THREAD_BLOCK, 4)  # finds a helper that was killed while idle
                 return
         self.close()
@@ -65,14 +59,13 @@ class NativeEngine:
     def _start(self, image: MemoryImage) -> None:
         with open(memory_file("tgen-snapshot"), "wb") as file:
             mappings = list(_write_snapshot(image, file.fileno()))
-            self._helper = Helper(file.fileno())
-        channel = self._helper.channel
+            helper = self._helper = Helper(file.fileno())
         for mapping in mappings:
-            channel.queue(Request.MAP, *mapping)
+            helper.queue(Request.MAP, *mapping)
         memory_cap = sum(saved.region.size for saved in image) + _HELPER_OWN_MEMORY
-        channel.queue(Request.CONFINE, THREAD_BLOCK, memory_cap)
+        helper.queue(Request.CONFINE, THREAD_BLOCK, memory_cap)
         try:
-            step, error = channel.receive(_STATUS)
+            step, error = helper.receive(_STATUS)
         except EngineError as lost:
             raise EngineError("its helper process ended as it started") from lost
         if step:
@@ -81,12 +74,12 @@ class NativeEngine:
         self._image = image
 
     @contextmanager
-    def _talking(self) -> Iterator[Channel]:
+    def _talking(self) -> Iterator[Helper]:
         """After any break in a conversation, Ctrl-C included, the helper is out of step."""
         if self._helper is None:
             raise EngineError("The native engine's helper has ended. Restore a snapshot first.")
         try:
-            yield self._helper.channel
+            yield self._helper
         except BaseException:
             self.close()
             raise
@@ -94,24 +87,24 @@ class NativeEngine:
     def read(self, address: int, size: int) -> NDArray[np.uint8]:
         data = np.empty(size, np.uint8)
         if size:
-            with self._talking() as channel:
-                channel.queue(Request.READ, address, size)
-                channel.receive_into(data.data)
+            with self._talking() as helper:
+                helper.queue(Request.READ, address, size)
+                helper.receive_into(data.data)
         return data
 
     def write(self, address: int, data: bytes) -> None:
         if data:
-            with self._talking() as channel:
-                channel.queue(Request.WRITE, address, len(data), data=data)
+            with self._talking() as helper:
+                helper.queue(Request.WRITE, address, len(data), data=data)
 
     def run(self, registers: Registers, deadline: float) -> Stop:
-        with self._talking() as channel:
+        with self._talking() as helper:
             while True:
-                channel.queue(Request.RUN, *registers)
-                late = not channel.answers_by(deadline)
-                if late and self._helper:
-                    self._helper.interrupt()
-                stop = parse_stop(channel.receive(_STOP))
+                helper.queue(Request.RUN, *registers)
+                late = not helper.answers_by(deadline)
+                if late:
+                    helper.interrupt()
+                stop = parse_stop(helper.receive(_STOP))
                 if late:
                     stop = Stop(Vector.TIMEOUT, stop.registers)
                 elif stop.vector == Vector.TIMEOUT:
@@ -124,6 +117,30 @@ class NativeEngine:
         helper, self._helper, self._image = self._helper, None, None
         if helper:
             helper.close()
+
+
+@functools.cache
+def self_test() -> str | None:
+    """Check FS, restoring and seccomp in a real helper, and say what failed."""
+    space = AddressSpace()
+    space.map(Region(GATE_START, PAGE, CODE, "self-test"))
+    space.map(Region(THREAD_BLOCK, PAGE, DATA, "thread block"))
+    space.write(GATE_START, _COUNT + _GET_PID)
+    space.write(THREAD_BLOCK, struct.pack("<I", 41))
+    engine, image = NativeEngine(), space.capture()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    count, get_pid = (0, Vector.BREAKPOINT, 42), (len(_COUNT), Vector.SYSTEM_CALL, 0)
+    try:
+        for start, vector, ebx in (count, count, get_pid):
+            engine.restore(image)
+            stop = engine.run(Registers(eip=GATE_START + start), deadline)
+            if (stop.vector, stop.registers.ebx) != (vector, ebx):
+                return "The native engine cannot run here: its self-test gave a wrong result."
+    except EngineError as error:
+        return str(error)
+    finally:
+        engine.close()
+    return None
 
 
 def parse_stop(fields: tuple[int, ...]) -> Stop:
@@ -152,19 +169,12 @@ def _write_snapshot(image: MemoryImage, file: int) -> Iterator[tuple[int, int, i
     # Sparse, and always this size, so that the self-test meets any limit on a file's size.
     os.ftruncate(file, _ADDRESS_SPACE)
     for saved in image:
-        region, (first, last) = saved.region, _used_span(saved)
-        for start, end in runs(saved.used):
+        region, used = saved.region, list(runs(saved.used))
+        for start, end in used:
             if os.pwrite(file, saved.view[start:end], region.start + start) != end - start:
                 raise EngineError("there is no memory for the snapshot")
-        for start, end, zeros in (
-            (0, first, True),
-            (first, last, False),
-            (last, region.size, True),
-        ):
+        first, last = (used[0][0], used[-1][1]) if used else (0, 0)
+        spans = ((0, first, True), (first, last, False), (last, region.size, True))
+        for start, end, zeros in spans:
             if start < end:
                 yield region.start + start, end - start, int(region.rights), zeros
-
-
-def _used_span(saved: Pages) -> tuple[int, int]:
-    used = np.flatnonzero(saved.used)
-    return (int(used[0]) * PAGE, (int(used[-1]) + 1) * PAGE) if used.size else (0, 0)

@@ -15,7 +15,7 @@ from concurrent.futures import Future
 from enum import IntEnum
 from typing import Any
 
-from tgen.emulator.engine import EngineError
+from tgen.emulator.engines.protocol import EngineError
 from tgen.files import bundled
 from tgen.limits import MIB
 
@@ -106,7 +106,7 @@ def memory_file(name: str) -> int:
     return descriptor
 
 
-class Helper:
+class Helper(Channel):
     """The process gets its channel as descriptor 0 and the snapshot as 1, and nothing else."""
 
     def __init__(self, snapshot: int) -> None:
@@ -119,23 +119,19 @@ class Helper:
             )
             self._keeper.start()
             try:
-                self._process = started.result()
+                self.process = started.result()
             except OSError as error:
                 ours.close()
                 raise EngineError(f"a 32-bit program cannot start ({error.strerror})") from error
-        self.channel = Channel(ours)
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+        super().__init__(ours)
 
     def interrupt(self) -> None:
-        self._process.send_signal(signal.SIGALRM)
+        self.process.send_signal(signal.SIGALRM)
 
     def close(self) -> None:
-        self._process.kill()
+        self.process.kill()
         self._keeper.join()
-        self.channel.close()
+        super().close()
 
 
 def _keep(channel: int, snapshot: int, started: Future[subprocess.Popen[bytes]]) -> None:

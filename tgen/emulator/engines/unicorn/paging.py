@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.emulator.address_space import Pages
 from tgen.emulator.memory import DATA, PAGE, Region, Rights
-from tgen.emulator.pages import Pages
 
 _PRESENT, _WRITABLE, _USER, _DIRTY, _NO_EXECUTE = 0x1, 0x2, 0x4, 0x40, 1 << 63
 _PAGES, _TABLES, _DIRECTORIES = 1 << 20, 2048, 4

@@ -3,21 +3,19 @@
 import functools
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-import numpy as np
 import unicorn
-from numpy.typing import NDArray
 from unicorn import Uc, UcError, x86_const
 
 from tgen import limits
 from tgen.emulator.abi import from_extended
-from tgen.emulator.engine import Access, EngineName, MemoryImage, Registers, Stop, Vector
-from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, find_region, pieces
-from tgen.emulator.pages import Pages, runs
-from tgen.emulator.paging import PageTables
-from tgen.emulator.signals import signals_postponed
-from tgen.emulator.watchdog import Watchdog
+from tgen.emulator.address_space import AddressSpace, MemoryImage, Pages
+from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
+from tgen.emulator.engines.unicorn.paging import PageTables
+from tgen.emulator.engines.unicorn.signals import signals_postponed
+from tgen.emulator.engines.unicorn.watchdog import Watchdog
+from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, rights_at
 
 _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]
 _SYSTEM_PAGE = Region(0x7FFF_F000, PAGE, CODE, "descriptors")
@@ -35,11 +33,14 @@ _SKIPPED_INSTRUCTIONS = {
 
 
 class UnicornEngine:
-    name: EngineName = "unicorn"
+    """Runs on the address space's own pages, as its `Cpu`."""
 
-    def __init__(self) -> None:
+    def __init__(self, space: AddressSpace) -> None:
+        self._space = space
+        self.read, self.write = space.read, space.write
         self._watches: list[tuple[int, Callable[[Registers], None]]] = []
         self._start()
+        space.cpus.append(self)
 
     def _start(self) -> None:
         self._uc = Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_32)
@@ -49,9 +50,6 @@ class UnicornEngine:
         self._uc.ctl_exits_enabled(True)
         self._watchdog = Watchdog(self._uc.emu_stop)
         self._tables = PageTables()
-        self._memory: dict[Region, Pages] = {}
-        self._changed: dict[Region, NDArray[np.bool_]] = {}
-        self._restored: MemoryImage | None = None
         self._stop: Stop | None = None
         self._hooks = [self._uc.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)]
         for instruction, vector in _SKIPPED_INSTRUCTIONS.items():
@@ -89,7 +87,7 @@ class UnicornEngine:
         self._uc.reg_write(x86_const.UC_X86_REG_FS, _THREAD)
 
     def _enable_paging(self) -> None:
-        self._attach(self._tables.pages)
+        self._share(self._tables.pages)
         self._tables.map(_SYSTEM_PAGE, for_guest=False)
         self._uc.reg_write(x86_const.UC_X86_REG_CR3, self._tables.root)
         self._uc.reg_write(x86_const.UC_X86_REG_CR4, _CR4_PAE_AND_SSE)
@@ -97,38 +95,30 @@ class UnicornEngine:
         cr0 = self._uc.reg_read(x86_const.UC_X86_REG_CR0)
         self._uc.reg_write(x86_const.UC_X86_REG_CR0, cr0 | _CR0_PAGING)
 
-    def _attach(self, pages: Pages) -> None:
+    def _share(self, pages: Pages) -> None:
         region = pages.region
         self._uc.mem_map_ptr(region.start, region.size, region.rights, pages.array.ctypes.data)
 
-    @property
-    def regions(self) -> tuple[Region, ...]:
-        return tuple(self._memory)
+    def attach(self, pages: Pages) -> None:
+        self._share(pages)
+        self._tables.map(pages.region)
 
-    def map(self, region: Region) -> None:
-        pages = Pages(region)
-        self._attach(pages)
-        self._tables.map(region)
-        self._memory = dict(sorted({**self._memory, region: pages}.items()))
-        self._changed[region] = np.zeros_like(pages.used)
+    def detach_all(self) -> None:
+        self.close()
+        self._start()
 
-    def read(self, address: int, size: int) -> NDArray[np.uint8]:
-        parts = [
-            self._memory[region].array[offset : offset + length]
-            for region, offset, length in pieces(self._memory, address, size)
-        ]
-        return np.concatenate(parts) if parts else np.empty(0, np.uint8)
+    def forget_code(self, start: int, end: int) -> None:
+        self._uc.ctl_remove_cache(start, end)
 
-    def write(self, address: int, data: bytes) -> None:
-        for region, offset, length in pieces(self._memory, address, len(data)):
-            done = region.start + offset - address
-            self._memory[region].view[offset : offset + length] = data[done : done + length]
-            self._changed[region][offset // PAGE : (offset + length - 1) // PAGE + 1] = True
-            self._drop_translations(region, offset, offset + length)
+    def mark_changed(self, memory: Iterable[Pages]) -> None:
+        for pages in memory:
+            if Rights.WRITE in pages.region.rights:
+                pages.changed |= self._tables.take_dirty(pages.region)
+        self._flush_tlb()
 
-    def _drop_translations(self, region: Region, start: int, end: int) -> None:
-        if Rights.EXECUTE in region.rights:
-            self._uc.ctl_remove_cache(region.start + start, region.start + end)
+    def restore(self, image: MemoryImage) -> None:
+        self._uc.context_restore(self._fresh_cpu)
+        self._space.restore(image)
 
     @signals_postponed()
     def run(self, registers: Registers, deadline: float) -> Stop:
@@ -179,11 +169,10 @@ class UnicornEngine:
 
     def _access(self, registers: Registers, address: int) -> Access:
         """What a page fault was doing, which Unicorn does not report."""
-        region = find_region(self._memory, address)
-        executable = region is not None and Rights.EXECUTE in region.rights
-        if not executable and 0 <= address - registers.eip < _LONGEST_INSTRUCTION:
+        rights = rights_at(self._space.regions, address)
+        if Rights.EXECUTE not in rights and 0 <= address - registers.eip < _LONGEST_INSTRUCTION:
             return "execute"
-        if region:
+        if rights:
             return "write"
         # Repeat the instruction against unbacked memory, where Unicorn's error names the access.
         with self._tables.leading_nowhere(address):
@@ -199,58 +188,20 @@ class UnicornEngine:
     def _flush_tlb(self) -> None:
         self._uc.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
 
-    def _take_changes(self) -> dict[Region, NDArray[np.bool_]]:
-        """The pages written since the last restore or capture."""
-        changes = self._changed
-        self._changed = {region: np.zeros_like(pages) for region, pages in changes.items()}
-        for region, changed in changes.items():
-            if Rights.WRITE in region.rights:
-                changed |= self._tables.take_dirty(region)
-        self._flush_tlb()
-        return changes
-
-    def capture(self) -> MemoryImage:
-        changes = self._take_changes()
-        image = tuple(Pages(region) for region in self._memory)
-        for copy, live in zip(image, self._memory.values(), strict=True):
-            live.used |= changes[live.region]
-            copy.copy_from(live, live.used)
-        self._restored = image
-        return image
-
-    def restore(self, image: MemoryImage) -> None:
-        if self.regions != tuple(saved.region for saved in image):
-            self.close()
-            self._start()
-            for saved in image:
-                self.map(saved.region)
-        self._uc.context_restore(self._fresh_cpu)
-        changes = self._take_changes()
-        for saved in image:
-            live, stale = self._memory[saved.region], changes[saved.region]
-            if image is not self._restored:
-                stale |= live.used | saved.used
-            if stale.any():
-                live.copy_from(saved, stale)
-                if Rights.EXECUTE in saved.region.rights:
-                    for start, end in runs(stale):
-                        self._drop_translations(saved.region, start, end)
-        self._restored = image
-
     def watch(self, address: int, callback: Callable[[Registers], None]) -> None:
         self._watches.append((address, callback))
         self._hook(address, callback)
+        if Rights.EXECUTE in rights_at(self._space.regions, address):
+            self.forget_code(address, address + 1)
 
     def _hook(self, address: int, callback: Callable[[Registers], None]) -> None:
         def reached(*_: object) -> None:
             callback(self._registers())
 
         self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_CODE, reached, None, address, address))
-        if region := find_region(self._memory, address):
-            self._drop_translations(region, address - region.start, address - region.start + 1)
 
     def close(self) -> None:
-        """Free the memory and the translated code now, rather than at a full collection."""
+        """Free the translated code now, rather than at a full collection."""
         if self._hooks:
             self._watchdog.dismiss()
             while self._hooks:
@@ -259,4 +210,3 @@ class UnicornEngine:
             # Unicorn has no close(), and ctypes keeps even a deleted hook in a cycle with it.
             self._uc._Uc__finalizer()
             del self._watchdog, self._uc, self._tables
-            self._memory, self._restored = {}, None

@@ -1,16 +1,14 @@
 """What an engine is: memory, and a way to run until the CPU raises an exception."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator.pages import Pages
+from tgen.emulator.address_space import MemoryImage
 from tgen.errors import TgenError
 
-EngineName = Literal["unicorn", "native"]
 Access = Literal["read", "write", "execute"]
 
 
@@ -43,8 +41,7 @@ class Vector(IntEnum):
     TIMEOUT = 257
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     vector: int
     registers: Registers
     """EIP is that of the instruction that stopped the run."""
@@ -53,22 +50,14 @@ class Stop:
     access: Access = "read"
 
 
-MemoryImage = tuple[Pages, ...]
-"""Frozen copies of every region, in address order."""
-
-
 class Engine(Protocol):
-    """Addresses are checked by the caller."""
-
-    name: EngineName
+    """Addresses are checked by the caller. Every machine makes one, so that must be cheap."""
 
     def read(self, address: int, size: int) -> NDArray[np.uint8]: ...
-
     def write(self, address: int, data: bytes) -> None: ...
 
     def run(self, registers: Registers, deadline: float) -> Stop:
         """Run from `registers`, at most until `time.monotonic()` reaches `deadline`."""
 
     def restore(self, image: MemoryImage) -> None: ...
-
     def close(self) -> None: ...

@@ -1,0 +1,125 @@
+"""The guest's memory on the host: which regions exist, their bytes, and what has changed.
+
+It belongs to no engine. The loader builds a process here, and snapshots are taken from here. An
+engine either runs on these very pages, as a `Cpu`, or on its own copy of a snapshot.
+"""
+
+import mmap
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.emulator.memory import PAGE, Region, Rights, pieces
+
+
+class Pages:
+    """Starts as zeros, and costs memory only for the pages that are written."""
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.view = memoryview(mmap.mmap(-1, region.size, access=mmap.ACCESS_COPY))
+        self.array = np.frombuffer(self.view, np.uint8)
+        self.used = np.zeros(region.size // PAGE, bool)
+        """Which pages may hold something other than zeros."""
+        self.changed = np.zeros(region.size // PAGE, bool)
+        """Which were written since the last capture or restore."""
+
+    def copy_from(self, other: "Pages", chosen: NDArray[np.bool_]) -> None:
+        for start, end in runs(chosen):
+            self.view[start:end] = other.view[start:end]
+        self.used = other.used.copy()
+
+
+MemoryImage = tuple[Pages, ...]
+"""Frozen copies of every region, in address order."""
+
+
+class Cpu(Protocol):
+    """An engine that runs on an address space's own pages, and so must keep in step with it."""
+
+    def attach(self, pages: Pages) -> None: ...
+    def detach_all(self) -> None: ...
+    def forget_code(self, start: int, end: int) -> None: ...
+    def mark_changed(self, memory: Iterable[Pages]) -> None:
+        """Mark the pages that the guest wrote since this was last asked."""
+
+
+class AddressSpace:
+    """Rights bind the guest alone: the host may write to any region."""
+
+    def __init__(self) -> None:
+        self.cpus: list[Cpu] = []
+        self.clear()
+
+    def clear(self) -> None:
+        self.regions: tuple[Region, ...] = ()
+        self._pages: dict[Region, Pages] = {}
+        self._baseline: MemoryImage | None = None  # the last one captured or restored
+
+    def map(self, region: Region) -> None:
+        self._pages[region] = Pages(region)
+        self.regions = tuple(sorted(self._pages))
+        for cpu in self.cpus:
+            cpu.attach(self._pages[region])
+
+    def read(self, address: int, size: int) -> NDArray[np.uint8]:
+        parts = [
+            self._pages[region].array[offset : offset + length]
+            for region, offset, length in pieces(self.regions, address, size)
+        ]
+        return np.concatenate(parts) if parts else np.empty(0, np.uint8)
+
+    def write(self, address: int, data: bytes) -> None:
+        for region, offset, length in pieces(self.regions, address, len(data)):
+            pages, done = self._pages[region], region.start + offset - address
+            pages.view[offset : offset + length] = data[done : done + length]
+            pages.changed[offset // PAGE : (offset + length - 1) // PAGE + 1] = True
+            if Rights.EXECUTE in region.rights:
+                for cpu in self.cpus:
+                    cpu.forget_code(address + done, address + done + length)
+
+    def has_regions_of(self, image: MemoryImage) -> bool:
+        return self.regions == tuple(saved.region for saved in image)
+
+    def capture(self) -> MemoryImage:
+        for cpu in self.cpus:
+            cpu.mark_changed(self._pages.values())
+        image = tuple(Pages(region) for region in self.regions)
+        for copy in image:
+            live = self._pages[copy.region]
+            live.used |= live.changed
+            live.changed[:] = False
+            copy.copy_from(live, live.used)
+        self._baseline = image
+        return image
+
+    def restore(self, image: MemoryImage) -> None:
+        """Going back to the last image captured or restored copies only the changed pages."""
+        if not self.has_regions_of(image):
+            for cpu in self.cpus:
+                cpu.detach_all()
+            self.clear()
+            for saved in image:
+                self.map(saved.region)
+        for cpu in self.cpus:
+            cpu.mark_changed(self._pages.values())
+        for saved in image:
+            region, live = saved.region, self._pages[saved.region]
+            if image is not self._baseline:
+                live.changed |= live.used | saved.used
+            if live.changed.any():
+                live.copy_from(saved, live.changed)
+                if Rights.EXECUTE in region.rights:
+                    for cpu, (start, end) in product(self.cpus, runs(live.changed)):
+                        cpu.forget_code(region.start + start, region.start + end)
+                live.changed[:] = False
+        self._baseline = image
+
+
+def runs(chosen: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
+    """The byte ranges (start, end) of each run of chosen pages."""
+    edges = (np.flatnonzero(np.diff(chosen, prepend=False, append=False)) * PAGE).tolist()
+    return zip(edges[::2], edges[1::2], strict=True)

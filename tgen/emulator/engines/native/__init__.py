@@ -1,0 +1,1 @@
+"""The real CPU, on x86-64 Linux."""

@@ -1,0 +1,1 @@
+"""Emulation on any host: the engine that boots, dumps and traces."""
