@@ -6,7 +6,7 @@ from tgen.emulator.pe import Image
 from tgen.errors import InputError
 from tgen.generator.expressions import WIDTHS, Expression, suggest
 from tgen.generator.reading import blame
-from tgen.generator.schema import Call, Initializers, Spec, Step, Value, ZoneLayout
+from tgen.generator.schema import Call, Initializers, Spec, Step, Value
 from tgen.generator.shims import Shims
 
 _MOST_SUGGESTIONS = 10  # each one searches every import
@@ -28,15 +28,14 @@ def check_meaning(spec: Spec) -> None:
                 if isinstance(place, Expression):
                     _check_expression(place, {})
     _check_steps("boot", spec.boot, names)
-    if isinstance(spec.layout, ZoneLayout):
-        for key in ("creature_names", "object_names"):
-            if expression := getattr(spec.layout, key):
-                with blame(f"layout.{key}"):
-                    _check_expression(expression, names)
+    for key, expression in spec.layout.boot_expressions():
+        with blame(key):
+            _check_expression(expression, names)
     names |= {"x": False, "y": False}
     _check_steps("generate", spec.generate, names)
-    with blame("layout.at"):
-        _check_expression(spec.layout.at, names)
+    for key, expression in spec.layout.chunk_expressions():
+        with blame(key):
+            _check_expression(expression, names)
     for number, answer in enumerate(spec.known_answer, 1):
         if not spec.world.contains(answer.x, answer.y):
             raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")

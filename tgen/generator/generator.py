@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from tgen.emulator import EngineRequest, GuestFault, Machine
-from tgen.generator.layouts import chunk_reader
+from tgen.generator.layouts.reader import chunk_reader
 from tgen.generator.loading import load_binary
 from tgen.generator.profile import Profile, normalize_seed
 from tgen.generator.shims import Shims

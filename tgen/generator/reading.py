@@ -14,12 +14,12 @@ from pydantic_core import ErrorDetails
 from tgen import limits
 from tgen.errors import InputError
 from tgen.generator.expressions import suggest
+from tgen.generator.layouts.schema import KINDS as LAYOUT_KINDS
 from tgen.generator.schema import FORMAT, Spec
 
 _MOST_PROBLEMS = 10
 # Python's parser takes quadratic time over the parts of one.
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.\s*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')\s*+){64}""")
-_LAYOUT_KINDS = ("grid", "cubeworld-zone")
 
 
 class ProfileError(InputError):
@@ -101,7 +101,7 @@ def _explain(problem: ErrorDetails) -> str:
     for part in problem["loc"]:
         if isinstance(part, int):
             key += f"[{part + 1}]"
-        elif not part.startswith("<") and part not in _LAYOUT_KINDS:
+        elif not part.startswith("<") and part not in LAYOUT_KINDS:
             key += f".{part}" if key else part
     return f"{key}: {_complaint(problem)}" if key else _complaint(problem)
 
@@ -118,9 +118,9 @@ def _complaint(problem: ErrorDetails) -> str:
             return f"'{given[:60]}' is unknown. {suggest(given, choices)}"
         case "union_tag_invalid":
             kind = context["tag"]
-            return f"the kind '{kind[:60]}' is unknown. {suggest(kind, _LAYOUT_KINDS)}"
+            return f"the kind '{kind[:60]}' is unknown. {suggest(kind, LAYOUT_KINDS)}"
         case "union_tag_not_found":
-            return f"the key 'kind' is missing. {suggest('', _LAYOUT_KINDS)}"
+            return f"the key 'kind' is missing. {suggest('', LAYOUT_KINDS)}"
         case "tuple_type" if isinstance(given, dict):
             return f"this is a list of tables, so write [[{problem['loc'][-1]}]], in two brackets."
         case "tuple_type":

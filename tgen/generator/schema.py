@@ -1,58 +1,45 @@
 """The keys of a profile, and what each may hold. docs/profiles.md explains them."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Discriminator,
     Field,
     PlainSerializer,
     PlainValidator,
-    Strict,
     Tag,
     model_validator,
 )
 
 from tgen import limits
 from tgen.emulator import EngineName
-from tgen.generator.expressions import RESERVED, WIDTHS, Expression, parse, suggest
+from tgen.generator.expressions import RESERVED, Expression, suggest
+from tgen.generator.fields import (
+    Argument,
+    Coordinate,
+    Flag,
+    Formula,
+    Int,
+    Location,
+    Real,
+    Table,
+    Word,
+    to_formula,
+    to_location,
+)
+from tgen.generator.layouts.schema import Layout
 
 FORMAT = 1
 STEP_KINDS = ("call", "initializers", "write", "check", "value")
 
 
-def _typed_expression(value: object) -> Expression:
-    if isinstance(value, float):
-        raise ValueError(f'say how wide the number is: "f32({value})" or "f64({value})".')
-    if isinstance(value, bool) or not isinstance(value, int | str):
-        raise ValueError('give an integer, or an expression in quotes such as "x + 1".')
-    return parse(value)
-
-
-def _expression(value: object) -> Expression:
-    expression = _typed_expression(value)
-    if expression.kind in WIDTHS:
-        raise ValueError(f"{expression.kind}() belongs only in args, and in what a step writes.")
-    return expression
-
-
-def _location(value: object) -> int | str:
-    if isinstance(value, str) and re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", value):
-        return int(value, 16)
-    if isinstance(value, str) and value:
-        return value
-    if isinstance(value, int) and not isinstance(value, bool) and 0 <= value < 1 << 32:
-        return value
-    raise ValueError("give a 32-bit address such as 0x401000, or an export's name in quotes.")
-
-
 def _function(value: object) -> int | str | Expression:
     is_pointer = isinstance(value, str) and re.match(r"\s*u32\b", value)
-    return _expression(value) if is_pointer else _location(value)
+    return to_formula(value) if is_pointer else to_location(value)
 
 
 def _path(text: str) -> str:
@@ -107,38 +94,11 @@ def _step_kind(step: object) -> str:
     return next((kind for kind in STEP_KINDS if kind in keys), "call")
 
 
-Int = Annotated[int, Strict()]
-Flag = Annotated[bool, Strict()]
-Real = Annotated[float, Strict(), Field(allow_inf_nan=False)]
-Word = Annotated[Int, Field(ge=-(1 << 31), lt=1 << 32)]
-Coordinate = Annotated[Int, Field(ge=-(1 << 31), lt=1 << 31)]
-Formula = Annotated[Expression, PlainValidator(_expression), PlainSerializer(str)]
-Argument = Annotated[Expression, PlainValidator(_typed_expression), PlainSerializer(str)]
-Location = Annotated[int | str, PlainValidator(_location)]
 Function = Annotated[int | str | Expression, PlainValidator(_function), PlainSerializer(str)]
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
 SavedName = Annotated[str, AfterValidator(_saved_name)]
 Sha256 = Annotated[str, _hex(64)]
 Md5 = Annotated[str, _hex(32)]
-
-
-class Table(BaseModel):
-    """A TOML table that refuses unknown keys, and offers the near miss."""
-
-    model_config = ConfigDict(frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in table if isinstance(table, dict) else ():
-            if key not in known:
-                raise ValueError(f"the key '{key[:60]}' is unknown here. {cls._advice(key, known)}")
-        return table
-
-    @classmethod
-    def _advice(cls, key: str, known: list[str]) -> str:
-        return suggest(key, known)
 
 
 class Binary(Table):
@@ -254,23 +214,6 @@ Step = Annotated[
 ]
 
 
-class GridLayout(Table):
-    kind: Literal["grid"]
-    at: Formula
-    size: Int = Field(ge=1, le=limits.CHUNK_SIDE)
-    type: Literal["u8", "i16", "u16", "i32", "f32", "f64"]
-    scale: Real = 1.0
-    offset: Real = 0.0
-
-
-class ZoneLayout(Table):
-    kind: Literal["cubeworld-zone"]
-    at: Formula
-    size: Literal[256] = 256
-    creature_names: Formula | None = None
-    object_names: Formula | None = None
-
-
 class KnownAnswer(Table):
     seed: Word
     x: Coordinate
@@ -308,9 +251,9 @@ class Spec(Table):
     memory: Memory = Memory()
     shims: ShimSets = ShimSets()
     stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)
-    replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = {}
+    replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = Field({})
     patch: tuple[Patch, ...] = ()
     boot: tuple[Step, ...] = ()
     generate: tuple[Step, ...] = Field(min_length=1)
-    layout: GridLayout | ZoneLayout = Field(discriminator="kind")
+    layout: Layout
     known_answer: tuple[KnownAnswer, ...] = ()

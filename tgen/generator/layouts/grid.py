@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import Machine
-from tgen.generator.schema import GridLayout
+from tgen.generator.layouts.schema import GridLayout
 from tgen.terrain.blocks import BlockType
 from tgen.terrain.chunk import Chunk
 
