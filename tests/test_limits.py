@@ -46,6 +46,7 @@ SOURCES = {
     "Arguments of a call": ["CALL_ARGUMENTS"],
     "Data files": ["DATA_FILES"],
     "Stubs": ["STUBS"],
+    "Options": ["OPTIONS", "OPTION_CHOICES", "OPTION_MAGNITUDE"],
     "Heap": [default(Memory, "heap_mib") << 20, "HEAP_BYTES"],
     "Stack": [default(Memory, "stack_mib") << 20, "STACK_BYTES"],
     "Time for a chunk": [default(Spec, "timeout"), most(Spec, "timeout")],

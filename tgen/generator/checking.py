@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from tgen.emulator.pe import Image
 from tgen.errors import InputError
 from tgen.generator.expressions import WIDTHS, Expression, suggest
+from tgen.generator.options import choose
 from tgen.generator.reading import blame
 from tgen.generator.schema import Call, Initializers, Spec, Step, Value
 from tgen.generator.shims import Shims
 
 _MOST_SUGGESTIONS = 10  # each one searches every import
+_KEEP_SIGN = ("+", "-", "*", "^", "negate")
 
 Names = dict[str, bool]
 """Whether each name that an expression may use holds a float."""
@@ -17,7 +19,7 @@ Names = dict[str, bool]
 
 def check_meaning(spec: Spec) -> None:
     """Follow the saved names through the steps, as a run would."""
-    names = {"seed": False}
+    names = {"seed": False} | {name: option.fractional for name, option in spec.options.items()}
     known = Shims(spec).by_name
     for shim, places in spec.replace.items():
         with blame(f"replace.{shim}"):
@@ -39,6 +41,39 @@ def check_meaning(spec: Spec) -> None:
     for number, answer in enumerate(spec.known_answer, 1):
         if not spec.world.contains(answer.x, answer.y):
             raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")
+        with blame(f"known_answer[{number}].seed"):
+            spec.world.normalize_seed(answer.seed)
+        with blame(f"known_answer[{number}].options"):
+            choose(spec.options, answer.options, spec.name)
+    for key, step in _steps(spec):
+        if (name := getattr(step, "save", None)) in spec.options:
+            raise InputError(f"{key}.save: '{name}' is an option. Choose another name.")
+
+
+def _steps(spec: Spec) -> Iterator[tuple[str, Step]]:
+    for section, steps in (("boot", spec.boot), ("generate", spec.generate)):
+        yield from ((f"{section}[{number}]", step) for number, step in enumerate(steps, 1))
+
+
+def widened_seeds(spec: Spec) -> Iterator[str]:
+    """A warning for each `i64(seed)`, unless the profile says how wide its seed is."""
+    if "seed_bits" in spec.world.model_fields_set:
+        return
+    for step_key, step in _steps(spec):
+        for key, value in _entries(step):
+            if isinstance(value, Expression) and _widens_seed(value):
+                yield (
+                    f"{step_key}.{key}: the seed has 32 bits, so i64() passes -1 as 4294967295, "
+                    "which is another world. Set world.seed_bits to 64, or to 32 if you mean that."
+                )
+
+
+def _widens_seed(expression: Expression, *, inside: bool = False) -> bool:
+    inside = expression.kind == "i64" or (inside and expression.kind in _KEEP_SIGN)
+    return any(
+        (inside and operand.name == "seed") or _widens_seed(operand, inside=inside)
+        for operand in expression.operands
+    )
 
 
 def _check_steps(section: str, steps: Sequence[Step], names: Names) -> None:

@@ -7,7 +7,7 @@ from typing import Self
 from tgen.emulator import EngineRequest, GuestFault, Machine
 from tgen.generator.layouts.reader import chunk_reader
 from tgen.generator.loading import load_binary
-from tgen.generator.profile import Profile, normalize_seed
+from tgen.generator.profile import Profile
 from tgen.generator.shims import Shims
 from tgen.generator.sources import ChangeGuard
 from tgen.generator.steps import Runner, bad_result, following
@@ -34,14 +34,14 @@ class Generator:
         on_fault: Callable[[Machine, GuestFault], object] | None = None,
     ) -> None:
         self.profile = profile
-        self.seed = normalize_seed(seed)
+        self.seed = profile.normalize_seed(seed)
         self.engine = profile.engine_for(engine).name
         self.timeout = timeout or profile.timeout
         self.chunk_address: int | None = None
         """Where the layout found the last chunk; None after a fault before that."""
         self._on_fault = on_fault
         self._data_files = ChangeGuard(profile.data)
-        self._shims = Shims(profile.spec, self.seed, [file.path for file in profile.data])
+        self._shims = Shims(profile.spec, self.seed % 2**32, [file.path for file in profile.data])
         memory = profile.spec.memory
         self.machine = Machine(heap_size=memory.heap_mib * MIB, stack_size=memory.stack_mib * MIB)
         try:
@@ -68,7 +68,8 @@ class Generator:
     def _boot(self, prepare: Callable[[Machine], object] | None) -> None:
         spec = self.profile.spec
         module = load_binary(self.machine, self.profile, self._shims)
-        self._runner = Runner(self.machine, module, {"seed": self.seed})
+        names = {"seed": self.seed} | self.profile.option_numbers
+        self._runner = Runner(self.machine, module, names)
         if prepare:
             prepare(self.machine)
         with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
@@ -86,7 +87,9 @@ class Generator:
             with self.machine.time_limit(seconds):
                 yield
         except GuestFault as fault:
-            fault.report = f"Profile {self.profile.name}, seed {self.seed}, {doing}\n{fault.report}"
+            options = "".join(f", {name}={v}" for name, v in self.profile.option_values.items())
+            title = f"Profile {self.profile.name}, seed {self.seed}{options}, {doing}"
+            fault.report = f"{title}\n{fault.report}"
             if self._on_fault:
                 self._on_fault(self.machine, fault)
             raise

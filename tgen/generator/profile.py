@@ -3,20 +3,21 @@
 import hashlib
 import json
 import logging
-import operator
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
 from tgen.emulator.pe import read_image
-from tgen.errors import InputError, OutsideWorldError
+from tgen.errors import OutsideWorldError
 from tgen.files import bundled
-from tgen.generator.checking import check_locations, check_meaning, idle_stubs
-from tgen.generator.expressions import suggest
+from tgen.generator.checking import check_locations, check_meaning, idle_stubs, widened_seeds
+from tgen.generator.expressions import Number, suggest
+from tgen.generator.options import Option, OptionValue, choose
 from tgen.generator.reading import ProfileError, blame, read_spec
 from tgen.generator.schema import Binary, Spec
+from tgen.generator.seeds import whole_number
 from tgen.generator.sources import SourceFile, accepts, find_file, game_folder, hashes
 
 BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
@@ -36,11 +37,15 @@ class Profile:
     source: str
     """What `load_profile` takes to load it again: a built-in name or an absolute path."""
     fingerprint: str
-    """Changes with anything but the seed that could change a chunk."""
+    """Changes with anything but the seed that could change a chunk, the options included."""
     spec: Spec = field(repr=False, compare=False)
     binary: SourceFile = field(repr=False)
     data: tuple[SourceFile, ...] = field(repr=False)
     warnings: tuple[str, ...] = field(repr=False)
+    option_values: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)
+    """Of every option, defaults included. `source` alone gives the defaults."""
+    _without_options: str = field(default="", repr=False)
+    """The hash of all else that is in the fingerprint."""
 
     @property
     def name(self) -> str:
@@ -76,6 +81,36 @@ class Profile:
         x0, y0, x1, y1 = self.bounds
         return self.spec.world.home or ((x0 + x1 + 1) // 2, (y0 + y1 + 1) // 2)
 
+    @property
+    def files(self) -> tuple[SourceFile, ...]:
+        """Every file that the guest is made of or may read."""
+        return (self.binary, *self.data)
+
+    @property
+    def seed_bits(self) -> int:
+        return self.spec.world.seed_bits
+
+    def normalize_seed(self, seed: int) -> int:
+        """The one spelling of a seed: unsigned if it has 32 bits, and signed if 64."""
+        return self.spec.world.normalize_seed(seed)
+
+    @property
+    def options(self) -> Mapping[str, Option]:
+        return self.spec.options
+
+    @property
+    def option_numbers(self) -> dict[str, Number]:
+        """What each option is in expressions."""
+        return {name: self.options[name].number(v) for name, v in self.option_values.items()}
+
+    def with_options(self, values: Mapping[str, object]) -> "Profile":
+        """This profile with some options changed. A value may be a number, or text as typed."""
+        chosen = choose(self.options, {**self.option_values, **values}, self.name)
+        if chosen == self.option_values:
+            return self
+        changed = replace(self, option_values=chosen)
+        return replace(changed, fingerprint=_hash([self._without_options, changed.option_numbers]))
+
     def engine_for(self, requested: EngineRequest) -> EngineChoice:
         """A pin is part of the fingerprint, so it wins over whatever is requested."""
         if self.engine is None:
@@ -91,28 +126,12 @@ class Profile:
         return EngineChoice(name, f"the profile pins it{ignored}")
 
     def check(self, x: int, y: int) -> None:
-        if not self.spec.world.contains(_integer("x", x), _integer("y", y)):
+        if not self.spec.world.contains(whole_number("x", x), whole_number("y", y)):
             x0, y0, x1, y1 = self.bounds
             raise OutsideWorldError(
                 f"Chunk ({x}, {y}) lies outside the world of {self.name}. "
                 f"Use x from {x0} to {x1} and y from {y0} to {y1}."
             )
-
-
-def normalize_seed(seed: int) -> int:
-    """The 32 bits of a seed, signed or not, as a number from 0 to 2**32 - 1."""
-    seed = _integer("The seed", seed)
-    if not -(1 << 31) <= seed < 1 << 32:
-        raise InputError(
-            "The seed does not fit in 32 bits. Use a number from -2147483648 to 4294967295."
-        )
-    return seed % (1 << 32)
-
-
-def _integer(what: str, value: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise InputError(f"{what} must be a whole number, not {value!r}.")
-    return operator.index(value)
 
 
 def builtin_profiles() -> list[str]:
@@ -154,17 +173,19 @@ def load_profile(
         image = read_image(binary.read(), binary.path.name)
     with blame(file):
         check_locations(spec, image)
-    warnings = (*_unknown_data(spec, data), *idle_stubs(spec, image))
+    warnings = (*_unknown_data(spec, data), *idle_stubs(spec, image), *widened_seeds(spec))
     for warning in warnings:
         log.warning(warning)
+    fingerprint = _fingerprint(spec, binary, data)
     return Profile(
         source=str(name_or_path if is_builtin else file.absolute()),
-        fingerprint=_fingerprint(spec, binary, data),
+        fingerprint=fingerprint,
         spec=spec,
         binary=binary,
         data=tuple(data),
         warnings=warnings,
-    )
+        _without_options=fingerprint,
+    ).with_options({})
 
 
 def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
@@ -251,10 +272,14 @@ def _fingerprint(spec: Spec, binary: SourceFile, data: Sequence[SourceFile]) -> 
         mode="json",
         exclude_defaults=True,
         exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
-        | {"binary", "data", "world"},
+        | {"binary", "data", "world", "options"},
     )
+    meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
     files = [(file.path.name.lower(), file.sha256) for file in data]
     builds = spec.binary.same_terrain
     build = builds[0] if binary.sha256 in builds else binary.sha256
-    parts = [*BEHAVIOUR, build, files, spec.world.bounds, meaning]
+    return _hash([*BEHAVIOUR, build, files, spec.world.bounds, meaning])
+
+
+def _hash(parts: Sequence[object]) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -101,7 +101,7 @@ def _explain(problem: ErrorDetails) -> str:
     for part in problem["loc"]:
         if isinstance(part, int):
             key += f"[{part + 1}]"
-        elif not part.startswith("<") and part not in LAYOUT_KINDS:
+        elif not part.startswith(("<", "[key]")) and part not in LAYOUT_KINDS:
             key += f".{part}" if key else part
     return f"{key}: {_complaint(problem)}" if key else _complaint(problem)
 

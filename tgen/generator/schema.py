@@ -32,6 +32,8 @@ from tgen.generator.fields import (
     to_location,
 )
 from tgen.generator.layouts.schema import Layout
+from tgen.generator.options import Option, OptionValue
+from tgen.generator.seeds import normalize_seed, normalize_wide_seed
 
 FORMAT = 1
 STEP_KINDS = ("call", "initializers", "write", "check", "value")
@@ -118,6 +120,10 @@ class DataFile(Table):
 class WorldShape(Table):
     bounds: tuple[Coordinate, Coordinate, Coordinate, Coordinate] = (0, 0, 65535, 65535)
     home: tuple[Coordinate, Coordinate] | None = None
+    seed_bits: Literal[32, 64] = 32
+
+    def normalize_seed(self, seed: int) -> int:
+        return normalize_wide_seed(seed) if self.seed_bits == 64 else normalize_seed(seed)
 
     def contains(self, x: int, y: int) -> bool:
         x0, y0, x1, y1 = self.bounds
@@ -215,7 +221,8 @@ Step = Annotated[
 
 
 class KnownAnswer(Table):
-    seed: Word
+    seed: Int
+    options: dict[str, OptionValue] = Field({})
     x: Coordinate
     y: Coordinate
     values_sha256: Sha256 | None = None
@@ -227,7 +234,7 @@ class KnownAnswer(Table):
 
     @property
     def facts(self) -> dict[str, object]:
-        return self.model_dump(exclude={"seed", "x", "y", "warn"}, exclude_none=True)
+        return self.model_dump(exclude={"seed", "options", "x", "y", "warn"}, exclude_none=True)
 
     @model_validator(mode="after")
     def _claims_something(self) -> Self:
@@ -248,6 +255,7 @@ class Spec(Table):
     binary: Binary
     data: tuple[DataFile, ...] = Field((), max_length=limits.DATA_FILES)
     world: WorldShape = WorldShape()
+    options: dict[SavedName, Option] = Field({}, max_length=limits.OPTIONS)
     memory: Memory = Memory()
     shims: ShimSets = ShimSets()
     stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)

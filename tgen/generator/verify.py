@@ -3,14 +3,14 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tgen.emulator import EngineRequest, FaultKind, GuestFault, choose_engine
 from tgen.errors import TgenError
 from tgen.generator.generator import Generator
-from tgen.generator.profile import Profile, builtin_profiles, load_profile, normalize_seed
+from tgen.generator.profile import Profile, builtin_profiles, load_profile
 from tgen.generator.schema import KnownAnswer
 from tgen.generator.sources import game_folder
 from tgen.terrain.chunk import Chunk
@@ -39,14 +39,15 @@ def verify(
     game: str | os.PathLike[str] | None = None,
     engine: EngineRequest = "auto",
     timeout: float | None = None,
+    options: Mapping[str, object] | None = None,
 ) -> Iterator[Finding]:
     """Run each check in turn. A fault or an error ends them, since later ones build on it."""
     folder = game_folder(game).absolute()
     if source not in builtin_profiles() and os.path.dirname(source):
         source = os.path.abspath(os.path.expanduser(source))
-    run = _Run(normalize_seed(seed), engine, timeout)
+    run = _Run(seed, engine, timeout)
     try:
-        yield from run.checks(load_profile(source, folder))
+        yield from run.checks(load_profile(source, folder), options or {})
     except TgenError as error:
         detail = str(error)
         if isinstance(error, GuestFault) and error.registers:
@@ -89,9 +90,12 @@ class _Run:
     def boot(self, profile: Profile, seed: int) -> Generator:
         return Generator(profile, seed, engine=self.engine, timeout=self.timeout)
 
-    def checks(self, profile: Profile) -> Iterator[Finding]:
+    def checks(self, plain: Profile, options: Mapping[str, object]) -> Iterator[Finding]:
+        self.check = "profile"
+        profile, self.seed = plain.with_options(options), plain.normalize_seed(self.seed)
+        self.check = "files"
         yield Finding("profile", "ok", f"{profile.name}, fingerprint {profile.fingerprint[:16]}")
-        for file in (profile.binary, *profile.data):
+        for file in profile.files:
             yield self.found("ok", f"{file.path.name}, MD5 {file.md5}")
         yield from (self.found("warning", warning) for warning in profile.warnings)
 
@@ -116,8 +120,9 @@ class _Run:
         self.check = "known answer"
         for answer in profile.spec.known_answer:
             chunk = chunks.get((answer.x, answer.y))
-            if chunk is None or normalize_seed(answer.seed) != self.seed:
-                with self.boot(profile, answer.seed) as generator:
+            theirs = plain.with_options(answer.options)
+            if chunk is None or (theirs, plain.normalize_seed(answer.seed)) != (profile, self.seed):
+                with self.boot(theirs, answer.seed) as generator:
                     chunk = generator.chunk(answer.x, answer.y)
             yield self.compare_answer(answer, chunk)
         if not profile.spec.known_answer:
@@ -155,7 +160,8 @@ class _Run:
             if facts[key] != wanted
         ]
         outcome: Outcome = "ok" if not wrong else "warning" if answer.warn else "FAILED"
-        title = f"seed {answer.seed}, chunk ({answer.x}, {answer.y})"
+        options = "".join(f", {name}={value}" for name, value in answer.options.items())
+        title = f"seed {answer.seed}{options}, chunk ({answer.x}, {answer.y})"
         return self.found(outcome, title + "".join(wrong))
 
 
