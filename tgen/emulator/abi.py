@@ -4,7 +4,7 @@ import math
 import numbers
 import operator
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -38,11 +38,10 @@ Argument = int | float | Int64 | Float32
 class Frame(NamedTuple):
     """A call's arguments, in their places."""
 
-    ecx: int
-    edx: int
+    registers: Mapping[str, int]
     stack: bytes
-    popped: int
-    """How many bytes of `stack` the callee removes."""
+    popped: int | None
+    """How many bytes of `stack` the callee removes; None where any number will do."""
 
 
 def check_choice(what: str, value: str, choices: object) -> None:
@@ -97,7 +96,7 @@ def build_frame(convention: Convention, this: int | None, arguments: Sequence[Ar
     chosen = in_registers(convention, [not isinstance(v, Int64 | Float32 | float) for v in values])
     ecx, edx, *_ = [int.from_bytes(packed[index], "little") for index in chosen] + [0, 0]
     stack = b"".join(data for index, data in enumerate(packed) if index not in chosen)
-    return Frame(ecx, edx, stack, 0 if convention == "cdecl" else len(stack))
+    return Frame({"ecx": ecx, "edx": edx}, stack, 0 if convention == "cdecl" else len(stack))
 
 
 def integer_result(kind: str, eax: int, edx: int) -> int:

@@ -4,8 +4,10 @@ It belongs to no engine. The loader builds a process here, and snapshots are tak
 engine either runs on these very pages, as a `Cpu`, or on its own copy of a snapshot.
 """
 
+import copy
 import mmap
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Protocol
 
@@ -26,6 +28,14 @@ class Pages:
         """Which pages may hold something other than zeros."""
         self.changed = np.zeros(region.size // PAGE, bool)
         """Which were written since the last capture or restore."""
+        self.holds_code = Rights.EXECUTE in region.rights
+        """Whether a `Cpu` may have translated some of it."""
+
+    def with_rights(self, rights: Rights) -> "Pages":
+        """The same memory, not a copy."""
+        other = copy.copy(self)
+        other.region = replace(self.region, rights=rights)
+        return other
 
     def copy_from(self, other: "Pages", chosen: NDArray[np.bool_]) -> None:
         for start, end in runs(chosen):
@@ -52,6 +62,8 @@ class AddressSpace:
 
     def __init__(self) -> None:
         self.cpus: list[Cpu] = []
+        self.runs_data = False
+        """Whether all memory is executable whatever its rights, as for programs older than NX."""
         self.clear()
 
     def clear(self) -> None:
@@ -65,6 +77,9 @@ class AddressSpace:
         for cpu in self.cpus:
             cpu.attach(self._pages[region])
 
+    def pages_at(self, address: int) -> Pages | None:
+        return next((pages for region, pages in self._pages.items() if address in region), None)
+
     def read(self, address: int, size: int) -> NDArray[np.uint8]:
         parts = [
             self._pages[region].array[offset : offset + length]
@@ -77,7 +92,7 @@ class AddressSpace:
             pages, done = self._pages[region], region.start + offset - address
             pages.view[offset : offset + length] = data[done : done + length]
             pages.changed[offset // PAGE : (offset + length - 1) // PAGE + 1] = True
-            if Rights.EXECUTE in region.rights:
+            if pages.holds_code:
                 for cpu in self.cpus:
                     cpu.forget_code(address + done, address + done + length)
 
@@ -88,11 +103,11 @@ class AddressSpace:
         for cpu in self.cpus:
             cpu.mark_changed(self._pages.values())
         image = tuple(Pages(region) for region in self.regions)
-        for copy in image:
-            live = self._pages[copy.region]
+        for saved in image:
+            live = self._pages[saved.region]
             live.used |= live.changed
             live.changed[:] = False
-            copy.copy_from(live, live.used)
+            saved.copy_from(live, live.used)
         self._baseline = image
         return image
 
@@ -112,7 +127,7 @@ class AddressSpace:
                 live.changed |= live.used | saved.used
             if live.changed.any():
                 live.copy_from(saved, live.changed)
-                if Rights.EXECUTE in region.rights:
+                if live.holds_code:
                     for cpu, (start, end) in product(self.cpus, runs(live.changed)):
                         cpu.forget_code(region.start + start, region.start + end)
                 live.changed[:] = False

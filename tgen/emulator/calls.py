@@ -58,11 +58,11 @@ class Caller:
             raise guest_fault(FaultKind.STACK_OVERFLOW, detail)
         self._machine.write(arguments - 4, struct.pack("<I", RETURN) + frame.stack)
         start = self._gate.entry(self.engine, address)
-        registers = Registers(ecx=frame.ecx, edx=frame.edx, esp=arguments - 4, eip=start)
+        registers = Registers(**frame.registers, esp=arguments - 4, eip=start)
         while shim := self._run(registers):
             registers = self._serve(shim)
         popped = self.registers.esp - arguments
-        if popped != frame.popped:
+        if frame.popped not in (popped, None):
             raise guest_fault(
                 FaultKind.STACK_IMBALANCE,
                 f"the function at {address:#x} removed {popped} bytes of "

@@ -3,7 +3,9 @@
 import functools
 import struct
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import product
 
 import unicorn
 from unicorn import Uc, UcError, x86_const
@@ -18,6 +20,16 @@ from tgen.emulator.engines.unicorn.watchdog import Watchdog
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, rights_at
 
 _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]
+_FLOAT_REGISTERS = [
+    getattr(x86_const, f"UC_X86_REG_{name}")
+    for name in (
+        "FPCW",
+        "FPSW",
+        "FPTAG",
+        "MXCSR",
+        *map("".join, product(("FP", "XMM"), "01234567")),
+    )
+]
 _SYSTEM_PAGE = Region(0x7FFF_F000, PAGE, CODE, "descriptors")
 _KERNEL_DATA, _USER_CODE, _USER_DATA, _THREAD = 0x10, 0x1B, 0x23, 0x3B  # as on Windows
 _CR0_PAGING, _CR4_PAE_AND_SSE, _EFER, _EFER_NO_EXECUTE = 0x8001_0001, 0x620, 0xC000_0080, 1 << 11
@@ -100,6 +112,7 @@ class UnicornEngine:
         self._uc.mem_map_ptr(region.start, region.size, region.rights, pages.array.ctypes.data)
 
     def attach(self, pages: Pages) -> None:
+        pages.holds_code = Rights.EXECUTE in pages.region.rights
         self._share(pages)
         self._tables.map(pages.region)
 
@@ -135,10 +148,27 @@ class UnicornEngine:
         if stop.vector == Vector.PAGE_FAULT:
             address = self._uc.reg_read(x86_const.UC_X86_REG_CR2)
             stop = Stop(stop.vector, stop.registers, address, self._access(stop.registers, address))
+        if stop.access == "execute" and self._allow_execution(stop.address):
+            return self.run(stop.registers, deadline)
         if stop.vector != Vector.BREAKPOINT:
             # Unicorn remembers the exception, and would make the next one a double fault.
             self._uc.context_restore(self._fresh_cpu)
         return stop
+
+    def _allow_execution(self, address: int) -> bool:
+        """Where data may run, it is executable only once it does, since that slows every store."""
+        pages = self._space.pages_at(address)
+        if not self._space.runs_data or pages is None or pages.holds_code:
+            return False
+        pages.holds_code, region = True, pages.region
+        self._uc.mem_protect(region.start, region.size, region.rights | Rights.EXECUTE)
+        self._tables.allow_execution(region)
+        floats = [(register, self._uc.reg_read(register)) for register in _FLOAT_REGISTERS]
+        self._uc.context_restore(self._fresh_cpu)  # forgets the exception
+        for register, value in floats:
+            self._uc.reg_write(register, value)
+        self._flush_tlb()
+        return True
 
     def _note_stop(self, vector: int, overshoot: int = 0) -> None:
         """`overshoot` is how far EIP has already moved past the instruction."""
@@ -193,6 +223,21 @@ class UnicornEngine:
         self._hook(address, callback)
         if Rights.EXECUTE in rights_at(self._space.regions, address):
             self.forget_code(address, address + 1)
+
+    @contextmanager
+    def diverting(self, address: int, to: int) -> Iterator[None]:
+        """Send the guest elsewhere when it reaches `address`, with no change to its code."""
+        active = True
+
+        def divert(_: Registers) -> None:
+            if active:
+                self._uc.reg_write(x86_const.UC_X86_REG_EIP, to)
+
+        self.watch(address, divert)
+        try:
+            yield
+        finally:
+            active = False
 
     def _hook(self, address: int, callback: Callable[[Registers], None]) -> None:
         def reached(*_: object) -> None:

@@ -38,6 +38,9 @@ class PageTables:
         addresses = np.arange(region.start, region.end, PAGE, dtype=np.uint64)
         self._of(region)[:] = addresses | np.uint64(flags)
 
+    def allow_execution(self, region: Region) -> None:
+        self._of(region)[:] &= ~np.uint64(_NO_EXECUTE)
+
     def take_dirty(self, region: Region) -> NDArray[np.bool_]:
         """Which pages the guest wrote since the last call. Flush the TLB afterwards."""
         low_bytes = self._of(region).view(np.uint8)[::8]
