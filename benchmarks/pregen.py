@@ -19,10 +19,10 @@ import psutil
 from benchmarks.report import Row, report
 from tests.cluster import dask_cluster
 from tgen.generator import Profile
+from tgen.jobs.runner import Filler
 from tgen.terrain import tgc
 from tgen.terrain.areas import Area, Rect
 from tgen.world import Service, Settings
-from tgen.world.jobs.runner import Filler
 
 GUESTS = Path(__file__).resolve().parents[1] / "tests" / "guests"
 HOME = 32803
@@ -73,7 +73,7 @@ def scaling(folder: Path) -> Iterator[Row]:
 
 
 def cluster(folder: Path) -> Iterator[Row]:
-    from tgen.world.jobs.cluster import ClusterFiller
+    from tgen.jobs.cluster import ClusterFiller
 
     rows, length = 2, 24
     with ExitStack() as stack:
@@ -84,7 +84,7 @@ def cluster(folder: Path) -> Iterator[Row]:
         dask = stack.enter_context(dask_cluster(folder))
         for name in ("first", "second"):
             stack.enter_context(dask.worker(name, os.environ))
-        filler = ClusterFiller(dask.address, remote.settings, remote.world(), None)
+        filler = ClusterFiller(dask.address, remote.backend, remote.world().source(None).world)
         stack.enter_context(filler)
         timed_job(local, strip(-1, 4))
         timed_job(remote, strip(-1, 4), filler)

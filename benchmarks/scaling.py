@@ -22,9 +22,11 @@ import psutil
 
 from benchmarks.report import Row, report
 from tests import pe_files
+from tests.dumps import make_dump
 from tests.server import Server, serve
 from tests.support import GUESTS
 from tgen import World
+from tgen.dumps import Dumps
 from tgen.emulator import Machine, choose_engine
 from tgen.generator import Generator, load_profile
 from tgen.generator.layouts.zone import read_zone
@@ -35,7 +37,6 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.chunk_list import read_chunk_list
 from tgen.terrain.export import Source, export_area
 from tgen.world import Service, Settings
-from tgen.world.dumps import Dumps
 
 GRID = GUESTS / "grid" / "grid.toml"
 MOST = 20
@@ -216,22 +217,22 @@ def booted_seeds(bench: Bench, count: int) -> Work:
 
 def dump(bench: Bench, mib: int) -> Work:
     world, dumps = bench.world(bench.filled_heap(mib)), Dumps(bench.folder, 1 << 30)
-    return lambda: dumps.delete(dumps.create(world, 0, 0).id)
+    return lambda: dumps.delete(make_dump(dumps, world, 0, 0).id)
 
 
 def memory_range(bench: Bench, kib: int) -> Work:
     dumps = Dumps(bench.folder, 1 << 30)
-    made = dumps.create(bench.world(bench.filled_heap(16)), 0, 0)
+    made = make_dump(dumps, bench.world(bench.filled_heap(16)), 0, 0)
     return lambda: dumps.read_memory(made.id, made.heap_address, kib * KIB)
 
 
 def dumps_kept(bench: Bench, count: int) -> Work:
     world, dumps = bench.world(GRID), Dumps(bench.folder, 1 << 30)
     for _ in range(count):
-        dumps.create(world, 0, 0)
+        make_dump(dumps, world, 0, 0)
 
     def add_and_list() -> None:
-        dumps.create(world, 0, 0)
+        make_dump(dumps, world, 0, 0)
         dumps.delete(dumps.list()[0].id)
 
     return add_and_list

@@ -21,7 +21,6 @@ def _private_folders(tmp_path_factory):
         patch.setenv("XDG_DATA_HOME", str(home))
         patch.setenv("TGEN_STORE", str(home / "store"))
         patch.setenv("TGEN_DUMPS", str(home / "dumps"))
-        patch.setenv("TGEN_NICE", "0")  # or workers starve while other tests run
         yield
 
 

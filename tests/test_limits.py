@@ -11,6 +11,7 @@ from contextlib import suppress
 from pkgutil import resolve_name
 
 import pytest
+from tgen_api import ServerSettings
 
 from tests import pe_files
 from tests.api.checks import begin_request, problem
@@ -80,9 +81,9 @@ SOURCES = {
         "terrain.chunk_list:_MOST_LINES_IN_A_ROW",
     ],
     "A job": ["JOB_CHUNKS"],
-    "Tries of a chunk in a job": ["world.jobs.runner:ATTEMPTS"],
-    "Finished jobs kept": ["world.jobs.table:FINISHED_JOBS_KEPT"],
-    "Failures listed in a job": ["world.jobs.job:FAILURES_KEPT"],
+    "Tries of a chunk in a job": ["jobs.runner:ATTEMPTS"],
+    "Finished jobs kept": ["jobs.table:FINISHED_JOBS_KEPT"],
+    "Failures listed in a job": ["jobs.job:FAILURES_KEPT"],
     "Any export": ["EXPORT_CHUNKS"],
     "A picture or a heightmap": ["terrain.export.canvas:MAX_SIDE"],
     "A heightmap for an engine": [4097, 8129],  # the engines' own; tests/terrain holds them
@@ -99,16 +100,24 @@ SOURCES = {
     "A request's body": ["REQUEST_BODY_BYTES"],
     "Chunks that requests wait for": [default(Settings, "queue")],
     "Workers": [most(Settings, "workers")],
-    "Workers that one chunk may kill": ["world.pool:ATTEMPTS"],
+    "Workers that one chunk may kill": ["workers.pool:ATTEMPTS"],
     "Booted seeds in a worker": [default(Settings, "booted_seeds")],
+    "Time before a failed boot is tried again": ["workers.pool:FAILED_BOOT_SECONDS"],
+    "Connections": [default(ServerSettings, "connections")],
+    "A silent or stalled client": [default(ServerSettings, "client_timeout")],
+    "Memory for encoding files and tiles": [default(Settings, "encode_memory")],
+    "Time for encoding, and for a step of post-processing": [
+        "sources.encoder:SECONDS",
+        "sources.processed:SECONDS",
+    ],
     "Dump quota": [default(Settings, "dump_quota")],
-    "Dumps running or waiting": ["world.dumps:_MOST_WAITING"],
+    "Dumps running or waiting": ["dumps.folder:_MOST_WAITING"],
     "A memory range": ["MEMORY_RANGE_BYTES"],
     "A disassembly": ["emulator.debug.disassembly:MOST_INSTRUCTIONS"],
     "Translated code in a machine": ["TRANSLATION_BYTES"],
-    "Cache of encoded chunks": [resolve_name("tgen_api.encoding:CACHE_BYTES")],
-    "Cache of map tiles": ["world.tiles.tiler:MEMORY_BYTES"],
-    "Cache of neighbours for erosion": ["world.post:_CACHE_BYTES"],
+    "Cache of encoded chunks": ["sources.encoder:CACHE_BYTES"],
+    "Cache of map tiles": ["tiles.tiler:MEMORY_BYTES"],
+    "Cache of neighbours for erosion": ["sources.processed:CACHE_BYTES"],
 }
 
 

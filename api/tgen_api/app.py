@@ -6,19 +6,19 @@ from fastapi import FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
+from tgen.dumps import Dumps
+from tgen.generator.sources import ChangeGuard
+from tgen.tiles import Tiler
 from tgen.world import Service
-from tgen.world.dumps import Dumps
-from tgen_api.addressing import Normalize
-from tgen_api.compression import CompressText
-from tgen_api.encoding import Encoder
-from tgen_api.fetching import Fetcher
 from tgen_api.map import router as map_router
 from tgen_api.metrics import Metrics
-from tgen_api.observing import Observe
+from tgen_api.middleware.address import Normalize
+from tgen_api.middleware.compression import CompressText
+from tgen_api.middleware.observer import Observe
+from tgen_api.middleware.shortcut import ChunkShortcut
 from tgen_api.problems import HANDLERS
 from tgen_api.routes import chunks, dumps, jobs, status
 from tgen_api.settings import ServerSettings
-from tgen_api.shortcut import StoredChunkShortcut
 
 
 def create_app(service: Service, settings: ServerSettings) -> FastAPI:
@@ -35,15 +35,17 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
             *_cors(settings.cors_origins),
             Middleware(Normalize, settings.root_path),
             Middleware(Observe, settings, metrics),
-            Middleware(StoredChunkShortcut),
+            Middleware(ChunkShortcut),
             Middleware(CompressText),
         ],
     )
     app.state.service = service
     app.state.settings = settings
     app.state.metrics = metrics
-    app.state.fetcher = Fetcher(remote=service.store.is_remote)
-    app.state.encoder = Encoder(most_waiting=settings.queue)
+    app.state.tiler = Tiler(service.backend)
+    app.state.guards = {
+        name: ChangeGuard([each.binary, *each.data]) for name, each in service.profiles.items()
+    }
     app.state.dumps = Dumps(settings.dumps, settings.dump_quota)
     for router in (chunks.router, status.router, jobs.router, dumps.router, map_router):
         app.include_router(router)

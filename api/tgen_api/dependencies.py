@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from tgen.world import Service, World
+from tgen.sources.stored import Stored
+from tgen.world import Service
 
 ChunkX = Annotated[int, Path(description="The chunk's x.", examples=[32803])]
 ChunkY = Annotated[int, Path(description="The chunk's y.", examples=[32803])]
@@ -32,14 +33,11 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def _world(request: Request, profile: ProfileName = None, seed: Seed = None) -> World:
-    return (await _service(request)).world(profile or None, seed)
-
-
-async def _post(post: PostName = None) -> str | None:
-    return post or None
+async def _source(
+    request: Request, profile: ProfileName = None, seed: Seed = None, post: PostName = None
+) -> Stored:
+    return (await _service(request)).world(profile or None, seed).source(post or None)
 
 
 ServiceDep = Annotated[Service, Depends(_service)]
-WorldDep = Annotated[World, Depends(_world)]
-PostDep = Annotated[str | None, Depends(_post)]
+SourceDep = Annotated[Stored, Depends(_source)]

@@ -18,6 +18,7 @@ _GAUGES = (
 )
 _COUNTERS = (
     ("generated", "tgen_chunks_generated", "Chunks that a guest made."),
+    ("boots", "tgen_guest_boots", "Boots that were tried."),
     ("faults", "tgen_guest_faults", "Generations that ended in a fault."),
     ("timeouts", "tgen_guest_timeouts", "Generations that ran out of time."),
     ("replaced", "tgen_workers_replaced", "Workers that died or hung."),

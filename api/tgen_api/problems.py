@@ -10,10 +10,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
+from tgen.dumps import DumpQuotaError, NotInDumpError, UnknownDumpError
 from tgen.emulator import FaultKind, GuestFault
 from tgen.errors import InputError, LimitError, OutsideWorldError, TgenError
 from tgen.world import BusyError, ClosedError, JobStateError, NotFoundError, StoreError
-from tgen.world.dumps import DumpQuotaError, NotInDumpError, UnknownDumpError
 from tgen_api.access import has_token
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def problem_response(
     return Response(body, status, headers, MEDIA_TYPE)
 
 
-async def _tgen_error(request: Request, error: TgenError) -> Response:
+async def tgen_error(request: Request, error: TgenError) -> Response:
     if isinstance(error, GuestFault):
         return _guest_fault(request, error)
     status, detail = STATUSES.get(type(error), 500), str(error)
@@ -94,7 +94,7 @@ def _guest_fault(request: Request, fault: GuestFault) -> Response:
     log.error("%s", fault.report or fault)
     return problem_response(
         504 if fault.kind is FaultKind.TIMEOUT else 500,
-        fault.cause,
+        " ".join([fault.cause, *getattr(fault, "__notes__", ())]),
         fault=fault.kind.value,
         report=fault.report if has_token(request) else None,
     )
@@ -127,7 +127,7 @@ def _mistake(error: Mapping[str, Any]) -> str:
 
 
 HANDLERS: dict[Any, Any] = {
-    TgenError: _tgen_error,
+    TgenError: tgen_error,
     HTTPException: _http_error,
     RequestValidationError: _invalid_request,
 }

@@ -20,8 +20,10 @@ class ServerSettings(Settings):
     max_age: int = Field(3600, ge=0)
     """Seconds for which a client may use a chunk without asking again."""
     access_log: bool = True
-    nice: int = Field(19, ge=0, le=19)
-    """Workers give way to the server, so that stored chunks stay quick during a job."""
+    connections: int = Field(1024, ge=8, le=1 << 20)
+    """The most that are open at once, if the limit on open files allows."""
+    client_timeout: float = Field(20, gt=0, le=86_400)
+    """Seconds for which a client may be silent or stalled."""
 
     @field_validator("token")
     @classmethod

@@ -1,7 +1,6 @@
 """python -m benchmarks.faults [--scale 0.1] [SCENARIO ...]. Linux only. Exits 1 on any fault."""
 
 import argparse
-import os
 import random
 import signal
 import sys
@@ -39,7 +38,6 @@ def main() -> int:
         others = " ".join(name for name in names if name not in NEED_MOUNTS)
         parser.error(f"the disk scenarios cannot mount a tmpfs ({refusal}). Try: {others}")
     adopt_orphans()
-    os.environ.setdefault("TGEN_NICE", "0")  # Or the workers starve beside other programs.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Cleans up, as Ctrl-C does.
 
     rows: list[Row] = []

@@ -65,7 +65,7 @@ def outside_docker(service, folder):
         env[name] = str(folder / volume["target"].lstrip("/"))
         Path(env[name]).mkdir(exist_ok=True)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    here = {"TGEN_HOST": "127.0.0.1", "TGEN_PORT": "0", "TGEN_NICE": "0", "PATH": path}
+    here = {"TGEN_HOST": "127.0.0.1", "TGEN_PORT": "0", "PATH": path}
     return PLAIN_ENVIRONMENT | env | here
 
 

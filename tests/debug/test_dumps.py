@@ -9,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from minidump.minidumpfile import MinidumpFile
 
+from tests.dumps import make_dump
 from tests.support import DATA, GUESTS
 from tgen import limits
+from tgen.dumps import DumpQuotaError, Dumps, NotInDumpError, UnknownDumpError
 from tgen.emulator import Machine, read_image
 from tgen.emulator.debug.dump_reader import DamagedDumpError, DumpReader
 from tgen.emulator.debug.minidump import Minidump
 from tgen.errors import LimitError, OutsideWorldError
 from tgen.world import Service, Settings, StoreError
-from tgen.world.dumps import DumpQuotaError, Dumps, NotInDumpError, UnknownDumpError
 
 PROFILES = [GUESTS / "grid" / "grid.toml", GUESTS / "mishaps" / "mishaps.toml"]
 NULL_WRITE, HANG, BAD_POINTER, FAULTING_SEED = 65001, 65002, 65005, 666
@@ -53,7 +54,7 @@ def parse(dumps):
 
 def test_a_dump_among_other_requests_holds_its_chunk(world, dumps, parse):
     others = [world.request(x, 0) for x in range(60)]
-    info = dumps.create(world, 3, 4, raw_heap=True)
+    info = make_dump(dumps, world, 3, 4, raw_heap=True)
     assert all(each.result() for each in others)
     values = world.chunk(3, 4).values.tobytes()
     memory = parse(info).get_reader()
@@ -66,7 +67,7 @@ def test_a_dump_among_other_requests_holds_its_chunk(world, dumps, parse):
 
 
 def test_a_debugger_finds_the_modules_the_thread_and_the_rights(world, dumps, parse):
-    info = dumps.create(world, 3, 4)
+    info = make_dump(dumps, world, 3, 4)
     dump, image = parse(info), read_image(GUESTS / "grid" / "grid.dll")
     assert dump.sysinfo.ProcessorArchitecture.name == "INTEL"
     assert [each.name for each in dump.modules.modules] == ["grid.dll", "runtime.dll"]
@@ -84,7 +85,7 @@ def test_a_debugger_finds_the_modules_the_thread_and_the_rights(world, dumps, pa
 
 
 def test_after_a_fault_the_dump_holds_the_faulting_state(service, dumps, parse):
-    info = dumps.create(service.world("mishaps"), 2, 40)
+    info = make_dump(dumps, service.world("mishaps"), 2, 40)
     dump = parse(info)
     (exception,) = dump.exception.exception_records
     record, context = exception.ExceptionRecord, dump.threads.threads[0].ContextObject
@@ -102,7 +103,7 @@ def test_after_a_fault_the_dump_holds_the_faulting_state(service, dumps, parse):
     [(1, HANG, "Time-out"), (1, BAD_POINTER, "Bad result"), (FAULTING_SEED, 0, "boot\nNull write")],
 )
 def test_hangs_bad_results_and_failed_boots_are_dumped_too(service, dumps, parse, seed, x, words):
-    info = dumps.create(service.world("grid", seed), x, 0)
+    info = make_dump(dumps, service.world("grid", seed), x, 0)
     assert words in info.report
     assert parse(info).exception and dumps.disassemble(info.id, count=1)
 
@@ -125,7 +126,7 @@ def test_zeros_that_were_allocated_and_stray_writes_are_kept(tmp_path):
 
 
 def test_ranges_cross_sections_and_stop_at_gaps(world, dumps):
-    info, image = dumps.create(world, 0, 0), read_image(GUESTS / "grid" / "grid.dll")
+    info, image = make_dump(dumps, world, 0, 0), read_image(GUESTS / "grid" / "grid.dll")
     base, code = image.preferred_base, image.sections[0]
     whole = dumps.read_memory(info.id, base, image.size)
     assert whole.startswith(b"MZ") and whole[code.offset :].startswith(code.content)
@@ -144,17 +145,17 @@ def test_ranges_cross_sections_and_stop_at_gaps(world, dumps):
 
 
 def test_the_quota_refuses_and_deleting_makes_room(world, dumps, tmp_path):
-    folder, first = tmp_path / "dumps", dumps.create(world, 0, 0, raw_heap=True)
+    folder, first = tmp_path / "dumps", make_dump(dumps, world, 0, 0, raw_heap=True)
     assert first.size == sum(path.stat().st_size for path in folder.iterdir())
     tight = Dumps(folder, int(2.5 * first.size))
     with ThreadPoolExecutor(3) as threads:
-        tries = [threads.submit(tight.create, world, x, 0) for x in range(3)]
+        tries = [threads.submit(make_dump, tight, world, x, 0) for x in range(3)]
     assert [type(each.exception()) for each in tries].count(DumpQuotaError) == 2
     second, oldest = tight.list()
     assert oldest == first
     tight.delete(first.id)
     assert [path.name for path in folder.iterdir()] == [f"{second.id}.dmp"]
-    assert tight.create(world, 9, 9).x == 9
+    assert make_dump(tight, world, 9, 9).x == 9
     with pytest.raises(UnknownDumpError, match="raw heap"):
         tight.heap_path(second.id)
 
@@ -172,7 +173,7 @@ def test_an_id_never_reaches_another_file(tmp_path, dumps, name):
 
 
 def test_a_damaged_dump_is_named_and_can_be_deleted(world, dumps):
-    info = dumps.create(world, 0, 0)
+    info = make_dump(dumps, world, 0, 0)
     path = dumps.path(info.id)
     whole = path.read_bytes()
     newer = whole.replace(b'{"format":1', b'{"format":2')
@@ -191,11 +192,11 @@ def test_failures_leave_nothing_and_old_leftovers_go(world, dumps, tmp_path):
         folder.mkdir(parents=True)
     os.utime(abandoned, (0, 0))
     with pytest.raises(OutsideWorldError):
-        dumps.create(world, -1, 0)
+        make_dump(dumps, world, -1, 0)
     assert list((tmp_path / "dumps").iterdir()) == [recent]
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="TGEN_DUMPS"):
-        Dumps(tmp_path / "file", 10**9).create(world, 0, 0)
+        make_dump(Dumps(tmp_path / "file", 10**9), world, 0, 0)
 
 
 def test_a_dump_of_format_1_still_reads(tmp_path):

@@ -6,12 +6,12 @@ import pytest
 from tgen_api.map.static_copy import export_map
 
 from tests.map.browsing import CENTRE
-from tests.map.worlds import HOSTILE, NULL_WRITE, SEED, hills_height
+from tests.map.worlds import HOSTILE, NULL_WRITE, SEED, hills_height, tile_of
 from tests.support import need_module, run_tgen
 from tgen import World
 from tgen.errors import InputError, TgenError
 from tgen.terrain.areas import Rect
-from tgen.world.tiles import Layer, Tile, Tiler
+from tgen.tiles import Layer, Tile, Tiler
 
 expect = need_module("playwright.sync_api").expect
 
@@ -46,12 +46,12 @@ def host(site):
 
 
 def test_its_tiles_are_the_servers(site, world):
-    tiler = Tiler(build_seconds=600)
+    tiler = Tiler(world.backend, build_seconds=600)
     for z in (16, 14, 13, 7, 0):
         tile = Tile(16, 41, 41).ancestor(z)
         for layer in Layer:
             path = site / "maps/one/tiles" / layer / "{}/{}/{}.png".format(*tile)
-            assert path.read_bytes() == tiler.request(world, tile, layer=layer).result().png
+            assert path.read_bytes() == tile_of(world, *tile, tiler, layer=layer).png
 
 
 def test_a_plain_file_host_serves_it(host, visit):

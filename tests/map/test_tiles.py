@@ -1,15 +1,17 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
-from tests.map.worlds import NULL_WRITE, hills_height, hills_profile, pixels_of
+from tests.map.worlds import NULL_WRITE, hills_height, hills_profile, pixels_of, tile_of
 from tests.neural import models
 from tests.server import wait_until
 from tgen import World
 from tgen.errors import OutsideWorldError
 from tgen.terrain.areas import Rect
 from tgen.terrain.picture import shade, top_view
+from tgen.tiles import Layer, Tiler, TileState
 from tgen.world import Service, Settings
-from tgen.world.tiles import Layer, Tile, Tiler, TileState
 
 SIZES = (1, 3, 16, 64, 100, 256, 300)
 
@@ -29,10 +31,6 @@ def service(tmp_path_factory):
 def world(service, request):
     """Small chunks, in a world of this test's own."""
     return service.world("hills-64", seed=1000 + request.node.location[1])
-
-
-def tile_of(world, z, x, y, tiler=None, **options):
-    return (tiler or Tiler(build_seconds=600)).request(world, Tile(z, x, y), **options).result()
 
 
 def store(world, *rect):
@@ -80,7 +78,7 @@ def test_farther_tiles_are_cut_from_one_seamless_picture(service, z):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_every_zoom_shows_any_chunk_size(service, size):
-    world, tiler = service.world(f"hills-{size}"), Tiler(build_seconds=600)
+    world, tiler = service.world(f"hills-{size}"), Tiler(service.backend, build_seconds=600)
     world.chunk(40, 70)
     for z in (14, 9, 0):
         shift = 16 - z
@@ -129,14 +127,14 @@ def test_a_far_tile_generates_nothing_and_shows_what_is_stored(service, world):
 
 
 def test_a_far_tile_follows_the_store(service, world):
-    tiler = Tiler(build_seconds=600)
+    tiler = Tiler(service.backend, build_seconds=600)
     assert not chunks_shown(tile_of(world, 13, 2, 1, tiler), 8).any()
     for count, x in enumerate((16, 17, 23), start=1):
         world.chunk(x, 9)
         wait_until(lambda n=count: chunks_shown(tile_of(world, 13, 2, 1, tiler), 8).sum() == n)
 
     updated = tile_of(world, 13, 2, 1, tiler)
-    world.store.objects.remove(f"{world.key()}/tiles-1")
+    world.store.objects.remove(f"{world.key()}/tiles-2")
     assert tile_of(world, 13, 2, 1) == updated
 
 
@@ -145,7 +143,9 @@ def test_far_tiles_are_kept_in_the_store(world, monkeypatch):
     first = tile_of(world, 12, 1, 0)
     assert len(kept_files(world)) == 4
 
-    monkeypatch.setattr(world, "stored", lambda *_, **__: pytest.fail("a chunk was read again"))
+    monkeypatch.setattr(
+        world.store, "read_chunk", lambda *_, **__: pytest.fail("a chunk was read again")
+    )
     assert tile_of(world, 12, 1, 0) == first
 
 
@@ -163,7 +163,7 @@ def test_a_damaged_far_tile_is_drawn_again(world, damage):
 
 
 def test_a_damaged_chunk_is_drawn_once_it_has_been_made_again(world):
-    tiler = Tiler(build_seconds=600)
+    tiler = Tiler(world.backend, build_seconds=600)
     store(world, 16, 8, 17, 8)
     [name] = [name for name, _ in world.store.objects.walk(world.key()) if "17_8" in name]
     world.store.objects.write(name, b"damaged")
@@ -176,14 +176,14 @@ def test_a_damaged_chunk_is_drawn_once_it_has_been_made_again(world):
 
 def test_a_store_that_takes_no_tiles_still_gets_its_map(world):
     store(world, 16, 8, 17, 8)
-    world.store.write_file(world.key(), "tiles-1", b"a file where the folder belongs")
+    world.store.write_file(world.key(), "tiles-2", b"a file where the folder belongs")
 
     assert chunks_shown(tile_of(world, 13, 2, 1), 8).sum() == 2
 
 
 def test_a_long_build_is_given_out_in_steps(world):
     store(world, 16, 8, 21, 9)
-    hasty = Tiler(build_seconds=0)
+    hasty = Tiler(world.backend, build_seconds=0)
 
     pictures = [tile_of(world, 13, 2, 1, hasty) for _ in range(3)]
 
@@ -207,7 +207,7 @@ def test_a_world_with_edges_and_negative_chunks(service):
 
 
 def test_a_failed_chunk_is_red_and_spares_its_neighbours(service, world):
-    tiler = Tiler()
+    tiler = Tiler(service.backend)
     picture = tile_of(world, 15, NULL_WRITE // 2, 5, tiler)
     faults = service.stats().faults
 
@@ -228,9 +228,10 @@ def test_a_chunk_that_its_model_fails_on_is_red_too(tmp_path):
 
 
 def test_a_column_is_read_only_where_its_chunk_is_stored(service):
-    world, tiler = service.world("hills-100"), Tiler()
-    assert tiler.column(world, 90_007, 1_242) is None
+    world, tiler = service.world("hills-100"), Tiler(service.backend)
+    read = partial(tiler.column, world.source(None), 90_007, 1_242)
+    assert world.backend.loop.run(read) is None
 
     world.chunk(900, 12)
 
-    assert tiler.column(world, 90_007, 1_242).height == hills_height(90_007, 1_242)
+    assert world.backend.loop.run(read).height == hills_height(90_007, 1_242)

@@ -2,12 +2,14 @@
 
 import io
 import json
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from tests.support import GUESTS
 from tgen.terrain import BlockType, Chunk, Spawn
+from tgen.tiles import Layer, Tile, Tiler
 
 SEED = 26879
 NULL_WRITE, SLOW = 65001, 65004
@@ -71,6 +73,12 @@ def landmark_chunk():
         blocks=blocks.reshape(-1, 4),
         spawns=(creature,),
     )
+
+
+def tile_of(world, z, x, y, tiler=None, post=None, layer=Layer.COLOUR):
+    tiler = tiler or Tiler(world.backend, build_seconds=600)
+    draw = partial(tiler.picture, world.source(post), Tile(z, x, y), layer)
+    return world.backend.loop.run(draw, world.backend.request())
 
 
 def pixels_of(png):

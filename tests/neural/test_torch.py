@@ -81,10 +81,10 @@ def test_a_gpu_that_does_not_work_is_passed_over_or_explained(monkeypatch, caplo
     if fault == "does not load":
         monkeypatch.setitem(sys.modules, "torch", None)
 
-    assert type(load_model(ERODE, ERODE.read_bytes(), "auto", 1)) is Model
+    assert type(load_model(ERODE, ERODE.read_bytes(), "auto")) is Model
     assert fault in caplog.text
     with pytest.raises(DeviceError, match=f"{fault}.*--device cpu"):
-        load_model(ERODE, ERODE.read_bytes(), "cuda", 1)
+        load_model(ERODE, ERODE.read_bytes(), "cuda")
 
 
 def test_the_gpu_check_needs_three_packages_alone():

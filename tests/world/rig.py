@@ -80,6 +80,7 @@ def occupied(world, folder):
     release = folder / f"release-{time.monotonic_ns()}"
     future = world.run(wait_for_file, release)
     try:
+        wait_until(release.with_suffix(".begun").exists)
         yield
     finally:
         release.touch()
@@ -87,6 +88,7 @@ def occupied(world, folder):
 
 
 def wait_for_file(profile, seed, path):
+    path.with_suffix(".begun").touch()
     wait_until(path.exists, 240)
 
 
@@ -99,9 +101,9 @@ def niceness(profile, seed):
 
 
 def booted_generators(profile, seed):
-    from tgen.world import booted
+    from tgen.workers.child import residents
 
-    return [name[0] for name in booted.names()]
+    return [key for key, _ in residents()]
 
 
 def die(profile, seed):

@@ -50,9 +50,11 @@ def names_in(bucket, prefix):
 
 
 def run_on(cluster, service, area, post=None):
-    from tgen.world.jobs.cluster import ClusterFiller
+    from tgen.jobs.cluster import ClusterFiller
 
-    with ClusterFiller(cluster.address, service.settings, service.world(), post) as filler:
+    with ClusterFiller(
+        cluster.address, service.backend, service.world().source(post).world
+    ) as filler:
         return service.jobs.run(service.world(), area, post, filler=filler)
 
 
@@ -97,7 +99,7 @@ def test_a_bucket_works_as_a_folder_does(bucket, open_service, monkeypatch):
     bucket.put(name, sound[:-1])
     assert world.request(40, 70).result() == bucket.get(name).bytes() == sound
     assert service.stats().damaged == 1
-    monkeypatch.setattr("tgen.world.objects.STORED_BYTES", len(sound) - 1)
+    monkeypatch.setattr("tgen.store.bucket.STORED_BYTES", len(sound) - 1)
     assert world.stored(40, 70) is None
     assert list(world.stored_in(0, 0, 65535, 65535)) == [(40, 70)]
     assert world.store.world_keys() == [world.key()]
@@ -163,12 +165,12 @@ def test_a_lost_scheduler_stops_the_job(cluster, store):
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "nonsense://x", "127.0.0.1:x"])
 def test_a_wrong_address_is_explained(address, service, monkeypatch):
     need_module("distributed")
-    from tgen.world.jobs.cluster import ClusterFiller
+    from tgen.jobs.cluster import ClusterFiller
 
-    monkeypatch.setattr("tgen.world.jobs.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tgen.jobs.cluster.CONNECT_SECONDS", 0.2)
     address = address.format(port=free_ports(1)[0])
     with pytest.raises(ClusterError, match="tcp://HOST:PORT"):
-        ClusterFiller(address, service.settings, service.world(), None)
+        ClusterFiller(address, service.backend, service.world().source(None).world)
 
 
 def test_a_missing_extra_names_its_install_command():

@@ -8,7 +8,7 @@ import pytest
 
 import tgen
 from tests.server import wait_until
-from tests.support import DATA
+from tests.support import DATA, run_tgen
 from tests.world.rig import (
     FAULTING_SEED,
     NULL_WRITE,
@@ -19,13 +19,17 @@ from tests.world.rig import (
 )
 from tgen.terrain.areas import Circle, Listed, Rect
 from tgen.world import JobStateError, NotFoundError, StoreError
-from tgen.world.jobs import Jobs
 
 ENDLESS = Rect(0, 0, 4999, 4999)
 
 
 def counts(job):
     return job.total, job.generated, job.skipped, job.failed
+
+
+def change_record(store, job, change):
+    with closing(sqlite3.connect(f"{store}/jobs.sqlite")) as db, db:
+        db.execute(f"UPDATE jobs SET record = json_set(record, {change}) WHERE id = ?", (job.id,))
 
 
 def until_state(service, job, state):
@@ -47,11 +51,11 @@ def test_the_nearest_chunks_come_first(service):
     world, order = service.world(seed=1), []
 
     class Recording:
-        def fill(self, x, y):
+        async def fill(self, x, y):
             order.append((x - 50) ** 2 + (y - 50) ** 2)
-            return world.fill(x, y)
+            return await world.source(None).fill(x, y)
 
-        window = world.window
+        window = world.source(None).window
 
     service.jobs.run(world, Circle(50, 50, 4), filler=Recording())
     assert len(order) == 49
@@ -120,7 +124,7 @@ def test_pause_resume_and_cancel(open_service, store, tmp_path):
 
 
 def test_a_restarted_server_goes_on_where_it_stopped(open_service, store, monkeypatch):
-    monkeypatch.setattr("tgen.world.jobs.runner.CHECKPOINT_SECONDS", 0.01)
+    monkeypatch.setattr("tgen.jobs.runner.CHECKPOINT_SECONDS", 0.01)
     first = open_service()
     job = first.jobs.create(first.world(), Rect(0, 0, 19, 9))
     first.on_generated.append(lambda _: time.sleep(0.05))
@@ -145,17 +149,91 @@ def test_servers_on_one_list_run_each_job_once(open_service):
     assert sum(server.stats().generated for server in servers) == 80
 
 
-def test_a_server_restarts_jobs_of_a_changed_profile_and_leaves_others(open_service, tmp_path):
-    mine, theirs = copy_of_grid(tmp_path / "mine"), copy_of_grid(tmp_path / "theirs")
-    jobs = []
-    for profile in (theirs, mine):
-        before = open_service(profile=profile)
-        jobs.append(before.jobs.create(before.world(), Rect(0, 0, 1, 1)))
-    mine.write_text(mine.read_text().replace('"x", "y"', '"y", "x"'))
-    after = open_service(profile=mine)
-    after.jobs.start()
-    assert until_state(after, jobs[1], "done").key == after.world().key() != jobs[1].key
-    assert after.jobs.get(jobs[0].id).state == "queued"
+def test_a_server_leaves_jobs_of_other_keys_and_says_so(open_service, tmp_path, store, caplog):
+    profile = copy_of_grid(tmp_path / "guest")
+    server = open_service(profile=profile)
+    profile.write_text(profile.read_text().replace('"x", "y"', '"y", "x"'))
+    edited = open_service(profile=profile)
+    killed = edited.jobs.create(edited.world(), Rect(0, 0, 4, 4))
+    own = server.jobs.create(server.world(), Rect(9, 9, 9, 9))
+    server.jobs.start()
+    until_state(server, own, "done")
+    assert server.jobs.get(killed.id) == killed
+    assert caplog.text.count(f"Job {killed.id} is for another version") == 1
+
+    rerun = edited.jobs.run(edited.world(), Rect(0, 0, 4, 4))
+    assert (rerun.id, rerun.state, counts(rerun)) == (killed.id, "done", (25, 25, 0, 0))
+    assert len(chunk_files(store / edited.world().key())) == 25
+
+
+def test_a_job_is_not_done_while_chunks_that_it_counted_are_gone(open_service, store):
+    service, area = open_service(), Rect(0, 0, 4, 4)
+    job = service.jobs.create(service.world(), area)
+    change_record(store, job, "'$.generated', 20")
+    service.jobs.start()
+    assert until_state(service, job, "done").settled == 25
+    assert stored_places(store) == set(area)
+
+
+def test_a_job_whose_chunks_keep_vanishing_fails(open_service, store):
+    service = open_service()
+    source = service.world().source(None)
+
+    class Forgetful:
+        async def fill(self, x, y):
+            return True
+
+        window = source.window
+
+    job = service.jobs.run(service.world(), Rect(0, 0, 1, 1), filler=Forgetful())
+    assert (job.state, "keep leaving the store" in job.error) == ("failed", True)
+
+
+def test_a_job_that_an_older_server_moved_to_its_own_key_is_no_twin(open_service, store):
+    service, area = open_service(), Rect(0, 0, 1, 1)
+    moved = service.jobs.create(service.world(), area)
+    change_record(store, moved, f"'$.key', '{'0' * 24}'")
+    job = service.jobs.run(service.world(), area)
+    assert job.id != moved.id
+    assert stored_places(store / service.world().key()) == set(area)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "record = json_set(record, '$.total', -1)",
+        "record = json_remove(record, '$.key')",
+        "record = '[1]'",
+        "record = NULL",
+        "record = CAST(x'ff00fe' AS TEXT)",
+        "state = 'resting'",
+        "id = '../x'",
+    ],
+)
+def test_one_invalid_record_costs_no_other_job(open_service, store, damage):
+    service = open_service()
+    first, bad, last = (service.jobs.create(service.world(), Rect(x, 0, x, 0)) for x in range(3))
+    with closing(sqlite3.connect(store / "jobs.sqlite")) as db, db:
+        db.execute(f"UPDATE jobs SET {damage} WHERE id = ?", (bad.id,))
+    before = (store / "jobs.sqlite").read_bytes()
+    listed = run_tgen("jobs", "list", "--store", store)
+    assert first.id in listed.stdout and last.id in listed.stdout
+    assert "is damaged, so it is left out" in listed.stderr
+    assert (store / "jobs.sqlite").read_bytes() == before
+    service.jobs.start()
+    until_state(service, last, "done")
+
+
+@pytest.mark.parametrize("post", [None, "erode"])
+def test_a_world_removed_during_a_job_stays_removed(open_service, store, post):
+    service = open_service()
+    job = service.jobs.create(service.world(), ENDLESS, post)
+    service.jobs.start()
+    wait_until(lambda: service.jobs.get(job.id).generated)
+    removed = run_tgen("store", "remove", "--store", store, service.world().key())
+    assert f"Cancelled job {job.id}" in removed.stdout
+    wait_until(lambda: service.stats().busy == service.stats().queued == 0)
+    assert not (store / service.world().key()).exists()
 
 
 def test_a_version_1_list_is_read_and_taken_up(open_service, store):
@@ -166,6 +244,8 @@ def test_a_version_1_list_is_read_and_taken_up(open_service, store):
     assert (done.state, done.seed, counts(done)) == ("done", 7, (3, 1, 1, 1))
     assert (done.failures[0].x, done.failures[0].cause) == (5, "Null write")
     assert (paused.state, paused.profile, paused.pending) == ("paused", "demo", [(10, 20)])
+    # The sample is older than the released demo.
+    change_record(store, paused, f"'$.key', '{service.world(seed=paused.seed).key()}'")
     service.jobs.start()
     service.jobs.resume(paused.id)
     until_state(service, paused, "done")
@@ -208,15 +288,12 @@ def test_any_damage_leaves_a_usable_list(open_service, store):
 
 
 @pytest.mark.parametrize("nonsense", ["'$.total', 99", "'$.seed', 1e12", "'$.id', 'abc'"])
-def test_a_record_that_is_damaged_but_readable_holds_up_no_other_job(service, nonsense):
-    world = service.world(seed=3)
-    with closing(Jobs(service.settings, service.store, service.world)) as jobs:
-        first, second = (jobs.create(world, Rect(x, 0, x, 0)) for x in (1, 2))
-        with closing(sqlite3.connect(f"{service.store.location}/jobs.sqlite")) as db, db:
-            change = f"UPDATE jobs SET record = json_set(record, {nonsense}) WHERE id = ?"
-            db.execute(change, (first.id,))
-        jobs.start()
-        until_state(service, second, "done")
+def test_a_record_that_is_damaged_but_readable_holds_up_no_other_job(open_service, store, nonsense):
+    service = open_service()
+    first, second = (service.jobs.create(service.world(), Rect(x, 0, x, 0)) for x in (1, 2))
+    change_record(store, first, nonsense)
+    service.jobs.start()
+    until_state(service, second, "done")
 
 
 def test_a_running_job_outlives_its_list(open_service, store, tmp_path):

@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import time
 from concurrent.futures import wait
 
 import psutil
@@ -36,11 +37,14 @@ def test_requests_for_one_chunk_share_one_generation(open_service, tmp_path):
 
 def test_requests_go_ahead_of_batch_work_and_take_it_with_them(service, tmp_path):
     world = service.world(seed=1)
+    world.chunk(0, 1)
     with occupied(world, tmp_path):
         futures = {x: world.request(x, 0, priority=Priority.BATCH) for x in range(4)}
         futures["request"] = world.request(9, 0)
+        wait_until(lambda: service.stats().queued == 5)
         world.request(2, 0)
         order = finishing_order(futures)
+        time.sleep(0.2)  # Joining shows nowhere.
     wait_until(lambda: len(order) == 5)
     assert order == ["request", 2, 0, 1, 3]
 
@@ -64,7 +68,7 @@ def test_cancelling_drops_only_work_that_nobody_else_wants(service, tmp_path):
     with occupied(world, tmp_path):
         alone, leaver, stayer = world.request(1, 0), world.request(2, 0), world.request(2, 0)
         assert alone.cancel() and leaver.cancel() and leaver.cancel()
-        assert service.stats().queued == 1
+        wait_until(lambda: service.stats().queued == 1)
     assert not wait([alone, leaver, stayer], timeout=60).not_done
     assert world.stored(2, 0) == stayer.result()
     assert world.stored(1, 0) is None
@@ -134,7 +138,7 @@ def test_the_parents_clock_replaces_a_worker_that_hangs(service):
 
 
 def test_a_task_that_kills_every_worker_fails_alone(service, monkeypatch):
-    monkeypatch.setattr("tgen.world.pool.ATTEMPTS", 2)
+    monkeypatch.setattr("tgen.workers.pool.ATTEMPTS", 2)
     with pytest.raises(WorkerError, match="exited with status 7"):
         service.world().run(rig.die).result()
     assert place_of(service.world().chunk(2, 2)) == (2, 2)

@@ -76,14 +76,6 @@ def test_it_follows_a_job_that_a_server_runs_and_then_takes_over(store, open_ser
         assert process.communicate()[0] == "1 chunk: 0 generated, 0 skipped, 1 failed\n"
 
 
-def test_workers_keep_their_priority_when_no_request_needs_protecting(store, monkeypatch):
-    monkeypatch.delenv("TGEN_NICE")
-    with started_tgen(*pregen(store, "--rect", "0,0,999,999", "--engine", "unicorn")) as process:
-        wait_until(lambda: chunk_files(store))
-        parent = psutil.Process(process.pid)
-        assert [worker.nice() for worker in parent.children()] == [parent.nice()]
-
-
 def test_a_job_can_be_cancelled_from_another_terminal(store):
     with started_tgen(*pregen(store, "--rect", "0,0,999,999", "--engine", "unicorn")) as process:
         wait_until(lambda: chunk_files(store))

@@ -10,9 +10,9 @@ import pytest
 import tgen
 from tests.support import run_tgen
 from tests.world.rig import GRID, chunk_files, copy_of_grid, place_of, run_with_mounts
+from tgen.store import Identity, Store
 from tgen.terrain.areas import Rect
 from tgen.world import StoreError
-from tgen.world.store import Identity, Store
 
 DAMAGE = {
     "empty": lambda data, other: b"",
@@ -174,5 +174,8 @@ def test_commands_show_and_remove_worlds(open_service, store):
     assert "No worlds" in run_tgen(*remove, "notes").stderr
     assert "2 chunks" in run_tgen(*remove, by_key.key()[:8]).stdout
     assert "2 chunks" in run_tgen(*remove, "--profile", GRID, "--seed", 0).stdout
-    assert {path.name for path in store.iterdir()} == {kept.key(), "notes", "jobs.sqlite"}
+    assert {path.stem for path in store.iterdir()} - {"jobs", "jobs.sqlite"} == {
+        kept.key(),
+        "notes",
+    }
     assert [job.state for job in service.jobs.list()] == ["queued", "cancelled"]

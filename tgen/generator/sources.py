@@ -38,17 +38,25 @@ class ChangeGuard:
     """Refuses files that changed, and hashes them again only when their size or time has."""
 
     def __init__(self, files: Sequence[SourceFile]) -> None:
-        self._stamps: dict[SourceFile, tuple[int, int] | None] = dict.fromkeys(files)
+        self._files = files
+        self._verdicts: dict[SourceFile, tuple[object, ProfileError | None]] = {}
 
     def check(self) -> None:
-        for file, known in self._stamps.items():
+        for file in self._files:
             stamp = None
             with suppress(OSError):
                 status = file.path.stat()
                 stamp = status.st_size, status.st_mtime_ns
+            known, error = self._verdicts.get(file, (None, None))
             if stamp is None or stamp != known:
-                file.read()
-                self._stamps[file] = stamp
+                try:
+                    error = None
+                    file.read()
+                except ProfileError as changed:
+                    error = changed
+                self._verdicts[file] = stamp, error
+            if error:
+                raise error.with_traceback(None)
 
 
 def hashes(data: bytes) -> tuple[str, str]:

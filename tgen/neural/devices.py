@@ -38,9 +38,9 @@ def choose_device(wanted: str) -> str:
     raise _refusal("PyTorch finds no NVIDIA GPU. Check the driver with nvidia-smi")
 
 
-def load_model(path: Path, content: bytes, device: str, threads: int) -> Model:
+def load_model(path: Path, content: bytes, device: str) -> Model:
     """A model that has passed its checks. Only our own network can move to a GPU."""
-    model = Model(path, content, threads)
+    model = Model(path, content)
     model.check()
     if model.design is None:
         if device == "cuda":

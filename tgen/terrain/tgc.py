@@ -80,6 +80,12 @@ def check(data: bytes) -> tuple[int, int]:
     return x, y
 
 
+def measure(data: bytes) -> tuple[int, int]:
+    """How many columns and blocks a checked .tgc holds. Unpacks nothing."""
+    _, _, _, size, blocks, *_ = _HEADER.unpack_from(data, _PREFIX.size)
+    return size * size, blocks
+
+
 def decode(data: bytes) -> Chunk:
     check(data)
     try:

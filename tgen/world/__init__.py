@@ -1,6 +1,6 @@
-"""Worker processes, the store and jobs. `World` is the way in; a server uses `Service`."""
+"""The faces for code that blocks: `World` is the way in, and a server uses `Service`."""
 
-from tgen.world.errors import (
+from tgen.errors import (
     BootError,
     BusyError,
     ClosedError,
@@ -10,11 +10,11 @@ from tgen.world.errors import (
     StoreError,
     WorkerError,
 )
-from tgen.world.jobs import Failure, Job
-from tgen.world.pool import Priority
-from tgen.world.producer import Stats
+from tgen.jobs import Failure, Job
+from tgen.settings import Settings
+from tgen.sources.backend import Stats
+from tgen.workers.urgency import Priority
 from tgen.world.service import Service
-from tgen.world.settings import Settings
 from tgen.world.world import World
 
 __all__ = [

@@ -3,33 +3,35 @@
 from typing import Self
 
 from tgen.emulator import EngineChoice
-from tgen.errors import InputError
+from tgen.errors import InputError, NotFoundError
 from tgen.generator import Profile, load_profile
-from tgen.world.errors import NotFoundError
-from tgen.world.jobs import Jobs
-from tgen.world.producer import Producer, Stats
-from tgen.world.settings import Settings
+from tgen.jobs import Jobs
+from tgen.settings import Settings
+from tgen.sources.backend import Backend, Stats
 from tgen.world.world import World
 
 
 class Service:
+    """The worlds of the profiles that `settings` names, for any seed. Close it when done."""
+
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.load()
         self.profiles = _load_profiles(self.settings)
         """By name, the default first."""
-        self._producer = Producer(self.settings)
-        self.store = self._producer.store
-        self.on_generated = self._producer.on_generated
-        self.jobs = Jobs(self.settings, self.store, self.world)
+        self.backend = Backend(self.settings)
+        self.backend.check_models()
+        self.store = self.backend.store
+        self.on_generated = self.backend.on_generated
+        self.jobs = Jobs(self.backend, self.profiles)
 
     @property
     def posts(self) -> list[str]:
-        return list(self._producer.posts.names)
+        return list(self.backend.model_files)
 
     @property
     def engine(self) -> EngineChoice:
         """The default profile's engine."""
-        return self._producer.engine(self.world().profile.engine)
+        return self.backend.engine(self.world().profile)
 
     def world(self, profile: str | None = None, seed: int | None = None) -> World:
         """`profile` is the name of a configured one, never a path."""
@@ -39,15 +41,14 @@ class Service:
                 f"No profile called {name!r} is served. Choose from: {', '.join(self.profiles)}."
             )
         seed = self.settings.seed if seed is None else seed
-        return World._sharing(self._producer, self.profiles[name], seed)
+        return World._on(self.backend, self.profiles[name], seed)
 
     def stats(self) -> Stats:
-        return self._producer.stats()
+        return self.backend.stats()
 
     def close(self) -> None:
         """Stop at once. A job that was running is taken up again by the next start."""
-        self.jobs.close()
-        self._producer.close()
+        self.backend.close()
 
     def __enter__(self) -> Self:
         return self

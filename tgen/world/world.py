@@ -1,33 +1,34 @@
-"""World: the chunks of one profile and one seed."""
+"""World: the chunks of one profile and one seed, for code that blocks."""
 
 import os
+import pickle
+import sys
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from functools import cached_property
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from tgen.emulator import EngineName
 from tgen.generator import Profile, load_profile, normalize_seed
+from tgen.settings import Settings
+from tgen.sources.backend import Backend
+from tgen.sources.stored import Stored
+from tgen.store import Identity
 from tgen.terrain import Chunk, tgc
-from tgen.world.errors import NotFoundError
-from tgen.world.making import Outcome, Recipe, find
-from tgen.world.pool import Priority, Task
-from tgen.world.producer import Producer
-from tgen.world.settings import Settings
-from tgen.world.store import Identity
+from tgen.workers.loop import Work, result_of
+from tgen.workers.urgency import Priority, Urgency
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
 _RUN_GRACE_SECONDS = 60.0
-_POST_BATCH = 16
 
 
 class World:
-    """The chunks of one profile and one seed. Safe to share between threads.
+    """The chunks of one profile and one seed. Safe to share between threads, and across a fork.
 
         with World(profile="demo", seed=26879) as world:
             chunk = world.chunk(32803, 32803)
@@ -60,71 +61,74 @@ class World:
             models=models,
         )
         loaded = load_profile(settings.profile[0], game=settings.game)
-        self._attach(Producer(settings), loaded, settings.seed)
-        self._owns_producer = True
-        # In a thread, because the collector may run inside one of the locks that closing takes.
-        closer = threading.Thread(target=self._producer.close, daemon=True)
+        self._attach(Backend(settings), loaded, settings.seed)
+        self._owns_backend = True
+        self.backend.check_models()
+        # In a thread, because the collector may run inside the lock that closing takes.
+        closer = threading.Thread(target=self.backend.close, daemon=True)
         weakref.finalize(self, closer.start).atexit = False
 
     @classmethod
-    def _sharing(cls, producer: Producer, profile: Profile, seed: int) -> Self:
-        """One of a service's worlds. The service closes the producer."""
+    def _on(cls, backend: Backend, profile: Profile, seed: int) -> Self:
+        """One of a service's worlds. The service closes the backend."""
         world = cls.__new__(cls)
-        world._attach(producer, profile, normalize_seed(seed))
-        world._owns_producer = False
+        world._attach(backend, profile, normalize_seed(seed))
+        world._owns_backend = False
         return world
 
-    def _attach(self, producer: Producer, profile: Profile, seed: int) -> None:
-        self._producer = producer
+    def _attach(self, backend: Backend, profile: Profile, seed: int) -> None:
+        self.backend = backend
         self.profile = profile
         self.seed = seed
-        self.store = producer.store
-        self.timeout = producer.settings.timeout or profile.timeout
-        self._raw = Identity(profile.name, profile.fingerprint, seed)
+        self.store = backend.store
+        self.timeout = backend.timeout(profile)
+        self.source: Callable[[str | None], Stored] = partial(backend.source, profile, seed)
+        """Gives the source of the raw world, or of a post-processor's."""
 
     def chunk(self, x: int, y: int, *, post: str | None = None) -> Chunk:
         """The chunk at (x, y), from the store or made now."""
-        future = self._fetch(x, y, post, Priority.REQUEST)
-        try:
-            return tgc.decode(future.result())
-        finally:
-            future.cancel()
+        source, place = self.source(post), self._place(x, y)
+        make = partial(self.backend.loop.run, partial(source.chunk, *place), self.backend.request())
+        return tgc.decode(source.read(*place) or make())
 
     def chunks(
         self, coordinates: Iterable[tuple[int, int]], *, post: str | None = None
     ) -> Iterator[Chunk]:
         """The chunks in the order given. Every worker is kept busy, a few chunks ahead."""
-        ahead: deque[Future[bytes]] = deque()
+        source, ahead = self.source(post), deque[Future[bytes]]()
         try:
             for x, y in coordinates:
-                ahead.append(self._fetch(x, y, post, Priority.BATCH))
-                if len(ahead) > self.window(post):
-                    yield tgc.decode(ahead.popleft().result())
+                ahead.append(self.backend.loop.submit(partial(source.chunk, *self._place(x, y))))
+                if len(ahead) > source.in_flight:
+                    yield tgc.decode(result_of(ahead.popleft()))
             while ahead:
-                yield tgc.decode(ahead.popleft().result())
+                yield tgc.decode(result_of(ahead.popleft()))
         finally:
             for future in ahead:
                 future.cancel()
 
     def stored(self, x: int, y: int, *, post: str | None = None) -> bytes | None:
         """The chunk as .tgc, if the store has a sound copy. Never generates."""
-        return find(self.store, self.identity(post), *self._place(x, y)).data or None
+        return self.source(post).read(x, y)
 
     def stored_in(
         self, x0: int, y0: int, x1: int, y1: int, post: str | None = None
     ) -> Iterator[tuple[int, int]]:
         """The chunks that the store has in a rectangle, corners included."""
-        return self.store.chunks_in(self.key(post), x0, y0, x1, y1)
+        return self.source(post).stored_in(x0, y0, x1, y1)
 
     def request(
         self, x: int, y: int, *, post: str | None = None, priority: Priority = Priority.REQUEST
     ) -> Future[bytes]:
         """The chunk as .tgc, without waiting. Raises BusyError when the queue is full."""
-        place, counted = self._place(x, y), priority is Priority.REQUEST
-        world = self.identity(post)
-        return self._held(
-            self._producer.order(self._recipe, world, place, priority, counted=counted)
-        )
+        place, source = self._place(x, y), self.source(post)
+        if priority is Priority.BATCH:
+            return self._submit(partial(source.chunk, *place), priority)
+        name, room = (source.world.key, *place), self.backend.waiting_room
+        room.enter(name)
+        future = self._submit(partial(source.chunk, *place), priority)
+        future.add_done_callback(lambda _: room.leave(name))
+        return future
 
     def fill(self, x: int, y: int, *, post: str | None = None) -> Future[bool]:
         """Get the chunk into the store, as batch work. The result says whether it was missing.
@@ -132,45 +136,42 @@ class World:
         Unlike a request, it fails with StoreError if the chunk cannot be kept, and with
         BootError if no chunk could be made.
         """
-        place, world = self._place(x, y), self.identity(post)
-        filled = self._producer.order(self._recipe, world, place, Priority.BATCH, Outcome.filled)
-        return self._held(filled)
+        return self._submit(partial(self.source(post).fill, *self._place(x, y)), Priority.BATCH)
 
     def run(
         self, function: Callable[..., T], *arguments: Any, timeout: float | None = None
     ) -> Future[T]:
         """Call a module's `function(profile, seed, *arguments)` in a worker, under the clock."""
-        seconds = timeout or self._recipe.boot_seconds + self.timeout + _RUN_GRACE_SECONDS
-        task = Task(function, (self.profile, self.seed, *arguments), seconds)
-        return self._held(self._producer.pool.submit(task, Priority.REQUEST))
+        boot_seconds = max(self.profile.boot_timeout, self.timeout)
+        seconds = timeout or boot_seconds + self.timeout + _RUN_GRACE_SECONDS
+
+        async def run() -> T:
+            call = pickle.dumps(partial(function, self.profile, self.seed, *arguments))
+            path = [os.path.abspath(entry) for entry in sys.path]
+            result: T = await self.backend.workers.run(partial(_call_users, call, path), seconds)
+            return result
+
+        return self._submit(run, Priority.REQUEST)
 
     def window(self, post: str | None = None) -> int:
         """How many chunks batch work should have in flight for no worker to wait."""
-        return 4 * self._producer.pool.size + (_POST_BATCH if post else 0)
+        return self.source(post).in_flight
 
     @property
     def engine(self) -> EngineName:
-        return self._producer.engine(self.profile.engine).name
+        return self.backend.engine(self.profile).name
 
     def key(self, post: str | None = None) -> str:
         """Names this world in the store. It changes whenever any chunk could."""
         return self.identity(post).key
 
     def identity(self, post: str | None = None) -> Identity:
-        if post is None:
-            return self._raw
-        posts = self._producer.posts
-        if post not in posts.names:
-            raise NotFoundError(
-                f"No post-processor is called {post!r}. Choose from: {', '.join(posts.names)}."
-            )
-        profile = self.profile
-        return Identity(profile.name, profile.fingerprint, self.seed, post, posts.fingerprint(post))
+        return self.source(post).world.identity
 
     def close(self) -> None:
         """End the workers."""
-        if self._owns_producer:
-            self._producer.close()
+        if self._owns_backend:
+            self.backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -181,13 +182,9 @@ class World:
     def __repr__(self) -> str:
         return f"<World {self.profile.name}, seed {self.seed}>"
 
-    @cached_property
-    def _recipe(self) -> Recipe:
-        kept = self._producer.settings.booted_seeds
-        return Recipe(self.profile, self._raw, self.engine, self.timeout, self.store.location, kept)
-
-    def _held(self, future: Future[T]) -> Future[T]:
-        """A world that nothing refers to ends its workers, so its futures refer to it."""
+    def _submit(self, work: Work[T], priority: Priority) -> Future[T]:
+        future = self.backend.loop.submit(work, Urgency(priority), for_user=True)
+        # A world that nothing refers to ends its workers, so its futures refer to it.
         future.add_done_callback(lambda _: self)
         return future
 
@@ -195,11 +192,8 @@ class World:
         self.profile.check(x, y)
         return int(x), int(y)
 
-    def _fetch(self, x: int, y: int, post: str | None, priority: Priority) -> Future[bytes]:
-        """A request that starts no worker if the chunk is stored."""
-        data = self.stored(x, y, post=post)
-        if data is None:
-            return self.request(x, y, post=post, priority=priority)
-        found: Future[bytes] = Future()
-        found.set_result(data)
-        return found
+
+def _call_users(call: bytes, path: list[str]) -> Any:
+    """A user's module may lie in the current folder, which a worker otherwise leaves alone."""
+    sys.path += [entry for entry in path if entry not in sys.path]
+    return pickle.loads(call)()

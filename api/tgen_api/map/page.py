@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from tgen.world.tiles import BLOCK_NAMES, HEIGHT_RAMP
+from tgen.tiles import BLOCK_NAMES, HEIGHT_RAMP
 
 FOLDER = Path(__file__).resolve().parent
 CDN = "https://cdn.jsdelivr.net/npm/"

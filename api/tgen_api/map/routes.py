@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from tgen.terrain import tgc
-from tgen.world.tiles import (
+from tgen.tiles import (
     CHUNK_ZOOM,
     NEAR_ZOOM,
     Column,
@@ -16,13 +15,14 @@ from tgen.world.tiles import (
     Tile,
     Tiler,
     TileState,
+    check_tile,
     markers_of,
 )
-from tgen_api.caching import etag_of, not_modified
-from tgen_api.dependencies import ChunkX, ChunkY, PostDep, WorldDep
+from tgen_api.dependencies import ChunkX, ChunkY, ServiceDep, SourceDep
+from tgen_api.etags import ENCODING, etag_of, not_modified
+from tgen_api.hangups import wait_for
 from tgen_api.map.page import render_page, static_files
 from tgen_api.problems import Problem, problems
-from tgen_api.waiting import run_blocking, wait_for
 
 router = APIRouter(tags=["map"])
 
@@ -49,8 +49,6 @@ class ColumnAnswer(BaseModel):
 
 
 async def _tiler(request: Request) -> Tiler:
-    if not hasattr(request.app.state, "tiler"):
-        request.app.state.tiler = Tiler()
     tiler: Tiler = request.app.state.tiler
     return tiler
 
@@ -85,8 +83,7 @@ async def get_tile(
     z: Annotated[int, Path(description="The zoom.", ge=0, le=CHUNK_ZOOM, examples=[CHUNK_ZOOM])],
     x: Annotated[int, Path(description="The tile's column.", examples=[32803])],
     y: Annotated[int, Path(description="The tile's row, counted downwards.", examples=[32803])],
-    world: WorldDep,
-    post: PostDep,
+    source: SourceDep,
     tiler: TilerDep,
     layer: Annotated[Layer, Query(description="What the colours show.")] = Layer.COLOUR,
 ) -> Response:
@@ -94,14 +91,15 @@ async def get_tile(
 
     Zooms 15 and 16 generate the chunks they need. Farther ones show only what is stored.
     """
+    check_tile(source, tile := Tile(z, x, y))
     # A whole near tile follows from its name, so a client's copy is confirmed without drawing.
-    final_etag = etag_of(request.app.version, world.key(post), z, x, y, layer)
-    if z >= NEAR_ZOOM and not_modified(request, final_etag):
+    final_etag = etag_of(ENCODING, source.world.key, z, x, y, layer)
+    if z >= NEAR_ZOOM and not_modified(request, final_etag, exists=False):
         response = _revalidated(request, b"", "image/png", final_etag)
         response.headers["Tile-State"] = TileState.COMPLETE
         return response
 
-    [picture] = await wait_for(request, tiler.request(world, Tile(z, x, y), post=post, layer=layer))
+    picture = await wait_for(request, tiler.picture, source, tile, layer)
     final = z >= NEAR_ZOOM and picture.state is TileState.COMPLETE
     response = _revalidated(request, picture.png, "image/png", final_etag if final else None)
     response.headers["Tile-State"] = picture.state
@@ -110,23 +108,23 @@ async def get_tile(
 
 @router.get("/v1/map/columns/{x}/{y}", responses=problems(404, 422, 503))
 async def get_column(
+    request: Request,
     x: Annotated[int, Path(description="The block's x in the world.", examples=[8397696])],
     y: Annotated[int, Path(description="The block's y in the world.", examples=[8397696])],
-    world: WorldDep,
-    post: PostDep,
+    source: SourceDep,
     tiler: TilerDep,
 ) -> ColumnAnswer:
     """The top of one column of blocks. This never generates a chunk."""
-    return ColumnAnswer(column=await run_blocking(lambda: tiler.column(world, x, y, post=post)))
+    return ColumnAnswer(column=await wait_for(request, tiler.column, source, x, y))
 
 
 @router.get("/v1/map/markers/{x}/{y}", responses=problems(404, 422, 500, 503, 504))
 async def get_markers(
-    request: Request, x: ChunkX, y: ChunkY, world: WorldDep, post: PostDep
+    request: Request, x: ChunkX, y: ChunkY, source: SourceDep, service: ServiceDep
 ) -> Markers:
     """A chunk's entities, named and placed for a map."""
-    data = await request.app.state.fetcher.fetch(request, world, x, y, post)
-    return await run_blocking(lambda: markers_of(tgc.decode(data)))
+    data = await wait_for(request, source.chunk, x, y)
+    return await wait_for(request, service.backend.encoder.convert, data, markers_of)
 
 
 @cache

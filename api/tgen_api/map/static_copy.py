@@ -9,8 +9,8 @@ from typing import Any
 
 from tgen.errors import InputError
 from tgen.terrain.areas import Area
+from tgen.tiles import write_tile_folder
 from tgen.world import World
-from tgen.world.tiles import write_tile_folder
 from tgen_api.map.page import render_page, static_files
 
 
@@ -25,7 +25,8 @@ def export_map(
 ) -> None:
     """Write the map of `area`, which lies within the world."""
     with _new_folder(folder) as partial:
-        write_tile_folder(world, area, partial, post=post, meshes=meshes, progress=progress)
+        chunks, size = world.chunks(area, post=post), world.profile.chunk_size
+        write_tile_folder(chunks, area.count, size, partial, meshes=meshes, progress=progress)
         for name, path in static_files().items():
             (partial / "static" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, partial / "static" / name)

@@ -4,19 +4,22 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
+from starlette.types import Receive, Scope, Send
 
+from tgen.sources.encoder import Encoder
+from tgen.sources.stored import Stored
 from tgen.terrain.entities import Item, Spawn, StaticObject
 from tgen.terrain.formats import FORMATS, HEIGHT_PNG
-from tgen.world import World
-from tgen_api.caching import etag_of, not_modified
-from tgen_api.compression import accepts_gzip
-from tgen_api.dependencies import ChunkX, ChunkY, PostDep, WorldDep
-from tgen_api.encoding import Body
+from tgen_api.dependencies import ChunkX, ChunkY, SourceDep
+from tgen_api.etags import ENCODING, etag_of, not_modified
+from tgen_api.hangups import wait_for
+from tgen_api.middleware.compression import accepts_gzip
 from tgen_api.problems import Problem, problems
 
 router = APIRouter(prefix="/v1/chunks", tags=["chunks"])
 
 _COMPRESSED_ALREADY = {"npz", "png", "tgc"}
+_SLICE_BYTES = 1 << 18
 _TGC_HEAD = 64
 """A .tgc starts with its checksum, its place and its lengths, so its head stands for all of it."""
 
@@ -72,8 +75,7 @@ async def get_chunk_file(
     x: ChunkX,
     y: ChunkY,
     format: Format,
-    world: WorldDep,
-    post: PostDep,
+    source: SourceDep,
     layer: Layer = "colour",
 ) -> Response:
     """A chunk as data (`json`, `npz`, `tgc`), a picture (`png`) or a model (`vox`, `qb`, `glb`).
@@ -82,50 +84,49 @@ async def get_chunk_file(
     """
     if format not in FORMATS:
         raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
-    return await _answer(request, world, x, y, post, format, layer)
+    return await answer(request, source, x, y, format, layer)
 
 
 FILE_ROUTE = router.routes[-1]
 
 
 @router.get("/{x}/{y}", responses=_answers())
-async def get_chunk(
-    request: Request, x: ChunkX, y: ChunkY, world: WorldDep, post: PostDep
-) -> Response:
+async def get_chunk(request: Request, x: ChunkX, y: ChunkY, source: SourceDep) -> Response:
     """A chunk's heights, surface and entities. It is generated if the store lacks it."""
-    return await _answer(request, world, x, y, post, "json")
+    return await answer(request, source, x, y, "json")
 
 
-async def _answer(
-    request: Request,
-    world: World,
-    x: int,
-    y: int,
-    post: str | None,
-    extension: str,
-    layer: str = "colour",
+async def answer(
+    request: Request, source: Stored, x: int, y: int, extension: str, layer: str = "colour"
 ) -> Response:
-    state = request.app.state
-    body = as_stored(world, post, await state.fetcher.fetch(request, world, x, y, post))
-    if extension != "tgc":
-        gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
-        form = HEIGHT_PNG if (extension, layer) == ("png", "height") else extension
-        body = await state.encoder.encode(request, body, form, gzip)
-    return respond(request, body, extension)
+    body = source.peek(x, y) or await wait_for(request, source.chunk, x, y)
+    gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
+    form = HEIGHT_PNG if (extension, layer) == ("png", "height") else extension
+    encoding = () if form == "tgc" else (form, gzip, ENCODING)
+    etag = etag_of(source.world.key, body[:_TGC_HEAD], *encoding)
 
-
-def as_stored(world: World, post: str | None, data: bytes) -> Body:
-    return Body(data, etag_of(world.key(post), data[:_TGC_HEAD]))
-
-
-def respond(request: Request, body: Body, extension: str) -> Response:
     # Not "immutable": the same address gives other terrain once the operator changes a profile.
-    max_age = request.app.state.settings.max_age
-    headers = {"ETag": body.etag, "Cache-Control": f"public, max-age={max_age}"}
+    state = request.app.state
+    headers = {"ETag": etag, "Cache-Control": f"public, max-age={state.settings.max_age}"}
     if extension not in _COMPRESSED_ALREADY:
         headers["Vary"] = "Accept-Encoding"
-    if not_modified(request, body.etag):
+    if not_modified(request, etag):
         return Response(status_code=304, headers=headers)
-    if body.gzip:
+    if encoding:
+        encoder: Encoder = state.service.backend.encoder
+        kept = encoder.files.peek(etag)
+        body = kept or await wait_for(request, encoder.file, etag, body, form, gzip)
+    if gzip:
         headers["Content-Encoding"] = "gzip"
-    return Response(body.data, headers=headers, media_type=FORMATS[extension])
+    return _Sliced(body, headers=headers, media_type=FORMATS[extension])
+
+
+class _Sliced(Response):
+    """Sent as fast as the client reads. Sent whole, it would be copied for each slow client."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        for start in range(0, len(self.body), _SLICE_BYTES):
+            end = start + _SLICE_BYTES
+            part, more = self.body[start:end], end < len(self.body)
+            await send({"type": "http.response.body", "body": part, "more_body": more})

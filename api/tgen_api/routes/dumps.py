@@ -1,4 +1,4 @@
-"""Memory dumps. The routes are plain functions, so their file work gets a thread."""
+"""Memory dumps. Most routes are plain functions, so their file work gets a thread."""
 
 from typing import Annotated, Any
 
@@ -7,9 +7,10 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictInt, WithJsonSchema
 
 from tgen import limits
-from tgen.world.dumps import DumpInfo, Dumps
+from tgen.dumps import DumpInfo, Dumps
 from tgen_api.access import operator_router
 from tgen_api.dependencies import ServiceDep
+from tgen_api.hangups import wait_for
 from tgen_api.problems import problems
 from tgen_api.routes.bodies import WorldChoice
 
@@ -65,7 +66,7 @@ class Disassembly(BaseModel):
 
 
 @router.post("", status_code=201, responses=problems(400, 404, 413, 500, 503, 507))
-def create_dump(
+async def create_dump(
     new: Annotated[NewDump, Body(examples=[{"x": 32803, "y": 32803}])],
     service: ServiceDep,
     dumps: DumpsDep,
@@ -73,7 +74,8 @@ def create_dump(
     response: Response,
 ) -> DumpInfo:
     """Generate a chunk, then dump the guest's memory. After a fault, dump the faulting state."""
-    dump = dumps.create(service.world(new.profile, new.seed), new.x, new.y, raw_heap=new.raw_heap)
+    world = service.world(new.profile, new.seed).source(None).world
+    dump = await wait_for(request, dumps.create, service.backend, world, new.x, new.y, new.raw_heap)
     response.headers["Location"] = request.url_for("get_dump", id=dump.id).path
     return dump
 

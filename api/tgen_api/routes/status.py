@@ -7,8 +7,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.responses import PlainTextResponse
 
+from tgen.generator import ProfileError
 from tgen.terrain.formats import FORMATS
+from tgen.workers.loop import in_thread
 from tgen_api.dependencies import ServiceDep
+from tgen_api.problems import Problem, problems
 
 router = APIRouter(tags=["status"])
 
@@ -56,9 +59,18 @@ async def list_profiles(service: ServiceDep) -> Served:
     )
 
 
-@router.get("/healthz")
+@router.get("/healthz", responses=problems(503))
 async def get_health(request: Request, service: ServiceDep) -> Health:
-    """Answers at once while the server runs, however busy its workers are."""
+    """Answers at once while the server runs, however busy its workers are.
+
+    It gives 503 once a profile's binary or data has changed, since new chunks then fail.
+    """
+    for name, guard in request.app.state.guards.items():
+        try:
+            await in_thread(guard.check)
+        except ProfileError:
+            detail = f"The files of {name} have changed. Put them back, or start the server again."
+            raise Problem(503, detail) from None
     stats = service.stats()
     return Health(
         status="ok",

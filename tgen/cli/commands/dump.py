@@ -36,11 +36,14 @@ def dump(
 
     After a fault or a time-out, the dump holds the faulting state. It always runs under Unicorn.
     """
+    from tgen.dumps import dump_chunk, heap_beside, trace_beside
     from tgen.world import Service
-    from tgen.world.dumping import dump_chunk, heap_beside, trace_beside
 
     with Service(settings) as service:
-        record = dump_chunk(service.world(), x, y, output, raw_heap=raw_heap, trace=trace)
+        backend, world = service.backend, service.world().source(None).world
+        record = backend.loop.run(
+            lambda: dump_chunk(backend, world, x, y, output, raw_heap=raw_heap, trace=trace)
+        )
     if record.report:
         typer.echo(f"{record.report}\n", err=True)
     facts = {

@@ -9,8 +9,8 @@ from tgen.cli.options import Json, with_settings
 from tgen.cli.text import print_table
 
 if TYPE_CHECKING:
+    from tgen.jobs import Jobs
     from tgen.world import Settings
-    from tgen.world.jobs import Jobs
 
 JobId = Annotated[str, typer.Argument(metavar="ID", help="An id from `tgen jobs list`.")]
 
@@ -63,7 +63,7 @@ def cancel(job_id: JobId, settings: "Settings") -> None:
 
 
 def _open(settings: "Settings") -> "Jobs":
-    from tgen.world.jobs import Jobs
-    from tgen.world.store import Store
+    from tgen.jobs import Jobs
+    from tgen.sources.backend import Backend
 
-    return Jobs(settings, Store(settings.store))
+    return Jobs(Backend(settings))

@@ -68,10 +68,11 @@ def pregen(
 
 def _run(service: "Service", area: "Area", post: str | None, scheduler: str | None) -> "Job":
     from tgen.cli.progress import Progress
-    from tgen.world.jobs.job import clip
+    from tgen.jobs.job import clip
 
     world = service.world()
-    total = clip(area, world).count
+    spec = world.source(post).world
+    total = clip(area, spec).count
     if total < area.count:
         print(f"Left out, as outside the world: {chunks(area.count - total)}", file=sys.stderr)
     with ExitStack() as stack:
@@ -79,11 +80,11 @@ def _run(service: "Service", area: "Area", post: str | None, scheduler: str | No
         if scheduler is not None:
             # Left to itself, Dask logs tracebacks of the failures that we explain.
             logging.getLogger().addHandler(logging.NullHandler())
-            from tgen.world.jobs.cluster import ClusterFiller
+            from tgen.jobs.cluster import ClusterFiller
 
             if not scheduler.strip():
                 raise InputError("--scheduler is empty. Give tcp://HOST:PORT, or leave it out.")
-            filler = stack.enter_context(ClusterFiller(scheduler, service.settings, world, post))
+            filler = stack.enter_context(ClusterFiller(scheduler, service.backend, spec))
         progress = stack.enter_context(Progress(total))
 
         def show(job: "Job") -> None:
@@ -107,9 +108,9 @@ def _check_finished(job: "Job") -> None:
 
 
 def _print_estimate(service: "Service", area: "Area", post: str | None, as_json: bool) -> None:
-    from tgen.world.jobs.estimate import estimate
+    from tgen.jobs.estimate import estimate
 
-    cost = estimate(service, area, post)
+    cost = estimate(service.backend, service.world().source(post).world, area)
     if as_json:
         print(json.dumps(asdict(cost)))
         return

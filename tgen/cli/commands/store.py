@@ -11,8 +11,8 @@ from tgen.cli.text import chunks, print_table, size
 from tgen.errors import InputError
 
 if TYPE_CHECKING:
+    from tgen.store import Store
     from tgen.world import Settings
-    from tgen.world.store import Store
 
 Key = Annotated[
     str | None, typer.Argument(help="A key from `tgen store list`, or its first characters.")
@@ -57,9 +57,9 @@ def remove(
     settings: "Settings", context: typer.Context, key: Key = None, post: Post = None
 ) -> None:
     """Remove one world: by its key, or by --profile, --seed and --post."""
+    from tgen.jobs import Jobs
+    from tgen.sources.backend import Backend
     from tgen.world import Service
-    from tgen.world.jobs.job import UNFINISHED
-    from tgen.world.jobs.jobs import Jobs
 
     is_described = any(context.params[name] for name in ("profile", "seed", "post"))
     if bool(key) == is_described:
@@ -82,18 +82,15 @@ def remove(
             f"{len(matches) or 'No'} worlds in {store.location} have a key that starts with "
             f"{key}. Run `tgen store list`, and give a whole key."
         )
-    jobs = Jobs(settings, store)
-    for job in jobs.list():
-        # It would go on from where it was, and never make the removed chunks again.
-        if job.key == matches[0] and job.state in UNFINISHED:
-            print(f"Cancelled job {jobs.cancel(job.id).id}, which was filling it.")
+    for job in Jobs(Backend(settings)).stop_writing_to(matches[0]):
+        print(f"Cancelled job {job.id}, which was filling it.")
     usage = store.usage(matches[0])
     store.remove(matches[0])
     print(f"Removed {matches[0]}: {chunks(usage.chunks)}, {size(usage.bytes)}")
 
 
 def _open(settings: "Settings") -> "Store":
-    from tgen.world.store import Store
+    from tgen.store import Store
 
     store = Store(settings.store)
     if store.is_off:

@@ -1,0 +1,179 @@
+"""Generating one chunk in a worker, and dumping the guest as it then stands."""
+
+import logging
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from tgen.emulator import GuestFault, Machine
+from tgen.emulator.debug.minidump import Minidump, contents
+from tgen.emulator.debug.report import last_instruction
+from tgen.emulator.debug.trace import Trace
+from tgen.emulator.runtime import console
+from tgen.errors import InputError, TgenError
+from tgen.files import atomic_write
+from tgen.generator import Generator, Profile
+from tgen.sources.backend import Backend
+from tgen.sources.spec import WorldSpec
+
+SCRATCH_PREFIX = ".dumping-"
+_WRITING_SECONDS = 120
+_MINIDUMP, _HEAP, _TRACE = "minidump", "heap", "trace"
+
+
+class DumpQuotaError(TgenError):
+    """Another dump would not fit in the quota. Nothing is ever deleted to make room."""
+
+
+class DumpRecord(BaseModel):
+    """What a minidump's comment stream holds, as JSON."""
+
+    format: Literal[1] = 1
+    profile: str
+    seed: int
+    x: int
+    y: int
+    created: datetime
+    chunk_address: int | None = Field(description="Null if the guest faulted before giving it.")
+    manager_address: int | None = Field(description="Null if the profile saves no `manager`.")
+    heap_address: int
+    code_address: int = Field(description="The faulting instruction, or else the entry point.")
+    fault: str | None = Field(description="The cause, if the guest faulted or timed out.")
+    report: str | None = Field(description="The full fault report.")
+
+
+def heap_beside(minidump: Path) -> Path:
+    return minidump.with_name(f"{minidump.name}.heap")
+
+
+def trace_beside(minidump: Path) -> Path:
+    return minidump.with_name(f"{minidump.name}.trace")
+
+
+@dataclass(frozen=True)
+class _Order:
+    x: int
+    y: int
+    timeout: float
+    folder: Path
+    raw_heap: bool
+    trace: bool
+    room: int | None
+
+
+async def dump_chunk(
+    backend: Backend,
+    world: WorldSpec,
+    x: int,
+    y: int,
+    path: Path,
+    *,
+    raw_heap: bool = False,
+    trace: bool = False,
+    room: int | None = None,
+) -> DumpRecord:
+    """Write a minidump to `path`, and beside it the raw heap and the trace if asked.
+
+    A guest's fault is no error here: the dump then holds the faulting state.
+    """
+    world.profile.check(x, y)
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}. Name a file in a folder that exists and is yours.")
+    # The folder is this process's, so a worker that is killed leaves nothing behind.
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as name:
+        folder = Path(name).absolute()
+        order = _Order(x, y, backend.timeout(world.profile), folder, raw_heap, trace, room)
+        seconds = world.profile.boot_timeout + 2 * order.timeout + _WRITING_SECONDS
+        # Only Unicorn dumps. Nothing is stored, so a pinned world serves what it did.
+        profile = replace(
+            world.profile, spec=world.profile.spec.model_copy(update={"engine": None})
+        )
+        dump = partial(_generate_and_dump, profile, world.seed, order)
+        record = await backend.workers.run(dump, seconds)
+        if raw_heap:
+            (folder / _HEAP).replace(heap_beside(path))
+        if trace:
+            (folder / _TRACE).replace(trace_beside(path))
+        (folder / _MINIDUMP).replace(path)
+    return record
+
+
+def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord:
+    generator: Generator | None = None
+    records: list[DumpRecord] = []
+
+    def start_trace(machine: Machine) -> None:
+        file = cleanup.enter_context((order.folder / _TRACE).open("w", encoding="utf-8"))
+        cleanup.callback(Trace(machine, lambda line: file.write(f"{line}\n")).flush)
+        printed = logging.StreamHandler(file)
+        printed.setFormatter(logging.Formatter("> %(message)s"))
+        console.addHandler(printed)
+        console.setLevel(logging.DEBUG)
+        cleanup.callback(console.setLevel, logging.NOTSET)
+        cleanup.callback(console.removeHandler, printed)
+
+    def dump(machine: Machine, fault: GuestFault | None = None) -> None:
+        record = DumpRecord(
+            profile=profile.name,
+            seed=seed,
+            x=order.x,
+            y=order.y,
+            created=datetime.now(UTC),
+            chunk_address=generator.chunk_address if generator else None,
+            manager_address=generator.manager_address if generator else None,
+            heap_address=machine.heap.start,
+            code_address=_code_address(machine, fault),
+            fault=fault.cause if fault else None,
+            report=fault.report if fault else None,
+        )
+        _write(machine, fault, record, order)
+        records.append(record)
+
+    with ExitStack() as cleanup:
+        try:
+            generator = Generator(
+                profile,
+                seed,
+                engine="unicorn",
+                timeout=order.timeout,
+                prepare=start_trace if order.trace else None,
+                on_fault=dump,
+            )
+            cleanup.enter_context(generator).chunk(order.x, order.y)
+            dump(generator.machine)
+        except GuestFault:
+            if not records:  # it failed while loading, before any of its code ran
+                raise
+    return records[0]
+
+
+def _code_address(machine: Machine, fault: GuestFault | None) -> int:
+    program = machine.modules[1]
+    faulting = last_instruction(machine, fault.registers) if fault and fault.registers else None
+    return faulting or program.entry or program.base + program.sections[0].offset
+
+
+def _write(machine: Machine, fault: GuestFault | None, record: DumpRecord, order: _Order) -> None:
+    dump = Minidump(machine, fault, record.model_dump_json(), int(record.created.timestamp()))
+    size = dump.size + dump.heap.size * order.raw_heap
+    if order.room is not None and size > order.room:
+        raise DumpQuotaError(
+            f"This dump needs {size:,} bytes, and the quota has {max(order.room, 0):,} left. "
+            "Delete a dump, or raise TGEN_DUMP_QUOTA."
+        )
+    _save(order.folder / _MINIDUMP, dump)
+    if order.raw_heap:
+        _save(order.folder / _HEAP, contents(machine, dump.heap))
+
+
+def _save(path: Path, pieces: Iterable[bytes]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(pieces)

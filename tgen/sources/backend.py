@@ -1,0 +1,136 @@
+"""What all of a service's sources run on: one loop, one store and the workers."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from weakref import WeakSet
+
+from tgen.emulator import EngineChoice
+from tgen.errors import NotFoundError
+from tgen.generator import Profile
+from tgen.neural.catalog import ERODE_1, catalog, read_model_file
+from tgen.settings import Settings
+from tgen.sources.encoder import Encoder
+from tgen.sources.generated import Generated
+from tgen.sources.processed import Models, Processed
+from tgen.sources.spec import PostProcessor, WorldSpec
+from tgen.sources.stored import Shelf, Stored
+from tgen.store import Store
+from tgen.workers.loop import Loop
+from tgen.workers.pool import Pool
+from tgen.workers.urgency import Priority, Urgency, WaitingRoom
+
+log = logging.getLogger(__name__)
+
+_POST_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Stats:
+    workers: int
+    busy: int
+    queued: int
+    replaced: int = 0
+    generated: int = 0
+    faults: int = 0
+    timeouts: int = 0
+    damaged: int = 0
+    failed_writes: int = 0
+    boots: int = 0
+
+
+class Backend:
+    """Starts nothing until it is used. After a fork, the child's copy starts afresh."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.store)
+        self.on_generated: list[Callable[[float], None]] = []
+        """Each is called with the seconds that a chunk took."""
+        self._engines: dict[str | None, EngineChoice] = {}
+        self._posts: dict[str, PostProcessor] = {}
+        self._equip()
+        _open.add(self)
+
+    def source(self, profile: Profile, seed: int, post: str | None = None) -> Stored:
+        """A world's chunks, raw or post-processed."""
+        world, window = WorldSpec(profile, seed), 4 * self.workers.size
+        engine, timeout = lambda: self.engine(profile).name, self.timeout(profile)
+        generated = Generated(world, self.workers, engine, timeout, self.on_generated)
+        raw = Stored(generated, self._shelf, window)
+        if post is None:
+            return raw
+        world = WorldSpec(profile, seed, self._post(post))
+        processed = Processed(world, raw, self.workers, self._models)
+        return Stored(processed, self._shelf, window + _POST_BATCH)
+
+    def request(self) -> Urgency:
+        """For work that someone is waiting for. It is refused when too many are."""
+        return Urgency(Priority.REQUEST, self.waiting_room)
+
+    def timeout(self, profile: Profile) -> float:
+        return self.settings.timeout or profile.timeout
+
+    def engine(self, profile: Profile) -> EngineChoice:
+        """Chosen, and logged, the first time that it is needed."""
+        if profile.engine not in self._engines:
+            choice = self._engines[profile.engine] = profile.engine_for(self.settings.engine)
+            log.info("Engine: %s (%s)", choice.name, choice.reason)
+        return self._engines[profile.engine]
+
+    @cached_property
+    def model_files(self) -> dict[str, Path]:
+        return catalog(self.settings.models)
+
+    def check_models(self) -> None:
+        """A bad model, or a GPU that is not there, should fail now and not at some request."""
+        if self.settings.models or self.settings.device == "cuda":
+            for name, file in self.model_files.items():
+                if file != ERODE_1:  # Few will ever ask for it.
+                    self._models.load(self._post(name))
+
+    def stats(self) -> Stats:
+        pool = self.workers
+        return Stats(pool.size, pool.busy, pool.queued, **pool.counts, **self._shelf.counts)
+
+    def close(self) -> None:
+        """Stop at once. Whatever is unfinished fails with ClosedError."""
+        _open.discard(self)
+        self.loop.close()
+
+    def _equip(self) -> None:
+        """Everything that belongs to one process."""
+        given = self.settings
+        self.workers = Pool(given.workers, given.nice, generators=given.booted_seeds)
+        self.encoder = Encoder(given.workers, given.nice, given.encode_memory)
+        self.loop = Loop(self.workers.close, self.encoder.pool.close)
+        self.waiting_room = WaitingRoom(given.queue)
+        self._shelf, self._models = Shelf(self.store), Models(given.device)
+
+    def _post(self, name: str) -> PostProcessor:
+        if name not in self.model_files:
+            names = ", ".join(self.model_files)
+            raise NotFoundError(f"No post-processor is called {name!r}. Choose from: {names}.")
+        if name not in self._posts:
+            file = self.model_files[name]
+            self._posts.setdefault(name, PostProcessor(name, file, read_model_file(file)))
+        return self._posts[name]
+
+
+_open = WeakSet[Backend]()
+_parents: list[object] = []
+"""What a fork inherited is never finalized: it shares descriptors with the parent's."""
+
+
+def _start_afresh() -> None:
+    for backend in _open:
+        _parents.append(dict(vars(backend)))
+        backend._equip()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_start_afresh)

@@ -1,0 +1,137 @@
+"""The source that looks in the store first, and keeps there what it had to have made."""
+
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from tgen.errors import BootError, StoreError, TgenError
+from tgen.sources.spec import Source, WorldSpec
+from tgen.store import Store
+from tgen.terrain import tgc
+from tgen.workers.loop import finished, in_thread
+from tgen.workers.once import Once
+from tgen.workers.pool import IN_BOOT
+
+log = logging.getLogger(__name__)
+
+_WARNING_SECONDS = 60.0
+_QUICK_SECONDS = 0.001
+_TOLERATED_SECONDS = 0.02
+_PENALTY = 50
+
+
+class _Outcome(NamedTuple):
+    data: bytes
+    generated: bool = False
+    store_error: StoreError | None = None
+
+
+class Shelf:
+    """What the stored sources of all worlds share."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.counts = Counter[str]()
+        self.in_progress = Once[_Outcome]()
+        self.next_warning = 0.0
+        self._slow_until = math.inf if store.is_remote else 0.0
+        self._overrun = 0.0
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether to read on the event loop. From the page cache, that costs less than handing
+        the read to a thread. A bucket, a cold disk or a network mount costs far more."""
+        return time.perf_counter() >= self._slow_until
+
+    def note_read(self, seconds: float) -> None:
+        # A sum, because one slow read may only mean that another process had the core.
+        self._overrun = max(0.0, self._overrun + seconds - _QUICK_SECONDS)
+        if self._overrun > _TOLERATED_SECONDS:
+            self._slow_until = time.perf_counter() + _PENALTY * self._overrun
+            self._overrun = 0.0
+
+
+@dataclass(frozen=True)
+class Stored:
+    inner: Source
+    shelf: Shelf
+    in_flight: int
+    """How many chunks batch work should have in flight for no worker to wait."""
+
+    @property
+    def world(self) -> WorldSpec:
+        return self.inner.world
+
+    async def chunk(self, x: int, y: int) -> bytes:
+        """A chunk is given even if the store cannot keep it."""
+        return await self.stored(x, y) or (await self._find_or_make(x, y)).data
+
+    async def fill(self, x: int, y: int) -> bool:
+        """Get a chunk into the store, or fail. True if it was missing."""
+        try:
+            outcome = await self._find_or_make(x, y)
+        except TgenError as error:
+            if IN_BOOT in getattr(error, "__notes__", ()):
+                raise BootError(f"The generator does not start. {error}") from error
+            raise
+        if outcome.store_error:
+            raise outcome.store_error
+        return outcome.generated
+
+    async def window(self) -> int:
+        return self.in_flight
+
+    def read(self, x: int, y: int) -> bytes | None:
+        """The chunk, if the store has a sound copy. Blocks."""
+        self.world.profile.check(x, y)
+        try:
+            return self.shelf.store.read_chunk(self.world.key, int(x), int(y))
+        except (tgc.DamagedChunkError, StoreError):
+            return None
+
+    def peek(self, x: int, y: int) -> bytes | None:
+        """As `read`, for an event loop: it also gives None while the store is slow."""
+        if not self.shelf.is_quick:
+            return None
+        started = time.perf_counter()
+        data = self.read(x, y)
+        self.shelf.note_read(time.perf_counter() - started)
+        return data
+
+    async def stored(self, x: int, y: int) -> bytes | None:
+        return self.peek(x, y) if self.shelf.is_quick else await in_thread(self.read, x, y)
+
+    def stored_in(self, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, int]]:
+        """The chunks that the store has in a rectangle, corners included. Blocks."""
+        return self.shelf.store.chunks_in(self.world.key, x0, y0, x1, y1)
+
+    async def _find_or_make(self, x: int, y: int) -> _Outcome:
+        return await self.shelf.in_progress.get((self.world.key, x, y), partial(self._work, x, y))
+
+    async def _work(self, x: int, y: int) -> _Outcome:
+        shelf, damage = self.shelf, None
+        try:
+            if data := await in_thread(shelf.store.read_chunk, self.world.key, x, y):
+                return _Outcome(data)
+        except tgc.DamagedChunkError as error:
+            damage = error
+        except StoreError:
+            pass  # Serving goes on without the store, and the write will say why.
+        data = await self.inner.chunk(x, y)
+        shelf.counts.update(generated=1, damaged=damage is not None)
+        if damage:
+            log.warning("%s It was made again.", damage)
+        try:
+            await finished(in_thread(shelf.store.write_chunk, self.world.identity, x, y, data))
+        except StoreError as error:
+            shelf.counts["failed_writes"] += 1
+            if time.monotonic() >= shelf.next_warning:
+                shelf.next_warning = time.monotonic() + _WARNING_SECONDS
+                log.warning("Chunks are not being kept. %s", error)
+            return _Outcome(data, True, error)
+        return _Outcome(data, True)

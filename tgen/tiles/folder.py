@@ -1,0 +1,103 @@
+"""Every tile of an area as files, for a copy of the map that needs no server.
+
+tiles/LAYER/Z/X/Y.png
+chunks/X/Y.markers.json
+chunks/X/Y.columns.bin    zlib of little-endian int32 [3, y, x]: height, type, water depth
+chunks/X/Y.glb
+"""
+
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tgen.terrain import Chunk
+from tgen.terrain.formats import encode
+from tgen.terrain.picture import MARGIN, top_view
+from tgen.tiles.features import markers_of
+from tgen.tiles.pictures import Layer, draw
+from tgen.tiles.scheme import CHUNK_ZOOM, Tile
+from tgen.tiles.views import Mosaic, View, pack, shrink, unpack
+
+Progress = Callable[[str, int, int], object]
+"""Takes a stage's name, how many chunks it has done, and how many there are."""
+
+
+def write_tile_folder(
+    chunks: Iterable[Chunk],
+    count: int,
+    size: int,
+    folder: Path,
+    *,
+    meshes: bool,
+    progress: Progress,
+) -> None:
+    """For `count` chunks of `size` columns a side. Views wait on disk, so memory stays flat."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        nearest = _Level(CHUNK_ZOOM, size, Path(scratch))
+        for done, chunk in enumerate(chunks, start=1):
+            view = top_view(chunk)
+            nearest.add(Tile(CHUNK_ZOOM, chunk.x, chunk.y), view)
+            _write_details(folder / "chunks" / str(chunk.x), chunk, view, meshes)
+            progress("Reading chunks", done, count)
+
+        levels = [nearest]
+        while levels[-1].z > 0:
+            levels.append(levels[-1].farther())
+        drawn = set[Tile]()
+        for done, place in enumerate(nearest.tiles, start=1):
+            for level in levels:
+                if (tile := place.ancestor(level.z)) not in drawn:
+                    level.write_pictures(tile, folder / "tiles")
+                    drawn.add(tile)
+            progress("Drawing tiles", done, count)
+
+
+def _write_details(folder: Path, chunk: Chunk, view: View, meshes: bool) -> None:
+    planes = np.stack([view[field] for field in ("height", "type", "depth")]).astype("<i4")
+    _write(folder / f"{chunk.y}.columns.bin", zlib.compress(planes.tobytes(), 3))
+    _write(folder / f"{chunk.y}.markers.json", markers_of(chunk).model_dump_json().encode())
+    if meshes:
+        _write(folder / f"{chunk.y}.glb", encode(chunk, "glb"))
+
+
+class _Level:
+    """The views of one zoom's tiles."""
+
+    def __init__(self, z: int, chunk_size: int, scratch: Path) -> None:
+        self.z, self.chunk_size, self.scratch = z, chunk_size, scratch
+        self.side = Tile(z, 0, 0).side(chunk_size)
+        self.tiles: set[Tile] = set()
+
+    def add(self, tile: Tile, view: View) -> None:
+        self._path(tile).write_bytes(pack(shrink(view, self.side)))
+        self.tiles.add(tile)
+
+    def write_pictures(self, tile: Tile, folder: Path) -> None:
+        view = self._fill(Mosaic(tile.x, tile.y, 1, self.side, MARGIN))
+        for layer in Layer:
+            png = draw(view, tile, self.chunk_size, layer)
+            _write(folder / layer / str(tile.z) / str(tile.x) / f"{tile.y}.png", png)
+
+    def farther(self) -> "_Level":
+        level = _Level(self.z - 1, self.chunk_size, self.scratch)
+        for tile in {tile.ancestor(level.z) for tile in self.tiles}:
+            level.add(tile, self._fill(Mosaic(2 * tile.x, 2 * tile.y, 2, level.side // 2)))
+        return level
+
+    def _fill(self, mosaic: Mosaic) -> View:
+        for x, y in mosaic.places():
+            if (tile := Tile(self.z, x, y)) in self.tiles:
+                view, _ = unpack(self._path(tile).read_bytes(), self.side)
+                mosaic.paste((x, y), shrink(view, mosaic.cell_side))
+        return mosaic.view
+
+    def _path(self, tile: Tile) -> Path:
+        return self.scratch / f"{tile.z}_{tile.x}_{tile.y}"
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)

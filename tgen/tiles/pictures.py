@@ -1,0 +1,104 @@
+"""From a view with its margin to a tile's PNG."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.terrain.picture import MARGIN, shade, to_png
+from tgen.tiles.scheme import TILE_PIXELS, Tile
+from tgen.tiles.views import View
+
+Pixels = NDArray[np.uint8]
+
+
+class Layer(StrEnum):
+    COLOUR = "colour"
+    HEIGHT = "height"
+
+
+class TileState(StrEnum):
+    COMPLETE = "complete"
+    """It will never change."""
+    PARTIAL = "partial"
+    """Chunks in it or around it are not stored, or around it have failed."""
+    BUILDING = "building"
+    """More stored chunks are to be drawn: ask again."""
+    FAILED = "failed"
+    """Chunks in it have failed."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    state: TileState
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.png)
+
+
+HEIGHT_RAMP = {
+    -100: (16, 38, 92),
+    -25: (44, 104, 176),
+    0: (150, 206, 226),
+    8: (52, 136, 96),
+    30: (126, 182, 98),
+    60: (226, 218, 128),
+    100: (222, 160, 84),
+    150: (172, 96, 70),
+    250: (150, 122, 146),
+    500: (214, 204, 226),
+    2000: (255, 255, 255),
+}
+"""Colours by height. They are the same for every tile, so that neighbours agree."""
+
+_FAILED_STRIPES = np.array([(168, 54, 60, 255), (74, 28, 34, 255)], np.uint8)
+_STRIPE_PIXELS = 8
+
+
+def draw(
+    view: View, tile: Tile, chunk_size: int, layer: Layer, failed: Iterable[tuple[int, int]] = ()
+) -> bytes:
+    """`view` has MARGIN more columns each way than the tile. `failed` chunks are striped red."""
+    inner = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
+    failed = list(failed)
+    if not failed and not view["known"][inner].any():
+        return _empty()
+    if layer is Layer.HEIGHT:
+        view = _coloured_by_height(view)
+    blocks_per_column = tile.span * chunk_size / tile.side(chunk_size)
+    pixels = _enlarged(shade(view, blocks_per_column)[inner])
+    for x, y in failed:
+        side = len(pixels) // tile.span
+        left, top = x % tile.span * side, y % tile.span * side
+        pixels[top : top + side, left : left + side] = _stripes(side)
+    return to_png(pixels)
+
+
+def _coloured_by_height(view: View) -> View:
+    coloured, heights = view.copy(), view["height"].astype(np.float64)
+    coloured["depth"] = 0
+    for channel, values in enumerate(zip(*HEIGHT_RAMP.values(), strict=True)):
+        coloured["colour"][..., channel] = np.interp(heights, list(HEIGHT_RAMP), values).round()
+    return coloured
+
+
+def _enlarged(pixels: Pixels) -> Pixels:
+    """At least TILE_PIXELS a side, by a whole factor so that all blocks look the same size."""
+    factor = -(-TILE_PIXELS // len(pixels))
+    return pixels if factor == 1 else pixels.repeat(factor, axis=0).repeat(factor, axis=1)
+
+
+def _stripes(side: int) -> Pixels:
+    diagonal = np.add.outer(np.arange(side), np.arange(side))
+    stripes: Pixels = _FAILED_STRIPES[diagonal // _STRIPE_PIXELS % 2]
+    return stripes
+
+
+@cache
+def _empty() -> bytes:
+    return to_png(np.zeros((TILE_PIXELS, TILE_PIXELS, 4), np.uint8))

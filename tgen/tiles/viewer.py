@@ -1,0 +1,82 @@
+"""A source's chunks as views from above, and which of them the store holds."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.errors import TgenError
+from tgen.sources.encoder import Encoder
+from tgen.sources.stored import Stored
+from tgen.store import REGION
+from tgen.terrain.areas import Coordinates
+from tgen.tiles.scheme import CHUNK_ZOOM, Tile
+from tgen.tiles.views import View, view_of
+from tgen.workers.loop import in_thread
+from tgen.workers.once import Once
+
+log = logging.getLogger(__name__)
+
+Places = NDArray[np.int64]
+"""[n, 2]: the x and y of chunks."""
+
+_REGION_ZOOM = CHUNK_ZOOM - (REGION.bit_length() - 1)
+
+
+@dataclass(frozen=True)
+class Viewer:
+    source: Stored
+    encoder: Encoder
+    memory: Once[Any]
+    in_progress: Once[Any]
+    listings: Once[Places]
+    attempts: Once[bytes]
+
+    @property
+    def key(self) -> str:
+        return self.source.world.key
+
+    @property
+    def chunk_size(self) -> int:
+        return self.source.world.profile.chunk_size
+
+    async def view(self, place: Coordinates, side: int, *, generate: bool = False) -> View | None:
+        """None if the chunk is not stored, and may not be generated."""
+        name = (self.key, "chunk", place, side)
+        view: View | None = self.memory.peek(name)
+        if view is not None:
+            return view
+        data = await self.source.stored(*place)
+        if data is None and generate:
+            data = await self.attempts.get((self.key, place), partial(self._generate, place))
+        if data is not None:
+            convert = partial(self.encoder.convert, data, partial(view_of, side=side))
+            view = await self.memory.get(name, convert)
+        return view
+
+    async def stored_in(self, tile: Tile) -> Places:
+        pair = np.dtype((np.int64, 2))
+        if not tile.chunks_within(self.source.world.profile.bounds):
+            return np.empty(0, pair)
+        # The store lists whole regions, so tiles within one share a listing.
+        listed = tile.ancestor(min(tile.z, _REGION_ZOOM))
+        listing = partial(in_thread, np.fromiter, self.source.stored_in(*listed.bounds), pair)
+        return await in_thread(within, await self.listings.get((self.key, listed), listing), tile)
+
+    async def _generate(self, place: Coordinates) -> bytes:
+        try:
+            return await self.source.chunk(*place)
+        except TgenError as error:
+            world = self.source.world
+            log.warning(
+                "Chunk %s of %s, seed %d, failed: %s", place, world.profile.name, world.seed, error
+            )
+            raise
+
+
+def within(places: Places, tile: Tile) -> Places:
+    inside: Places = places[(places // tile.span == (tile.x, tile.y)).all(axis=1)]
+    return inside

@@ -1,0 +1,92 @@
+"""Views, the square arrays of `picture.COLUMN` that tiles are made of: shrink, join and pack."""
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+from PIL import Image
+
+from tgen.terrain import Chunk
+from tgen.terrain.areas import Coordinates
+from tgen.terrain.picture import COLUMN, top_view
+
+View = NDArray[np.void]
+
+# NumPy copies records field by field, but opaque bytes in one go, many times faster.
+_OPAQUE = np.dtype((np.void, COLUMN.itemsize))
+
+
+def blank(side: int) -> View:
+    return np.zeros((side, side), COLUMN)
+
+
+def view_of(chunk: Chunk, side: int) -> View:
+    return shrink(top_view(chunk), side)
+
+
+def shrink(view: View, side: int) -> View:
+    """The mean of the known columns under each new one, so a lone chunk shows at any zoom."""
+    if len(view) == side:
+        return view
+    method = Image.Resampling.BILINEAR if len(view) % side else Image.Resampling.BOX
+
+    def resized(plane: NDArray[np.generic]) -> NDArray[np.float32]:
+        return np.asarray(Image.fromarray(plane.astype(np.float32)).resize((side, side), method))
+
+    # Unknown columns are all zeros, so they add nothing to a sum.
+    known = resized(view["known"])
+    weight = np.where(known > 0, known, np.float32(1))
+    small = blank(side)
+    small["known"] = known > 0
+    for field in ("height", "depth"):
+        small[field] = np.rint(resized(view[field]) / weight)
+    for channel in range(3):
+        small["colour"][..., channel] = np.rint(resized(view["colour"][..., channel]) / weight)
+    return small
+
+
+class Mosaic:
+    """`cells` × `cells` views of `cell_side` columns from cell (x, y) on, and a margin around."""
+
+    def __init__(self, x: int, y: int, cells: int, cell_side: int, margin: int = 0) -> None:
+        self.x, self.y, self.cells, self.cell_side, self.margin = x, y, cells, cell_side, margin
+        self.view = blank(cells * cell_side + 2 * margin)
+
+    def places(self) -> list[Coordinates]:
+        """The cells that it needs, those of the margin last."""
+        reach = -(-self.margin // self.cell_side)
+        steps = range(-reach, self.cells + reach)
+        places = [(self.x + i, self.y + j) for j in steps for i in steps]
+        return sorted(places, key=lambda place: not self.is_inner(place))
+
+    def is_inner(self, place: Coordinates) -> bool:
+        return 0 <= place[0] - self.x < self.cells and 0 <= place[1] - self.y < self.cells
+
+    def paste(self, place: Coordinates, cell: View) -> None:
+        into_rows, from_rows = self._overlap(place[1] - self.y)
+        into_columns, from_columns = self._overlap(place[0] - self.x)
+        part = cell.view(_OPAQUE)[from_rows, from_columns]
+        self.view.view(_OPAQUE)[into_rows, into_columns] = part
+
+    def _overlap(self, step: int) -> tuple[slice, slice]:
+        start = self.margin + step * self.cell_side
+        low, high = max(start, 0), min(start + self.cell_side, len(self.view))
+        return slice(low, high), slice(low - start, high - start)
+
+
+def pack(view: View, header: bytes = b"") -> bytes:
+    # Like bytes side by side compress far better than records do.
+    planes = view.view(np.uint8).reshape(-1, COLUMN.itemsize).T
+    return zstandard.ZstdCompressor(1, write_checksum=True).compress(header + planes.tobytes())
+
+
+def unpack(data: bytes, side: int, header_size: int = 0) -> tuple[View, bytes]:
+    """The view and the header that were packed. Raises ValueError for anything else."""
+    size = header_size + side * side * COLUMN.itemsize
+    try:
+        if zstandard.frame_content_size(data) != size:
+            raise ValueError("not a packed view of this size")
+        plain = zstandard.decompress(data)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from error
+    planes = np.frombuffer(plain, np.uint8, offset=header_size).reshape(COLUMN.itemsize, -1)
+    return planes.T.copy().view(COLUMN).reshape(side, side), plain[:header_size]

@@ -1,0 +1,1 @@
+"""Running tasks in processes, and the one event loop that waits for them."""
