@@ -5,6 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -23,6 +24,7 @@ _WARNING_SECONDS = 60.0
 _QUICK_SECONDS = 0.001
 _TOLERATED_SECONDS = 0.02
 _PENALTY = 50
+_UNREADABLE = (tgc.DamagedChunkError, StoreError)
 
 
 class _Outcome(NamedTuple):
@@ -48,16 +50,26 @@ class Shelf:
         the read to a thread. A bucket, a cold disk or a network mount costs far more."""
         return time.perf_counter() >= self._slow_until
 
-    def note_read(self, seconds: float) -> None:
+    def read_now(self, key: str, x: int, y: int) -> bytes | None:
+        started = time.perf_counter()
+        data = self.store.read_chunk(key, x, y)
         # A sum, because one slow read may only mean that another process had the core.
-        self._overrun = max(0.0, self._overrun + seconds - _QUICK_SECONDS)
+        self._overrun = max(0.0, self._overrun + time.perf_counter() - started - _QUICK_SECONDS)
         if self._overrun > _TOLERATED_SECONDS:
             self._slow_until = time.perf_counter() + _PENALTY * self._overrun
             self._overrun = 0.0
+        return data
+
+    async def read(self, key: str, x: int, y: int) -> bytes | None:
+        if self.is_quick:
+            return self.read_now(key, x, y)
+        return await in_thread(self.store.read_chunk, key, x, y)
 
 
 @dataclass(frozen=True)
 class Stored:
+    """Its callers check that a place lies in the world."""
+
     inner: Source
     shelf: Shelf
     in_flight: int
@@ -88,23 +100,20 @@ class Stored:
 
     def read(self, x: int, y: int) -> bytes | None:
         """The chunk, if the store has a sound copy. Blocks."""
-        self.world.profile.check(x, y)
-        try:
-            return self.shelf.store.read_chunk(self.world.key, int(x), int(y))
-        except (tgc.DamagedChunkError, StoreError):
-            return None
+        with suppress(*_UNREADABLE):
+            return self.shelf.store.read_chunk(self.world.key, x, y)
+        return None
 
     def peek(self, x: int, y: int) -> bytes | None:
-        """As `read`, for an event loop: it also gives None while the store is slow."""
-        if not self.shelf.is_quick:
-            return None
-        started = time.perf_counter()
-        data = self.read(x, y)
-        self.shelf.note_read(time.perf_counter() - started)
-        return data
+        """As `read`, for any event loop: it also gives None while the store is slow."""
+        with suppress(*_UNREADABLE):
+            return self.shelf.read_now(self.world.key, x, y) if self.shelf.is_quick else None
+        return None
 
     async def stored(self, x: int, y: int) -> bytes | None:
-        return self.peek(x, y) if self.shelf.is_quick else await in_thread(self.read, x, y)
+        with suppress(*_UNREADABLE):
+            return await self.shelf.read(self.world.key, x, y)
+        return None
 
     def stored_in(self, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, int]]:
         """The chunks that the store has in a rectangle, corners included. Blocks."""
@@ -116,7 +125,7 @@ class Stored:
     async def _work(self, x: int, y: int) -> _Outcome:
         shelf, damage = self.shelf, None
         try:
-            if data := await in_thread(shelf.store.read_chunk, self.world.key, x, y):
+            if data := await shelf.read(self.world.key, x, y):
                 return _Outcome(data)
         except tgc.DamagedChunkError as error:
             damage = error

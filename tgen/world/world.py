@@ -109,7 +109,7 @@ class World:
 
     def stored(self, x: int, y: int, *, post: str | None = None) -> bytes | None:
         """The chunk as .tgc, if the store has a sound copy. Never generates."""
-        return self.source(post).read(x, y)
+        return self.source(post).read(*self._place(x, y))
 
     def stored_in(
         self, x0: int, y0: int, x1: int, y1: int, post: str | None = None

@@ -123,6 +123,7 @@ async def get_markers(
     request: Request, x: ChunkX, y: ChunkY, source: SourceDep, service: ServiceDep
 ) -> Markers:
     """A chunk's entities, named and placed for a map."""
+    source.world.profile.check(x, y)
     data = await wait_for(request, source.chunk, x, y)
     return await wait_for(request, service.backend.encoder.convert, data, markers_of)
 

@@ -99,6 +99,7 @@ async def get_chunk(request: Request, x: ChunkX, y: ChunkY, source: SourceDep) -
 async def answer(
     request: Request, source: Stored, x: int, y: int, extension: str, layer: str = "colour"
 ) -> Response:
+    source.world.profile.check(x, y)
     body = source.peek(x, y) or await wait_for(request, source.chunk, x, y)
     gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
     form = HEIGHT_PNG if (extension, layer) == ("png", "height") else extension
