@@ -79,6 +79,12 @@ def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
     """Name the fault behind a stop. `trap` is the import bound at the address it reached for."""
     if stop.vector == Vector.PAGE_FAULT:
         return _diagnose_page_fault(machine, stop, trap)
+    if stop.refused:
+        detail = (
+            f"the guest ran {stop.refused}, which this engine cannot compute exactly. "
+            "Use a build for SSE4.2 or older, or patch that code."
+        )
+        return guest_fault(FaultKind.INVALID_INSTRUCTION, detail)
     vector, instruction = stop.vector, b""
     if vector != Vector.TIMEOUT:
         with suppress(BadAddressError):

@@ -48,6 +48,8 @@ class Stop(NamedTuple):
     address: int = 0
     """What a page fault reached for."""
     access: Access = "read"
+    refused: str = ""
+    """For an invalid opcode that a real CPU would run: what the engine cannot do exactly."""
 
 
 class Engine(Protocol):

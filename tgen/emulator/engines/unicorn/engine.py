@@ -14,9 +14,9 @@ from tgen import limits
 from tgen.emulator.abi import from_extended
 from tgen.emulator.address_space import AddressSpace, MemoryImage, Pages
 from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
+from tgen.emulator.engines.signals import signals_postponed
 from tgen.emulator.engines.unicorn.paging import PageTables
-from tgen.emulator.engines.unicorn.signals import signals_postponed
-from tgen.emulator.engines.unicorn.watchdog import Watchdog
+from tgen.emulator.engines.watchdog import Watchdog
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, rights_at
 
 _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]

@@ -1,4 +1,4 @@
-"""Keeping Ctrl-C out of Unicorn's hooks.
+"""Keeping Ctrl-C out of the hooks that an engine calls during a run.
 
 Python handles a signal at its next instruction, which during a run is the first of a hook. ctypes
 then drops the exception, the hook never stops the guest, and it runs on past its return address.
