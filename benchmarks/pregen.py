@@ -1,10 +1,11 @@
 """Pre-generation: scaling, a cluster's overhead, memory and the size of a stored chunk.
 
-python -m benchmarks.pregen [scaling] [cluster] [coordinator] [worker] [worker-demo]
+python -m benchmarks.pregen [scaling] [eroded] [cluster] [coordinator] [worker] [worker-demo]
 
 The last takes minutes, so it runs only when it is named.
 """
 
+import itertools
 import os
 import subprocess
 import sys
@@ -70,6 +71,36 @@ def scaling(folder: Path) -> Iterator[Row]:
     raw = sum(chunk.bottom.nbytes + chunk.count.nbytes + chunk.blocks.nbytes for chunk in chunks)
     detail = f"{stored / len(files) / 1e3:.0f} and {raw / len(files) / 1e3:,.0f} kB a chunk; demo"
     yield Row("`.tgc` against the raw columns and blocks", stored / raw, at_most=0.2, detail=detail)
+
+
+def eroded(folder: Path) -> Iterator[Row]:
+    """Whole commands, start-up included, taking turns on the same areas."""
+    side, rounds = 14, 2
+    seconds, parent, total = {1: 0.0, 2: 0.0}, 0.0, 0.0
+    for turn, workers in itertools.product(range(rounds), seconds):
+        x = HOME + 100 * turn
+        command = [sys.executable, "-m", "tgen", "pregen", "--post", "erode", "--device", "cpu"]
+        command += ["--rect", f"{x},{HOME},{x + side - 1},{HOME + side - 1}"]
+        command += ["--workers", str(workers), "--store", f"{folder}/{workers}"]
+        started, spent = time.perf_counter(), dict[int, float]()
+        with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as pregen:
+            while pregen.poll() is None:
+                with suppress(psutil.Error):
+                    for process in (pregen, *pregen.children(recursive=True)):
+                        spent[process.pid] = sum(process.cpu_times()[:2])
+                time.sleep(0.1)
+        if pregen.returncode:
+            raise RuntimeError(f"{command} failed")
+        seconds[workers] += time.perf_counter() - started
+        if workers == 2:
+            parent, total = parent + spent[pregen.pid], total + sum(spent.values())
+    chunks = rounds * side**2
+    detail = f"{1000 * parent / chunks:.1f} of {1000 * total / chunks:.0f} ms a chunk; demo"
+    measure = "The parent's share of the CPU in an eroded pre-generation"
+    yield Row(measure, 100 * parent / total, "%", at_most=15, detail=detail)
+    detail = f"{chunks / seconds[2]:.1f} and {chunks / seconds[1]:.1f} chunks a second"
+    measure = "Eroded pre-generation, 2 workers against 1"
+    yield Row(measure, seconds[1] / seconds[2], at_least=1.7, detail=detail)
 
 
 def cluster(folder: Path) -> Iterator[Row]:
@@ -139,7 +170,7 @@ def worker(folder: Path, profile: str = f"{GUESTS}/grid/hills.toml") -> Iterator
 
 def measured(names: list[str]) -> Iterator[Row]:
     parts: dict[str, Part] = {
-        part.__name__: part for part in (scaling, cluster, coordinator, worker)
+        part.__name__: part for part in (scaling, eroded, cluster, coordinator, worker)
     }
     names = names or list(parts)
     parts["worker-demo"] = lambda folder: worker(folder, "demo")

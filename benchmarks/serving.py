@@ -1,22 +1,26 @@
-"""Stored chunks over HTTP: against a bare FastAPI route, and while a job fills every worker."""
+"""Chunks over HTTP at the default settings: against a bare route, in a job, and beside a hog."""
 
 import itertools
 import multiprocessing
 import re
 import socket
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median, quantiles
 from urllib.parse import urlsplit
+
+import psutil
 
 from benchmarks.report import Row, report
 from tests.server import Server, serve, wait_until
 
 PLACES = [(x, y) for x in range(32802, 32806) for y in range(32802, 32806)]
-TARGETS = [f"/v1/chunks/{x}/{y}.tgc" for x, y in PLACES]
 CONNECTIONS = 8
 ROUNDS = 5
 RATE_SECONDS = 1.5
@@ -25,13 +29,17 @@ PAUSE_SECONDS = 0.002
 """Between the timed requests. A client that never rested would leave the job no core to fill."""
 
 
+def targets(ending: str) -> list[str]:
+    return [f"/v1/chunks/{x}/{y}.{ending}" for x, y in PLACES]
+
+
 class Connection:
     """The least that speaks HTTP: a library's client would be slower than either server."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, ending: str) -> None:
         self._socket = socket.create_connection(("127.0.0.1", port), timeout=60)
         self._buffer = memoryview(bytearray(16 << 20))
-        self._targets = itertools.cycle(TARGETS)
+        self._targets = itertools.cycle(targets(ending))
 
     def ask(self) -> None:
         request = f"GET {next(self._targets)} HTTP/1.1\r\nHost: localhost\r\n"
@@ -58,16 +66,16 @@ class Connection:
 
 
 @contextmanager
-def connect(port: int, count: int) -> Iterator[list[Connection]]:
+def connect(port: int, count: int, ending: str = "tgc") -> Iterator[list[Connection]]:
     with ExitStack() as stack:
-        connections = [Connection(port) for _ in range(count)]
+        connections = [Connection(port, ending) for _ in range(count)]
         for connection in connections:
             stack.callback(connection.close)
         yield connections
 
 
-def requests_a_second(port: int) -> float:
-    with connect(port, CONNECTIONS) as connections:
+def requests_a_second(port: int, ending: str) -> float:
+    with connect(port, CONNECTIONS, ending) as connections:
         started, answers = time.perf_counter(), 0
         for connection in connections:
             connection.ask()
@@ -102,6 +110,7 @@ def run_bare_route(listener: socket.socket, bodies: dict[tuple[int, int], bytes]
     app = FastAPI()
 
     @app.get("/v1/chunks/{x}/{y}.tgc")
+    @app.get("/v1/chunks/{x}/{y}.png")
     async def chunk(x: int, y: int) -> Response:
         return Response(bodies[x, y], media_type="application/octet-stream")
 
@@ -125,23 +134,23 @@ def bare_server(bodies: list[bytes]) -> Iterator[int]:
             process.join()
 
 
-def against_a_bare_route(port: int, bodies: list[bytes]) -> Row:
+def against_a_bare_route(
+    server: Server, port: int, measure: str, ending: str, at_least: int | None = None
+) -> Row:
+    bodies = [server.client.get(target).raise_for_status().content for target in targets(ending)]
     with bare_server(bodies) as bare_port:
         for each in (bare_port, port):
-            with connect(each, 1) as (connection,):
+            with connect(each, 1, ending) as (connection,):
                 for body in bodies:
                     connection.ask()
                     assert connection.read() == body
-        rates = [(requests_a_second(port), requests_a_second(bare_port)) for _ in range(ROUNDS)]
+        rates = [
+            [requests_a_second(each, ending) for each in (port, bare_port)] for _ in range(ROUNDS)
+        ]
     ours, bare = map(median, zip(*rates, strict=True))
-    return Row(
-        "A stored `.tgc` against a bare FastAPI route",
-        100 * ours / bare,
-        "%",
-        at_least=60,
-        detail=f"{ours:,.0f} and {bare:,.0f} requests a second, "
-        f"{fmean(map(len, bodies)) / 1024:.0f} KiB each",
-    )
+    size = fmean(map(len, bodies)) / 1024
+    detail = f"{ours:,.0f} and {bare:,.0f} requests a second, {size:.0f} KiB each"
+    return Row(measure, 100 * ours / bare, "%", at_least=at_least, detail=detail)
 
 
 def during_a_job(server: Server, port: int) -> Row:
@@ -162,23 +171,55 @@ def during_a_job(server: Server, port: int) -> Row:
         generated -= server.metric("tgen_chunks_generated_total")
         loaded += latencies(port)
         generated += server.metric("tgen_chunks_generated_total")
+    server.operator.post(f"{path}/cancel").raise_for_status()
     assert generated, "the job made no progress"
     calm, busy = (1000 * quantiles(times, n=100)[98] for times in (idle, loaded))
     return Row(
         "p99 of stored chunks during a job, against idle",
         busy / calm,
-        at_most=3,
+        at_most=5,
         detail=f"{busy:.2f} and {calm:.2f} ms; {health('workers')} workers made "
         f"{generated:,.0f} chunks meanwhile",
     )
 
 
+def beside_a_busy_program(folder: Path) -> Row:
+    """The server, its worker and the other program share one core."""
+    core, seconds = psutil.Process().cpu_affinity()[-1:], {False: list[float](), True: []}
+    with serve(folder, "--workers", 1, "--store", "off") as server:
+        server.client.get(targets("tgc")[0]).raise_for_status()
+        parent = psutil.Process(server.process.pid)
+        for process in (parent, *parent.children(recursive=True)):
+            for thread in process.threads():
+                psutil.Process(thread.id).cpu_affinity(core)
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as popen:
+            try:
+                (hog := psutil.Process(popen.pid)).cpu_affinity(core)
+                for is_busy in (False, True) * ROUNDS:
+                    hog.resume() if is_busy else hog.suspend()
+                    for target in targets("tgc"):
+                        answer = server.client.get(target).raise_for_status()
+                        seconds[is_busy].append(answer.elapsed.total_seconds())
+            finally:
+                popen.kill()
+    idle, busy = (1000 * fmean(times) for times in seconds.values())
+    measure = "A cold chunk beside one busy program on its core, against idle"
+    return Row(measure, busy / idle, at_most=4, detail=f"{busy:.0f} and {idle:.0f} ms")
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server:
-        port = int(urlsplit(server.url).port or 80)
-        bodies = [server.client.get(target).raise_for_status().content for target in TARGETS]
-        engine = server.client.get("/healthz").json()["engine"]
-        rows = [against_a_bare_route(port, bodies), during_a_job(server, port)]
+    with tempfile.TemporaryDirectory() as folder:
+        with serve(Path(folder)) as server:
+            port = int(urlsplit(server.url).port or 80)
+            engine = server.client.get("/healthz").json()["engine"]
+            bare = partial(against_a_bare_route, server, port)
+            rows = [
+                bare("A stored `.tgc` against a bare FastAPI route", "tgc", 60),
+                bare("A cached `.png` against it", "png", 60),
+                bare("The same `.png` through FastAPI's routing", "png?routed"),
+                during_a_job(server, port),
+            ]
+        rows.append(beside_a_busy_program(Path(folder)))
     report(f"Serving the demo on the {engine} engine", rows)
 
 

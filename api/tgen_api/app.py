@@ -43,9 +43,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     app.state.settings = settings
     app.state.metrics = metrics
     app.state.tiler = Tiler(service.backend)
-    app.state.guards = {
-        name: ChangeGuard([each.binary, *each.data]) for name, each in service.profiles.items()
-    }
+    app.state.guards = {name: ChangeGuard(each.files) for name, each in service.profiles.items()}
     app.state.dumps = Dumps(settings.dumps, settings.dump_quota)
     for router in (chunks.router, status.router, jobs.router, dumps.router, map_router):
         app.include_router(router)

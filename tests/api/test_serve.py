@@ -68,11 +68,21 @@ def test_a_binary_that_changes_under_the_server_is_not_the_clients_fault(tmp_pat
     for name in ("grid.toml", "grid.dll"):
         shutil.copy(GRID.with_name(name), tmp_path)
     with serve(tmp_path, "--profile", tmp_path / "grid.toml") as server:
+        assert server.client.get("/healthz").status_code == 200
         with (tmp_path / "grid.dll").open("ab") as binary:
             binary.write(b"more")
+        assert "have changed" in problem(server.client.get("/healthz"), 503)["detail"]
         assert "grid." not in problem(server.client.get("/v1/chunks/1/1"), 500)["detail"]
         assert "grid.dll" in problem(server.operator.get("/v1/chunks/1/1"), 500)["detail"]
         assert "grid.dll" in server.log
+        shutil.copy(GRID.with_name("grid.dll"), tmp_path)
+        assert server.client.get("/healthz").status_code == 200
+
+
+def test_a_servers_workers_keep_its_priority(cramped):
+    cramped.client.get("/v1/chunks/7/7.png")
+    server = psutil.Process(cramped.process.pid)
+    assert {worker.nice() for worker in server.children()} == {server.nice()}
 
 
 def test_a_port_in_use_is_named_with_the_remedy():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from concurrent.futures import wait
 
 import numpy as np
@@ -172,6 +173,32 @@ def test_cancelling_drops_the_neighbours_and_closing_fails_the_rest(tmp_path):
         future = world.request(50, 50, post="erode")
     assert wait([future], timeout=30).done
     assert isinstance(future.exception(), ClosedError)
+
+
+def test_a_model_replaced_under_a_service_changes_nothing(tmp_path, service):
+    mine = shutil.copy(ERODE, tmp_path / "mine.onnx")
+    with World(GRID, 7, store="off", workers=1, models={"mine": mine}) as world:
+        models.unusual(mine)
+        made = world.chunk(50, 50, post="mine")
+    assert made == service.world("grid", seed=7).chunk(50, 50, post="erode")
+
+
+def test_a_device_in_the_parent_gets_tiles_in_batches(service, monkeypatch):
+    batches = []
+
+    class Batching(Model):
+        batch = 4
+
+        def predict(self, tiles):
+            batches.append(len(tiles))
+            time.sleep(0.5 if len(batches) == 1 else 0)  # The others gather meanwhile.
+            return super().predict(tiles)
+
+    expected = list(service.world("grid", seed=8).chunks(square(50, 50), post="erode"))
+    monkeypatch.setattr("tgen.neural.devices.load_model", lambda path, *_: Batching(path))
+    with World(GRID, 8, store="off", workers=1) as world:
+        assert list(world.chunks(square(50, 50), post="erode")) == expected
+    assert (sum(batches), max(batches)) == (9, 4)
 
 
 def test_a_wrong_model_is_refused_at_the_start(tmp_path):

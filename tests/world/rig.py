@@ -65,6 +65,31 @@ def started_tgen(*arguments, **options):
     return started(*TGEN, *arguments, **options)
 
 
+FORKING = f"""
+import os, signal, sys, tgen
+def open_world(): return tgen.World({str(GRID)!r}, store=sys.argv[1], workers=1)
+used, unused = open_world(), open_world()
+used.chunk(50, 50, post="erode")
+if not os.fork():
+    signal.alarm(100)
+    for x, world in enumerate((used, unused, open_world()), 51):
+        with world:
+            assert world.chunk(x, 50, post="erode").x == x
+            assert world.stored(x, 50, post="erode") and (x, 50) in world.stored_in(0, 0, 99, 99)
+    sys.exit()
+assert os.wait()[1] == 0
+assert used.chunk(500, 500).x == 500 and used.backend.stats().replaced == 0
+"""
+
+
+def run_forking_script(store):
+    """A child uses an inherited world and a new one, and closes them; then the parent goes on."""
+    if not hasattr(os, "fork"):
+        unavailable("fork")
+    result = subprocess.run([sys.executable, "-c", FORKING, store], capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (0, False), result.stderr
+
+
 def run_with_mounts(script, *command):
     """Run `command` after a shell script has mounted things that only it will see."""
     unshare = [need_program("unshare"), "--map-root-user", "--mount"]

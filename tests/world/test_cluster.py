@@ -10,7 +10,15 @@ from obstore.store import S3Store
 from tests.cluster import BUCKET, LOOPBACK, dask_cluster, free_ports, s3_server
 from tests.server import wait_until
 from tests.support import need_module, need_program
-from tests.world.rig import GRID, NULL_WRITE, all_gone, chunk_files, copy_of_grid, started_tgen
+from tests.world.rig import (
+    GRID,
+    NULL_WRITE,
+    all_gone,
+    chunk_files,
+    copy_of_grid,
+    run_forking_script,
+    started_tgen,
+)
 from tgen.neural.catalog import ERODE
 from tgen.terrain.areas import Rect
 from tgen.world import ClusterError, StoreError
@@ -121,6 +129,20 @@ def test_a_bucket_that_refuses_stops_jobs_but_not_requests(
     with pytest.raises(StoreError, match=cause):
         service.store.world_keys()
     assert service.jobs.run(service.world(), Rect(0, 0, 9, 9)).state == "failed"
+
+
+def test_a_bucket_works_on_both_sides_of_a_fork(bucket):
+    run_forking_script(f"s3://{BUCKET}/forked")
+    assert sum(name.endswith("/53_50.tgc") for name in names_in(bucket, "forked")) == 2
+
+
+def test_a_bucket_is_listed_past_its_first_page(bucket, open_service, monkeypatch):
+    monkeypatch.setattr("tgen.store.bucket._PAGE", 3)
+    service = open_service(store=f"s3://{BUCKET}/paged")
+    assert service.jobs.run(service.world(), Rect(0, 0, 3, 1)).state == "done"
+    assert sorted(service.world().stored_in(0, 0, 9, 9)) == sorted(Rect(0, 0, 3, 1))
+    service.store.remove(service.world().key())
+    assert names_in(bucket, "paged") == []
 
 
 def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, open_service, store):

@@ -49,6 +49,19 @@ def test_requests_go_ahead_of_batch_work_and_take_it_with_them(service, tmp_path
     assert order == ["request", 2, 0, 1, 3]
 
 
+def test_batch_work_gets_its_share_under_steady_requests(open_service, tmp_path):
+    service = open_service()
+    world = service.world()
+    world.chunk(0, 1)
+    with occupied(world, tmp_path):
+        futures = {("batch", x): world.fill(x, 2) for x in range(10)}
+        futures |= {("request", x): world.request(x, 0) for x in range(60)}
+        order = finishing_order(futures)
+        wait_until(lambda: service.stats().queued == 70)
+    wait_until(lambda: len(order) == 70)
+    assert [kind for kind, _ in order[:44]].count("batch") == 5
+
+
 def test_the_queue_is_bounded_for_requests_alone(service, tmp_path):
     world = service.world(seed=2)
     with occupied(world, tmp_path):
