@@ -57,6 +57,16 @@ def check_callable(address: int) -> None:
         )
 
 
+def checked_x87_control(word: int) -> int:
+    """Engines agree only while every exception is masked. Precision 1 is reserved."""
+    if word & ~0x1F7F or word & 0x3F != 0x3F or word >> 8 & 3 == 1:
+        raise InputError(
+            f"{word:#x} is not an x87 control word that masks every exception. "
+            "Use 0x007F, 0x027F or 0x037F for 24, 53 or 64 bits of precision."
+        )
+    return word | 0x40
+
+
 def in_registers(convention: Convention, are_words: Sequence[bool]) -> list[int]:
     """Which arguments travel in ECX and then EDX: the first that are 32-bit integers."""
     return [index for index, is_word in enumerate(are_words) if is_word][: _REGISTERS[convention]]

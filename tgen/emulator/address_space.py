@@ -8,13 +8,15 @@ import copy
 import mmap
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen import limits
 from tgen.emulator.memory import PAGE, Region, Rights, pieces
+from tgen.errors import LimitError
 
 
 class Pages:
@@ -77,6 +79,28 @@ class AddressSpace:
         for cpu in self.cpus:
             cpu.attach(self._pages[region])
 
+    def protect(self, start: int, end: int, rights: Rights) -> None:
+        """Give whole pages other rights, which splits and joins regions."""
+        regions = _with_rights(self.regions, start, end, rights)
+        if len(regions) > max(limits.REGIONS, len(self.regions)):
+            raise LimitError(f"it would split its memory into over {limits.REGIONS} regions")
+        for cpu in self.cpus:
+            cpu.mark_changed(self._pages.values())
+            cpu.detach_all()
+        self._pages = {each: self._pages.get(each) or self._gather(each) for each in regions}
+        self.regions, self._baseline = tuple(regions), None
+        for cpu, pages in product(self.cpus, self._pages.values()):
+            cpu.attach(pages)
+
+    def _gather(self, region: Region) -> Pages:
+        pages = Pages(region)
+        for source, offset, length in pieces(self.regions, region.start, region.size):
+            old, to = self._pages[source], source.start + offset - region.start
+            for start, end in runs((old.used | old.changed)[offset // PAGE :][: length // PAGE]):
+                pages.view[to + start : to + end] = old.view[offset + start : offset + end]
+                pages.used[(to + start) // PAGE : (to + end) // PAGE] = True
+        return pages
+
     def pages_at(self, address: int) -> Pages | None:
         return next((pages for region, pages in self._pages.items() if address in region), None)
 
@@ -132,6 +156,18 @@ class AddressSpace:
                         cpu.forget_code(region.start + start, region.start + end)
                 live.changed[:] = False
         self._baseline = image
+
+
+def _with_rights(regions: Iterable[Region], start: int, end: int, rights: Rights) -> list[Region]:
+    result: list[Region] = []
+    for region in regions:
+        edges = {region.start, region.end, *(edge for edge in (start, end) if edge in region)}
+        for low, high in pairwise(sorted(edges)):
+            part = Region(low, 0, rights if start <= low < end else region.rights, region.name)
+            if result and replace(result[-1], start=result[-1].end, size=0) == part:
+                part = result.pop()
+            result.append(replace(part, size=high - part.start))
+    return result
 
 
 def runs(chosen: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:

@@ -54,7 +54,7 @@ class Caller:
         # MinGW's code takes its arguments to be 16-byte aligned.
         arguments = (self.esp - _HEADROOM - len(frame.stack)) & ~15
         if arguments - 4 < self._machine.stack.start or self.depth > _DEEPEST_NESTING:
-            detail = "there is no room for another call. Give the guest a larger stack."
+            detail = "there is no room for another call. Raise memory.stack_mib."
             raise guest_fault(FaultKind.STACK_OVERFLOW, detail)
         self._machine.write(arguments - 4, struct.pack("<I", RETURN) + frame.stack)
         start = self._gate.entry(self.engine, address)

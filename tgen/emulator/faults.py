@@ -1,8 +1,10 @@
 """What can go wrong in a guest, in words."""
 
+import re
 from contextlib import suppress
 from enum import StrEnum
 
+from tgen.emulator.dll_names import is_of_windows, stem
 from tgen.emulator.engines.protocol import Registers, Stop, Vector
 from tgen.emulator.memory import LOWEST_ADDRESS, RESERVED_START, BadAddressError, find_region
 from tgen.emulator.view import MachineView
@@ -68,9 +70,15 @@ def guest_fault(kind: FaultKind, detail: str, address: int | None = None) -> Gue
     return GuestFault(kind, f"{kind[0].upper()}{kind[1:]}: {detail}", address)
 
 
-def unsupplied(use: str, address: int | None = None, *, is_data: bool = False) -> GuestFault:
+def unsupplied(
+    use: str, address: int | None = None, *, is_data: bool = False, unlisted: str | None = None
+) -> GuestFault:
+    """`unlisted` is the DLL that would supply it, if it were loaded."""
     # A shim is code, so it cannot stand in for data.
     remedy = "Patch that code" if is_data else "Give it a shim or a patch"
+    remedy += " ([[patch]] in a profile)" if is_data else " ([stubs] or [[patch]] in a profile)"
+    if unlisted:
+        remedy += f", or list {unlisted} under [[library]]"
     detail = f"the guest {use}, which tgen does not supply. {remedy}."
     return guest_fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
 
@@ -115,7 +123,7 @@ _EXCEPTIONS: dict[int, tuple[FaultKind, str]] = {
     Vector.SYSTEM_CALL: (
         FaultKind.SYSTEM_CALL,
         "the guest called the operating system directly, and there is none. "
-        "Replace or patch the function that does.",
+        "Replace or patch the function that does ([replace] or [[patch]] in a profile).",
     ),
     Vector.TIMEOUT: (
         FaultKind.TIMEOUT,
@@ -132,7 +140,11 @@ def _diagnose_page_fault(machine: MachineView, stop: Stop, trap: str | None) -> 
         "execute": ("called", FaultKind.NULL_CALL, FaultKind.BAD_JUMP),
     }[stop.access]
     if trap:
-        return unsupplied(f"{verb} {trap}", address, is_data=stop.access != "execute")
+        library = re.split("[!#]", trap)[0]
+        is_loaded = any(stem(module.name) == stem(library) for module in machine.modules)
+        unlisted = None if is_loaded or is_of_windows(library) else library
+        is_data = stop.access != "execute"
+        return unsupplied(f"{verb} {trap}", address, is_data=is_data, unlisted=unlisted)
     if address < LOWEST_ADDRESS:
         detail = f"the guest {verb} {address:#x}, through a null pointer."
         return guest_fault(null_kind, detail, address)
@@ -142,7 +154,7 @@ def _diagnose_page_fault(machine: MachineView, stop: Stop, trap: str | None) -> 
     if below_stack and stop.access != "execute":
         detail = (
             f"the guest used up its {stack.size // 1024:,} KiB of stack. "
-            "Give it a larger one, unless it recurses without end."
+            "Give it a larger one (memory.stack_mib), unless it recurses without end."
         )
         return guest_fault(FaultKind.STACK_OVERFLOW, detail, address)
     if region := find_region(machine.regions, address):

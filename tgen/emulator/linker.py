@@ -1,7 +1,9 @@
 """Deciding what each import is bound to."""
 
+from collections.abc import Iterator
 from typing import Literal
 
+from tgen.emulator.dll_names import stem
 from tgen.emulator.gate import Gate
 from tgen.emulator.loader import Module
 from tgen.emulator.pe import Import
@@ -10,39 +12,78 @@ from tgen.emulator.shims import Shim
 
 Supplier = Literal["shim", "module", "runtime", "trap"]
 
+_LONGEST_FORWARDING = 16  # ends a ring of forwarders
+
 
 class Linker:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._shims: dict[str, int] = {}
+        self._runtime_shims: dict[str, int] = {}
         self.modules: tuple[Module, ...] = ()
         """In the order of loading; the C runtime is the first."""
 
-    def provide(self, shim: Shim) -> None:
+    def provide(self, shim: Shim, *, of_runtime: bool = False) -> None:
         address = self._gate.add_shim(shim)
+        shims = self._runtime_shims if of_runtime else self._shims
         for name in shim.names:
             library, is_ordinal, number = name.rpartition("#")
-            self._shims[f"{_stem(library)}#{number}" if is_ordinal else name] = address
+            shims[f"{stem(library)}#{number}" if is_ordinal else name] = address
+
+    def named(self, library: str) -> Iterator[Module]:
+        wanted = stem(library)
+        return (module for module in self.modules[1:] if stem(module.name) == wanted)
 
     def resolve(self, wanted: Import) -> tuple[Supplier, int | None]:
-        """A shim comes first, then a loaded DLL of that name, then the C runtime."""
-        symbol, library = wanted.symbol, _stem(wanted.dll)
-        key = symbol if isinstance(symbol, str) else f"{library}#{symbol}"
-        if key in self._shims:
-            return "shim", self._shims[key]
-        for module in self.modules[1:]:
-            if _stem(module.name) == library and symbol in module.image.exports:
-                return "module", module.export(symbol)
-        # The runtime's ordinals are its own, so only names match.
-        if self.modules and isinstance(symbol, str) and answers_to(wanted.dll):
-            runtime = self.modules[0]
-            if symbol in runtime.image.exports:
-                return "runtime", runtime.export(symbol)
-        return "trap", None
+        """A user's shim comes first, then a loaded DLL of that name, then the C runtime."""
+        return self._follow(wanted)[1:]
 
     def bind(self, wanted: Import) -> int:
-        return self.resolve(wanted)[1] or self._gate.add_trap(str(wanted))
+        last, _, address = self._follow(wanted)
+        return address or self.trap(str(last))
 
+    def trap(self, name: str) -> int:
+        return self._gate.add_trap(name)
 
-def _stem(library: str) -> str:
-    return library.lower().removesuffix(".dll")
+    def link(self, module: Module) -> None:
+        """Fill in where a module's imports and forwarded exports lead."""
+        module.bindings.update((each, self.bind(each)) for each in module.imports)
+        forwards = module.image.forwards.items()
+        module.forwarded.update((symbol, self.bind(target)) for symbol, target in forwards)
+        # Made now, so that a trap's address does not depend on which call asks for it first.
+        for each in module.image.delay_imports:
+            self.trap(stem(each.dll))
+            self.bind(each)
+
+    def needs(self, module: Module) -> Iterator[Module]:
+        """The loaded modules that it imports from, directly or through forwarders."""
+        for library in dict.fromkeys(each.dll for each in module.imports):
+            yield from self.named(library)
+        for library in dict.fromkeys(self._follow(each)[0].dll for each in module.imports):
+            yield from self.named(library)
+
+    def _follow(self, wanted: Import) -> tuple[Import, Supplier, int | None]:
+        """Where forwarders lead, and what supplies that."""
+        for _ in range(_LONGEST_FORWARDING):
+            symbol = wanted.symbol
+            key = symbol if isinstance(symbol, str) else f"{stem(wanted.dll)}#{symbol}"
+            if key in self._shims:
+                return wanted, "shim", self._shims[key]
+            for module in self.named(wanted.dll):
+                if symbol in module.image.exports:
+                    return wanted, "module", module.export(symbol)
+                if symbol in module.image.forwards:
+                    wanted = module.image.forwards[symbol]
+                    break
+            else:
+                return wanted, *self._from_runtime(wanted)
+        return wanted, "trap", None
+
+    def _from_runtime(self, wanted: Import) -> tuple[Supplier, int | None]:
+        # The runtime's ordinals are its own, so only names match.
+        if isinstance(symbol := wanted.symbol, str):
+            if symbol in self._runtime_shims:
+                return "shim", self._runtime_shims[symbol]
+            if answers_to(wanted.dll) and symbol in self.modules[0].image.exports:
+                return "runtime", self.modules[0].export(symbol)
+        return "trap", None

@@ -2,8 +2,8 @@
 
 import difflib
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -14,9 +14,9 @@ from tgen.emulator import memory
 from tgen.emulator.address_space import AddressSpace
 from tgen.emulator.memory import ALLOCATION_STEP, DATA, PAGE, Region, Rights, round_up
 from tgen.emulator.pe import BadBinaryError, Image, Import, Section
+from tgen.emulator.system_pages import THREAD_DATA_POINTERS
 from tgen.errors import InputError
 
-_THREAD_DATA_POINTERS = memory.PROCESS_BLOCK + PAGE // 2
 _MOST_MODULES = PAGE // 2 // 4
 
 
@@ -26,8 +26,10 @@ class Module:
 
     image: Image
     base: int
-    bindings: Mapping[Import, int]
+    bindings: dict[Import, int]
     """The address that each import was bound to."""
+    forwarded: dict[str | int, int] = field(default_factory=dict)
+    """Likewise for each export that is another DLL's."""
 
     @property
     def name(self) -> str:
@@ -61,6 +63,8 @@ class Module:
     def export(self, symbol: str | int) -> int:
         if symbol in self.image.exports:
             return self.base + self.image.exports[symbol]
+        if symbol in self.forwarded:
+            return self.forwarded[symbol]
         names = [name for name in self.image.exports if isinstance(name, str)]
         near = [name for name in names if str(symbol).lower() in name.lower()]
         near = difflib.get_close_matches(str(symbol), names, 1) or near
@@ -85,32 +89,30 @@ class Module:
         return f"<Module {self.name} at {self.base:#x}>"
 
 
-def map_thread_block(space: AddressSpace, stack: Region) -> None:
-    """The fields that compiled code reads through FS."""
-    space.map(Region(memory.THREAD_BLOCK, 2 * PAGE, DATA, "thread block"))
-    for offset, value in {
-        0x00: 0xFFFF_FFFF,  # the end of the exception chain
-        0x04: stack.end,
-        0x08: stack.start,
-        0x18: memory.THREAD_BLOCK,
-        0x20: 4,  # process id
-        0x24: 8,  # thread id
-        0x2C: _THREAD_DATA_POINTERS,
-        0x30: memory.PROCESS_BLOCK,
-    }.items():
-        space.write(memory.THREAD_BLOCK + offset, struct.pack("<I", value))
-
-
-def map_image(
-    space: AddressSpace, image: Image, base: int | None, bind: Callable[[Import], int], index: int
-) -> Module:
-    """Map, relocate and bind `image`, the machine's module number `index`. Nothing runs."""
-    if index >= _MOST_MODULES:
+def map_images(
+    space: AddressSpace, wanted: Sequence[tuple[Image, int | None]], first_index: int
+) -> tuple[Module, ...]:
+    """Map and relocate each image, at its base if it has one. Imports are not yet bound."""
+    if first_index + len(wanted) > _MOST_MODULES:
         raise InputError(f"A machine holds at most {_MOST_MODULES} modules.")
+    modules = tuple(_map_image(space, image, base) for image, base in wanted)
+    # Last, so that it takes no image's place.
+    for index, module in enumerate(modules, first_index):
+        if module.image.thread_data_offset:
+            _map_thread_data(space, module, index)
+    return modules
+
+
+def write_bindings(space: AddressSpace, module: Module) -> None:
+    for each, address in module.bindings.items():
+        space.write(module.base + each.offset, struct.pack("<I", address))
+
+
+def _map_image(space: AddressSpace, image: Image, base: int | None) -> Module:
     base = _choose_base(space.regions, image, base)
     shift = base - image.preferred_base
     relocations = image.relocations() if shift else None
-    module = Module(image, base, {each: bind(each) for each in image.imports})
+    module = Module(image, base, {})
     for region in _regions(module):
         space.map(region)
     space.write(base, image.headers)
@@ -118,12 +120,8 @@ def map_image(
         space.write(base + section.offset, bytes(section.content))
     if relocations is not None and len(relocations):
         _relocate(space, base, relocations, shift)
-    for each, address in module.bindings.items():
-        space.write(base + each.offset, struct.pack("<I", address))
     if not image.is_dll:
         space.write(memory.PROCESS_BLOCK + 8, struct.pack("<I", base))
-    if image.thread_data_offset:
-        _map_thread_data(space, module, index)
     return module
 
 
@@ -199,4 +197,17 @@ def _map_thread_data(space: AddressSpace, module: Module, index: int) -> None:
     block = Region(_find_room(space.regions, size, name), size, DATA, name)
     space.map(block)
     space.write(block.start, template)
-    space.write(_THREAD_DATA_POINTERS + 4 * index, struct.pack("<I", block.start))
+    # A program's code may take its own index to be 0, as it always is on Windows.
+    for place in (index,) if module.image.is_dll else (index, 0):
+        space.write(THREAD_DATA_POINTERS + 4 * place, struct.pack("<I", block.start))
+
+
+def map_code(space: AddressSpace, code: bytes, name: str) -> int:
+    """Give code that the host wrote a region of its own, where it moves nothing else."""
+    size = round_up(len(code))
+    top = min(region.start for region in space.regions if region.start >= memory.CODE_START)
+    if top - size < memory.CODE_START:
+        raise InputError(f"There is no room left for {name}.")
+    space.map(Region(top - size, size, memory.CODE, name))
+    space.write(top - size, code)
+    return top - size

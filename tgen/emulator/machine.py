@@ -19,15 +19,19 @@ from tgen.emulator.calls import Caller
 from tgen.emulator.engines.protocol import EngineError, Registers
 from tgen.emulator.engines.table import ENGINES, EngineName
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
-from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault
+from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault, guest_fault
 from tgen.emulator.gate import Gate
 from tgen.emulator.journal import Journal, Step
+from tgen.emulator.libraries import Libraries
 from tgen.emulator.linker import Linker, Supplier
 from tgen.emulator.loader import Module
 from tgen.emulator.memory import DATA, PAGE, BadAddressError, Region, Rights
 from tgen.emulator.pe import Image, Import, read_image
+from tgen.emulator.protection import Protection
 from tgen.emulator.runtime import RUNTIME_SHIMS
 from tgen.emulator.shims import Shim, shims_in
+from tgen.emulator.startup import NO_HANDLERS, Startup
+from tgen.emulator.system_pages import map_system_pages
 from tgen.errors import InputError, LimitError
 from tgen.files import bundled
 
@@ -52,9 +56,19 @@ class Snapshot:
 
     _gate: Gate
     _memory: MemoryImage
+    _as_mapped: MemoryImage
+    """The same for other engines, but all executable if the process may run its data."""
     _modules: tuple[Module, ...]
     _esp: int
     _host: tuple[tuple[HostState, Any], ...]
+
+
+class _NeedsUnicornError(Exception):
+    """Only Unicorn's memory can change its rights, so the call must be repeated there."""
+
+
+class _ArrivedError(Exception):
+    """A program's start-up has come as far as it was asked to."""
 
 
 class Machine:
@@ -79,8 +93,13 @@ class Machine:
 
         self._space.map(self.heap)
         self._space.map(self.stack)
-        loader.map_thread_block(self._space, self.stack)
-        self.provide(*RUNTIME_SHIMS)
+        map_system_pages(self._space, self.stack)
+        self._startup = Startup(self, self._linker, self._call_as_loader)
+        self._libraries = Libraries(self._linker, self._startup)
+        self._states += (self._startup, self._libraries)
+        for source in (*RUNTIME_SHIMS, self._libraries, Protection(self._protect)):
+            for each in shims_in(source):
+                self._linker.provide(each, of_runtime=True)
         self.runtime = self.load(_runtime_image())
         self.call(self.runtime.export("tgen_start"), self.heap.start, self.heap.size)
 
@@ -131,10 +150,74 @@ class Machine:
     ) -> Module:
         """Map a program or DLL and bind its imports. None of its code runs."""
         image = source if isinstance(source, Image) else read_image(source, name)
+        return self._load([(image, base)])[0]
+
+    def load_all(self, *sources: str | os.PathLike[str] | Image) -> tuple[Module, ...]:
+        """Load binaries that import from each other, in any order or in a ring."""
+        return self._load([(s if isinstance(s, Image) else read_image(s), None) for s in sources])
+
+    def _load(self, wanted: list[tuple[Image, int | None]]) -> tuple[Module, ...]:
         self._return_to_unicorn()
-        module = loader.map_image(self._space, image, base, self._linker.bind, len(self.modules))
-        self._linker.modules += (module,)
-        return module
+        modules = loader.map_images(self._space, wanted, len(self.modules))
+        self._use_modules((*self.modules, *modules))
+        for module in modules:
+            self._linker.link(module)
+            loader.write_bindings(self._space, module)
+        return modules
+
+    def _use_modules(self, modules: tuple[Module, ...]) -> None:
+        self._linker.modules = modules
+        self._space.runs_data = not all(module.image.nx_compatible for module in modules)
+
+    def add_code(self, code: bytes, name: str) -> int:
+        """Map machine code in a region of its own, and give its address."""
+        self._return_to_unicorn()
+        return loader.map_code(self._space, code, name)
+
+    def start(self, *modules: Module) -> None:
+        """Run the TLS callbacks and DLL entry points of these and of what they import, once."""
+        self._return_to_unicorn()
+        self._startup.start(modules, with_process=True)
+
+    def run_to(self, program: Module, address: int) -> None:
+        """Start a program, and run its entry point until it reaches `address`, such as `main`.
+
+        Its frames stay on the stack, since the program may hold pointers into them.
+        """
+        if program.image.is_dll or not program.entry:
+            raise InputError(f"{program.name} is a DLL or has no entry point, so it cannot run.")
+        self.start(program)
+        arrival = self._gate.add_shim(Shim(_arrive, ("start",), "cdecl", (), "void"))
+        try:
+            with self._unicorn.diverting(address, arrival):
+                self._call_as_loader(program.entry, memory.PROCESS_BLOCK)
+        except _ArrivedError:
+            self._move_stack(self.registers.esp)
+            self.write(memory.THREAD_BLOCK, NO_HANDLERS)  # they could resume the program
+        except GuestFault as fault:
+            if fault.kind == FaultKind.EXIT:
+                raise _not_reached(program, address) from fault
+            raise
+        else:
+            raise _not_reached(program, address)
+
+    def _call_as_loader(self, address: int, *arguments: int) -> int:
+        """Windows lets start-up code have either cdecl or stdcall."""
+        frame = abi.build_frame("cdecl", None, arguments)._replace(popped=None)
+        return int(self._call(address, frame, "u32"))
+
+    def _protect(self, start: int, end: int, rights: Rights) -> None:
+        if self._journal:
+            raise _NeedsUnicornError
+        try:
+            self._space.protect(start, end, rights)
+        except LimitError as error:
+            raise guest_fault(FaultKind.HOST_LIMIT, f"VirtualProtect failed: {error}.") from None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Where the guest may have gone on otherwise than on Windows."""
+        return list(self._libraries.warnings)
 
     def supplier(self, wanted: Import) -> Supplier:
         """What this import would be bound to."""
@@ -276,11 +359,27 @@ class Machine:
         abi.check_choice("result type", returns, abi.ResultType)
         frame = abi.build_frame(convention, this, arguments)
         abi.check_callable(address)
+        return self._call(address, frame, returns)
+
+    def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
         step = functools.partial(self._caller.call, address, frame, returns)
         try:
             return cast(float, self._do(step, len(frame.stack)))
         except GuestFault as fault:
             return cast(float, self._replay(fault))
+        except _NeedsUnicornError:
+            if self._caller.depth:
+                raise
+            return cast(float, self._return_to_unicorn())
+
+    @property
+    def x87_control(self) -> int:
+        """The x87 control word, which holds its precision and its rounding."""
+        return self.read_u32(memory.CONTROL_PAGE) & 0xFFFF
+
+    @x87_control.setter
+    def x87_control(self, word: int) -> None:
+        self.write(memory.CONTROL_PAGE, struct.pack("<H", abi.checked_x87_control(word)))
 
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:
@@ -316,7 +415,10 @@ class Machine:
         self._check_idle("take a snapshot")
         self._return_to_unicorn()
         host = tuple((state, state.save()) for state in self._states)
-        return Snapshot(self._gate, self._space.capture(), self.modules, self._caller.esp, host)
+        image = mapped = self._space.capture()
+        if self._space.runs_data:
+            mapped = tuple(each.with_rights(each.region.rights | Rights.EXECUTE) for each in image)
+        return Snapshot(self._gate, image, mapped, self.modules, self._caller.esp, host)
 
     def restore(self, snapshot: Snapshot, *, engine: EngineName = "unicorn") -> None:
         """Go back to `snapshot`, and run on `engine` from there."""
@@ -324,15 +426,15 @@ class Machine:
         abi.check_choice("engine", engine, EngineName)
         if snapshot._gate is not self._gate:
             raise InputError("This snapshot is another machine's. Restore it there.")
+        self._use_modules(snapshot._modules)
         # Another engine runs on its own copy, but addresses are still checked against ours.
         if engine == "unicorn" or not self._space.has_regions_of(snapshot._memory):
             self._unicorn.restore(snapshot._memory)
         self._caller.engine, self._journal = self._unicorn, None
         if engine != "unicorn":
-            self._engines[engine].restore(snapshot._memory)
+            self._engines[engine].restore(snapshot._as_mapped)
             self._caller.engine = self._engines[engine]
             self._journal = Journal(rewind=lambda: self.restore(snapshot))
-        self._linker.modules = snapshot._modules
         self._caller.esp, self._caller.registers = snapshot._esp, Registers(esp=snapshot._esp)
         self._caller.host_calls.clear()
         for state, saved in snapshot._host:
@@ -377,6 +479,16 @@ class Machine:
                 return self._return_to_unicorn()
         except GuestFault as replayed:
             raise (fault if replayed.kind == FaultKind.TIMEOUT else replayed) from None
+
+
+def _arrive(_: Machine) -> None:
+    raise _ArrivedError
+
+
+def _not_reached(program: Module, address: int) -> GuestFault:
+    place = address - program.base + program.preferred_base if address in program else address
+    detail = f"{program.name} ran to its end without reaching {place:#x}."
+    return guest_fault(FaultKind.EXIT, f"{detail} Give the start of an instruction that it runs.")
 
 
 @functools.cache

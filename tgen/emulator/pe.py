@@ -2,11 +2,12 @@
 
 import os
 import struct
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pefile
@@ -19,10 +20,16 @@ from tgen.errors import InputError
 
 _I386 = 0x14C
 _OTHER_CPUS = {0x8664: "64-bit (x86-64)", 0xAA64: "64-bit (Arm)", 0x1C4: "32-bit Arm"}
-_EXPORTS, _IMPORTS, _RELOCATIONS, _THREAD_DATA, _DOTNET = 0, 1, 5, 9, 14
+_EXPORTS, _IMPORTS, _RELOCATIONS, _THREAD_DATA, _DELAY_IMPORTS, _DOTNET = 0, 1, 5, 9, 13, 14
+_NX_COMPATIBLE = 0x100
+_SECTOR = 512
 _RELOCATIONS_STRIPPED, _IS_DLL = 0x1, 0x2000
 _SECTION_EXECUTE, _SECTION_WRITE = 0x2000_0000, 0x8000_0000
 _MOST_SECTIONS = 96  # the Windows loader's own limit
+GNU_LINKER = 2
+"""The major version that MinGW's linker writes."""
+
+Entry = TypeVar("Entry")
 
 
 class BadBinaryError(InputError):
@@ -67,6 +74,24 @@ class Image:
     """Of the directory for `__declspec(thread)` variables; 0 without one."""
     headers: bytes = field(repr=False)
     relocation_table: bytes = field(repr=False)
+    forwards: Mapping[str | int, Import] = field(default_factory=dict)
+    """The exports that are another DLL's, by name and by ordinal."""
+    delay_imports: tuple[Import, ...] = ()
+    """What the binary looks up by itself, at the first call."""
+    tls_callbacks: tuple[int, ...] = ()
+    stack_reserve: int = 0
+    nx_compatible: bool = True
+    """If not, it expects to be able to run its data."""
+    linker_version: tuple[int, int] = (0, 0)
+    _symbols: tuple[memoryview, int] = field(default=(memoryview(b""), 0), repr=False)
+
+    def symbol(self, name: str) -> int | None:
+        """The offset of a function or variable that MinGW left a symbol for, such as `main`."""
+        for spelling in (f"_{name}", name):
+            found = pe_tables.find_symbol(*self._symbols, spelling.encode())
+            if found and found[0] <= len(self.sections):
+                return self.sections[found[0] - 1].offset + found[1]
+        return None
 
     def relocations(self) -> NDArray[np.int64]:
         """The offsets of the 32-bit addresses that move with the image."""
@@ -163,7 +188,9 @@ def _parse(name: str, data: bytes) -> Image:
         raise _absurd(name, f"it claims {size:,} bytes of memory, where the limit is {limit} MiB")
     if header.ImageBase % PAGE or header.SizeOfHeaders > size:
         raise _absurd(name, "its base address or header size is impossible")
-    sections = tuple(_section(name, data, size, section) for section in pe.sections)
+    # Windows reads a section from the start of its sector, unless it maps the file as it is.
+    step = _SECTOR if header.SectionAlignment >= PAGE and header.FileAlignment >= _SECTOR else 1
+    sections = tuple(_section(name, data, size, section, step) for section in pe.sections)
     if len(sections) != pe.FILE_HEADER.NumberOfSections:
         raise _absurd(name, "its section table makes no sense")
     # Otherwise a small file could have the loader copy the same bytes once for each section.
@@ -177,6 +204,15 @@ def _parse(name: str, data: bytes) -> Image:
     table_offset, table_size = directories[_RELOCATIONS]
     flags = pe.FILE_HEADER.Characteristics
     is_dll = bool(flags & _IS_DLL)
+    imports = tuple(Import(*each) for each in tables.imports(directories[_IMPORTS][0]))
+    exports, forwards = _exports(tables, *directories[_EXPORTS])
+    symbols = pe.FILE_HEADER.PointerToSymbolTable
+    listed = directories[_DELAY_IMPORTS][0]
+    descriptors: Iterable[int] = count(listed, 32) if listed else ()
+    if not listed and header.MajorLinkerVersion == GNU_LINKER:
+        descriptors = tables.unlisted_delay_descriptors()
+    delayed = _as_far_as_sound(tables.delay_imports(descriptors, header.ImageBase))
+    callbacks = tables.tls_callbacks(directories[_THREAD_DATA][0], header.ImageBase)
     return Image(
         name=name,
         preferred_base=header.ImageBase,
@@ -185,26 +221,54 @@ def _parse(name: str, data: bytes) -> Image:
         is_dll=is_dll,
         relocatable=bool(table_size or is_dll) and not flags & _RELOCATIONS_STRIPPED,
         sections=sections,
-        imports=tuple(Import(*each) for each in tables.imports(directories[_IMPORTS][0])),
-        exports=tables.exports(*directories[_EXPORTS]),
+        imports=imports,
+        exports=exports,
         thread_data_offset=directories[_THREAD_DATA][0],
         headers=headers,
         relocation_table=tables.relocation_table(table_offset, table_size),
+        forwards=forwards,
+        delay_imports=tuple(Import(*each) for each in delayed),
+        tls_callbacks=tuple(_as_far_as_sound(callbacks)),
+        stack_reserve=header.SizeOfStackReserve,
+        nx_compatible=bool(header.DllCharacteristics & _NX_COMPATIBLE),
+        linker_version=(header.MajorLinkerVersion, header.MinorLinkerVersion),
+        _symbols=(memoryview(data)[symbols or len(data) :], pe.FILE_HEADER.NumberOfSymbols),
     )
 
 
-def _section(name: str, data: bytes, image_size: int, raw: pefile.SectionStructure) -> Section:
+def _exports(
+    tables: pe_tables.Tables, directory: int, length: int
+) -> tuple[dict[str | int, int], dict[str | int, Import]]:
+    exports, forwards = {}, {}
+    for symbol, offset in tables.exports(directory).items():
+        if not directory <= offset < directory + length:
+            exports[symbol] = offset
+        elif target := tables.forwarder(offset):
+            forwards[symbol] = Import(*target, 0)
+    return exports, forwards
+
+
+def _as_far_as_sound(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """For tables that Windows does not read to load a file, so that damage there stops nothing."""
+    with suppress(pe_tables.TableError):
+        yield from entries
+
+
+def _section(
+    name: str, data: bytes, image_size: int, raw: pefile.SectionStructure, step: int
+) -> Section:
     title = raw.Name.rstrip(b"\0").decode("ascii", "replace")
     size = raw.Misc_VirtualSize or raw.SizeOfRawData
     if raw.VirtualAddress + size > image_size or raw.SizeOfRawData > limits.IMAGE_BYTES:
         raise _absurd(name, f"its section {title!r} lies outside the image")
     stored = min(raw.SizeOfRawData, size) if raw.PointerToRawData else 0
+    start = raw.PointerToRawData - raw.PointerToRawData % step
     if stored:
-        _check_length(name, data, raw.PointerToRawData + stored)
+        _check_length(name, data, start + stored)
     rights = Rights.READ
     if raw.Characteristics & _SECTION_WRITE:
         rights |= Rights.WRITE
     if raw.Characteristics & _SECTION_EXECUTE:
         rights |= Rights.EXECUTE
-    content = memoryview(data)[raw.PointerToRawData : raw.PointerToRawData + stored]
+    content = memoryview(data)[start : start + stored]
     return Section(title, raw.VirtualAddress, size, rights, content)

@@ -1,14 +1,13 @@
-"""The host's half of the C runtime: text, module look-ups, and the ways a guest gives up.
+"""The host's half of the C runtime: text, and the ways a guest gives up.
 
 Everything else is guest code, in binaries/runtime/.
 """
 
 import logging
 import re
-from pathlib import PureWindowsPath
 
 from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, unsupplied
-from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK, BadAddressError
+from tgen.emulator.memory import BadAddressError
 from tgen.emulator.printf import format_text, read_text
 from tgen.emulator.shims import U32, U64, Pointer, is_shim, shim
 from tgen.emulator.view import MachineView
@@ -44,32 +43,6 @@ def _print(machine: MachineView, template: bytes, values: Pointer, exponent: int
     text = format_text(machine, template, values, exponent)
     console.debug("%s", _printable(text.decode("latin-1").rstrip()))
     return len(text)
-
-
-def _module_handle(machine: MachineView, name: Pointer, *, wide: bool) -> int:
-    if not name:
-        return machine.read_u32(PROCESS_BLOCK + 8)
-    wanted = PureWindowsPath(read_text(machine, name, _LONGEST_QUOTE, wide=wide)).name.lower()
-    if answers_to(wanted):
-        wanted = "runtime.dll"
-    named = (each for each in machine.modules if each.name.lower() in (wanted, f"{wanted}.dll"))
-    return next((module.base for module in named), 0)
-
-
-@shim("GetModuleHandleA", convention="stdcall")
-def _get_module_handle(machine: MachineView, name: Pointer) -> Pointer:
-    return _module_handle(machine, name, wide=False)
-
-
-@shim("GetModuleHandleW", convention="stdcall")
-def _get_module_handle_wide(machine: MachineView, name: Pointer) -> Pointer:
-    return _module_handle(machine, name, wide=True)
-
-
-@shim("GetProcAddress", convention="stdcall")
-def _get_proc_address(machine: MachineView, handle: Pointer, name: Pointer) -> Pointer:
-    symbol = name if name < LOWEST_ADDRESS else read_text(machine, name, _LONGEST_QUOTE)
-    return next((each.exports.get(symbol, 0) for each in machine.modules if each.base == handle), 0)
 
 
 @shim("tgen_heap_exhausted")

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from tgen.emulator.dll_names import stem
 from tgen.emulator.pe import Image
 from tgen.errors import InputError
 from tgen.generator.expressions import WIDTHS, Expression, suggest
+from tgen.generator.locations import Binaries
 from tgen.generator.options import choose
+from tgen.generator.outline import entries, locations, steps
 from tgen.generator.reading import blame
-from tgen.generator.schema import Call, Initializers, Spec, Step, Value
+from tgen.generator.schema import Call, Initializers, Spec, Start, Step, Value
 from tgen.generator.shims import Shims
 
 _MOST_SUGGESTIONS = 10  # each one searches every import
@@ -45,22 +48,19 @@ def check_meaning(spec: Spec) -> None:
             spec.world.normalize_seed(answer.seed)
         with blame(f"known_answer[{number}].options"):
             choose(spec.options, answer.options, spec.name)
-    for key, step in _steps(spec):
+    for key, step in steps(spec):
+        if isinstance(step, Start) and key.startswith("generate"):
+            raise InputError(f"{key}.start: start-up code runs once. Move this to [[boot]].")
         if (name := getattr(step, "save", None)) in spec.options:
             raise InputError(f"{key}.save: '{name}' is an option. Choose another name.")
-
-
-def _steps(spec: Spec) -> Iterator[tuple[str, Step]]:
-    for section, steps in (("boot", spec.boot), ("generate", spec.generate)):
-        yield from ((f"{section}[{number}]", step) for number, step in enumerate(steps, 1))
 
 
 def widened_seeds(spec: Spec) -> Iterator[str]:
     """A warning for each `i64(seed)`, unless the profile says how wide its seed is."""
     if "seed_bits" in spec.world.model_fields_set:
         return
-    for step_key, step in _steps(spec):
-        for key, value in _entries(step):
+    for step_key, step in steps(spec):
+        for key, value in entries(step):
             if isinstance(value, Expression) and _widens_seed(value):
                 yield (
                     f"{step_key}.{key}: the seed has 32 bits, so i64() passes -1 as 4294967295, "
@@ -76,9 +76,9 @@ def _widens_seed(expression: Expression, *, inside: bool = False) -> bool:
     )
 
 
-def _check_steps(section: str, steps: Sequence[Step], names: Names) -> None:
-    for number, step in enumerate(steps, 1):
-        for key, value in _entries(step):
+def _check_steps(section: str, listed: Sequence[Step], names: Names) -> None:
+    for number, step in enumerate(listed, 1):
+        for key, value in entries(step):
             if isinstance(value, Expression):
                 with blame(f"{section}[{number}].{key}"):
                     _check_expression(value, names, may_be_float=isinstance(step, Value))
@@ -86,14 +86,6 @@ def _check_steps(section: str, steps: Sequence[Step], names: Names) -> None:
             names[step.save] = step.value.is_fractional(names)
         elif isinstance(step, Call) and step.save:
             names[step.save] = step.returns in ("f32", "f64")
-
-
-def _entries(step: Step) -> Iterator[tuple[str, object]]:
-    for key, value in step:
-        if isinstance(value, tuple):
-            yield from ((f"{key}[{number}]", item) for number, item in enumerate(value, 1))
-        else:
-            yield key, value
 
 
 def _check_expression(expression: Expression, names: Names, *, may_be_float: bool = False) -> None:
@@ -106,28 +98,58 @@ def _check_expression(expression: Expression, names: Names, *, may_be_float: boo
         raise InputError("this does not fit in 32 bits. Pass a wider number as i64(...).")
 
 
-def check_locations(spec: Spec, image: Image) -> None:
-    """Every address lies in the binary, and every name is one of its exports."""
-    exports = [name for name in image.exports if isinstance(name, str)]
-    start, end = image.preferred_base, image.preferred_base + image.size
-    for key, location in _locations(spec):
-        if isinstance(location, int) and not start <= location < end:
-            raise InputError(
-                f"{key}: {location:#x} lies outside {image.name}, which spans {start:#x} to "
-                f"{end:#x}. Give an address at the preferred base, not a file offset."
+def check_locations(spec: Spec, images: Sequence[Image]) -> None:
+    """Every address lies in its binary, and every name is one of its exports."""
+    binaries = Binaries.unloaded(images)
+    for key, location in locations(spec):
+        with blame(key):
+            binaries.locate(location)
+    runs = [key for key, step in steps(spec) if isinstance(step, Start) and step.start is not True]
+    if runs and (images[0].is_dll or not images[0].entry_offset):
+        raise InputError(
+            f"{runs[0]}.start: {images[0].name} is no program that could run to a location. "
+            "Write start = true."
+        )
+    if runs[1:]:
+        raise InputError(f"{runs[1]}.start: a program starts only once. Keep one such step.")
+
+
+def unrun_start_up(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
+    """A warning for each binary whose start-up code the profile neither runs nor stands in for."""
+    binaries = Binaries.unloaded(images)
+    starts = [step.start for step in spec.boot if isinstance(step, Start)]
+    called = [(step.call) for _, step in steps(spec) if isinstance(step, Call)]
+    tables = [step.initializers[0] for step in spec.boot if isinstance(step, Initializers)]
+    imported = {stem(each.dll) for image in images for each in image.imports}
+    used = Binaries(binaries.modules, [place for _, place in locations(spec)]).used
+    for module in binaries.modules:
+        if module not in used and stem(module.name) not in imported:
+            continue  # LoadLibrary starts it
+        is_dll = module.image.is_dll
+        entry_is_run = (
+            any(is_dll or start is not True for start in starts)
+            or any(binaries.owner(table) is module for table in tables)
+            or any(
+                binaries.owner(at) is module and binaries.locate(at) == module.entry
+                for at in called
             )
-        if isinstance(location, str) and location not in image.exports:
-            # A decorated name holds the plain one: _f@8, ?f@@YAHH@Z.
-            near = [name for name in exports if location in name] or exports
-            advice = suggest(location, near) if near else "It exports no names, so give an address."
-            raise InputError(f"{key}: {image.name} does not export '{location}'. {advice}")
+        )
+        missed = ["TLS callbacks"] if module.image.tls_callbacks and not starts else []
+        missed += ["an entry point"] if module.entry and not entry_is_run else []
+        if missed:
+            step = "start = true" if is_dll else "start = the location of its main function"
+            yield (
+                f"{module.name} has {' and '.join(missed)} that the profile never runs, so its "
+                f"variables or its x87 precision may be unset. Begin [[boot]] with {step}."
+            )
 
 
-def idle_stubs(spec: Spec, image: Image) -> Iterator[str]:
+def idle_stubs(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
     """A warning for each stub that nothing will call, which is usually a misspelling."""
     imports = {
         each.symbol if isinstance(each.symbol, str) else _ordinal(each.dll, each.symbol)
-        for each in image.imports
+        for image in images
+        for each in (*image.imports, *image.delay_imports)
     }
     idle = []
     for name in spec.stubs:
@@ -138,24 +160,8 @@ def idle_stubs(spec: Spec, image: Image) -> Iterator[str]:
             idle.append(name)
     for place, name in enumerate(idle):
         advice = f" {suggest(name, imports)}" if place < _MOST_SUGGESTIONS else ""
-        yield f"stubs.{name}: {image.name} does not import it.{advice}"
+        yield f"stubs.{name}: {images[0].name} does not import it.{advice}"
 
 
 def _ordinal(library: str, number: object) -> str:
     return f"{library.lower().removesuffix('.dll')}#{number}"
-
-
-def _locations(spec: Spec) -> Iterator[tuple[str, int | str]]:
-    for number, patch in enumerate(spec.patch, 1):
-        yield f"patch[{number}].at", patch.at
-    for shim, places in spec.replace.items():
-        yield from ((f"replace.{shim}", at) for at in places if not isinstance(at, Expression))
-    if streams := spec.shims.msvc_streams:
-        yield "shims.msvc_streams.assign_string", streams.assign_string
-    for section, steps in (("boot", spec.boot), ("generate", spec.generate)):
-        for number, step in enumerate(steps, 1):
-            if isinstance(step, Call):
-                yield f"{section}[{number}].call", step.call
-            elif isinstance(step, Initializers):
-                for key in ("initializers", "skip"):
-                    yield from ((f"{section}[{number}].{key}", at) for at in getattr(step, key))

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from tgen.emulator import EngineRequest, GuestFault, Machine
+from tgen.emulator import EngineRequest, GuestFault, Image, Machine
 from tgen.generator.layouts.reader import chunk_reader
-from tgen.generator.loading import load_binary
+from tgen.generator.loading import load_binaries, new_machine
 from tgen.generator.profile import Profile
 from tgen.generator.shims import Shims
 from tgen.generator.sources import ChangeGuard
 from tgen.generator.steps import Runner, bad_result, following
-from tgen.limits import MIB
 from tgen.terrain.chunk import Chunk
 
 
@@ -42,10 +41,10 @@ class Generator:
         self._on_fault = on_fault
         self._data_files = ChangeGuard(profile.data)
         self._shims = Shims(profile.spec, self.seed % 2**32, [file.path for file in profile.data])
-        memory = profile.spec.memory
-        self.machine = Machine(heap_size=memory.heap_mib * MIB, stack_size=memory.stack_mib * MIB)
+        images = profile.read_images()
+        self.machine = new_machine(profile.spec.memory, images[0])
         try:
-            self._boot(prepare)
+            self._boot(images, prepare)
         except BaseException:
             self.close()
             raise
@@ -65,11 +64,11 @@ class Generator:
                     raise bad_result("the guest gave a null pointer for the chunk (layout.at).")
                 return self._read_chunk(self.chunk_address, x, y)
 
-    def _boot(self, prepare: Callable[[Machine], object] | None) -> None:
+    def _boot(self, images: list[Image], prepare: Callable[[Machine], object] | None) -> None:
         spec = self.profile.spec
-        module = load_binary(self.machine, self.profile, self._shims)
+        binaries = load_binaries(self.machine, self.profile, images, self._shims)
         names = {"seed": self.seed} | self.profile.option_numbers
-        self._runner = Runner(self.machine, module, names)
+        self._runner = Runner(self.machine, binaries, names)
         if prepare:
             prepare(self.machine)
         with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
@@ -102,8 +101,8 @@ class Generator:
 
     @property
     def warnings(self) -> list[str]:
-        """What the profile's `warn` checks have found so far."""
-        return list(self._runner.warnings.values())
+        """What the profile's `warn` checks and the machine have found so far."""
+        return [*self._runner.warnings.values(), *self.machine.warnings]
 
     def close(self) -> None:
         self.machine.close()

@@ -1,29 +1,46 @@
-"""Putting a profile's binary in a machine, with its shims, replacements and patches."""
+"""Putting a profile's binaries in a machine, with their shims, replacements and patches."""
 
-from tgen.emulator import Machine, Module
+from collections.abc import Sequence
+
+from tgen import limits
+from tgen.emulator import Image, Machine
 from tgen.generator.expressions import Expression
+from tgen.generator.locations import Binaries
+from tgen.generator.outline import locations
 from tgen.generator.profile import Profile
+from tgen.generator.schema import Memory
 from tgen.generator.shims import Shims
-from tgen.generator.steps import Runner, following, locate
+from tgen.generator.steps import Runner, following
 
 
-def load_binary(machine: Machine, profile: Profile, shims: Shims) -> Module:
+def new_machine(memory: Memory, binary: Image) -> Machine:
+    stack = memory.stack_mib * limits.MIB
+    if "stack_mib" not in memory.model_fields_set and not binary.is_dll:
+        # The stack grows down from a fixed end, so its size moves no address.
+        stack = min(max(stack, binary.stack_reserve), limits.STACK_BYTES)
+    return Machine(heap_size=memory.heap_mib * limits.MIB, stack_size=stack)
+
+
+def load_binaries(
+    machine: Machine, profile: Profile, images: Sequence[Image], shims: Shims
+) -> Binaries:
     spec = profile.spec
     for each in shims.sets:
         machine.keep(each)
     machine.provide(*shims.all)
-    module = machine.load(profile.binary.read(), name=profile.binary.path.name)
+    machine.x87_control = spec.cpu.x87_control
+    binaries = Binaries(machine.load_all(*images), [place for _, place in locations(spec)])
     if shims.streams and spec.shims.msvc_streams:
-        shims.streams.assign_string = locate(module, spec.shims.msvc_streams.assign_string)
-    runner = Runner(machine, module, {})
+        shims.streams.assign_string = binaries.locate(spec.shims.msvc_streams.assign_string)
+    runner = Runner(machine, binaries, {})
     for name, places in spec.replace.items():
         with following(f"replace.{name}"):
             for place in places:
                 address = (
-                    runner.word(place) if isinstance(place, Expression) else locate(module, place)
+                    runner.word(place) if isinstance(place, Expression) else binaries.locate(place)
                 )
                 machine.replace(address, shims.by_name[name])
     for number, patch in enumerate(spec.patch, 1):
         with following(f"patch[{number}]"):
-            machine.patch(locate(module, patch.at), patch.code)
-    return module
+            machine.patch(binaries.locate(patch.at), patch.code)
+    return binaries

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
-from tgen.emulator.pe import read_image
-from tgen.errors import OutsideWorldError
+from tgen.emulator.dll_names import stem
+from tgen.emulator.pe import Image, read_image
+from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
 from tgen.generator.checking import check_locations, check_meaning, idle_stubs, widened_seeds
 from tgen.generator.expressions import Number, suggest
@@ -42,6 +43,7 @@ class Profile:
     binary: SourceFile = field(repr=False)
     data: tuple[SourceFile, ...] = field(repr=False)
     warnings: tuple[str, ...] = field(repr=False)
+    libraries: tuple[SourceFile, ...] = field(default=(), repr=False)
     option_values: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)
     """Of every option, defaults included. `source` alone gives the defaults."""
     _without_options: str = field(default="", repr=False)
@@ -84,7 +86,11 @@ class Profile:
     @property
     def files(self) -> tuple[SourceFile, ...]:
         """Every file that the guest is made of or may read."""
-        return (self.binary, *self.data)
+        return (self.binary, *self.libraries, *self.data)
+
+    def read_images(self) -> list[Image]:
+        """The binary, then the libraries."""
+        return [read_image(each.read(), each.path.name) for each in (self.binary, *self.libraries)]
 
     @property
     def seed_bits(self) -> int:
@@ -167,25 +173,45 @@ def load_profile(
     for file, spec in builds.items():
         with blame(file):
             check_meaning(spec)
-    file, (binary, *data) = _choose_build(builds, game_folder(game))
+    file, (binary, *others) = _choose_build(builds, game_folder(game))
     spec = builds[file]
-    with blame(f"{file}: binary.path"):
-        image = read_image(binary.read(), binary.path.name)
+    libraries, data = others[: len(spec.library)], others[len(spec.library) :]
     with blame(file):
-        check_locations(spec, image)
-    warnings = (*_unknown_data(spec, data), *idle_stubs(spec, image), *widened_seeds(spec))
+        images = _checked_images(spec, binary, libraries)
+        check_locations(spec, images)
+    warnings = (*_unknown_data(spec, data), *idle_stubs(spec, images), *widened_seeds(spec))
     for warning in warnings:
         log.warning(warning)
-    fingerprint = _fingerprint(spec, binary, data)
+    fingerprint = _fingerprint(spec, binary, libraries, data)
     return Profile(
         source=str(name_or_path if is_builtin else file.absolute()),
         fingerprint=fingerprint,
         spec=spec,
         binary=binary,
+        libraries=tuple(libraries),
         data=tuple(data),
         warnings=warnings,
         _without_options=fingerprint,
     ).with_options({})
+
+
+def _checked_images(spec: Spec, binary: SourceFile, libraries: Sequence[SourceFile]) -> list[Image]:
+    with blame("binary.path"):
+        images = [read_image(binary.read(), binary.path.name)]
+    for number, (wanted, file) in enumerate(zip(spec.library, libraries, strict=True), 1):
+        with blame(f"library[{number}]"):
+            name = file.path.name
+            if not accepts(wanted, file.sha256, file.md5):
+                raise InputError(
+                    f"{name} is another build than the profile names, so none of it was run. "
+                    f"Its SHA-256 is {file.sha256} and its MD5 is {file.md5}."
+                )
+            if any(stem(name) == stem(each.name) for each in images):
+                raise InputError(f"the profile already has a binary named {name}. Keep one.")
+            images.append(read_image(file.read(), name))
+            if not images[-1].is_dll:
+                raise InputError(f"{name} is a program, not a DLL. Make it the [binary].")
+    return images
 
 
 def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
@@ -206,7 +232,7 @@ def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
 
 
 def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[SourceFile]]:
-    """The one profile whose hashes the binary has, with that binary and the data files."""
+    """The one profile whose hashes the binary has, with that binary, its libraries and its data."""
     found = {file: _find_files(file, spec, game) for file, spec in builds.items()}
     fitting = [
         file
@@ -236,21 +262,26 @@ def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[Sour
 
 
 def _find_files(file: Path, spec: Spec, game: Path) -> list[SourceFile]:
-    in_game = spec.binary.folder == "game"
-    folder = game if in_game else file.parent
-    wanted = {"binary.path": spec.binary.path}
-    wanted |= {f"data[{number}].path": data.path for number, data in enumerate(spec.data, 1)}
-    paths = {key: find_file(folder, path) for key, path in wanted.items()}
-    missing = [key for key, path in paths.items() if path is None]
-    if missing and in_game:
-        state = "lacks" if os.path.isdir(folder) else "is not a folder, so it lacks"
+    folders = {"game": game, "profile": file.parent}
+    wanted = {"binary.path": (spec.binary.folder, spec.binary.path)}
+    for number, library in enumerate(spec.library, 1):
+        wanted[f"library[{number}].path"] = (library.folder or spec.binary.folder, library.path)
+    for number, data in enumerate(spec.data, 1):
+        wanted[f"data[{number}].path"] = (spec.binary.folder, data.path)
+    paths = {key: find_file(folders[folder], path) for key, (folder, path) in wanted.items()}
+    missing = {key: wanted[key] for key, path in paths.items() if path is None}
+    if of_game := [path for folder, path in missing.values() if folder == "game"]:
+        state = "lacks" if os.path.isdir(game) else "is not a folder, so it lacks"
         raise ProfileError(
-            f"The profile {spec.name} needs your own copy of its files, and {folder} {state} "
-            f"{', '.join(wanted[key] for key in missing)}. "
+            f"The profile {spec.name} needs your own copy of its files, and {game} {state} "
+            f"{', '.join(of_game)}. "
             "Copy them there, or name their folder with --game or TGEN_GAME."
         )
     if missing:
-        problems = (f"{file}: {key}: there is no file {folder / wanted[key]}." for key in missing)
+        problems = (
+            f"{file}: {key}: there is no file {file.parent / path}."
+            for key, (_, path) in missing.items()
+        )
         raise ProfileError("\n".join(problems) + " A path is relative to the profile.")
     return [SourceFile.of(path) for path in paths.values() if path]
 
@@ -266,15 +297,19 @@ def _unknown_data(spec: Spec, files: Sequence[SourceFile]) -> tuple[str, ...]:
     )
 
 
-def _fingerprint(spec: Spec, binary: SourceFile, data: Sequence[SourceFile]) -> str:
+def _fingerprint(
+    spec: Spec, binary: SourceFile, libraries: Sequence[SourceFile], data: Sequence[SourceFile]
+) -> str:
     # Defaults are left out, so that a key added in a later version keeps stores valid.
     meaning = spec.model_dump(
         mode="json",
         exclude_defaults=True,
         exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
-        | {"binary", "data", "world", "options"},
+        | {"binary", "library", "data", "world", "options"},
     )
     meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
+    if libraries:
+        meaning["library"] = [(file.path.name.lower(), file.sha256) for file in libraries]
     files = [(file.path.name.lower(), file.sha256) for file in data]
     builds = spec.binary.same_terrain
     build = builds[0] if binary.sha256 in builds else binary.sha256

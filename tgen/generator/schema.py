@@ -17,6 +17,7 @@ from pydantic import (
 
 from tgen import limits
 from tgen.emulator import EngineName
+from tgen.emulator.abi import checked_x87_control
 from tgen.generator.expressions import RESERVED, Expression, suggest
 from tgen.generator.fields import (
     Argument,
@@ -36,12 +37,18 @@ from tgen.generator.options import Option, OptionValue
 from tgen.generator.seeds import normalize_seed, normalize_wide_seed
 
 FORMAT = 1
-STEP_KINDS = ("call", "initializers", "write", "check", "value")
+STEP_KINDS = ("call", "start", "initializers", "write", "check", "value")
 
 
 def _function(value: object) -> int | str | Expression:
     is_pointer = isinstance(value, str) and re.match(r"\s*u32\b", value)
     return to_formula(value) if is_pointer else to_location(value)
+
+
+def _start(value: object) -> bool | int | str:
+    if value is False:
+        raise ValueError("give true or a location. To run no start-up code, remove the step.")
+    return value is True or to_location(value)
 
 
 def _path(text: str) -> str:
@@ -111,6 +118,13 @@ class Binary(Table):
     same_terrain: tuple[Sha256, ...] = ()
 
 
+class Library(Table):
+    path: FilePath
+    folder: Literal["profile", "game"] | None = None
+    sha256: Sha256 | None = None
+    md5: Md5 | None = None
+
+
 class DataFile(Table):
     path: FilePath
     sha256: Annotated[tuple[Sha256, ...], BeforeValidator(_one_or_many)] = ()
@@ -141,6 +155,10 @@ class WorldShape(Table):
 class Memory(Table):
     heap_mib: Int = Field(256, ge=1, le=limits.HEAP_BYTES // limits.MIB)
     stack_mib: Int = Field(2, ge=1, le=limits.STACK_BYTES // limits.MIB)
+
+
+class Cpu(Table):
+    x87_control: Annotated[Int, AfterValidator(checked_x87_control)] = 0x027F
 
 
 class Patch(Table):
@@ -187,6 +205,11 @@ class Call(_Step):
         return self
 
 
+class Start(_Step):
+    start: Annotated[bool | int | str, PlainValidator(_start)]
+    """True, or the location that a program runs to."""
+
+
 class Initializers(_Step):
     initializers: tuple[Location, Location]
     skip: tuple[Location, ...] = ()
@@ -212,6 +235,7 @@ class Value(_Step):
 
 Step = Annotated[
     Annotated[Call, Tag("<call>")]
+    | Annotated[Start, Tag("<start>")]
     | Annotated[Initializers, Tag("<initializers>")]
     | Annotated[Write, Tag("<write>")]
     | Annotated[Check, Tag("<check>")]
@@ -253,10 +277,12 @@ class Spec(Table):
     timeout: Real = Field(60.0, gt=0, le=86_400)
     boot_timeout: Real = Field(60.0, gt=0, le=86_400)
     binary: Binary
+    library: tuple[Library, ...] = Field((), max_length=limits.LIBRARIES)
     data: tuple[DataFile, ...] = Field((), max_length=limits.DATA_FILES)
     world: WorldShape = WorldShape()
     options: dict[SavedName, Option] = Field({}, max_length=limits.OPTIONS)
     memory: Memory = Memory()
+    cpu: Cpu = Cpu()
     shims: ShimSets = ShimSets()
     stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)
     replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = Field({})

@@ -10,7 +10,7 @@ from pathlib import Path
 from tgen import limits
 from tgen.files import bundled
 from tgen.generator.reading import ProfileError
-from tgen.generator.schema import Binary
+from tgen.generator.schema import Binary, Library
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def hashes(data: bytes) -> tuple[str, str]:
     return hashlib.sha256(data).hexdigest(), hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
-def accepts(binary: Binary, sha256: str, md5: str) -> bool:
+def accepts(binary: Binary | Library, sha256: str, md5: str) -> bool:
     return binary.sha256 in (None, sha256) and binary.md5 in (None, md5)
 
 

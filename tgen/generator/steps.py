@@ -5,21 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tgen.emulator import BadAddressError, FaultKind, Float32, GuestFault, Int64, Machine, Module
+from tgen.emulator import BadAddressError, FaultKind, Float32, GuestFault, Int64, Machine
 from tgen.emulator.abi import Argument, pack
 from tgen.errors import InputError
 from tgen.generator.expressions import Expression, Number
-from tgen.generator.schema import Call, Check, Initializers, Step, Value, Write
+from tgen.generator.locations import Binaries
+from tgen.generator.schema import Call, Check, Initializers, Start, Step, Value, Write
 
 log = logging.getLogger(__name__)
 
 
 def bad_result(detail: str) -> GuestFault:
     return GuestFault(FaultKind.BAD_RESULT, f"Bad result: {detail}")
-
-
-def locate(module: Module, location: int | str) -> int:
-    return module.export(location) if isinstance(location, str) else module.address(location)
 
 
 @contextmanager
@@ -36,7 +33,7 @@ class Runner:
     """A loaded binary, and the names that its steps have saved so far."""
 
     machine: Machine
-    module: Module
+    binaries: Binaries
     names: dict[str, Number]
     warnings: dict[str, str] = field(default_factory=dict)
     """The first failure of each check that only warns."""
@@ -48,6 +45,8 @@ class Runner:
                 match step:
                     case Call():
                         self._call(step)
+                    case Start():
+                        self._start(step)
                     case Initializers():
                         self._initialize(step)
                     case Write():
@@ -67,7 +66,7 @@ class Runner:
         if function == "alloc":
             return self.machine.alloc(*operands)
         if function == "address":
-            return self.module.address(*operands)
+            return self.binaries.locate(*operands)
         return self.machine.call(self.machine.runtime.export("tgen_first_allocation"))
 
     def _argument(self, expression: Expression) -> Argument:
@@ -83,7 +82,7 @@ class Runner:
     def _call(self, step: Call) -> None:
         this = self.word(step.this) if step.this else None
         result = self.machine.call(
-            locate(self.module, step.call),
+            self.binaries.locate(step.call),
             *map(self._argument, step.args),
             convention=step.convention,
             this=this,
@@ -92,11 +91,16 @@ class Runner:
         if step.save:
             self.names[step.save] = result
 
+    def _start(self, step: Start) -> None:
+        self.machine.start(*self.binaries.used)
+        if step.start is not True:
+            self.machine.run_to(self.binaries.main, self.binaries.locate(step.start))
+
     def _initialize(self, step: Initializers) -> None:
-        start, end = (locate(self.module, location) for location in step.initializers)
+        start, end = (self.binaries.locate(location) for location in step.initializers)
         if end < start or (end - start) % 4:
             raise InputError("initializers is [start, end] of a table of 4-byte pointers.")
-        skip = {locate(self.module, target) for target in step.skip}
+        skip = {self.binaries.locate(target) for target in step.skip}
         skip_entries = set(step.skip_entries)
         for entry, slot in enumerate(range(start, end, 4)):
             if entry not in skip_entries:

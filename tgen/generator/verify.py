@@ -9,6 +9,7 @@ from typing import Literal
 
 from tgen.emulator import EngineRequest, FaultKind, GuestFault, choose_engine
 from tgen.errors import TgenError
+from tgen.generator.checking import unrun_start_up
 from tgen.generator.generator import Generator
 from tgen.generator.profile import Profile, builtin_profiles, load_profile
 from tgen.generator.schema import KnownAnswer
@@ -98,6 +99,8 @@ class _Run:
         for file in profile.files:
             yield self.found("ok", f"{file.path.name}, MD5 {file.md5}")
         yield from (self.found("warning", warning) for warning in profile.warnings)
+        unstarted = unrun_start_up(profile.spec, profile.read_images())
+        yield from (self.found("warning", warning) for warning in unstarted)
 
         self.check = "boot"
         with self.boot(profile, self.seed) as first:
@@ -108,7 +111,8 @@ class _Run:
             self.check = "generate"
             chunks = {place: first.chunk(*place) for place in _places(profile)}
             yield self.found("ok", "; ".join(map(_summary, chunks.values())))
-            yield from (self.found("warning", text) for text in first.warnings[len(from_boot) :])
+            later = (text for text in first.warnings if text not in from_boot)
+            yield from (self.found("warning", text) for text in later)
 
         self.check = "order"
         with self.boot(profile, self.seed) as second:

@@ -1,0 +1,200 @@
+"""KERNEL32's calls about modules: LoadLibrary, GetProcAddress and their kin.
+
+Every DLL that a guest can have is mapped before it runs, so `LoadLibrary` only finds one and
+starts it. It works the same on every engine, and opens no file.
+"""
+
+import logging
+import re
+import struct
+
+from tgen.emulator.dll_names import is_of_windows, stem
+from tgen.emulator.linker import Linker
+from tgen.emulator.loader import Module
+from tgen.emulator.memory import LAST_ERROR, LOWEST_ADDRESS, PROCESS_BLOCK
+from tgen.emulator.pe import Import
+from tgen.emulator.printf import read_text
+from tgen.emulator.runtime import answers_to
+from tgen.emulator.shims import U32, Pointer, shim
+from tgen.emulator.startup import Startup
+from tgen.emulator.view import MachineView
+from tgen.limits import SYMBOL_BYTES
+
+_INSUFFICIENT_BUFFER, _MODULE_NOT_FOUND, _PROCEDURE_NOT_FOUND = 122, 126, 127
+_AS_DATA_ONLY = 0x1 | 0x2 | 0x20 | 0x40
+_UNCHANGED_COUNT, _FROM_ADDRESS = 0x2, 0x4
+_MOST_WARNINGS = 32
+
+log = logging.getLogger(__name__)
+
+
+class Libraries:
+    def __init__(self, linker: Linker, startup: Startup) -> None:
+        self._linker, self._startup = linker, startup
+        self._uses: dict[int, int] = {}
+        """For each DLL that LoadLibrary started, its loads less its frees."""
+        self.warnings: list[str] = []
+
+    def save(self) -> dict[int, int]:
+        return dict(self._uses)
+
+    def load(self, saved: dict[int, int], /) -> None:
+        self._uses = dict(saved)
+
+    @shim("LoadLibraryA", convention="stdcall")
+    def load_library(self, machine: MachineView, name: bytes) -> Pointer:
+        return self._load(machine, name.decode("latin-1"), 0)
+
+    @shim("LoadLibraryW", convention="stdcall")
+    def load_library_wide(self, machine: MachineView, name: Pointer) -> Pointer:
+        return self._load(machine, _text(machine, name, wide=True), 0)
+
+    @shim("LoadLibraryExA", convention="stdcall")
+    def load_library_ex(self, machine: MachineView, name: bytes, file: U32, flags: U32) -> Pointer:
+        return self._load(machine, name.decode("latin-1"), flags)
+
+    @shim("LoadLibraryExW", convention="stdcall")
+    def load_library_ex_wide(
+        self, machine: MachineView, name: Pointer, file: U32, flags: U32
+    ) -> Pointer:
+        return self._load(machine, _text(machine, name, wide=True), flags)
+
+    def _load(self, machine: MachineView, name: str, flags: int) -> int:
+        if module := next(self._linker.named(name), None):
+            if module.base not in self._startup.started and not flags & _AS_DATA_ONLY:
+                self._uses[module.base] = 1
+                self._startup.start([module], with_process=False)
+            else:
+                self._count_use(module)
+            return module.base
+        if not answers_to(stem(name)) and stem(name) in self._delayed():
+            return self._linker.trap(stem(name))
+        if answers_to(stem(name)) or is_of_windows(name):
+            return machine.runtime.base
+        self._warn(
+            f"The guest asked for the DLL {name[-80:]}, and was told that it does not exist. "
+            "If it should, list it under [[library]]."
+        )
+        return _fail(machine, _MODULE_NOT_FOUND)
+
+    def _count_use(self, module: Module) -> None:
+        if self._uses.get(module.base) == 0:
+            self._warn(
+                f"The guest freed {module.name} and loaded it again. It keeps its variables, "
+                "which Windows would reset."
+            )
+        if module.base in self._uses:
+            self._uses[module.base] += 1
+
+    @shim("FreeLibrary", convention="stdcall")
+    def free_library(self, machine: MachineView, handle: Pointer) -> bool:
+        if self._uses.get(handle):
+            self._uses[handle] -= 1
+        return bool(self._name_of(handle) or _fail(machine, _MODULE_NOT_FOUND))
+
+    @shim("GetProcAddress", convention="stdcall")
+    def get_proc_address(self, machine: MachineView, handle: Pointer, name: Pointer) -> Pointer:
+        symbol = name if name < LOWEST_ADDRESS else _text(machine, name)
+        handle = handle or machine.read_u32(PROCESS_BLOCK + 8)
+        if module := next((each for each in machine.modules[1:] if each.base == handle), None):
+            if symbol in module.image.exports or symbol in module.image.forwards:
+                return module.export(symbol)
+        elif not (library := self._name_of(handle)):
+            return _fail(machine, _MODULE_NOT_FOUND)
+        elif address := self._linker.resolve(Import(library, symbol, 0))[1]:
+            return address
+        # A delay import that nothing supplies becomes a trap, as any other import does.
+        for each in (each for owner in machine.modules for each in owner.image.delay_imports):
+            if each.symbol == symbol and handle == self._delayed_handle(machine, each.dll):
+                return self._linker.bind(each)
+        return _fail(machine, _PROCEDURE_NOT_FOUND)
+
+    @shim("GetModuleHandleA", convention="stdcall")
+    def get_handle(self, machine: MachineView, name: Pointer) -> Pointer:
+        return self._handle(machine, name, wide=False)
+
+    @shim("GetModuleHandleW", convention="stdcall")
+    def get_handle_wide(self, machine: MachineView, name: Pointer) -> Pointer:
+        return self._handle(machine, name, wide=True)
+
+    @shim("GetModuleHandleExA", convention="stdcall")
+    def get_handle_ex(self, machine: MachineView, flags: U32, name: Pointer, to: Pointer) -> bool:
+        return self._handle_ex(machine, flags, name, to, wide=False)
+
+    @shim("GetModuleHandleExW", convention="stdcall")
+    def get_handle_ex_wide(
+        self, machine: MachineView, flags: U32, name: Pointer, to: Pointer
+    ) -> bool:
+        return self._handle_ex(machine, flags, name, to, wide=True)
+
+    def _handle(self, machine: MachineView, name: int, *, wide: bool) -> int:
+        if not name:
+            return machine.read_u32(PROCESS_BLOCK + 8)
+        library = _text(machine, name, wide=wide)
+        if module := next(self._linker.named(library), None):
+            return module.base
+        if answers_to(stem(library)):
+            return machine.runtime.base
+        return _fail(machine, _MODULE_NOT_FOUND)
+
+    def _handle_ex(
+        self, machine: MachineView, flags: int, name: int, to: int, *, wide: bool
+    ) -> bool:
+        address = name if flags & _FROM_ADDRESS else self._handle(machine, name, wide=wide)
+        module = next((each for each in machine.modules if address in each), None)
+        machine.write(to, struct.pack("<I", module.base if module else 0))
+        if module and not flags & _UNCHANGED_COUNT:
+            self._count_use(module)
+        return bool(module or _fail(machine, _MODULE_NOT_FOUND))
+
+    @shim("GetModuleFileNameA", convention="stdcall")
+    def get_path(self, machine: MachineView, handle: Pointer, to: Pointer, room: U32) -> U32:
+        return self._path(machine, handle, to, room, "cp1252")
+
+    @shim("GetModuleFileNameW", convention="stdcall")
+    def get_path_wide(self, machine: MachineView, handle: Pointer, to: Pointer, room: U32) -> U32:
+        return self._path(machine, handle, to, room, "utf-16-le")
+
+    def _path(self, machine: MachineView, handle: int, to: int, room: int, encoding: str) -> int:
+        handle = handle or machine.read_u32(PROCESS_BLOCK + 8)
+        name = self._name_of(handle) if handle else "guest.exe"
+        if not name:
+            return _fail(machine, _MODULE_NOT_FOUND)
+        folder = r"C:\Windows\System32" if handle == machine.runtime.base else r"C:\game"
+        path, end = f"{folder}\\{name}".encode(encoding, "replace"), "\0".encode(encoding)
+        length = len(path) // len(end)
+        if room:
+            machine.write(to, path[: (room - 1) * len(end)] + end)
+        if room <= length:
+            _fail(machine, _INSUFFICIENT_BUFFER)
+        return min(length, room)
+
+    def _delayed(self) -> set[str]:
+        return {stem(each.dll) for m in self._linker.modules for each in m.image.delay_imports}
+
+    def _delayed_handle(self, machine: MachineView, library: str) -> int:
+        if module := next(self._linker.named(library), None):
+            return module.base
+        return machine.runtime.base if answers_to(library) else self._linker.trap(stem(library))
+
+    def _name_of(self, handle: int) -> str | None:
+        """The one runtime stands in for all of Windows' DLLs."""
+        runtime, *others = self._linker.modules
+        names = {self._linker.trap(name): f"{name}.dll" for name in self._delayed()}
+        names |= {each.base: each.name for each in others} | {runtime.base: "kernel32.dll"}
+        return names.get(handle)
+
+    def _warn(self, text: str) -> None:
+        text = re.sub(r"[^ -~]", "?", text)  # a guest's text must not drive the terminal
+        if text not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(text)
+            log.warning(text)
+
+
+def _text(machine: MachineView, address: int, *, wide: bool = False) -> str:
+    return read_text(machine, address, SYMBOL_BYTES, wide=wide)
+
+
+def _fail(machine: MachineView, error: int) -> int:
+    machine.write(LAST_ERROR, struct.pack("<I", error))
+    return 0

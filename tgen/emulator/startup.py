@@ -1,0 +1,89 @@
+"""Running modules' start-up code, in the order and the manner of the Windows loader."""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from tgen import limits
+from tgen.emulator.faults import FaultKind, guest_fault
+from tgen.emulator.linker import Linker
+from tgen.emulator.loader import Module
+from tgen.emulator.memory import THREAD_BLOCK
+from tgen.emulator.view import MachineView
+
+NO_HANDLERS = struct.pack("<i", -1)
+"""An empty chain of exception handlers, at the start of the thread block."""
+
+_PROCESS_ATTACH = 1
+
+
+class Startup:
+    """Which modules have been started. That is a part of every snapshot."""
+
+    def __init__(self, machine: MachineView, linker: Linker, call: Callable[..., int]) -> None:
+        self._machine, self._linker, self._call = machine, linker, call
+        self.started: frozenset[int] = frozenset()
+        """Their base addresses."""
+
+    def save(self) -> frozenset[int]:
+        return self.started
+
+    def load(self, saved: frozenset[int], /) -> None:
+        self.started = saved
+
+    def start(self, modules: Iterable[Module], *, with_process: bool) -> None:
+        """Each module once, after those that it imports from; a program comes after all DLLs."""
+        waiting = self._in_order(modules)
+        for module in sorted(waiting, key=lambda each: not each.image.is_dll):
+            # Start-up code may load a DLL that is further down this list.
+            if module.base not in self.started and (module.image.is_dll or with_process):
+                self.started |= {module.base}
+                with self._without_handlers():
+                    self._attach(module, with_process)
+
+    def _in_order(self, modules: Iterable[Module]) -> list[Module]:
+        order, seen = [], set(self.started)
+
+        def visit(module: Module) -> None:
+            if module.base not in seen:
+                seen.add(module.base)
+                for needed in self._linker.needs(module):
+                    visit(needed)
+                order.append(module)
+
+        for module in modules:
+            visit(module)
+        return order
+
+    def _attach(self, module: Module, with_process: bool) -> None:
+        for callback in self._callbacks(module):
+            self._call(callback, module.base, _PROCESS_ATTACH, 0)
+        arguments = module.base, _PROCESS_ATTACH, int(with_process)
+        # Windows looks at the low byte alone.
+        if module.image.is_dll and module.entry and not self._call(module.entry, *arguments) & 0xFF:
+            raise guest_fault(
+                FaultKind.ABORT,
+                f"the entry point of {module.name} reported failure. "
+                "The last host calls may show what it missed.",
+            )
+
+    def _callbacks(self, module: Module) -> Iterator[int]:
+        """Each is read when its turn comes, since an earlier one may write it."""
+        directory = module.image.thread_data_offset
+        table = directory and self._machine.read_u32(module.base + directory + 12)
+        for number in count() if table else ():
+            if not (callback := self._machine.read_u32(table + 4 * number)):
+                return
+            if number == limits.TLS_CALLBACKS:
+                detail = f"{module.name} has more than {limits.TLS_CALLBACKS:,} TLS callbacks."
+                raise guest_fault(FaultKind.HOST_LIMIT, f"{detail} It is damaged or packed.")
+            yield callback
+
+    @contextmanager
+    def _without_handlers(self) -> Iterator[None]:
+        """An exception must not unwind into the caller of LoadLibrary, past the host's frames."""
+        chain = self._machine.read(THREAD_BLOCK, 4)
+        self._machine.write(THREAD_BLOCK, NO_HANDLERS)
+        yield
+        self._machine.write(THREAD_BLOCK, chain)

@@ -1,0 +1,84 @@
+"""Where a profile's locations lie: `0x401000`, `"noise"`, `"#3"` or `"other.dll!noise"`."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from tgen.emulator import Image, Module
+from tgen.emulator.dll_names import stem
+from tgen.errors import InputError
+from tgen.generator.expressions import suggest
+
+
+class Binaries:
+    """A profile's binary, then its libraries."""
+
+    def __init__(self, modules: Sequence[Module], named: Iterable[int | str] = ()) -> None:
+        self.modules, self.main = modules, modules[0]
+        owners = {self.owner(location).name for location in named}
+        self.used = [each for each in modules if each is self.main or each.name in owners]
+        """Those that the profile itself reaches into, given the locations `named` in it."""
+        self._found: dict[int | str, int] = {}
+
+    @classmethod
+    def unloaded(cls, images: Sequence[Image]) -> Self:
+        """As if each lay at its preferred base: enough to check a location."""
+        return cls([Module(i, i.preferred_base, {}, dict.fromkeys(i.forwards, 0)) for i in images])
+
+    def owner(self, location: int | str) -> Module:
+        return self._split(location)[0]
+
+    def locate(self, location: int | str) -> int:
+        if isinstance(location, int):
+            return _address(self.main, location)
+        if location not in self._found:
+            self._found[location] = self._find(location)
+        return self._found[location]
+
+    def _split(self, location: int | str) -> tuple[Module, int | str]:
+        if isinstance(location, int) or "!" not in location or _exports(self.main, location):
+            return self.main, location
+        library, _, place = location.partition("!")
+        for module in self.modules:
+            if stem(module.name) == stem(library.strip()):
+                return module, place.strip()
+        advice = suggest(library, [module.name for module in self.modules])
+        raise InputError(f"{library[:60]} is not listed under [[library]]. {advice}")
+
+    def _find(self, location: str) -> int:
+        module, place = self._split(location)
+        name = str(place)
+        if _exports(module, name):
+            return module.export(name)
+        if re.fullmatch("0[xX][0-9a-fA-F]{1,8}", name):
+            return _address(module, int(name, 16))
+        if re.fullmatch("#[0-9]{1,5}", name) and _exports(module, int(name[1:])):
+            return module.export(int(name[1:]))
+        if name and (offset := module.image.symbol(name)) is not None:
+            return module.base + offset
+        raise InputError(
+            f"{module.name} does not export '{name[:200]}'. {self._advice(module, name)}"
+        )
+
+    def _advice(self, module: Module, name: str) -> str:
+        for other in self.modules:
+            if _exports(other, name):
+                return f"Did you mean '{other.name}!{name}'?"
+        names = [each for each in module.image.exports if isinstance(each, str)]
+        # A decorated name holds the plain one: _f@8, ?f@@YAHH@Z.
+        near = [each for each in names if name in each] or names
+        return suggest(name, near) if near else "It exports no names, so give an address."
+
+
+def _exports(module: Module, symbol: int | str) -> bool:
+    return symbol in module.image.exports or symbol in module.image.forwards
+
+
+def _address(module: Module, address: int) -> int:
+    start, end = module.preferred_base, module.preferred_base + module.size
+    if not start <= address < end:
+        raise InputError(
+            f"{address:#x} lies outside {module.name}, which spans {start:#x} to {end:#x}. "
+            "Give an address at the preferred base, not a file offset."
+        )
+    return module.address(address)
