@@ -1,8 +1,11 @@
+import dataclasses
+
 import pytest
 
 from tests.api.checks import problem, stored_files, wait_for_job
 from tests.api.grid import GRID, NULL_WRITE, SLOW, grid_values
 from tests.server import serve, wait_until
+from tgen import World
 from tgen.terrain import tgc
 
 
@@ -122,3 +125,30 @@ def test_after_a_kill_the_next_server_finishes_the_job_and_leaves_a_paused_one(t
     for x, y in places:
         (file,) = stored_files(second, f"{x}_{y}")
         assert tgc.decode(file.read_bytes()).values.tolist() == grid_values(x, y)
+
+
+def test_failures_leave_once_stored_and_a_retry_counts_them_again(server):
+    places = [[NULL_WRITE, 3100], [NULL_WRITE, 3200], [7, 3100]]
+    job = wait_for_job(server, create(server, chunks=places), "done")
+    url = f"/v1/jobs/{job['id']}"
+
+    def left():
+        return sorted(
+            each["y"] for each in server.operator.get(f"{url}/failures").json()["failures"]
+        )
+
+    def store(y):
+        with World(GRID, store=server.folder / "store") as world:
+            chunk = tgc.decode(server.client.get("/v1/chunks/7/3100.tgc").content)
+            moved = dataclasses.replace(chunk, x=NULL_WRITE, y=y)
+            world.store.write_chunk(world.identity(), NULL_WRITE, y, tgc.encode(moved))
+
+    assert left() == [3100, 3200]
+    store(3200)
+    assert left() == [3100]
+    store(3100)
+
+    assert server.operator.post(f"{url}/retry").json()["state"] == "queued"
+
+    assert counts(wait_for_job(server, job, "done")) == (3, 0, 3, 0)
+    assert server.operator.post(f"{url}/retry").status_code == 409

@@ -9,15 +9,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
-from tgen.errors import ClosedError, InputError, StoreError, TgenError
+from tgen.errors import ClosedError, InputError, JobStateError, StoreError, TgenError
 from tgen.generator import Profile
-from tgen.jobs.job import ACTIVE, UNFINISHED, Job, State, clip
+from tgen.jobs.job import ACTIVE, UNFINISHED, Failure, Job, State, clip
 from tgen.jobs.runner import CHECKPOINT_SECONDS, Filler, walk
 from tgen.jobs.table import JobTable
 from tgen.settings import data_folder
 from tgen.sources.backend import Backend
 from tgen.sources.stored import Stored
-from tgen.terrain.areas import Area
+from tgen.store import REGION
+from tgen.terrain.areas import Area, Coordinates
 from tgen.workers.loop import in_thread
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,28 @@ class Jobs:
     def cancel(self, job_id: str) -> Job:
         self._save_unsaved()
         return self._table.move(job_id, "cancelled", (*UNFINISHED, "cancelled"), "cancel")
+
+    def retry(self, job_id: str) -> Job:
+        """Queue a job again that is done but had failures. It skips the chunks that are stored."""
+        self._save_unsaved()
+        job = self.get(job_id)
+        if job.state != "done" or not job.failed:
+            raise JobStateError(
+                f"Cannot retry job {job_id}: only a job that is done and had failures can be. "
+                "Resume it, or start a new job."
+            )
+        job.restart()
+        job.state = "queued"
+        return self._table.add(job, self._table.area(job_id))
+
+    def failures_left(self, job_id: str) -> Sequence[Failure]:
+        """Those of a job's listed failures whose chunks nothing has stored since."""
+        job, stored = self.get(job_id), set[Coordinates]()
+        for x, y in {
+            (each.x // REGION * REGION, each.y // REGION * REGION) for each in job.failures
+        }:
+            stored.update(self._store.chunks_in(job.key, x, y, x + REGION - 1, y + REGION - 1))
+        return [each for each in job.failures if (each.x, each.y) not in stored]
 
     def stop_writing_to(self, key: str) -> Sequence[Job]:
         """Cancel the jobs that fill a world, and wait until their last chunks have landed."""

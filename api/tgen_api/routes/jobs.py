@@ -82,6 +82,10 @@ class Jobs(BaseModel):
     jobs: list[Job]
 
 
+class Failures(BaseModel):
+    failures: list[Failure]
+
+
 @router.post("", status_code=201, responses=problems(400, 404, 413))
 def create_job(
     new: Annotated[NewJob, Body(openapi_examples=_EXAMPLES)],
@@ -120,3 +124,16 @@ def resume_job(id: JobId, service: ServiceDep) -> Job:
 def cancel_job(id: JobId, service: ServiceDep) -> Job:
     """The chunks that the job has stored stay."""
     return Job.model_validate(service.jobs.cancel(id))
+
+
+@router.post("/{id}/retry", responses=problems(404, 409))
+def retry_job(id: JobId, service: ServiceDep) -> Job:
+    """Run a job again that is done but had failures. It skips the chunks that are stored."""
+    return Job.model_validate(service.jobs.retry(id))
+
+
+@router.get("/{id}/failures", responses=problems(404))
+def list_failures_left(id: JobId, service: ServiceDep) -> Failures:
+    """Those of the job's `failures` whose chunks nothing has stored since."""
+    left = service.jobs.failures_left(id)
+    return Failures(failures=[Failure.model_validate(failure) for failure in left])
