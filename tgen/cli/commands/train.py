@@ -92,9 +92,9 @@ def _gather(run: "Run", settings: "Settings", maps: int, synthetic: int, tests: 
     from tgen.neural.training import dataset
 
     with ExitStack() as stack:
-        sources = [dataset.synthetic_source("test", tests)]
+        map_sets = [dataset.synthetic_maps("test", tests)]
         if synthetic:
-            sources.append(dataset.synthetic_source("train", synthetic))
+            map_sets.append(dataset.synthetic_maps("train", synthetic))
         if maps:
             from tgen.world import Service
             from tgen.world.samples import sample_maps
@@ -108,10 +108,10 @@ def _gather(run: "Run", settings: "Settings", maps: int, synthetic: int, tests: 
             for name in service.profiles:
                 for split, count in (("train", maps), ("test", tests)):
                     ground = sample_maps(service, name, count, dataset.MAP, split == "test")
-                    sources.append(dataset.Source(split, name, count, ground))
+                    map_sets.append(dataset.MapSet(split, name, count, ground))
         done = itertools.count(1)
-        with Progress(sum(source.count for source in sources), unit="maps") as progress:
-            dataset.build(run.data, sources, lambda: progress.update(next(done)))
+        with Progress(sum(each.count for each in map_sets), unit="maps") as progress:
+            dataset.build(run.data, map_sets, lambda: progress.update(next(done)))
 
 
 def _print_report(report: dict[str, Any]) -> None:

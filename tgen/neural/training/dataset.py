@@ -1,7 +1,7 @@
 """The data set: maps of ground heights with the simulator's change, in one HDF5 file.
 
-/train/SOURCE/heights  [n, MAP, MAP]      /test/SOURCE/...  the same, from other seeds
-/train/SOURCE/change   [n, CORE, CORE]    the middle of each map, where the simulator is sound
+/train/KIND/heights  [n, MAP, MAP]      /test/KIND/...  the same, from other seeds
+/train/KIND/change   [n, CORE, CORE]    the middle of each map, where the simulator is sound
 """
 
 from collections import deque
@@ -27,7 +27,7 @@ Batch = tuple[Heights, Heights]
 
 
 @dataclass(frozen=True)
-class Source:
+class MapSet:
     """`count` maps of one kind for one side of the split. `maps` is only drawn on when needed."""
 
     split: str
@@ -36,26 +36,26 @@ class Source:
     maps: Iterable[Heights]
 
 
-def synthetic_source(split: str, count: int) -> Source:
+def synthetic_maps(split: str, count: int) -> MapSet:
     # Even seeds train and odd seeds test, so no size of data set makes them meet.
     seeds = range(split == "test", 2 * count, 2)
-    return Source(split, SYNTHETIC, count, (synthetic_terrain(MAP, seed) for seed in seeds))
+    return MapSet(split, SYNTHETIC, count, (synthetic_terrain(MAP, seed) for seed in seeds))
 
 
-def build(path: Path, sources: Iterable[Source], advance: Callable[[], None]) -> None:
+def build(path: Path, map_sets: Iterable[MapSet], advance: Callable[[], None]) -> None:
     with atomic_write(path) as partial, h5py.File(partial, "w") as file:
-        for source in sources:
-            group = file.create_group(f"{source.split}/{source.name}")
-            heights = group.create_dataset("heights", (source.count, MAP, MAP), "f4")
-            change = group.create_dataset("change", (source.count, CORE, CORE), "f4")
-            for index, ground in enumerate(source.maps):
+        for map_set in map_sets:
+            group = file.create_group(f"{map_set.split}/{map_set.name}")
+            heights = group.create_dataset("heights", (map_set.count, MAP, MAP), "f4")
+            change = group.create_dataset("change", (map_set.count, CORE, CORE), "f4")
+            for index, ground in enumerate(map_set.maps):
                 heights[index] = ground
                 change[index] = simulate(ground)[HALO:-HALO, HALO:-HALO]
                 advance()
 
 
 def read(path: Path, split: str, most: int | None = None) -> dict[str, Batch]:
-    """Each source's first `most` maps and their changes."""
+    """Each kind's first `most` maps and their changes."""
     with _open(path) as file:
         return {
             name: (group["heights"][:most], group["change"][:most])
@@ -99,13 +99,13 @@ def _open(path: Path) -> h5py.File:
 
 
 def _crop(
-    source: tuple[h5py.Dataset, h5py.Dataset, int],
+    stored: tuple[h5py.Dataset, h5py.Dataset, int],
     crop: int,
     halo: int,
     random: np.random.Generator,
 ) -> Batch:
     """A piece of one map, turned and flipped at random."""
-    heights, change, index = source
+    heights, change, index = stored
     inner, border = crop - 2 * halo, HALO - halo
     y, x = random.integers(CORE - inner + 1, size=2)
     ground = heights[index, y + border : y + border + crop, x + border : x + border + crop]
