@@ -35,7 +35,7 @@ from tgen.terrain import formats, tgc
 from tgen.terrain.areas import Listed, Rect
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.chunk_list import read_chunk_list
-from tgen.terrain.export import Source, export_area
+from tgen.terrain.export import Feed, export_area
 from tgen.world import Service, Settings
 
 GRID = GUESTS / "grid" / "grid.toml"
@@ -195,7 +195,7 @@ def export(name: str) -> Callable[[Bench, int], Work]:
         generator = bench.enter_context(Generator(load_profile(GRID.with_name("hills.toml")), 1))
         area = Listed((n % 7, n // 7) for n in range(chunks))  # a .vox is at most 7 a side
         made = {place: generator.chunk(*place) for place in area}
-        source = Source(
+        source = Feed(
             lambda places: (dataclasses.replace(made[place]) for place in places), 256, area.bounds
         )
         return lambda: export_area(source, area, bench.folder / name)

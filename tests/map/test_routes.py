@@ -54,7 +54,8 @@ def test_columns_and_markers(server):
     def column(x, y):
         return server.client.get(f"/v1/map/columns/{x}/{y}").json()["column"]
 
-    assert column(500 * 32 + 25, 600 * 32 + 3) == {"height": 10, "block": "roof", "water_depth": 0}
+    roof = {"height": 10, "block": "roof", "water_depth": 0, "layers": {}}
+    assert column(500 * 32 + 25, 600 * 32 + 3) == roof
     assert column(900_000, 900_000) is None
     assert server.client.get("/v1/map/markers/500/600").json()["markers"] == [
         {"kind": "creature", "name": HOSTILE, "detail": "Wolf, level 7"}

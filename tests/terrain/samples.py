@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.support import need_program, unavailable
 from tgen.terrain import Chunk, Item, Spawn, StaticObject
-from tgen.terrain.export import Source
+from tgen.terrain.export import Feed
 
 WORLD = (0, 0, 65535, 65535)
 ROCK = (125, 122, 118)
@@ -112,8 +112,8 @@ def furnished():
     )
 
 
-def source_of(make, size, bounds=WORLD, **rest):
-    return Source(lambda places: (make(x, y, size) for x, y in places), size, bounds, **rest)
+def feed_of(make, size, bounds=WORLD, **rest):
+    return Feed(lambda places: (make(x, y, size) for x, y in places), size, bounds, **rest)
 
 
 def cells(chunks):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.terrain.samples import from_heights, hill_heights, hills, source_of
+from tests.terrain.samples import feed_of, from_heights, hill_heights, hills
 from tgen.errors import InputError, LimitError, OutsideWorldError
 from tgen.terrain import formats
 from tgen.terrain.areas import Circle, Listed, Rect
@@ -15,7 +15,7 @@ from tgen.terrain.export import export_area
 from tgen.terrain.picture import shade, top_view
 from tgen.terrain.voxels import glb
 
-HILLS = source_of(hills, 16)
+HILLS = feed_of(hills, 16)
 AREA = Rect(5, 9, 7, 10)
 EVERY_KIND = ["a.glb", "a.vox", "a.qb", "a.png", "a.r16"]
 
@@ -38,7 +38,7 @@ def read_heights(path):
 
 
 def test_a_picture_has_no_seam_between_chunks_tiles_or_bands(tmp_path):
-    export_area(source_of(hills, 100), Rect(0, 0, 5, 5), tmp_path / "a.png")
+    export_area(feed_of(hills, 100), Rect(0, 0, 5, 5), tmp_path / "a.png")
     whole = shade(top_view(from_heights(hill_heights(0, 0, 600, 600))))
     assert np.array_equal(Image.open(tmp_path / "a.png"), whole)
 
@@ -92,14 +92,12 @@ def test_each_engines_own_arithmetic_gives_the_heights(tmp_path):
 
 @pytest.mark.parametrize(("chunks", "side"), [(1, 127), (5, 505), (10, 1009), (20, 2017)])
 def test_unreal_gets_its_recommended_sizes(tmp_path, chunks, side):
-    export_area(
-        source_of(hills, 100), Rect(0, 0, chunks - 1, 0), tmp_path / "h.r16", target="unreal"
-    )
+    export_area(feed_of(hills, 100), Rect(0, 0, chunks - 1, 0), tmp_path / "h.r16", target="unreal")
     assert read_heights(tmp_path / "h.r16")[1]["size"] == [side, 127]
 
 
 def test_the_worlds_last_row_and_column_stand_in_for_the_next_chunk(tmp_path):
-    source = source_of(hills, 16, bounds=(0, 0, 1, 0))
+    source = feed_of(hills, 16, bounds=(0, 0, 1, 0))
     export_area(source, Rect(0, 0, 9, 9), tmp_path / "h.r16", target="unity")
     expected = np.pad(hill_heights(0, 0, 32, 16), ((0, 17), (0, 1)), mode="edge")
     assert np.array_equal(read_heights(tmp_path / "h.r16")[0], expected)
@@ -107,7 +105,7 @@ def test_the_worlds_last_row_and_column_stand_in_for_the_next_chunk(tmp_path):
 
 def test_an_engines_size_is_reached_at_the_last_coordinate_too(tmp_path):
     corner = (2**31 - 1,) * 4
-    source = source_of(lambda x, y, _: from_heights([[7]], x, y), 1, corner)
+    source = feed_of(lambda x, y, _: from_heights([[7]], x, y), 1, corner)
     export_area(source, Rect(*corner), tmp_path / "h.r16", target="unity")
     assert np.array_equal(read_heights(tmp_path / "h.r16")[0], np.full((33, 33), 7))
 
@@ -122,7 +120,7 @@ def test_gaps_in_a_heightmap_take_its_lowest_height(tmp_path):
 @pytest.mark.parametrize("target", [None, "unreal"])
 @pytest.mark.parametrize(("low", "high"), [(7, 7), (-256, 256), (0, 65535), (-(10**6), 10**6)])
 def test_any_range_of_heights_fits_16_bits(tmp_path, low, high, target):
-    source = source_of(lambda x, y, _: from_heights([[low, high]] * 2, x, y), 2, (0, 0, 0, 0))
+    source = feed_of(lambda x, y, _: from_heights([[low, high]] * 2, x, y), 2, (0, 0, 0, 0))
     export_area(source, Rect(0, 0, 0, 0), tmp_path / "h.r16", target=target)
     heights, notes = read_heights(tmp_path / "h.r16")
     assert heights[0, :2] == pytest.approx([low, high], abs=notes["scale"] / 2)
@@ -142,7 +140,7 @@ def test_a_heightmap_replaces_only_its_own_notes(tmp_path):
     (tmp_path / "mine.json").write_text('{"precious": true}')
     for name in ("mine", "h"):
         with pytest.raises(InputError, match=f"{name}.json, which already holds"):
-            export_area(source_of(never, 16), AREA, tmp_path / f"{name}.png", layer="height")
+            export_area(feed_of(never, 16), AREA, tmp_path / f"{name}.png", layer="height")
 
 
 @pytest.mark.parametrize(
@@ -165,7 +163,7 @@ def test_a_heightmap_replaces_only_its_own_notes(tmp_path):
 )
 def test_what_cannot_work_is_refused_before_any_chunk(tmp_path, name, area, options, error, words):
     with pytest.raises(error, match=words):
-        export_area(source_of(never, 256), area, tmp_path / name, **options)
+        export_area(feed_of(never, 256), area, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
 
 
@@ -177,7 +175,7 @@ def test_a_glb_that_cannot_fit_is_refused_after_a_few_samples(tmp_path):
         return hills(x, y, size)
 
     with pytest.raises(LimitError, match=r"about .* GiB.*limit is 4 GiB"):
-        export_area(source_of(make, 64), Rect(0, 0, 199, 199), tmp_path / "a.glb")
+        export_area(feed_of(make, 64), Rect(0, 0, 199, 199), tmp_path / "a.glb")
     assert len(made) == 16
 
 
@@ -196,7 +194,7 @@ def test_an_interrupted_export_leaves_the_old_file(tmp_path, name):
 
     (tmp_path / name).write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        export_area(source_of(hills, 16, progress=interrupt), AREA, tmp_path / name)
+        export_area(feed_of(hills, 16, progress=interrupt), AREA, tmp_path / name)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
 
 
@@ -208,7 +206,7 @@ def test_each_chunk_is_made_once_and_each_stage_is_seen_to_end(tmp_path, name):
         made.append((x, y))
         return hills(x, y, size)
 
-    source = source_of(make, 16, progress=lambda stage, *counts: stages.update({stage: counts}))
+    source = feed_of(make, 16, progress=lambda stage, *counts: stages.update({stage: counts}))
     export_area(source, AREA, tmp_path / name)
     assert sorted(made) == [(x, y) for x in (5, 6, 7) for y in (9, 10)]
     assert stages == {"Reading": (6, 6), "Writing": (6, 6)}
@@ -219,7 +217,7 @@ def test_memory_stays_flat_at_ten_times_the_area(tmp_path, name):
     def peak(area):
         tracemalloc.start()
         try:
-            export_area(source_of(hills, 64), area, tmp_path / name)
+            export_area(feed_of(hills, 64), area, tmp_path / name)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

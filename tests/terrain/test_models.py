@@ -9,11 +9,11 @@ from tests.support import need_module
 from tests.terrain.samples import (
     WATER,
     cells,
+    feed_of,
     from_columns,
     from_heights,
     read_with_node,
     rugged,
-    source_of,
     visible_faces,
 )
 from tgen.errors import LimitError
@@ -35,7 +35,7 @@ def write(request, tmp_path):
         if request.param == "chunk":
             formats.save(rugged(4, 5, 9), path)
             return path, cells([rugged(4, 5, 9)])
-        export_area(source_of(rugged, 6), Listed(PLACES), path)
+        export_area(feed_of(rugged, 6), Listed(PLACES), path)
         return path, cells([rugged(x, y) for x, y in PLACES])
 
     return write
@@ -149,7 +149,7 @@ def test_vox_holds_the_visible_shell_unmirrored(write):
 
 
 def test_vox_can_be_solid(tmp_path):
-    export_area(source_of(rugged, 6), Listed(PLACES), tmp_path / "solid.vox", solid=True)
+    export_area(feed_of(rugged, 6), Listed(PLACES), tmp_path / "solid.vox", solid=True)
     filled = cells([rugged(x, y) for x, y in PLACES])
     assert from_corner(vox_cells(tmp_path / "solid.vox")) == from_corner(north_up(filled))
 

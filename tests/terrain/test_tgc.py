@@ -25,6 +25,7 @@ names = st.text(st.characters(exclude_categories=()), max_size=6)
 
 
 def entities(kind, **fields):
+    fields["details"] = st.just({})
     for field in dataclasses.fields(kind):
         fields.setdefault(field.name, st.floats() if field.type is float else int64)
     fields["position"] = st.tuples(int64, int64, int64)
@@ -52,7 +53,7 @@ def chunks(draw):
             )
         ),
         spawns=draw(entities(Spawn, name=names, type_name=st.none() | names)),
-        items=draw(entities(Item)),
+        items=draw(entities(Item, type_name=st.none())),
     )
 
 
@@ -120,8 +121,8 @@ def test_every_changed_or_missing_byte_is_noticed():
 
 
 def test_a_later_version_asks_for_an_upgrade():
-    with pytest.raises(tgc.DamagedChunkError, match=r"version 2.*Upgrade"):
-        tgc.decode(sealed(b"\x89TGC....\x02\x00"))
+    with pytest.raises(tgc.DamagedChunkError, match=r"version 3.*Upgrade"):
+        tgc.decode(sealed(b"\x89TGC....\x03\x00"))
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ def check_meaning(spec: Spec) -> None:
             for place in places:
                 if isinstance(place, Expression):
                     _check_expression(place, {})
+    names |= dict.fromkeys(spec.layout.callbacks, False)
     _check_steps("boot", spec.boot, names)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):

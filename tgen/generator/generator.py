@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from typing import Self
 
 from tgen.emulator import EngineRequest, GuestFault, Image, Machine
-from tgen.generator.layouts.reader import chunk_reader
+from tgen.generator.layouts.reader import LayoutReader
 from tgen.generator.loading import load_binaries, new_machine
 from tgen.generator.profile import Profile
 from tgen.generator.shims import Shims
 from tgen.generator.sources import ChangeGuard
-from tgen.generator.steps import Runner, bad_result, following
+from tgen.generator.steps import Runner
 from tgen.terrain.chunk import Chunk
 
 
@@ -36,8 +36,6 @@ class Generator:
         self.seed = profile.normalize_seed(seed)
         self.engine = profile.engine_for(engine).name
         self.timeout = timeout or profile.timeout
-        self.chunk_address: int | None = None
-        """Where the layout found the last chunk; None after a fault before that."""
         self._on_fault = on_fault
         self._data_files = ChangeGuard(profile.data)
         self._shims = Shims(profile.spec, self.seed % 2**32, [file.path for file in profile.data])
@@ -55,26 +53,22 @@ class Generator:
         x, y, spec = int(x), int(y), self.profile.spec
         self.machine.restore(self._snapshot, engine=self.engine)
         self._runner.names = self._booted_names | {"x": x, "y": y}
-        self.chunk_address = None
+        self._layout.expect(x, y)
         with self._guarded(f"chunk ({x}, {y})", self.timeout):
             self._runner.run("generate", spec.generate)
-            with following("layout"):
-                self.chunk_address = self._runner.word(spec.layout.at)
-                if not self.chunk_address:
-                    raise bad_result("the guest gave a null pointer for the chunk (layout.at).")
-                return self._read_chunk(self.chunk_address, x, y)
+            return self._layout.read(x, y)
 
     def _boot(self, images: list[Image], prepare: Callable[[Machine], object] | None) -> None:
         spec = self.profile.spec
         binaries = load_binaries(self.machine, self.profile, images, self._shims)
         names = {"seed": self.seed} | self.profile.option_numbers
         self._runner = Runner(self.machine, binaries, names)
+        self._layout = LayoutReader(spec, self._runner)
         if prepare:
             prepare(self.machine)
         with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
             self._runner.run("boot", spec.boot)
-            with following("layout"):
-                self._read_chunk = chunk_reader(spec.layout, self._runner)
+            self._layout.booted()
         self._booted_names = self._runner.names
         self._snapshot = self.machine.snapshot()
 
@@ -92,6 +86,11 @@ class Generator:
             if self._on_fault:
                 self._on_fault(self.machine, fault)
             raise
+
+    @property
+    def chunk_address(self) -> int | None:
+        """Where the layout found the last chunk; None after a fault before that."""
+        return self._layout.address
 
     @property
     def manager_address(self) -> int | None:

@@ -26,6 +26,9 @@ def locations(spec: Spec) -> Iterator[tuple[str, int | str]]:
         yield from ((f"replace.{shim}", at) for at in places if not isinstance(at, Expression))
     if streams := spec.shims.msvc_streams:
         yield "shims.msvc_streams.assign_string", streams.assign_string
+    for name, callback in spec.layout.callbacks.items():
+        if callback.replaces is not None:
+            yield f"layout.{name}.replaces", callback.replaces
     for key, step in steps(spec):
         if isinstance(step, Call):
             yield f"{key}.call", step.call

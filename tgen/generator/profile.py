@@ -15,6 +15,7 @@ from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
 from tgen.generator.checking import check_locations, check_meaning, idle_stubs, widened_seeds
 from tgen.generator.expressions import Number, suggest
+from tgen.generator.layouts.checks import check_layout
 from tgen.generator.options import Option, OptionValue, choose
 from tgen.generator.reading import ProfileError, blame, read_spec
 from tgen.generator.schema import Binary, Spec
@@ -179,6 +180,7 @@ def load_profile(
     with blame(file):
         images = _checked_images(spec, binary, libraries)
         check_locations(spec, images)
+        check_layout(spec, max(image.size for image in images))
     warnings = (*_unknown_data(spec, data), *idle_stubs(spec, images), *widened_seeds(spec))
     for warning in warnings:
         log.warning(warning)

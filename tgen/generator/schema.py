@@ -288,6 +288,6 @@ class Spec(Table):
     replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = Field({})
     patch: tuple[Patch, ...] = ()
     boot: tuple[Step, ...] = ()
-    generate: tuple[Step, ...] = Field(min_length=1)
+    generate: tuple[Step, ...] = ()
     layout: Layout
     known_answer: tuple[KnownAnswer, ...] = ()

@@ -6,32 +6,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.terrain.blocks import SEA_LEVEL, TYPE_MASK, BlockType
+from tgen import limits
+from tgen.terrain.blocks import TYPE_MASK
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.palette import Role
+from tgen.terrain.voxel_chunk import VoxelChunk
 
 Ints = NDArray[np.int32]
 Indices = NDArray[np.intp]
 
-DRY_LAND = SEA_LEVEL + 1
-"""The lowest height with no sea over it."""
 COVER = 4
 """Blocks of ground that stay between a cave and the open air."""
 BUILDING, SHORE, OPEN = 0, 2, 15
 """A column's `freedom`. It grows by one with each column of distance, up to OPEN."""
 
-_GROUND, _AIR, _WATER, _TREE, _ROOF = range(5)
-_KIND_OF_TYPE: dict[int, int] = {
-    BlockType.AIR: _AIR,
-    BlockType.WATER: _WATER,
-    BlockType.WOOD: _TREE,
-    BlockType.LEAVES: _TREE,
-    BlockType.ROOF: _ROOF,
-}
-_KIND_OF_BYTE = bytes(_KIND_OF_TYPE.get(byte & TYPE_MASK, _GROUND) for byte in range(256))
+_AIR, _WATER, _GROUND, _TREE, _ROOF = map(np.uint8, Role)
 
 
 class Stems(NamedTuple):
-    """Each unbroken upright run of wood and leaves, column after column and bottom up."""
+    """Each unbroken upright run of plants, column after column and bottom up."""
 
     y: Ints
     x: Ints
@@ -41,7 +34,7 @@ class Stems(NamedTuple):
     gap: Ints
     """Blocks of air under it."""
     is_wood: NDArray[np.bool_]
-    """Of its lowest block."""
+    """Whether its lowest block is no foliage."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ class Ground:
     """Small enough to keep for a chunk's neighbours. Maps are [y, x]."""
 
     height: Ints
-    """z just above the highest block that is neither air, water, tree nor roof."""
+    """z just above the highest block that is ground by its role."""
     floor: Ints
     """The height that this column and those beside it must keep, to hold water or hide a cave."""
     freedom: NDArray[np.uint8]
@@ -58,6 +51,8 @@ class Ground:
     cave_tops: Ints
     """z just above that column's highest cave."""
     stems: Stems
+    dry_land: int
+    """The lowest height that erosion touches, or may leave."""
 
     @property
     def nbytes(self) -> int:
@@ -66,8 +61,7 @@ class Ground:
 
 
 def read_ground(chunk: Chunk) -> Ground:
-    # Translating bytes is several times quicker than a NumPy look-up.
-    kinds = np.frombuffer(chunk.blocks[:, 3].tobytes().translate(_KIND_OF_BYTE), np.uint8)
+    kinds, dry_land = chunk.roles, _dry_land(chunk)
     first, column, low, high = _runs(chunk, kinds)
     kind = kinds.take(first)
     height = chunk.bottom.flatten()  # as Chunk.height_of, without its second pass over the blocks
@@ -84,25 +78,33 @@ def read_ground(chunk: Chunk) -> Ground:
     lakes, lake_levels = top_of(~buried & (kind == _WATER))
     houses, roof_tops = top_of(kind == _ROOF)
 
-    floor = np.full_like(height, DRY_LAND)
-    floor[cave_columns] = np.maximum(cave_tops + COVER, DRY_LAND)
+    floor = np.full_like(height, dry_land)
+    floor[cave_columns] = np.maximum(cave_tops + COVER, dry_land)
     floor[lakes] = np.maximum(floor[lakes], lake_levels)
-    freedom = np.where(height < DRY_LAND, np.uint8(SHORE), np.uint8(OPEN))
+    freedom = np.where(height < dry_land, np.uint8(SHORE), np.uint8(OPEN))
     freedom[lakes] = SHORE
     freedom[houses] = BUILDING
 
-    surface = np.maximum(height, DRY_LAND)
+    surface = np.maximum(height, dry_land)
     surface[lakes] = np.maximum(surface[lakes], lake_levels)
     surface[houses] = np.maximum(surface[houses], roof_tops)
     trees = np.flatnonzero((kind == _TREE) & (low >= surface[column]))
     first, column, low, high = first[trees], column[trees], low[trees], high[trees]
     under = np.where(np.diff(column, prepend=-1) == 0, np.roll(high, 1), surface[column])
-    is_wood = chunk.blocks[first, 3] & TYPE_MASK == BlockType.WOOD
+    foliage = [kind.id for kind in chunk.type_palette.kinds if kind.foliage]
+    is_wood = ~np.isin(chunk.blocks[first, 3] & TYPE_MASK, foliage)
     y, x = np.divmod(column.astype(np.int32), chunk.size)
 
     square = chunk.bottom.shape
     maps = height.reshape(square), floor.reshape(square), freedom.reshape(square)
-    return Ground(*maps, cave_columns, cave_tops, Stems(y, x, low, high, low - under, is_wood))
+    stems = Stems(y, x, low, high, low - under, is_wood)
+    return Ground(*maps, cave_columns, cave_tops, stems, dry_land)
+
+
+def _dry_land(chunk: Chunk) -> int:
+    """Above any sea. A box of voxels also keeps its lowest level, and one of ground over it."""
+    lowest = chunk.floor + 2 if isinstance(chunk, VoxelChunk) else 1 - limits.BLOCK_Z
+    return lowest if chunk.sea_level is None else max(lowest, chunk.sea_level + 1)
 
 
 def _runs(chunk: Chunk, kinds: NDArray[np.uint8]) -> tuple[Indices, Indices, Ints, Ints]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.neural import trees
-from tgen.neural.ground import DRY_LAND, OPEN, Ground, Ints, Stems
+from tgen.neural.ground import OPEN, Ground, Ints, Stems
 from tgen.neural.model import Heights, Model
 from tgen.neural.voxels import reshape
 from tgen.terrain.chunk import Chunk
@@ -77,7 +77,7 @@ class Stage:
         ground = grounds[chunk.x, chunk.y]
         own = Square(chunk.x * self.size, chunk.y * self.size, self.size)
         area = self._area(chunk.x, chunk.y, grounds)
-        weight, least, most = self._masks(area, grounds)
+        weight, least, most = self._masks(area, grounds, ground.dry_land)
         wanted = predicted[area.within(self._core(area))] * weight
         change = np.clip(np.rint(wanted).astype(np.int32), least, most)
         if area == own:
@@ -103,7 +103,7 @@ class Stage:
         side = self.model.core_for(area.side + max(past_x, past_y))
         return Square(area.x - past_x, area.y - past_y, side)
 
-    def _masks(self, area: Square, grounds: Grounds) -> tuple[Heights, Ints, Ints]:
+    def _masks(self, area: Square, grounds: Grounds, dry_land: int) -> tuple[Heights, Ints, Ints]:
         """How much of the model's change each column takes, and the bounds on the result."""
         wide = area.grown(_MASK_REACH)
         inner = area.within(wide)
@@ -113,12 +113,12 @@ class Stage:
 
         fade = np.maximum(_least_around(freedom, _FADE, slope=1)[inner], _UNTOUCHED) - _UNTOUCHED
         weight = fade * np.float32(1 / (OPEN - _UNTOUCHED))
-        least = (DRY_LAND - height[inner]) * (fade > 0)
+        least = (dry_land - height[inner]) * (fade > 0)
         most = np.full_like(least, _NO_LIMIT)
-        if floor.max() > DRY_LAND:
+        if floor.max() > dry_land:
             floor = -_least_around(-floor, _WALL, slope=0)
             room = np.clip(height - floor, 0, _AMPLE_ROOM).astype(np.uint8)
-            room[floor == DRY_LAND] = _AMPLE_ROOM
+            room[floor == dry_land] = _AMPLE_ROOM
             room = _least_around(room, _FADE, _FADE_SLOPE)[inner]
             # Rising is bounded too, or ground could fill a cave's mouth.
             np.copyto(most, room, where=room < _AMPLE_ROOM)

@@ -5,47 +5,91 @@ only cut out or put in where a part must not follow: rock over a cave, and air u
 """
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tgen.neural.ground import Ground, Indices, Ints, Stems
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import UNITS_PER_BLOCK, Item, Spawn, StaticObject
+from tgen.terrain.entities import UNITS_PER_BLOCK, Entity, Item, Spawn, StaticObject
+from tgen.terrain.palette import Role
+from tgen.terrain.voxel_chunk import VoxelChunk
 from tgen.terrain.voxels.runs import spread
 
-Entity = TypeVar("Entity", StaticObject, Spawn, Item)
+Carried = TypeVar("Carried", StaticObject, Spawn, Item, Entity)
 
-_AIR = 0
 _NO_CAVE = np.iinfo(np.int32).min
 
 
 def reshape(chunk: Chunk, ground: Ground, change: Ints, tree_shift: Ints) -> Chunk:
     """The chunk with its ground moved by `change` [y, x], and each stem by its `tree_shift`."""
-    stems, caves = ground.stems, ground.cave_columns
-    blocks = np.ascontiguousarray(chunk.blocks).view(np.uint32).ravel()
-    flat_change = change.ravel()
+    entities = _carried(chunk, ground, change)
+    air = chunk.palette.first(Role.AIR)
+    if isinstance(chunk, VoxelChunk):
+        if air is None:  # a box that is full to the brim has nothing to put in the ground's place
+            return chunk
+        return replace(
+            chunk, voxels=_moved_box(chunk, ground, change, tree_shift, air.id), **entities
+        )
 
+    words = np.ascontiguousarray(chunk.blocks).view(np.uint32).ravel()
+    air_block = air.id << 24 if air else 0
+    count, words = _moved(chunk, words, ground, change, tree_shift, air_block)
+    bottom = chunk.bottom + change
+    bottom.ravel()[ground.cave_columns] = chunk.bottom.ravel()[ground.cave_columns]
+    blocks = words.view(np.uint8).reshape(-1, 4)
+    return replace(chunk, bottom=bottom, count=count, blocks=blocks, **entities)
+
+
+def _moved(
+    chunk: Chunk, blocks: NDArray[Any], ground: Ground, change: Ints, tree_shift: Ints, air: int
+) -> tuple[Ints, NDArray[Any]]:
+    """Each column's count and `blocks`, after cutting or filling over caves and under trees."""
+    stems, caves = ground.stems, ground.cave_columns
     columns = np.concatenate((caves, stems.y.astype(np.intp) * chunk.size + stems.x))
     z = np.concatenate((ground.cave_tops, stems.low))
     at = chunk.start.ravel()[columns] + (z - chunk.bottom.ravel()[columns])
-    growth = np.concatenate((flat_change[caves], _gap_growth(stems, change, tree_shift)))
+    growth = np.concatenate((change.ravel()[caves], _gap_growth(stems, change, tree_shift)))
     count = chunk.count.copy()
     if growth.any():
         np.add.at(count.ravel(), columns, growth)
-        filler = np.full(len(at), _AIR, np.uint32)
+        filler = np.full(len(at), air, blocks.dtype)
         filler[: len(caves)] = blocks[at[: len(caves)]]
         # Rock is cut from the cave's top upwards; air, from the stem downwards.
         at[len(caves) :] += np.minimum(growth[len(caves) :], 0)
         blocks = _splice(blocks, at, growth, filler)
+    return count, blocks
 
-    bottom = chunk.bottom + change
-    bottom.ravel()[caves] = chunk.bottom.ravel()[caves]
+
+def _moved_box(
+    chunk: VoxelChunk, ground: Ground, change: Ints, tree_shift: Ints, air: int
+) -> NDArray[Any]:
+    """The box grows only if it must. Its lowest level stays, as if that were a cave's top."""
+    tops = np.full(change.size, chunk.floor + 1, np.int32)
+    tops[ground.cave_columns] = ground.cave_tops
+    moving = np.flatnonzero(change)
+    held = replace(ground, cave_columns=moving, cave_tops=tops[moving])
+    count, ids = _moved(chunk, chunk.ids, held, change, tree_shift, air)
+
+    levels = np.arange(count.max())
+    box = np.full((max(len(levels), len(chunk.voxels)), chunk.size, chunk.size), air, ids.dtype)
+    # Only the sky is copied, since a guest may have several kinds of air.
+    is_sky = np.arange(len(chunk.voxels))[:, None, None] >= chunk.count
+    np.copyto(box[: len(chunk.voxels)], chunk.voxels, where=is_sky)
+    for y, row_ids in enumerate(np.split(ids, np.cumsum(count.sum(axis=1))[:-1])):
+        row = box[: len(levels), y].copy()
+        row.T[levels < count[y, :, None]] = row_ids
+        box[: len(levels), y] = row
+    return box
+
+
+def _carried(chunk: Chunk, ground: Ground, change: Ints) -> dict[str, Any]:
+    """The entities, each moved with the ground under it, as arguments for `Chunk`."""
     cave_top = np.full_like(change, _NO_CAVE)
-    cave_top.ravel()[caves] = ground.cave_tops
+    cave_top.ravel()[ground.cave_columns] = ground.cave_tops
 
-    def carry(entity: Entity) -> Entity:
+    def carry(entity: Carried) -> Carried:
         x, y, z = entity.position
         i = min(max(x // UNITS_PER_BLOCK - chunk.x * chunk.size, 0), chunk.size - 1)
         j = min(max(y // UNITS_PER_BLOCK - chunk.y * chunk.size, 0), chunk.size - 1)
@@ -54,15 +98,15 @@ def reshape(chunk: Chunk, ground: Ground, change: Ints, tree_shift: Ints) -> Chu
             return entity
         return replace(entity, position=(x, y, moved))
 
-    return replace(
-        chunk,
-        bottom=bottom,
-        count=count,
-        blocks=blocks.view(np.uint8).reshape(-1, 4),
-        static_objects=tuple(map(carry, chunk.static_objects)),
-        spawns=tuple(map(carry, chunk.spawns)),
-        items=tuple(map(carry, chunk.items)),
-    )
+    return {
+        "static_objects": tuple(map(carry, chunk.static_objects)),
+        "spawns": tuple(map(carry, chunk.spawns)),
+        "items": tuple(map(carry, chunk.items)),
+        # A declared group may list a whole region, whose ground is not known here.
+        "entities": tuple(
+            carry(each) if chunk.covers(each.position) else each for each in chunk.entities
+        ),
+    }
 
 
 def _gap_growth(stems: Stems, change: Ints, shift: Ints) -> Ints:
@@ -77,9 +121,7 @@ def _gap_growth(stems: Stems, change: Ints, shift: Ints) -> Ints:
         shift = np.maximum(shift, below + growth)
 
 
-def _splice(
-    blocks: NDArray[np.uint32], at: Indices, growth: Ints, filler: NDArray[np.uint32]
-) -> NDArray[np.uint32]:
+def _splice(blocks: NDArray[Any], at: Indices, growth: Ints, filler: NDArray[Any]) -> NDArray[Any]:
     """Put `growth` copies of `filler` before each index in `at`, or if negative cut from there."""
     order = np.flatnonzero(growth)
     order = order[np.argsort(at[order], kind="stable")]
@@ -89,7 +131,7 @@ def _splice(
 
     is_kept = np.ones(len(blocks), np.bool_)
     is_kept[spread(at, cut)] = False
-    result = np.empty(len(blocks) + int(growth.sum()), np.uint32)
+    result = np.empty(len(blocks) + int(growth.sum()), blocks.dtype)
     is_old = np.ones(len(result), np.bool_)
     new = spread(new_at, added)
     is_old[new] = False

@@ -2,6 +2,21 @@
 
 from tgen.terrain.blocks import BlockType
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Item, Spawn, StaticObject
+from tgen.terrain.entities import Entity, Item, Spawn, StaticObject
+from tgen.terrain.layers import Layer
+from tgen.terrain.palette import Kind, Palette, Role
+from tgen.terrain.voxel_chunk import VoxelChunk
 
-__all__ = ["BlockType", "Chunk", "Item", "Spawn", "StaticObject"]
+__all__ = [
+    "BlockType",
+    "Chunk",
+    "Entity",
+    "Item",
+    "Kind",
+    "Layer",
+    "Palette",
+    "Role",
+    "Spawn",
+    "StaticObject",
+    "VoxelChunk",
+]

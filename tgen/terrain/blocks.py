@@ -1,25 +1,31 @@
-"""A block is four bytes: R, G, B, then its type in bits 0-4 with three flags above."""
+"""A block is four bytes: R, G, B, then its type in bits 0-4 with three flags above.
+
+What a type means is up to the chunk's palette.
+"""
 
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.terrain.palette import Kind, Palette, Role
+
 TYPE_MASK = 0x1F
 DRY_AIR = 0x40
+"""Stored air at sea level and below is water, unless it has this flag."""
 SEA_LEVEL = 0
-"""Air at this z and below is water, unless it is stored with the DRY_AIR flag."""
+"""That of a chunk which states no other."""
 ROCK_COLOUR = (125, 122, 118)
 """How the rock below a column's stored blocks is drawn."""
 
 
 class BlockType(IntEnum):
-    """The named types. Any other is solid."""
+    """The ids of the CLASSIC palette. Any other is solid."""
 
     AIR = 0
     WATER = 2
     LAKE_BED = 3
-    """Solid, though Cube World draws its top like water."""
+    """Solid, though a game may draw its top like water."""
     WALKABLE_WATER = 3
     """Another name for LAKE_BED."""
     GRASS = 4
@@ -33,16 +39,53 @@ class BlockType(IntEnum):
     ROOF = 14
 
 
-def is_solid(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
+_ROLES = {
+    BlockType.AIR: Role.AIR,
+    BlockType.WATER: Role.WATER,
+    BlockType.WOOD: Role.PLANT,
+    BlockType.LEAVES: Role.PLANT,
+    BlockType.ROOF: Role.BUILDING,
+}
+CLASSIC = Palette(
+    tuple(
+        Kind(
+            each.value,
+            each.name.lower().replace("_", " "),
+            role=_ROLES.get(each, Role.GROUND),
+            foliage=each == BlockType.LEAVES,
+        )
+        for each in BlockType
+    )
+)
+"""The palette of a chunk which states no other, and the only one in `.tgc` version 1."""
+
+
+def roles_of(types: NDArray[np.uint8], palette: Palette = CLASSIC) -> NDArray[np.uint8]:
+    """The `Role` of each of these fourth bytes, whatever the sea does to it."""
+    # Translating bytes is several times quicker than a NumPy look-up.
+    table = palette.roles(np.arange(256) & TYPE_MASK).tobytes()
+    return np.frombuffer(types.tobytes().translate(table), np.uint8).reshape(types.shape)
+
+
+def is_solid(types: NDArray[np.uint8], palette: Palette = CLASSIC) -> NDArray[np.bool_]:
     """Which of these fourth bytes are neither air nor water."""
-    types = kinds & np.uint8(TYPE_MASK)
-    solid: NDArray[np.bool_] = (types > np.uint8(BlockType.WATER)) | (types == 1)
+    # Quicker still, for the few ids that a palette has for those two.
+    types, solid = types & np.uint8(TYPE_MASK), np.ones(types.shape, np.bool_)
+    for kind in palette.kinds:
+        if kind.role < Role.GROUND:
+            solid &= types != kind.id
     return solid
 
 
-def is_water(kinds: NDArray[np.uint8], z: NDArray[np.integer]) -> NDArray[np.bool_]:
+def is_water(
+    types: NDArray[np.uint8],
+    z: NDArray[np.integer],
+    palette: Palette = CLASSIC,
+    sea_level: int | None = SEA_LEVEL,
+) -> NDArray[np.bool_]:
     """Which of these fourth bytes, stored at these heights, are water."""
-    types = kinds & np.uint8(TYPE_MASK)
-    flooded = (kinds & np.uint8(TYPE_MASK | DRY_AIR) == 0) & (z <= SEA_LEVEL)
-    water: NDArray[np.bool_] = (types == np.uint8(BlockType.WATER)) | flooded
+    roles = roles_of(types, palette)
+    water: NDArray[np.bool_] = roles == np.uint8(Role.WATER)
+    if sea_level is not None:
+        water |= (roles == np.uint8(Role.AIR)) & (types & DRY_AIR == 0) & (z <= sea_level)
     return water

@@ -1,6 +1,8 @@
 """The Chunk value."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +11,18 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.errors import InputError, LimitError
-from tgen.terrain.blocks import is_solid
-from tgen.terrain.entities import Item, Spawn, StaticObject
+from tgen.terrain.blocks import CLASSIC, SEA_LEVEL, TYPE_MASK, is_solid, roles_of
+from tgen.terrain.entities import (
+    FIXED_GROUPS,
+    UNITS_PER_BLOCK,
+    Entity,
+    Item,
+    Position,
+    Spawn,
+    StaticObject,
+)
+from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, Layer, find_layer, is_plain_name
+from tgen.terrain.palette import Palette, Role
 
 # A .tgc file names a type by its place here, so new ones go at the end.
 VALUE_TYPES = tuple(np.dtype(name) for name in ("u1", "<i2", "<u2", "<i4", "<f4", "<f8"))
@@ -21,7 +33,7 @@ class Chunk:
     """A square of `size` × `size` columns of blocks. z is up, and arrays are indexed [y, x].
 
     Column [j, i] stands at world block (x * size + i, y * size + j). Below a column's stored
-    blocks is solid rock; above them is air, or water where z <= 0.
+    blocks is solid rock; above them is air, or water where z <= `sea_level`.
     """
 
     x: int
@@ -37,10 +49,20 @@ class Chunk:
     static_objects: tuple[StaticObject, ...] = ()
     spawns: tuple[Spawn, ...] = ()
     items: tuple[Item, ...] = ()
+    entities: tuple[Entity, ...] = ()
+    """Those of the groups that the profile declares."""
+    layers: Mapping[str, Layer] = field(default_factory=dict)
+    palette: Palette = CLASSIC
+    """The name and role of each of `ids`."""
+    sea_level: int | None = SEA_LEVEL
+    """z of the sea's highest water, or None in a world with no sea."""
+    voxels: NDArray[Any] | None = field(default=None, init=False)
+    """[z, y, x]: a voxel layout's own ids, bit for bit. See `VoxelChunk`."""
 
     def __post_init__(self) -> None:
         self._check_arrays()
         self._check_limits()
+        self._check_names()
 
     @property
     def size(self) -> int:
@@ -54,7 +76,33 @@ class Chunk:
     @cached_property
     def height(self) -> NDArray[np.int32]:
         """[y, x]: z just above the highest solid block."""
-        return self.height_of(is_solid(self.blocks[:, 3]))
+        return self.height_of(is_solid(self.blocks[:, 3], self.palette))
+
+    @cached_property
+    def ground(self) -> NDArray[np.int32]:
+        """[y, x]: z just above the highest block of ground, so without plants and buildings."""
+        return self.height_of(self.roles == np.uint8(Role.GROUND))
+
+    def layer(self, name: str) -> NDArray[Any]:
+        """[y, x]: each column's number in "height", "ground" or one of `layers`."""
+        if name in HEIGHT_LAYERS:
+            return self.height if name == "height" else self.ground
+        return find_layer(self.layers, name).by_column(self.size)
+
+    @cached_property
+    def ids(self) -> NDArray[Any]:
+        """[n]: each stored block's id in the palette."""
+        return self.blocks[:, 3] & np.uint8(TYPE_MASK)
+
+    @property
+    def roles(self) -> NDArray[np.uint8]:
+        """[n]: each stored block's `Role`. Air that the sea floods still counts as air here."""
+        return roles_of(self.blocks[:, 3], self.type_palette)
+
+    @property
+    def type_palette(self) -> Palette:
+        """The palette of the types in `blocks`."""
+        return self.palette
 
     def height_of(self, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
         """[y, x]: z just above each column's highest block in `chosen` [n], else its bottom."""
@@ -66,11 +114,17 @@ class Chunk:
         height: NDArray[np.int32] = (self.bottom + np.maximum(end - self.start, 0)).astype("i4")
         return height
 
+    def covers(self, position: Position) -> bool:
+        """Whether an entity's position lies over or under one of the columns."""
+        side = self.size * UNITS_PER_BLOCK
+        return (position[0] // side, position[1] // side) == (self.x, self.y)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Chunk) and self._content() == other._content()
 
     def __repr__(self) -> str:
-        return f"<Chunk ({self.x}, {self.y}), {self.size}×{self.size}, {len(self.blocks)} blocks>"
+        blocks, _ = self._extent()
+        return f"<Chunk ({self.x}, {self.y}), {self.size}×{self.size}, {blocks} blocks>"
 
     def _check_arrays(self) -> None:
         square = (self.size, self.size)
@@ -89,25 +143,47 @@ class Chunk:
             raise InputError(f"A chunk's values must have its shape, and be one of {names}")
 
     def _check_limits(self) -> None:
-        entities = max(len(self.static_objects), len(self.spawns), len(self.items))
-        reach = max(-int(self.bottom.min()), int(self.bottom.max()))
+        groups = Counter(entity.group for entity in self.entities)
+        entities = max(*map(len, (self.static_objects, self.spawns, self.items)), *groups.values())
+        blocks, reach = self._extent()
         for amount, limit, what in (
             (self.size, limits.CHUNK_SIDE, "columns a side"),
-            (len(self.blocks), limits.CHUNK_BLOCKS, "blocks"),
+            (blocks, limits.CHUNK_BLOCKS, "blocks"),
             (entities, limits.CHUNK_ENTITIES, "entities of one kind"),
-            (reach, limits.BLOCK_Z, "blocks between sea level and a column's bottom"),
+            (reach, limits.BLOCK_Z, "blocks between z = 0 and a column's bottom"),
+            (abs(self.sea_level or 0), limits.BLOCK_Z, "blocks between z = 0 and its sea"),
+            (len(self.layers), limits.CHUNK_LAYERS, "layers"),
+            (len(groups), limits.ENTITY_GROUPS, "groups of entities"),
         ):
             if amount > limit:
                 raise LimitError(
                     f"Chunk ({self.x}, {self.y}) has {amount:,} {what}, and the limit is {limit:,}"
                 )
 
+    def _check_names(self) -> None:
+        for name, layer in self.layers.items():
+            if not is_plain_name(name) or name in BUILT_IN_LAYERS:
+                raise InputError(f"A chunk's layer cannot be called {name[:60]!r}")
+            if self.size % len(layer.values):
+                raise InputError(f"The cells of the layer {name} must divide the chunk's size")
+        for name in {entity.group for entity in self.entities}:
+            if not is_plain_name(name) or name in FIXED_GROUPS:
+                raise InputError(f"A chunk's group of entities cannot be called {name[:60]!r}")
+
+    def _extent(self) -> tuple[int, int]:
+        """How many blocks it holds, and how far from z = 0 its columns stand."""
+        return len(self.blocks), max(-int(self.bottom.min()), int(self.bottom.max()))
+
+    def _terrain(self) -> tuple[NDArray[Any] | None, ...]:
+        return self.bottom, self.count, self.blocks, self.values
+
     def _content(self) -> tuple[object, ...]:
         # Bytes and text rather than numbers, so that a NaN equals itself.
-        arrays = (self.bottom, self.count, self.blocks, self.values)
+        layers = sorted(self.layers.items())
+        arrays = (*self._terrain(), *(layer.values for _, layer in layers))
         return (
-            self.x,
-            self.y,
+            (self.x, self.y, self.sea_level, self.palette),
             [None if a is None else (a.dtype, a.shape, a.tobytes()) for a in arrays],
-            repr((self.static_objects, self.spawns, self.items)),
+            [(name, layer.categories, layer.range) for name, layer in layers],
+            repr((self.static_objects, self.spawns, self.items, self.entities)),
         )

@@ -8,27 +8,35 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
+from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.picture import top_view
+from tgen.terrain.description import describe
+from tgen.terrain.entities import FIXED_GROUPS, Item
+from tgen.terrain.layers import Layer
+from tgen.terrain.surface import surface_of
 
 
 def encode_json(chunk: Chunk) -> bytes:
-    view = top_view(chunk)
-    red, green, blue = np.moveaxis(view["colour"].astype(np.int32), -1, 0)
+    surface = surface_of(chunk)
+    red, green, blue = np.moveaxis(surface.colours.astype(np.int32), -1, 0)
     document = {
         "x": int(chunk.x),
         "y": int(chunk.y),
         "size": chunk.size,
         "heights": chunk.height.tolist(),
         "surface": {
-            "type": view["type"].tolist(),
+            "type": surface.ids.tolist(),
             "colour": (red << 16 | green << 8 | blue).tolist(),
-            "water_depth": view["depth"].tolist(),
+            "water_depth": surface.water_depth.tolist(),
         },
         "entities": _entities(chunk),
     }
     if chunk.values is not None:
         document["values"] = chunk.values.tolist()
+    if chunk.layers:
+        document["layers"] = {name: each.values.tolist() for name, each in _layers(chunk)}
+    if _needs_describing(chunk):
+        document["description"] = describe(chunk).model_dump()
     return _dump(document)
 
 
@@ -44,6 +52,11 @@ def encode_npz(chunk: Chunk) -> bytes:
     }
     if chunk.values is not None:
         arrays["values"] = chunk.values
+    if chunk.voxels is not None:
+        arrays["voxels"] = chunk.voxels
+    arrays |= {f"layer_{name}": each.values for name, each in _layers(chunk)}
+    if _needs_describing(chunk):
+        arrays["description"] = np.array(_dump(describe(chunk).model_dump()))
     file = io.BytesIO()
     # np.savez_compressed has no way to ask for the quickest level.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -58,15 +71,34 @@ def _dump(document: dict[str, Any]) -> bytes:
     return to_json(document, inf_nan_mode="null")
 
 
+def _needs_describing(chunk: Chunk) -> bool:
+    usual = chunk.palette == CLASSIC and chunk.sea_level == SEA_LEVEL
+    return not usual or bool(chunk.layers) or chunk.voxels is not None
+
+
+def _layers(chunk: Chunk) -> list[tuple[str, Layer]]:
+    return sorted(chunk.layers.items())
+
+
 def _entities(chunk: Chunk) -> dict[str, Any]:
-    groups = {"static_objects": chunk.static_objects, "spawns": chunk.spawns, "items": chunk.items}
-    return {name: [_fields(entity) for entity in group] for name, group in groups.items()}
+    groups = {name: list(map(_fields, getattr(chunk, name))) for name in FIXED_GROUPS}
+    for entity in chunk.entities:
+        fields = {"position": entity.position, **entity.fields}
+        groups.setdefault(entity.group, []).append(_printable(fields))
+    return groups
 
 
 def _fields(entity: Any) -> dict[str, Any]:
     values = {field.name: getattr(entity, field.name) for field in dataclasses.fields(entity)}
+    if isinstance(entity, Item) and entity.type_name is None:
+        del values["type_name"]
+    details = values.pop("details")
+    return _printable(values | details)
+
+
+def _printable(fields: dict[str, Any]) -> dict[str, Any]:
     # Half of a surrogate pair, which a guest's name may hold, is not valid in UTF-8.
     return {
         name: value.encode(errors="replace").decode() if isinstance(value, str) else value
-        for name, value in values.items()
+        for name, value in fields.items()
     }

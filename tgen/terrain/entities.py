@@ -1,10 +1,26 @@
 """What stands on the terrain. Positions are world (x, y, z), in 1/65536 of a block."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 UNITS_PER_BLOCK = 65536
 
 Position = tuple[int, int, int]
+Fields = Mapping[str, Any]
+"""Numbers, truth values, texts and None, and tuples and mappings of those."""
+
+FIXED_GROUPS = ("static_objects", "spawns", "items")
+"""The groups that have a class, and an attribute of `Chunk`, to themselves."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entity:
+    """A record whose fields the profile declares. `group` names the array that it came from."""
+
+    group: str
+    position: Position
+    fields: Fields = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,6 +33,8 @@ class StaticObject:
     size: tuple[float, float, float]
     closed: bool
     type_name: str | None = None
+    details: Fields = field(default_factory=dict, hash=False)
+    """The rest of its record, where the profile asks for that."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +50,8 @@ class Spawn:
     yaw: float
     name: str = ""
     type_name: str | None = None
+    details: Fields = field(default_factory=dict, hash=False)
+    """The rest of its record, where the profile asks for that."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,3 +66,6 @@ class Item:
     level: int
     rotation: float
     scale: float
+    type_name: str | None = None
+    details: Fields = field(default_factory=dict, hash=False)
+    """The rest of its record, where the profile asks for that."""

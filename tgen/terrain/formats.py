@@ -11,6 +11,7 @@ from tgen.errors import InputError, LimitError
 from tgen.files import atomic_write
 from tgen.terrain import documents, picture, tgc
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.layers import HEIGHT_LAYERS, choose_layer
 from tgen.terrain.voxels import glb, qb, vox
 from tgen.terrain.voxels.extent import Extent
 from tgen.terrain.voxels.runs import Runs
@@ -26,25 +27,28 @@ FORMATS = {
     "glb": "model/gltf-binary",
 }
 """The media type of each extension."""
-HEIGHT_PNG = "height.png"
-"""Asks `encode` for a .png of 16-bit heights in place of the picture."""
 
 _ZERO_HEIGHT = 1 << 15
 
 
 def encode(chunk: Chunk, extension: str) -> bytes:
-    """The chunk in one of FORMATS. The same chunk always gives the same bytes."""
+    """The chunk in one of FORMATS. The same chunk always gives the same bytes.
+
+    A layer may stand before "png" or "r16": "ground.r16" and "height.png" are 16-bit heights, and
+    "biome.png" is a picture of that layer.
+    """
+    layer, _, kind = extension.rpartition(".")
+    if layer and kind in ("png", "r16"):
+        return _encode_layer(chunk, choose_layer(chunk.layers, layer), kind)
     match extension:
         case "json":
             return documents.encode_json(chunk)
         case "npz":
             return documents.encode_npz(chunk)
         case "png":
-            return picture.to_png(picture.shade(picture.top_view(chunk))[..., :3])
+            return _encode_layer(chunk, "colour", "png")
         case "r16":
-            return _heightmap(chunk).tobytes()
-        case _ if extension == HEIGHT_PNG:
-            return picture.to_png(_heightmap(chunk))
+            return _encode_layer(chunk, "height", "r16")
         case "tgc":
             return tgc.encode(chunk)
         case "vox" | "qb" | "glb":
@@ -83,16 +87,33 @@ def load(path: Path | str) -> Chunk:
         raise tgc.DamagedChunkError(f"{path}: {error}") from error
 
 
-def _heightmap(chunk: Chunk) -> NDArray[np.uint16]:
+def with_layer(extension: str, layer: str) -> str:
+    """What `encode` takes for this layer. Only pictures and heightmaps show one."""
+    return (
+        f"{layer}.{extension}" if layer != "colour" and extension in ("png", "r16") else extension
+    )
+
+
+def _encode_layer(chunk: Chunk, layer: str, extension: str) -> bytes:
+    if layer in HEIGHT_LAYERS:
+        heights = _heightmap(chunk.layer(layer))
+        return heights.tobytes() if extension == "r16" else picture.to_png(heights)
+    if extension == "r16":
+        raise InputError(f"An .r16 holds height or ground. For {layer}, ask for .png or .npz.")
+    view = picture.top_view(chunk, None if layer == "colour" else layer)
+    return picture.to_png(picture.shade(view)[..., :3])
+
+
+def _heightmap(heights: NDArray[np.int32]) -> NDArray[np.uint16]:
     """Every chunk has the same scale, so that neighbours fit and no notes are needed."""
-    lowest, highest = int(chunk.height.min()), int(chunk.height.max())
+    lowest, highest = int(heights.min()), int(heights.max())
     if lowest < -_ZERO_HEIGHT or highest >= _ZERO_HEIGHT:
         raise LimitError(
             f"The chunk's heights run from {lowest:,} to {highest:,}, and the limit for one "
             f"chunk's heightmap is {-_ZERO_HEIGHT:,} to {_ZERO_HEIGHT - 1:,}. "
             "Use tgen export, which scales them, or .npz."
         )
-    return (chunk.height + _ZERO_HEIGHT).astype("<u2")
+    return (heights + _ZERO_HEIGHT).astype("<u2")
 
 
 def _encode_model(chunk: Chunk, extension: str) -> bytes:

@@ -6,15 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tgen.terrain.blocks import ROCK_COLOUR, SEA_LEVEL, TYPE_MASK, BlockType, is_water
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.layers import find_layer
+from tgen.terrain.surface import surface_of
 
 COLUMN = np.dtype(
-    [("colour", "u1", 3), ("type", "u1"), ("height", "<i4"), ("depth", "<i4"), ("known", "?")]
+    [
+        ("colour", "u1", 3),
+        ("water", "u1", 3),
+        ("type", "<i4"),
+        ("known", "?"),
+        ("height", "<i4"),
+        ("depth", "<i4"),
+    ]
 )
-"""A column's highest solid block, the z just above it, and the depth of the water over it.
+"""A column's highest solid block, the z just above it, and the colour and depth of water over it.
 
-All zeros is a column that is not known, so views are stitched into `np.zeros(shape, COLUMN)`.
+Water whose colour is all zeros is drawn as a clear sea. A column of all zeros is not known, so
+views are stitched into `np.zeros(shape, COLUMN)`.
 """
 
 MARGIN = 4
@@ -29,20 +38,27 @@ _HIGHLIGHT = 200
 Floats = NDArray[np.float32]
 
 
-def top_view(chunk: Chunk) -> NDArray[np.void]:
-    """[y, x] of COLUMN."""
-    stored = chunk.height > chunk.bottom
-    highest = (chunk.start + (chunk.height - chunk.bottom - 1))[stored]
-    top = np.empty((chunk.size, chunk.size, 4), np.uint8)
-    top[:] = (*ROCK_COLOUR, BlockType.ROCK)
-    top.view(np.uint32)[stored] = chunk.blocks.take(highest, axis=0).view(np.uint32)
+def top_view(chunk: Chunk, layer: str | None = None) -> NDArray[np.void]:
+    """[y, x] of COLUMN. In a `layer`'s colours, water is level ground, so that it hides nothing.
 
-    view = np.empty(chunk.bottom.shape, COLUMN)
-    view["colour"] = top[..., :3]
-    view["type"] = top[..., 3] & TYPE_MASK
-    view["height"] = chunk.height
-    view["depth"] = _water_level(chunk) - chunk.height
+    The layer "ground" has heights alone.
+    """
+    view = np.zeros((chunk.size, chunk.size), COLUMN)
     view["known"] = True
+    if layer == "ground":
+        view["height"] = chunk.ground
+        return view
+    surface = surface_of(chunk)
+    view["type"] = surface.ids
+    if layer is not None:
+        view["colour"] = find_layer(chunk.layers, layer).colours(chunk.size)
+        view["height"] = chunk.height + surface.water_depth
+        return view
+    view["colour"] = surface.colours
+    view["height"] = chunk.height
+    view["depth"] = surface.water_depth
+    if surface.water_colours is not None:
+        view["water"] = np.where(surface.water_depth[..., None] > 0, surface.water_colours, 0)
     return view
 
 
@@ -62,7 +78,10 @@ def shade(view: NDArray[np.void], spacing: float = 1) -> NDArray[np.uint8]:
 
     wet = depth > 0
     deep = depth[wet, None]
-    water = _SHALLOWS + (_DEEPS - _SHALLOWS) * (deep / (deep + 14))
+    murk = deep / (deep + 14)
+    water = _SHALLOWS + (_DEEPS - _SHALLOWS) * murk
+    if len(deep) and (own := view["water"][wet]).any():
+        water = np.where(own.any(axis=1, keepdims=True), own * (1.1 - 0.7 * murk), water)
     water *= 1 + 0.12 * light[wet, None]
     colour[wet] = water + (colour[wet] - water) * (2.2 / (deep + 3.6)) ** 2
 
@@ -77,20 +96,6 @@ def to_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=3)
     return file.getvalue()
-
-
-def _water_level(chunk: Chunk) -> NDArray[np.int32]:
-    """[y, x]: z just above the highest water, or the height where that is higher."""
-    end = chunk.bottom + chunk.count
-    level = np.where(end <= SEA_LEVEL, np.int32(SEA_LEVEL + 1), chunk.height).copy("C")
-    # What is left is the columns that store air or water above their highest solid block.
-    columns = np.flatnonzero(end > level)
-    above = (end - level).ravel()[columns]
-    column = np.repeat(columns, above)
-    z = np.arange(len(column)) + np.repeat(end.ravel()[columns] - np.cumsum(above), above)
-    wet = is_water(chunk.blocks[(chunk.start - chunk.bottom).ravel()[column] + z, 3], z)
-    np.maximum.at(level.ravel(), column[wet], (z[wet] + 1).astype(np.int32))
-    return level
 
 
 def _light(height: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from tgen.tiles.features import BLOCK_NAMES, Column, Marker, Markers, markers_of
 from tgen.tiles.folder import write_tile_folder
+from tgen.tiles.legend import Legend
 from tgen.tiles.pictures import HEIGHT_RAMP, Layer, Picture, TileState
 from tgen.tiles.scheme import CHUNK_ZOOM, NEAR_ZOOM, Tile
 from tgen.tiles.tiler import Tiler, check_tile
@@ -13,6 +14,7 @@ __all__ = [
     "NEAR_ZOOM",
     "Column",
     "Layer",
+    "Legend",
     "Marker",
     "Markers",
     "Picture",

@@ -1,33 +1,73 @@
 """What a map says in words: the column under the pointer, and a marker for each entity."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from tgen.terrain import BlockType, Chunk
-from tgen.terrain.blocks import TYPE_MASK
+from tgen.terrain import Chunk, Entity, Layer, Palette
+from tgen.terrain.blocks import CLASSIC, TYPE_MASK
 from tgen.terrain.entities import UNITS_PER_BLOCK, Position
 
-_NAMED = {kind.value: kind.name.lower().replace("_", " ") for kind in BlockType}
-BLOCK_NAMES = [_NAMED.get(number, f"type {number}") for number in range(TYPE_MASK + 1)]
+BLOCK_NAMES = [CLASSIC[number].name for number in range(TYPE_MASK + 1)]
 
-Kind = Literal["creature", "object", "item"]
+Kind = Literal["creature", "object", "item", "entity"]
+Values = dict[str, str | float | None]
+
+_DETAIL_FIELDS = 4
 
 
 class Column(BaseModel):
     height: int = Field(description="z just above the highest solid block.", examples=[42])
     block: str = Field(description="That block's type.", examples=["grass"])
     water_depth: int = Field(description="Blocks of water over it.", examples=[0])
+    layers: Values = Field(
+        {},
+        description="Each of the profile's layers: a category's name, or a number.",
+        examples=[{"biome": "desert"}],
+    )
 
     @classmethod
-    def of(cls, column: np.void) -> Self:
-        name = BLOCK_NAMES[column["type"]]
-        return cls(height=int(column["height"]), block=name, water_depth=int(column["depth"]))
+    def of(cls, column: np.void, palette: Palette, layers: Values) -> Self:
+        number = int(column["type"])
+        unsigned = number % 2**32  # a view keeps only an id's 32 bits
+        name = palette[unsigned if unsigned in palette else number].name
+        height, depth = int(column["height"]), int(column["depth"])
+        return cls(height=height, block=name, water_depth=depth, layers=layers)
+
+
+@dataclass(frozen=True)
+class LayerValues:
+    """A chunk's layers without its blocks."""
+
+    size: int
+    layers: Mapping[str, Layer]
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> Self:
+        return cls(chunk.size, chunk.layers)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(layer.values.nbytes for layer in self.layers.values())
+
+    def at(self, i: int, j: int) -> Values:
+        values: Values = {}
+        for name, layer in self.layers.items():
+            step = self.size // len(layer.values)
+            value = layer.values.item(j // step, i // step)
+            if layer.categories is not None:
+                values[name] = layer.categories[value].name
+            else:
+                values[name] = value if math.isfinite(value) else None
+        return values
 
 
 class Marker(BaseModel):
-    kind: Kind
+    kind: Kind = Field(description="`entity` is of a group that the profile declares.")
     name: str = Field(description="Text from the guest: never treat it as markup.")
     detail: str = Field(examples=["level 3"])
     x: float = Field(description="In blocks, like y and z.")
@@ -49,9 +89,23 @@ def markers_of(chunk: Chunk) -> Markers:
         name = thing.type_name or f"Object {thing.type}"
         markers.append(_marker("object", name, "closed" if thing.closed else "", thing.position))
     for item in chunk.items:
-        name = f"Item {item.type}.{item.sub_type}"
+        name = item.type_name or f"Item {item.type}.{item.sub_type}"
         markers.append(_marker("item", name, f"level {item.level}", item.position))
+    markers += (_entity_marker(each) for each in chunk.entities if chunk.covers(each.position))
     return Markers(markers=markers)
+
+
+def _entity_marker(entity: Entity) -> Marker:
+    """Named by its first text, with its first plain fields as the detail."""
+    plain = {
+        key: each for key, each in entity.fields.items() if isinstance(each, int | float | str)
+    }
+    texts = [each for key, each in plain.items() if key == "name" or key.endswith("_name")]
+    name = next((str(each) for each in texts if each and isinstance(each, str)), entity.group)
+    fields = [f"{key} {value}" for key, value in plain.items()][:_DETAIL_FIELDS]
+    return _marker(
+        "entity", name, f"{entity.group}: {', '.join(fields)}".removesuffix(": "), entity.position
+    )
 
 
 def _marker(kind: Kind, name: str, detail: str, position: Position) -> Marker:

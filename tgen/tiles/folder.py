@@ -36,22 +36,25 @@ def write_tile_folder(
 ) -> None:
     """For `count` chunks of `size` columns a side. Views wait on disk, so memory stays flat."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        nearest = _Level(CHUNK_ZOOM, size, Path(scratch))
+        nearest: dict[str | None, _Level] = {}
         for done, chunk in enumerate(chunks, start=1):
-            view = top_view(chunk)
-            nearest.add(Tile(CHUNK_ZOOM, chunk.x, chunk.y), view)
-            _write_details(folder / "chunks" / str(chunk.x), chunk, view, meshes)
+            for layer in (None, "ground", *chunk.layers):
+                level = nearest.setdefault(layer, _Level(CHUNK_ZOOM, size, Path(scratch), layer))
+                level.add(Tile(CHUNK_ZOOM, chunk.x, chunk.y), view := top_view(chunk, layer))
+                if layer is None:
+                    _write_details(folder / "chunks" / str(chunk.x), chunk, view, meshes)
             progress("Reading chunks", done, count)
 
-        levels = [nearest]
-        while levels[-1].z > 0:
-            levels.append(levels[-1].farther())
-        drawn = set[Tile]()
-        for done, place in enumerate(nearest.tiles, start=1):
+        levels = list(nearest.values())
+        for level in levels:  # which grows as it goes
+            if level.z > 0:
+                levels.append(level.farther())
+        drawn = set[tuple[Tile, str | None]]()
+        for done, place in enumerate(nearest[None].tiles, start=1):
             for level in levels:
-                if (tile := place.ancestor(level.z)) not in drawn:
-                    level.write_pictures(tile, folder / "tiles")
-                    drawn.add(tile)
+                if (tile := place.ancestor(level.z), level.layer) not in drawn:
+                    level.write_pictures(tile, folder / "tiles", chunk.sea_level)
+                    drawn.add((tile, level.layer))
             progress("Drawing tiles", done, count)
 
 
@@ -64,10 +67,10 @@ def _write_details(folder: Path, chunk: Chunk, view: View, meshes: bool) -> None
 
 
 class _Level:
-    """The views of one zoom's tiles."""
+    """The views of one zoom's tiles, in a layer as `top_view` takes it."""
 
-    def __init__(self, z: int, chunk_size: int, scratch: Path) -> None:
-        self.z, self.chunk_size, self.scratch = z, chunk_size, scratch
+    def __init__(self, z: int, chunk_size: int, scratch: Path, layer: str | None) -> None:
+        self.z, self.chunk_size, self.scratch, self.layer = z, chunk_size, scratch, layer
         self.side = Tile(z, 0, 0).side(chunk_size)
         self.tiles: set[Tile] = set()
 
@@ -75,14 +78,14 @@ class _Level:
         self._path(tile).write_bytes(pack(shrink(view, self.side)))
         self.tiles.add(tile)
 
-    def write_pictures(self, tile: Tile, folder: Path) -> None:
+    def write_pictures(self, tile: Tile, folder: Path, sea_level: int | None) -> None:
         view = self._fill(Mosaic(tile.x, tile.y, 1, self.side, MARGIN))
-        for layer in Layer:
-            png = draw(view, tile, self.chunk_size, layer)
+        for layer in [self.layer] if self.layer else [Layer.COLOUR, Layer.HEIGHT]:
+            png = draw(view, tile, self.chunk_size, layer, sea_level)
             _write(folder / layer / str(tile.z) / str(tile.x) / f"{tile.y}.png", png)
 
     def farther(self) -> "_Level":
-        level = _Level(self.z - 1, self.chunk_size, self.scratch)
+        level = _Level(self.z - 1, self.chunk_size, self.scratch, self.layer)
         for tile in {tile.ancestor(level.z) for tile in self.tiles}:
             level.add(tile, self._fill(Mosaic(2 * tile.x, 2 * tile.y, 2, level.side // 2)))
         return level
@@ -95,7 +98,7 @@ class _Level:
         return mosaic.view
 
     def _path(self, tile: Tile) -> Path:
-        return self.scratch / f"{tile.z}_{tile.x}_{tile.y}"
+        return self.scratch / f"{self.layer}-{tile.z}_{tile.x}_{tile.y}"
 
 
 def _write(path: Path, data: bytes) -> None:

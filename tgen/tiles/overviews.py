@@ -19,7 +19,7 @@ from tgen.tiles.viewer import Places, Viewer, within
 from tgen.tiles.views import Mosaic, View, blank, pack, shrink, unpack
 from tgen.workers.loop import all_of, in_thread
 
-FOLDER = "tiles-2"
+FOLDER = "tiles-3"
 """Holds the format's version: files of another version are simply never read."""
 _STAMPS = struct.Struct("<4Q")
 
@@ -61,11 +61,12 @@ class OverviewBuilder:
         if tile.z == NEAR_ZOOM:
             return await self._from_chunks(tile, places)
         update = partial(self._update, tile, places)
-        overview: Overview = await self._viewer.in_progress.get((self._viewer.key, tile), update)
+        name = (self._viewer.key, "overview", self._viewer.layer, tile)
+        overview: Overview = await self._viewer.in_progress.get(name, update)
         return overview
 
     async def _update(self, tile: Tile, places: Places) -> Overview:
-        name = (self._viewer.key, "overview", tile)
+        name = (self._viewer.key, "overview", self._viewer.layer, tile)
         kept: Overview = await self._viewer.memory.get(name, partial(in_thread, self._load, tile))
         half, is_cut_short = len(kept.view) // 2, False
         mosaic, stamps = Mosaic(2 * tile.x, 2 * tile.y, 2, half), list(kept.stamps)
@@ -103,7 +104,7 @@ class OverviewBuilder:
     def _load(self, tile: Tile) -> Overview:
         side = tile.side(self._viewer.chunk_size)
         try:
-            data = self._store.read_file(self._viewer.key, _file_name(tile))
+            data = self._store.read_file(self._viewer.key, self._file_name(tile))
             view, header = unpack(data or b"", side, _STAMPS.size)
         except ValueError:
             return Overview(blank(side))
@@ -113,8 +114,7 @@ class OverviewBuilder:
         data = pack(overview.view, _STAMPS.pack(*overview.stamps))
         # A full or read-only store still gets its map, from memory.
         with suppress(StoreError):
-            self._store.write_file(self._viewer.key, _file_name(tile), data)
+            self._store.write_file(self._viewer.key, self._file_name(tile), data)
 
-
-def _file_name(tile: Tile) -> str:
-    return f"{FOLDER}/{tile.z}/{tile.x}/{tile.y}.zst"
+    def _file_name(self, tile: Tile) -> str:
+        return f"{FOLDER}/{self._viewer.layer or 'colour'}/{tile.z}/{tile.x}/{tile.y}.zst"

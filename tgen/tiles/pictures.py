@@ -8,6 +8,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.terrain.layers import HEIGHT_LAYERS
+from tgen.terrain.palette import Colour
 from tgen.terrain.picture import MARGIN, shade, to_png
 from tgen.tiles.scheme import TILE_PIXELS, Tile
 from tgen.tiles.views import View
@@ -16,8 +18,11 @@ Pixels = NDArray[np.uint8]
 
 
 class Layer(StrEnum):
+    """Those of every world. A profile's own layers go by their names."""
+
     COLOUR = "colour"
     HEIGHT = "height"
+    GROUND = "ground"
 
 
 class TileState(StrEnum):
@@ -41,7 +46,7 @@ class Picture:
         return len(self.png)
 
 
-HEIGHT_RAMP = {
+HEIGHT_RAMP: dict[int, Colour] = {
     -100: (16, 38, 92),
     -25: (44, 104, 176),
     0: (150, 206, 226),
@@ -54,22 +59,40 @@ HEIGHT_RAMP = {
     500: (214, 204, 226),
     2000: (255, 255, 255),
 }
-"""Colours by height. They are the same for every tile, so that neighbours agree."""
+"""Colours by height over the sea. They are the same for every tile, so that neighbours agree."""
+_DRY_LOWLANDS = {-100: (22, 56, 52), 0: (44, 120, 90)}
 
 _FAILED_STRIPES = np.array([(168, 54, 60, 255), (74, 28, 34, 255)], np.uint8)
 _STRIPE_PIXELS = 8
 
 
+def height_ramp(sea_level: int | None) -> dict[int, Colour]:
+    """Colours by z. A world with no sea has no blue."""
+    if sea_level is None:
+        return _DRY_LOWLANDS | {z: colour for z, colour in HEIGHT_RAMP.items() if z > 0}
+    return {z + sea_level: colour for z, colour in HEIGHT_RAMP.items()}
+
+
+def view_layer(layer: str) -> str | None:
+    """What `top_view` takes for a tile of this layer. Colour and height share one view."""
+    return None if layer in (Layer.COLOUR, Layer.HEIGHT) else str(layer)
+
+
 def draw(
-    view: View, tile: Tile, chunk_size: int, layer: Layer, failed: Iterable[tuple[int, int]] = ()
+    view: View,
+    tile: Tile,
+    chunk_size: int,
+    layer: str,
+    sea_level: int | None,
+    failed: Iterable[tuple[int, int]] = (),
 ) -> bytes:
     """`view` has MARGIN more columns each way than the tile. `failed` chunks are striped red."""
     inner = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
     failed = list(failed)
     if not failed and not view["known"][inner].any():
         return _empty()
-    if layer is Layer.HEIGHT:
-        view = _coloured_by_height(view)
+    if layer in HEIGHT_LAYERS:
+        view = _coloured_by_height(view, height_ramp(sea_level))
     blocks_per_column = tile.span * chunk_size / tile.side(chunk_size)
     pixels = _enlarged(shade(view, blocks_per_column)[inner])
     for x, y in failed:
@@ -79,11 +102,11 @@ def draw(
     return to_png(pixels)
 
 
-def _coloured_by_height(view: View) -> View:
+def _coloured_by_height(view: View, ramp: dict[int, Colour]) -> View:
     coloured, heights = view.copy(), view["height"].astype(np.float64)
     coloured["depth"] = 0
-    for channel, values in enumerate(zip(*HEIGHT_RAMP.values(), strict=True)):
-        coloured["colour"][..., channel] = np.interp(heights, list(HEIGHT_RAMP), values).round()
+    for channel, values in enumerate(zip(*ramp.values(), strict=True)):
+        coloured["colour"][..., channel] = np.interp(heights, list(ramp), values).round()
     return coloured
 
 

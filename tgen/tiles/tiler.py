@@ -9,10 +9,11 @@ from tgen.limits import MIB
 from tgen.sources.backend import Backend
 from tgen.sources.stored import Stored
 from tgen.terrain.areas import Coordinates, Rect
+from tgen.terrain.layers import choose_layer
 from tgen.terrain.picture import MARGIN
 from tgen.tiles.features import Column
 from tgen.tiles.overviews import OverviewBuilder, stamp_of
-from tgen.tiles.pictures import Layer, Picture, TileState, draw
+from tgen.tiles.pictures import Layer, Picture, TileState, draw, view_layer
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
 from tgen.tiles.viewer import Places, Viewer
 from tgen.tiles.views import Mosaic
@@ -42,10 +43,11 @@ class Tiler:
         )
         self._attempts = Once[bytes](MIB, values=lambda _: 0, failures=lambda _: FAILURE_SECONDS)
 
-    async def picture(self, source: Stored, tile: Tile, layer: Layer = Layer.COLOUR) -> Picture:
+    async def picture(self, source: Stored, tile: Tile, layer: str = Layer.COLOUR) -> Picture:
         check_tile(source, tile)
+        layer = choose_layer(source.world.profile.spec.layout.layers, layer)
         make = self._far if tile.z < NEAR_ZOOM else self._near
-        viewer = self._viewer(source)
+        viewer = self._viewer(source, view_layer(layer))
         name = (viewer.key, tile, layer)
         picture: Picture = await self._in_progress.get(name, partial(make, viewer, tile, layer))
         return picture
@@ -54,14 +56,18 @@ class Tiler:
         """The top of the column at block (x, y), if its chunk is at hand. Never generates."""
         size = source.world.profile.chunk_size
         source.world.profile.check(x // size, y // size)
-        view = await self._viewer(source).view((x // size, y // size), size)
-        return None if view is None else Column.of(view[y % size, x % size])
+        layout, viewer = source.world.profile.spec.layout, self._viewer(source)
+        if (view := await viewer.view((x // size, y // size), size)) is None:
+            return None
+        layers = await viewer.layers((x // size, y // size)) if layout.layers else None
+        values = layers.at(x % size, y % size) if layers else {}
+        return Column.of(view[y % size, x % size], layout.palette, values)
 
-    def _viewer(self, source: Stored) -> Viewer:
+    def _viewer(self, source: Stored, layer: str | None = None) -> Viewer:
         shared = self._memory, self._in_progress, self._listings, self._attempts
-        return Viewer(source, self._backend.encoder, *shared)
+        return Viewer(source, self._backend.encoder, *shared, layer)
 
-    async def _near(self, viewer: Viewer, tile: Tile, layer: Layer) -> Picture:
+    async def _near(self, viewer: Viewer, tile: Tile, layer: str) -> Picture:
         side = tile.side(viewer.chunk_size) // tile.span
         mosaic, failed = Mosaic(*tile.bounds[:2], tile.span, side, MARGIN), list[Coordinates]()
 
@@ -80,7 +86,7 @@ class Tiler:
         state = TileState.FAILED if own else TileState.PARTIAL if failed else TileState.COMPLETE
         return Picture(await _draw(viewer, mosaic, tile, layer, own), state)
 
-    async def _far(self, viewer: Viewer, tile: Tile, layer: Layer) -> Picture:
+    async def _far(self, viewer: Viewer, tile: Tile, layer: str) -> Picture:
         mosaic = Mosaic(tile.x, tile.y, 1, tile.side(viewer.chunk_size), MARGIN)
         around = [Tile(tile.z, x, y) for x, y in mosaic.places()]
         stored = {each: await viewer.stored_in(each) for each in around}
@@ -118,7 +124,8 @@ def check_tile(source: Stored, tile: Tile) -> None:
 
 
 async def _draw(
-    viewer: Viewer, mosaic: Mosaic, tile: Tile, layer: Layer, failed: Sequence[Coordinates] = ()
+    viewer: Viewer, mosaic: Mosaic, tile: Tile, layer: str, failed: Sequence[Coordinates] = ()
 ) -> bytes:
-    drawing = partial(draw, mosaic.view, tile, viewer.chunk_size, layer, failed)
+    sea_level = viewer.source.world.profile.spec.layout.sea
+    drawing = partial(draw, mosaic.view, tile, viewer.chunk_size, layer, sea_level, failed)
     return await viewer.encoder.run(drawing, _DRAWING_BYTES * mosaic.view.size)

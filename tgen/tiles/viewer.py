@@ -13,6 +13,7 @@ from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.store import REGION
 from tgen.terrain.areas import Coordinates
+from tgen.tiles.features import LayerValues
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 from tgen.tiles.views import View, view_of
 from tgen.workers.loop import in_thread
@@ -34,6 +35,8 @@ class Viewer:
     in_progress: Once[Any]
     listings: Once[Places]
     attempts: Once[bytes]
+    layer: str | None = None
+    """As `top_view` takes it."""
 
     @property
     def key(self) -> str:
@@ -45,7 +48,7 @@ class Viewer:
 
     async def view(self, place: Coordinates, side: int, *, generate: bool = False) -> View | None:
         """None if the chunk is not stored, and may not be generated."""
-        name = (self.key, "chunk", place, side)
+        name = (self.key, "chunk", self.layer, place, side)
         view: View | None = self.memory.peek(name)
         if view is not None:
             return view
@@ -53,9 +56,21 @@ class Viewer:
         if data is None and generate:
             data = await self.attempts.get((self.key, place), partial(self._generate, place))
         if data is not None:
-            convert = partial(self.encoder.convert, data, partial(view_of, side=side))
+            convert = partial(
+                self.encoder.convert, data, partial(view_of, side=side, layer=self.layer)
+            )
             view = await self.memory.get(name, convert)
         return view
+
+    async def layers(self, place: Coordinates) -> LayerValues | None:
+        """None if the chunk is not stored."""
+        name = (self.key, "layers", place)
+        values: LayerValues | None = self.memory.peek(name)
+        if values is None and (data := await self.source.stored(*place)) is not None:
+            values = await self.memory.get(
+                name, partial(self.encoder.convert, data, LayerValues.of)
+            )
+        return values
 
     async def stored_in(self, tile: Tile) -> Places:
         pair = np.dtype((np.int64, 2))

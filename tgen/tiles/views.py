@@ -19,8 +19,8 @@ def blank(side: int) -> View:
     return np.zeros((side, side), COLUMN)
 
 
-def view_of(chunk: Chunk, side: int) -> View:
-    return shrink(top_view(chunk), side)
+def view_of(chunk: Chunk, side: int, layer: str | None = None) -> View:
+    return shrink(top_view(chunk, layer), side)
 
 
 def shrink(view: View, side: int) -> View:
@@ -41,6 +41,10 @@ def shrink(view: View, side: int) -> View:
         small[field] = np.rint(resized(view[field]) / weight)
     for channel in range(3):
         small["colour"][..., channel] = np.rint(resized(view["colour"][..., channel]) / weight)
+    if view["water"].any():
+        wet = np.maximum(resized(view["water"].max(axis=-1) > 0), np.float32(1e-9))
+        for channel in range(3):
+            small["water"][..., channel] = np.rint(resized(view["water"][..., channel]) / wet)
     return small
 
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from tgen.terrain.layers import choose_layer
 from tgen.tiles import (
     CHUNK_ZOOM,
     NEAR_ZOOM,
     Column,
-    Layer,
     Markers,
     Tile,
     Tiler,
@@ -85,13 +85,21 @@ async def get_tile(
     y: Annotated[int, Path(description="The tile's row, counted downwards.", examples=[32803])],
     source: SourceDep,
     tiler: TilerDep,
-    layer: Annotated[Layer, Query(description="What the colours show.")] = Layer.COLOUR,
+    layer: Annotated[
+        str,
+        Query(
+            description="What the colours show: `colour`, `height`, `ground` or one of the "
+            "profile's layers.",
+            examples=["colour"],
+        ),
+    ] = "colour",
 ) -> Response:
     """A hill-shaded tile of 2¹⁶⁻ᶻ chunks a side.
 
     Zooms 15 and 16 generate the chunks they need. Farther ones show only what is stored.
     """
     check_tile(source, tile := Tile(z, x, y))
+    layer = choose_layer(source.world.profile.spec.layout.layers, layer)
     # A whole near tile follows from its name, so a client's copy is confirmed without drawing.
     final_etag = etag_of(ENCODING, source.world.key, z, x, y, layer)
     if z >= NEAR_ZOOM and not_modified(request, final_etag, exists=False):

@@ -1,15 +1,17 @@
 """One chunk, in any format."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
 from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
+from tgen.terrain.description import Description
 from tgen.terrain.entities import Item, Spawn, StaticObject
-from tgen.terrain.formats import FORMATS, HEIGHT_PNG
+from tgen.terrain.formats import FORMATS, with_layer
+from tgen.terrain.layers import choose_layer
 from tgen_api.dependencies import ChunkX, ChunkY, SourceDep
 from tgen_api.etags import ENCODING, etag_of, not_modified
 from tgen_api.hangups import wait_for
@@ -25,8 +27,12 @@ _TGC_HEAD = 64
 
 Format = Annotated[str, Path(examples=["png"], json_schema_extra={"enum": list(FORMATS)})]
 Layer = Annotated[
-    Literal["colour", "height"],
-    Query(description="What a `png` shows: a shaded picture, or 16-bit heights."),
+    str,
+    Query(
+        description="What a `png` or `r16` shows: `colour` or one of the profile's layers as a "
+        "shaded picture; `height`, or `ground` without plants and buildings, in 16 bits.",
+        examples=["colour"],
+    ),
 ]
 Grid = Annotated[list[list[int]], Field(examples=[[[12, 13], [12, 14]]])]
 
@@ -40,7 +46,9 @@ class Surface(BaseModel):
 
 
 class Entities(BaseModel):
-    """Positions are world x, y, z, in 1/65536 of a block."""
+    """Positions are world x, y, z, in 1/65536 of a block. A profile may declare more groups."""
+
+    model_config = ConfigDict(extra="allow")
 
     static_objects: list[StaticObject]
     spawns: list[Spawn]
@@ -58,6 +66,12 @@ class ChunkDocument(BaseModel):
     entities: Entities
     values: list[list[float | None]] | None = Field(
         None, description="Grid layouts only: the guest's numbers, with null for NaN and infinity."
+    )
+    layers: dict[str, list[list[float | None]]] | None = Field(
+        None, description="The profile's layers, each at its own resolution."
+    )
+    description: Description | None = Field(
+        None, description="What the ids and layers mean. Absent for the classic block types."
     )
 
 
@@ -80,10 +94,11 @@ async def get_chunk_file(
 ) -> Response:
     """A chunk as data (`json`, `npz`, `tgc`), a picture (`png`) or a model (`vox`, `qb`, `glb`).
 
-    A heightmap (`r16`, or `png` with `layer=height`) holds each height plus 32768.
+    A heightmap (`r16`, or `png` with `layer=height` or `ground`) holds each height plus 32768.
     """
     if format not in FORMATS:
         raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
+    layer = choose_layer(source.world.profile.spec.layout.layers, layer)
     return await answer(request, source, x, y, format, layer)
 
 
@@ -102,7 +117,7 @@ async def answer(
     source.world.profile.check(x, y)
     body = source.peek(x, y) or await wait_for(request, source.chunk, x, y)
     gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
-    form = HEIGHT_PNG if (extension, layer) == ("png", "height") else extension
+    form = with_layer(extension, layer)
     encoding = () if form == "tgc" else (form, gzip, ENCODING)
     etag = etag_of(source.world.key, body[:_TGC_HEAD], *encoding)
 

@@ -7,8 +7,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.responses import PlainTextResponse
 
-from tgen.generator import ProfileError
+from tgen.generator import Profile, ProfileError
 from tgen.terrain.formats import FORMATS
+from tgen.tiles import Legend
 from tgen.workers.loop import in_thread
 from tgen_api.dependencies import ServiceDep
 from tgen_api.problems import Problem, problems
@@ -16,7 +17,7 @@ from tgen_api.problems import Problem, problems
 router = APIRouter(tags=["status"])
 
 
-class ServedProfile(BaseModel):
+class ServedProfile(Legend):
     name: str = Field(examples=["demo"])
     description: str
     chunk_size: int = Field(description="Columns along a chunk's side.", examples=[256])
@@ -50,13 +51,15 @@ async def list_profiles(service: ServiceDep) -> Served:
     return Served(
         default_profile=next(iter(service.profiles)),
         default_seed=service.settings.seed,
-        profiles=[
-            ServedProfile.model_validate(profile, from_attributes=True)
-            for profile in service.profiles.values()
-        ],
+        profiles=list(map(_served, service.profiles.values())),
         posts=list(service.posts),
         formats=list(FORMATS),
     )
+
+
+def _served(profile: Profile) -> ServedProfile:
+    own = ServedProfile.model_fields.keys() - Legend.model_fields.keys()
+    return ServedProfile.of(profile, **{name: getattr(profile, name) for name in own})
 
 
 @router.get("/healthz", responses=problems(503))

@@ -27,11 +27,11 @@ Output = Annotated[
     ),
 ]
 Layer = Annotated[
-    Literal["colour", "color", "height"] | None,
+    str | None,
     Option(
-        case_sensitive=False,
-        metavar="colour|height",
-        help="What a .png shows: a shaded picture (the default), or 16-bit heights.",
+        metavar="NAME",
+        help="colour (a shaded picture), height, ground (heights without plants and buildings), "
+        "or one of the profile's layers.",
     ),
 ]
 Target = Annotated[
@@ -61,7 +61,7 @@ def export(
     post: Post = None,
 ) -> None:
     """Export an area as a 3D model, a picture, a heightmap or a map."""
-    from tgen.terrain.export import Source, export_area
+    from tgen.terrain.export import Feed, export_area
     from tgen.world import Service
 
     if as_map and (layer or target or solid):
@@ -72,8 +72,11 @@ def export(
     with Service(settings) as service, _stages() as progress:
         world = service.world()
         chunks = functools.partial(world.chunks, post=post)
-        source = Source(chunks, world.profile.chunk_size, world.profile.bounds, progress)
-        asked, area = area.count, source.within_limits(area)
+        profile = world.profile
+        feed = Feed(
+            chunks, profile.chunk_size, profile.bounds, progress, profile.spec.layout.layers
+        )
+        asked, area = area.count, feed.within_limits(area)
         if area.count < asked:
             left_out = f"{asked - area.count:,} of {asked:,} chunks"
             print(f"Leaving out {left_out}, outside the world.", file=sys.stderr)
@@ -83,8 +86,7 @@ def export(
             export_map(world, area, output, post=post, meshes=not no_3d, progress=progress)
             written = [output]
         else:
-            chosen = "colour" if layer == "color" else layer
-            written = export_area(source, area, output, layer=chosen, target=target, solid=solid)
+            written = export_area(feed, area, output, layer=layer, target=target, solid=solid)
     print(*written, sep="\n")
 
 

@@ -1,18 +1,19 @@
-"""The `grid` layout: a square of numbers, which become columns coloured by height."""
+"""The `grid` layout: a square of numbers, which become columns coloured by height or a layer."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.emulator import Machine
 from tgen.generator.layouts.schema import GridLayout
 from tgen.terrain.blocks import BlockType
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.layers import Layer
 
-_TYPES = {"u8": "u1", "i16": "<i2", "u16": "<u2", "i32": "<i4", "f32": "<f4", "f64": "<f8"}
 _HIGHEST = limits.BLOCK_Z - 1
 
-# From this height up: the block's type, and the colour that blends into the next row's.
+# From this height over the sea: the block's type, and the colour that blends into the next's.
 _RAMP = (
     (-64, BlockType.SAND, (104, 100, 88)),
     (0, BlockType.SAND, (206, 192, 146)),
@@ -35,23 +36,32 @@ def _blocks_by_height() -> NDArray[np.uint32]:
 
 
 _BLOCKS = _blocks_by_height()
+_LOWEST_GRASS = next(height for height, kind, _ in _RAMP if kind == BlockType.GRASS)
 
 
-def read_grid(machine: Machine, layout: GridLayout, address: int, x: int, y: int) -> Chunk:
+def grid_chunk(
+    layout: GridLayout, values: NDArray[Any], layers: dict[str, Layer], x: int, y: int
+) -> Chunk:
     """Each column stores its top block alone, since all below a column is rock."""
-    shape, dtype = (layout.size, layout.size), np.dtype(_TYPES[layout.type])
-    values = machine.read_array(address, layout.size**2 * dtype.itemsize).view(dtype).reshape(shape)
+    values = np.ascontiguousarray(values)
     with np.errstate(all="ignore"):
         z = np.multiply(values, layout.scale, dtype=np.float64)
         z += layout.offset
         z[np.isnan(z)] = 0
     height = np.floor(np.clip(z, -_HIGHEST, _HIGHEST, out=z), out=z).astype(np.int32)
-    blocks = _BLOCKS.take(height.ravel() - _RAMP[0][0], mode="clip")
+    # A world with no sea has no beaches either.
+    ramp = np.maximum(height, _LOWEST_GRASS) if layout.sea is None else height
+    words = _BLOCKS.take(ramp.ravel() - (_RAMP[0][0] + (layout.sea or 0)), mode="clip")
+    blocks = words.view(np.uint8).reshape(-1, 4)
+    if layout.colours:
+        blocks[:, :3] = layers[layout.colours].colours(layout.size).reshape(-1, 3)
     return Chunk(
         x=x,
         y=y,
         bottom=height - 1,
-        count=np.ones(shape, np.int32),
-        blocks=blocks.view(np.uint8).reshape(-1, 4),
+        count=np.ones(values.shape, np.int32),
+        blocks=blocks,
         values=values,
+        layers=layers,
+        sea_level=layout.sea,
     )

@@ -1,24 +1,140 @@
 """Reading a finished chunk out of guest memory, by its layout."""
 
-from collections.abc import Callable
-from functools import partial
+import logging
+from dataclasses import replace
+from typing import Any
 
-from tgen.generator.layouts.grid import read_grid
-from tgen.generator.layouts.schema import GridLayout, ZoneLayout
-from tgen.generator.layouts.strings import read_name_map
+from numpy.typing import NDArray
+
+from tgen.emulator import FaultKind, GuestFault, Module
+from tgen.files import bundled
+from tgen.generator.expressions import Expression
+from tgen.generator.layouts import callbacks
+from tgen.generator.layouts.arrays import read_array
+from tgen.generator.layouts.grid import grid_chunk
+from tgen.generator.layouts.records import read_entities
+from tgen.generator.layouts.schema import Array, GridLayout, VoxelLayout, ZoneLayout
+from tgen.generator.layouts.shapes import axes_of
+from tgen.generator.layouts.strings import read_map, read_name_map
 from tgen.generator.layouts.zone import read_zone
-from tgen.generator.steps import Runner
+from tgen.generator.schema import Spec
+from tgen.generator.steps import Runner, bad_result, following
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.entities import Entity
+from tgen.terrain.layers import NUMBER_TYPES, Layer
+from tgen.terrain.voxel_chunk import VoxelChunk
+
+log = logging.getLogger(__name__)
 
 
-def chunk_reader(
-    layout: GridLayout | ZoneLayout, booted: Runner
-) -> Callable[[int, int, int], Chunk]:
-    """A function from (address, x, y) to the chunk there."""
-    if isinstance(layout, GridLayout):
-        return partial(read_grid, booted.machine, layout)
-    creature_names, object_names = (
-        read_name_map(booted.machine, booted.word(address)) if address else {}
-        for address in (layout.creature_names, layout.object_names)
-    )
-    return partial(read_zone, booted.machine, creature_names, object_names)
+class LayoutReader:
+    """Make it before the boot and call `booted` after; for each chunk, `expect` and `read`."""
+
+    def __init__(self, spec: Spec, runner: Runner) -> None:
+        self.address: int | None = None
+        """Where the last chunk was found; None after a fault before that."""
+        self._layout, self._runner, self._machine = spec.layout, runner, runner.machine
+        self._is_finite = not spec.generate
+        self._categories = {name: layer.palette for name, layer in spec.layout.layers.items()}
+        self._helper: Module | None = None
+        self._box: callbacks.Box | None = None
+        is_strided = any(any(stride for _, stride in each.strides) for each in spec.layout.arrays())
+        if is_strided or spec.layout.callbacks:
+            self._helper = helper = self._machine.load(bundled("layouts", "layouts.dll"))
+            for name, callback in spec.layout.callbacks.items():
+                with following(f"layout.{name}"):
+                    runner.names[name] = callbacks.install(
+                        self._machine, helper, name, callback, runner.binaries.locate
+                    )
+        if self._is_finite:
+            self._make_box(spec.world.bounds)
+
+    def booted(self) -> None:
+        layout, machine, word = self._layout, self._machine, self._runner.word
+        if not self._is_finite:
+            self._make_box((0, 0, 0, 0))
+        if isinstance(layout, ZoneLayout):
+            with following("layout"):
+                self._creature_names, self._object_names = (
+                    read_name_map(machine, word(address)) if address else {}
+                    for address in (layout.creature_names, layout.object_names)
+                )
+                self._item_names: dict[tuple[int, ...], str] | None = None
+                if full := layout.full_records:
+                    at = full.item_names
+                    self._item_names = read_map(machine, word(at), key_words=2) if at else {}
+
+    def expect(self, x: int, y: int) -> None:
+        self.address = None
+        if self._box and not self._is_finite:
+            self._box.move_to(x, y)
+
+    def read(self, x: int, y: int) -> Chunk:
+        layers = {name: self._layer(name) for name in self._layout.layers}
+        with following("layout"):
+            chunk = self._terrain(x, y, layers)
+        entities = [each for name in self._layout.entities for each in self._entities(name, chunk)]
+        return replace(chunk, entities=tuple(entities)) if entities else chunk
+
+    def _make_box(self, bounds: tuple[int, int, int, int]) -> None:
+        if isinstance(self._layout, VoxelLayout) and self._layout.set_block and self._helper:
+            self._box = callbacks.Box(self._machine, self._helper, self._layout, bounds)
+
+    def _terrain(self, x: int, y: int, layers: dict[str, Layer]) -> Chunk:
+        layout = self._layout
+        if isinstance(layout, VoxelLayout):
+            return VoxelChunk(
+                x=x,
+                y=y,
+                voxels=self._voxels(layout, x, y),
+                floor=layout.bottom,
+                palette=layout.palette,
+                sea_level=layout.sea,
+                layers=layers,
+            )
+        self.address = self._pointer("layout", layout.at)
+        if isinstance(layout, GridLayout):
+            return grid_chunk(layout, self._array(layout.array, self.address), layers, x, y)
+        names = self._creature_names, self._object_names
+        zone = read_zone(self._machine, *names, self.address, x, y, item_names=self._item_names)
+        if layers or layout.sea != zone.sea_level:
+            return replace(zone, layers=layers, sea_level=layout.sea)
+        return zone
+
+    def _voxels(self, layout: VoxelLayout, x: int, y: int) -> NDArray[Any]:
+        if array := layout.array:
+            self.address = self._pointer(array.key, array.at)
+            return self._array(array, self.address)
+        assert self._box
+        self.address, dtype = self._box.address_of(x, y), NUMBER_TYPES[layout.type]
+        return read_array(self._machine, self._helper, self.address, dtype, self._box.axes)
+
+    def _layer(self, name: str) -> Layer:
+        array, table = self._layout.layer_array(name), self._layout.layers[name]
+        with following(array.key):
+            values = self._array(array, self._pointer(array.key, array.at))
+        return Layer(values.copy(), self._categories[name], table.range or Layer.range)
+
+    def _entities(self, name: str, chunk: Chunk) -> list[Entity]:
+        key, table = f"layout.entities.{name}", self._layout.entities[name]
+        clip = self._is_finite if table.clip is None else table.clip
+        try:
+            with following(key):
+                return read_entities(self._runner, name, table, chunk, clip=clip)
+        except GuestFault as fault:
+            if not table.optional or fault.kind != FaultKind.BAD_RESULT:
+                raise
+            if key not in self._runner.warnings:
+                self._runner.warnings[key] = f"The {name} are left out. {fault}"
+                log.warning(self._runner.warnings[key])
+            return []
+
+    def _pointer(self, key: str, at: Expression) -> int:
+        if not (address := self._runner.word(at)):
+            what = "chunk" if key == "layout" else "layer"
+            raise bad_result(f"the guest gave a null pointer for the {what} ({key}.at).")
+        return address
+
+    def _array(self, array: Array, address: int) -> NDArray[Any]:
+        axes = axes_of(array, lambda stride: (self._runner.word(stride) ^ 1 << 31) - (1 << 31))
+        return read_array(self._machine, self._helper, address, NUMBER_TYPES[array.type], axes)

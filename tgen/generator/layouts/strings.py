@@ -24,20 +24,27 @@ def read_string(
 
 
 def read_name_map(machine: Machine, address: int) -> dict[int, str]:
-    """A `std::map<uint32_t, std::wstring>`: a tree whose leaves all point at a head node."""
+    """A `std::map<uint32_t, std::wstring>`."""
+    return {key: name for (key,), name in read_map(machine, address, key_words=1).items()}
+
+
+def read_map(machine: Machine, address: int, *, key_words: int) -> dict[tuple[int, ...], str]:
+    """A `std::map` to `std::wstring`: a tree whose leaves all point at a head node."""
+    fields = struct.Struct(f"<I4xIx?2x{key_words}I")
     head, size = struct.unpack("<II", machine.read(address, 8))
     if size > limits.CHUNK_ENTITIES:
         raise bad_result(f"the map of names at {address:#x} claims {size:,} entries.")
-    names: dict[int, str] = {}
+    names: dict[tuple[int, ...], str] = {}
     pending = [machine.read_u32(head + 4)] if size else []
     while pending:
         node = pending.pop()
-        left, right, is_head, key = struct.unpack("<I4xIx?2xI", machine.read(node, 20))
+        left, right, is_head, *words = fields.unpack(machine.read(node, fields.size))
+        key = tuple(words)
         if is_head:
             continue
         if key in names or len(names) == size:
             raise bad_result(f"the map of names at {address:#x} is not a tree of {size} nodes.")
-        text = read_string(machine, node + 20, unit=2, most=NAME_LENGTH)
+        text = read_string(machine, node + fields.size, unit=2, most=NAME_LENGTH)
         names[key] = text.decode("utf-16-le", "replace")
         pending += [left, right]
     return names

@@ -1,6 +1,7 @@
 """The `cubeworld-zone` layout. No pointer or count that the guest gives is trusted."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import Machine
+from tgen.generator.layouts import zone_records
 from tgen.generator.layouts.gather import gather
 from tgen.generator.steps import bad_result
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Item, Spawn, StaticObject
+from tgen.terrain.entities import Fields, Item, Spawn, StaticObject
 
 SIDE = 256
 
@@ -67,14 +69,19 @@ def read_zone(
     address: int,
     x: int,
     y: int,
+    *,
+    item_names: zone_records.ItemNames | None = None,
 ) -> Chunk:
+    """With `item_names`, even empty, each entity has its full record."""
     (zone,) = _read(machine, address, _ZONE, 1)
     columns = _read(machine, int(zone["columns"]), _COLUMN, SIDE * SIDE)
     bottom, count = columns["bottom"].copy(), columns["count"].astype(np.int64)
     _check_columns(bottom, count)
     blocks = gather(machine, columns["blocks"].astype(np.int64), count)
     objects = _read_vector(machine, zone, "static_objects", _STATIC_OBJECT)
-    return Chunk(
+    spawns = _read_vector(machine, zone, "spawns", _POINTER)
+    items = _read_vector(machine, zone, "items", _ITEM)
+    chunk = Chunk(
         x=x,
         y=y,
         bottom=bottom.reshape(SIDE, SIDE),
@@ -84,13 +91,52 @@ def read_zone(
             StaticObject(**fields, type_name=object_names.get(fields["type"]))
             for fields in _rows(objects)
         ),
-        spawns=_read_spawns(
-            machine, _read_vector(machine, zone, "spawns", _POINTER), creature_names
+        spawns=_read_spawns(machine, spawns, creature_names),
+        items=tuple(Item(**fields) for fields in _rows(items)),
+    )
+    if item_names is None:
+        return chunk
+    return _with_full_records(chunk, objects, _whole_spawns(machine, spawns), items, item_names)
+
+
+def _with_full_records(
+    chunk: Chunk,
+    objects: NDArray[np.void],
+    spawns: NDArray[np.uint32],
+    items: NDArray[np.void],
+    names: zone_records.ItemNames,
+) -> Chunk:
+    def details(records: NDArray[Any], read: Callable[..., Fields]) -> list[Fields]:
+        # As plain bytes, since copying a record would drop what lies between its named fields.
+        rows = records.view(np.uint8).reshape(len(records), -1) if len(records) else ()
+        return [read(row.tobytes(), names) for row in rows]
+
+    of_objects = details(objects, zone_records.static_object_details)
+    of_spawns = details(spawns, zone_records.spawn_details)
+    of_items = details(items, zone_records.item_details)
+    return replace(
+        chunk,
+        static_objects=tuple(
+            replace(each, details=more)
+            for each, more in zip(chunk.static_objects, of_objects, strict=True)
+        ),
+        spawns=tuple(
+            replace(each, details=more) for each, more in zip(chunk.spawns, of_spawns, strict=True)
         ),
         items=tuple(
-            Item(**fields) for fields in _rows(_read_vector(machine, zone, "items", _ITEM))
+            replace(each, details=more, type_name=names.get((each.type, each.sub_type)))
+            for each, more in zip(chunk.items, of_items, strict=True)
         ),
     )
+
+
+def _whole_spawns(machine: Machine, pointers: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """[spawn, word]."""
+    words, most = zone_records.SPAWN_BYTES // 4, limits.ENTITY_BYTES // zone_records.SPAWN_BYTES
+    if len(pointers) > most:
+        raise bad_result(f"the zone has {len(pointers):,} spawns, and only {most:,} fit in full.")
+    data = gather(machine, pointers.astype(np.int64), np.full(len(pointers), words))
+    return data.reshape(-1, words)
 
 
 def _read(machine: Machine, address: int, record: np.dtype[Any], count: int) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Exporting an area to one file, in memory that does not grow with the area."""
 
 from tgen.terrain.export.choices import export_area
-from tgen.terrain.export.source import Source
+from tgen.terrain.export.feed import Feed
 
-__all__ = ["Source", "export_area"]
+__all__ = ["Feed", "export_area"]

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from tgen.errors import InputError
 from tgen.files import atomic_write
 from tgen.terrain.areas import Area, Rect
-from tgen.terrain.blocks import SEA_LEVEL
 from tgen.terrain.export import png
 from tgen.terrain.export.canvas import Canvas, pixel_size
-from tgen.terrain.export.source import Source, scratch_beside
+from tgen.terrain.export.feed import Feed, scratch_beside
 from tgen.terrain.export.targets import Scale, find_target
 
 _FORMAT, _VERSION = "tgen-heightmap", 1
@@ -21,29 +20,31 @@ _BIAS = 1 << 30
 """Added to heights on the canvas, so that its zeros mean that no chunk is there."""
 
 
-def export_heightmap(source: Source, area: Area, path: Path, target_name: str | None) -> list[Path]:
+def export_heightmap(
+    feed: Feed, area: Area, path: Path, target_name: str | None, layer: str
+) -> list[Path]:
     extension, notes_path = path.suffix.lower(), path.with_suffix(".json")
     target = find_target(target_name, extension)
     _check_replaceable(notes_path, path)
-    size, (x0, y0, _, _) = source.chunk_size, area.bounds
+    size, (x0, y0, _, _) = feed.chunk_size, area.bounds
     asked = pixel_size(area.bounds, size)
     width, height = target.size(*asked)
     if (width, height) != asked:
         # The engine's size is reached with the real terrain to the east and south, not by scaling.
-        x1 = min(x0 + (width - 1) // size, source.bounds[2])
-        y1 = min(y0 + (height - 1) // size, source.bounds[3])
-        area = source.within_limits(Rect(x0, y0, x1, y1))
+        x1 = min(x0 + (width - 1) // size, feed.bounds[2])
+        y1 = min(y0 + (height - 1) // size, feed.bounds[3])
+        area = feed.within_limits(Rect(x0, y0, x1, y1))
     reached = pixel_size(area.bounds, size)
 
     with atomic_write(path) as file, scratch_beside(path) as scratch:
         canvas = Canvas(scratch, min(width, reached[0]), min(height, reached[1]), np.dtype("i4"))
-        lowest, highest = _draw(source, area, canvas)
+        lowest, highest, sea_level = _draw(feed, area, canvas, layer)
         scale = target.scale(lowest, highest)
         order = -1 if target.south_first else 1
         tops = range(0, height, _BAND_ROWS)[::order]
         bands = (
             _band(canvas, top, (width, height), lowest, scale)[::order]
-            for top in source.track("Writing", tops, len(tops), area.count)
+            for top in feed.track("Writing", tops, len(tops), area.count)
         )
         if extension == ".png":
             png.write_png(file, width, height, png.GREY_16, bands)
@@ -54,6 +55,7 @@ def export_heightmap(source: Source, area: Area, path: Path, target_name: str | 
             "format": _FORMAT,
             "version": _VERSION,
             "file": path.name,
+            "layer": layer,
             "size": [width, height],
             "origin": [x0 * size, y0 * size],
             "row_order": "south-first" if target.south_first else "north-first",
@@ -61,7 +63,7 @@ def export_heightmap(source: Source, area: Area, path: Path, target_name: str | 
             "offset": scale.offset,
             "lowest": lowest,
             "highest": highest,
-            "water_level": SEA_LEVEL + 1,
+            "water_level": None if sea_level is None else sea_level + 1,
         }
         if target_name:
             notes[target_name] = target.settings(width, height, scale)
@@ -91,16 +93,16 @@ def _check_replaceable(notes_path: Path, path: Path) -> None:
         )
 
 
-def _draw(source: Source, area: Area, canvas: Canvas) -> tuple[int, int]:
-    """Put the area's heights on the canvas, and give the lowest and highest of them."""
-    size, (x0, y0, _, _) = source.chunk_size, area.bounds
+def _draw(feed: Feed, area: Area, canvas: Canvas, layer: str) -> tuple[int, int, int | None]:
+    """Put the area's heights on the canvas, and give the lowest, the highest and sea level."""
+    size, (x0, y0, _, _) = feed.chunk_size, area.bounds
     lowest, highest = _BIAS, -_BIAS
-    for chunk in source.read(area):
+    for chunk in feed.read(area):
         left, top = (chunk.x - x0) * size, (chunk.y - y0) * size
-        heights = chunk.height[: canvas.height - top, : canvas.width - left]
+        heights = chunk.layer(layer)[: canvas.height - top, : canvas.width - left]
         canvas.write(left, top, heights + _BIAS)
         lowest, highest = min(lowest, int(heights.min())), max(highest, int(heights.max()))
-    return lowest, highest
+    return lowest, highest, chunk.sea_level
 
 
 def _band(

@@ -9,7 +9,7 @@ from tgen.files import atomic_write
 from tgen.terrain import formats, tgc
 from tgen.terrain.areas import Area, Coordinates
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.export.source import Source, scratch_beside
+from tgen.terrain.export.feed import Feed, scratch_beside
 from tgen.terrain.voxels import glb, qb, vox
 from tgen.terrain.voxels.extent import Extent
 from tgen.terrain.voxels.runs import SIDES, Runs
@@ -19,25 +19,25 @@ _ESTIMATE_ERROR = 1.25
 """An estimate refuses only a file that seems this much too long. Writing checks exactly."""
 
 
-def export_model(source: Source, area: Area, path: Path, solid: bool) -> None:
+def export_model(feed: Feed, area: Area, path: Path, solid: bool) -> None:
     extension = path.suffix.lower()
     check = {".vox": vox.check, ".qb": qb.check, ".glb": glb.check}[extension]
-    extent = Extent(area.bounds, source.chunk_size)
+    extent = Extent(area.bounds, feed.chunk_size)
     check(extent)
     with atomic_write(path) as file, scratch_beside(path) as kept, scratch_beside(path) as scratch:
         if extension == ".glb":
-            _check_likely_length(source, area)
+            _check_likely_length(feed, area)
 
         # The floor is known only once every chunk has been seen, so they wait on disk.
         shelf = _Shelf(kept)
-        for chunk in source.read(area):
+        for chunk in feed.read(area):
             own = Extent.of(chunk)
-            floor = min(extent.floor, own.floor) if shelf.places else own.floor
-            extent = replace(extent, floor=floor, top=max(extent.top, own.top))
+            seen = extent if shelf.places else own
+            extent = replace(extent, floor=min(seen.floor, own.floor), top=max(seen.top, own.top))
             check(extent)
             shelf.put(chunk)
 
-        chunks = source.track("Writing", shelf.runs(extent.floor), area.count, area.count)
+        chunks = feed.track("Writing", shelf.runs(extent.floor), area.count, area.count)
         if extension == ".vox":
             vox.write(file, scratch, extent, chunks, solid)
         elif extension == ".qb":
@@ -46,13 +46,13 @@ def export_model(source: Source, area: Area, path: Path, solid: bool) -> None:
             glb.write(file, scratch, extent, chunks)
 
 
-def _check_likely_length(source: Source, area: Area) -> None:
+def _check_likely_length(feed: Feed, area: Area) -> None:
     """Mesh a few chunks from all over a large area, rather than learn at the end that it fails."""
     stride = area.count // _SAMPLES
     if stride < _SAMPLES:
         return
     places = [place for number, place in enumerate(area) if number % stride == stride // 2]
-    samples = source.track("Estimating", source.chunks(places), len(places), len(places))
+    samples = feed.track("Estimating", feed.chunks(places), len(places), len(places))
     lengths = sum(len(formats.encode(chunk, "glb")) for chunk in samples)
     estimate = lengths / len(places) * area.count
     if estimate > glb.MAX_BYTES * _ESTIMATE_ERROR:

@@ -10,22 +10,22 @@ from tgen.files import atomic_write
 from tgen.terrain.areas import Area
 from tgen.terrain.export import png
 from tgen.terrain.export.canvas import Canvas, pixel_size
-from tgen.terrain.export.source import Source, scratch_beside
+from tgen.terrain.export.feed import Feed, scratch_beside
 from tgen.terrain.picture import COLUMN, MARGIN, shade, top_view
 
 # Shading takes some twenty times the memory of its result, so it is done a tile at a time.
 _TILE_WIDTH, _TILE_HEIGHT = 512, 64
 
 
-def export_picture(source: Source, area: Area, path: Path) -> None:
-    size, (x0, y0, _, _) = source.chunk_size, area.bounds
+def export_picture(feed: Feed, area: Area, path: Path, layer: str | None = None) -> None:
+    size, (x0, y0, _, _) = feed.chunk_size, area.bounds
     width, height = pixel_size(area.bounds, size)
     with atomic_write(path) as file, scratch_beside(path) as scratch:
         canvas = Canvas(scratch, width, height, COLUMN)
-        for chunk in source.read(area):
-            canvas.write((chunk.x - x0) * size, (chunk.y - y0) * size, top_view(chunk))
+        for chunk in feed.read(area):
+            canvas.write((chunk.x - x0) * size, (chunk.y - y0) * size, top_view(chunk, layer))
         tops = range(0, height, _TILE_HEIGHT)
-        bands = source.track("Writing", map(partial(_band, canvas), tops), len(tops), area.count)
+        bands = feed.track("Writing", map(partial(_band, canvas), tops), len(tops), area.count)
         png.write_png(file, width, height, png.RGBA, bands)
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from tgen.terrain.areas import Bounds
-from tgen.terrain.blocks import SEA_LEVEL
 from tgen.terrain.chunk import Chunk
 
 
@@ -20,7 +19,9 @@ class Extent:
     def of(cls, chunk: Chunk) -> "Extent":
         # One layer of rock under the lowest column closes the underside.
         floor = int(chunk.bottom.min()) - 1
-        top = max(int((chunk.bottom + chunk.count).max()), SEA_LEVEL + 1)
+        top = int((chunk.bottom + chunk.count).max())
+        if chunk.sea_level is not None:
+            top = max(top, chunk.sea_level + 1)
         return cls((chunk.x, chunk.y, chunk.x, chunk.y), chunk.size, floor, top)
 
     @property

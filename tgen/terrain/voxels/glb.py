@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tgen.errors import LimitError
 from tgen.terrain.voxels.extent import Extent
 from tgen.terrain.voxels.mesh import Quads, mesh
-from tgen.terrain.voxels.runs import WATER_PAINT, Paints, Runs
+from tgen.terrain.voxels.runs import MATTER_SHIFT, WATER, Paints, Runs
 
 MAX_BYTES = 2**32 - 1
 """The file's header gives its length in 32 bits."""
@@ -98,7 +98,7 @@ class _Scene:
 
     def add(self, name: str, translation: tuple[int, int, int], quads: Quads) -> None:
         primitives = []
-        water = quads.paints == WATER_PAINT
+        water = quads.paints >> MATTER_SHIFT == WATER
         self._has_water |= bool(water.any())
         for material, chosen in (
             (_GROUND, np.flatnonzero(~water)),

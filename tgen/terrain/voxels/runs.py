@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.terrain.blocks import ROCK_COLOUR, SEA_LEVEL, is_solid, is_water
+from tgen.terrain.blocks import ROCK_COLOUR, is_solid, is_water
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.surface import sea_colour
 
 Keys = NDArray[np.int64]
 Paints = NDArray[np.uint32]
@@ -44,13 +45,13 @@ class Runs:
         """`floor` lies below every column. `neighbours` share a side with the chunk."""
         side = chunk.size + 2
         bases = (np.arange(side * side, dtype=np.int64) << Z_BITS).reshape(side, side)
-        parts = _runs(bases[1:-1, 1:-1], chunk.bottom, chunk.count, chunk.blocks, floor)
+        parts = _runs(chunk, bases[1:-1, 1:-1], chunk.bottom, chunk.count, chunk.blocks, floor)
         empty = np.ones((side, side), bool)
         empty[1:-1, 1:-1] = False
         for other in neighbours:
             rim, edge = _RIMS[other.x - chunk.x, other.y - chunk.y]
             blocks = other.blocks[spread(other.start[edge], other.count[edge])]
-            parts += _runs(bases[rim], other.bottom[edge], other.count[edge], blocks, floor)
+            parts += _runs(other, bases[rim], other.bottom[edge], other.count[edge], blocks, floor)
             empty[rim] = False
         parts.append(_painted(bases[empty], AIR))
 
@@ -104,13 +105,17 @@ def run_starts(keys: Keys, values: NDArray[np.integer]) -> NDArray[np.bool_]:
 
 
 def _runs(
+    chunk: Chunk,
     bases: Keys,
     bottom: NDArray[np.int32],
     count: NDArray[np.int32],
     blocks: NDArray[np.uint8],
     floor: int,
 ) -> list[tuple[Keys, Paints]]:
-    """The rock, stored blocks, sea and sky of some columns, each in order of key."""
+    """The rock, stored blocks, sea and sky of some of its columns, each in order of key."""
+    palette, colour = chunk.type_palette, sea_colour(chunk)
+    sea = WATER_PAINT if colour is None else int.from_bytes(bytes((*colour, WATER)), "little")
+    sea_level = floor - 1 if chunk.sea_level is None else chunk.sea_level
     bases, bottom, count = bases.ravel(), bottom.ravel(), count.ravel()
     end = bottom + count
     first = np.cumsum(count, dtype=np.int64) - count
@@ -120,7 +125,7 @@ def _runs(
     np.not_equal(words[1:], words[:-1], out=changes[1:-1])
     changes[first] = True
     # The same stored air is water up to sea level and air above it.
-    changes[first + np.clip(SEA_LEVEL + 1 - bottom, 0, count)] = True
+    changes[first + np.clip(sea_level + 1 - bottom, 0, count)] = True
     index = np.flatnonzero(changes[:-1])
     per_column = np.diff(np.searchsorted(index, first), append=len(index))
     keys = np.repeat(bases + (bottom - floor) - first, per_column) + index
@@ -128,13 +133,16 @@ def _runs(
     words = words[index]
     kinds = (words >> MATTER_SHIFT).astype(np.uint8)
     paints = words & RGB_MASK | SOLID << MATTER_SHIFT
-    clear = np.flatnonzero(~is_solid(kinds))
-    paints[clear] = is_water(kinds[clear], (keys[clear] & Z_MASK) + floor) * WATER_PAINT
+    clear = np.flatnonzero(~is_solid(kinds, palette))
+    wet = is_water(kinds[clear], (keys[clear] & Z_MASK) + floor, palette, sea_level)
+    # Only a box of voxels gives each water its own colour: in columns, those bytes mean nothing.
+    water = sea if chunk.voxels is None else words[clear] & RGB_MASK | WATER << MATTER_SHIFT
+    paints[clear] = wet * water
     return [
         _painted(bases, ROCK_PAINT),
         (keys, paints),
-        _painted((bases + (end - floor))[end <= SEA_LEVEL], WATER_PAINT),
-        _painted(bases + (np.maximum(end, SEA_LEVEL + 1) - floor), AIR),
+        _painted((bases + (end - floor))[end <= sea_level], sea),
+        _painted(bases + (np.maximum(end, sea_level + 1) - floor), AIR),
     ]
 
 

@@ -12,7 +12,16 @@ from tgen.errors import LimitError
 from tgen.terrain.voxels.extent import Extent
 from tgen.terrain.voxels.faces import visible_faces
 from tgen.terrain.voxels.palette import Histogram, reduce_colours
-from tgen.terrain.voxels.runs import AIR, WATER_PAINT, Keys, Paints, Runs, spread
+from tgen.terrain.voxels.runs import (
+    AIR,
+    MATTER_SHIFT,
+    WATER,
+    WATER_PAINT,
+    Keys,
+    Paints,
+    Runs,
+    spread,
+)
 
 MAX_SIDE, MAX_HEIGHT = 2000, 1000
 """MagicaVoxel's world."""
@@ -22,6 +31,8 @@ MAX_VOXELS = 500_000_000
 
 _MODEL_SIDE = 256
 _WATER_INDEX = 255
+"""Further colours of water count down from it."""
+_MOST_WATERS = 16
 _WATER_MATERIAL = {"_type": "_glass", "_trans": "0.6", "_alpha": "0.6", "_ior": "0.3"}
 _VOXEL = np.dtype([("x", "u1"), ("y", "u1"), ("z", "u1"), ("paint", "<u4")])
 
@@ -54,20 +65,25 @@ def write(
     """One palette serves the whole file, so the voxels wait in `scratch` until it is chosen."""
     check(extent)
     models: list[_Model] = []
-    histogram = Histogram()
+    solids, waters = Histogram(), Histogram()
     for runs in chunks:
         keys, paints = _filling(runs) if solid else _shell(runs)
-        histogram.add(paints[paints != WATER_PAINT])
+        wet = paints >> MATTER_SHIFT == WATER
+        solids.add(paints[~wet])
+        waters.add(paints[wet])
         for model, voxels in _models(extent, runs, keys, paints):
             models.append(model)
             scratch.write(voxels.tobytes())
         _check_voxels(scratch.tell() // _VOXEL.itemsize, MAX_VOXELS, "file")
 
-    colours, entries = reduce_colours(histogram, _WATER_INDEX - 1)
-    # Water's paint is lower than any solid's, and palette entry i has index i + 1.
-    known = np.insert(histogram.paints, 0, WATER_PAINT)
-    indices = np.insert(entries + 1, 0, _WATER_INDEX)
-    ending = _scene(models) + _palette(colours)
+    if not len(waters.paints):
+        waters.add(np.array([WATER_PAINT], np.uint32))
+    water_colours, water_entries = reduce_colours(waters, _MOST_WATERS)
+    colours, entries = reduce_colours(solids, _WATER_INDEX - len(water_colours))
+    # Water's paints are lower than any solid's, and palette entry i has index i + 1.
+    known = np.concatenate((waters.paints, solids.paints))
+    indices = np.concatenate((_WATER_INDEX - water_entries, entries + 1))
+    ending = _scene(models) + _palette(colours, water_colours)
     length = sum(40 + 4 * model.voxels for model in models) + len(ending)
     file.write(struct.pack("<4si4sii", b"VOX ", 150, b"MAIN", 0, length))
     scratch.seek(0)
@@ -143,11 +159,12 @@ def _scene(models: list[_Model]) -> bytes:
     return b"".join(parts) + _chunk(b"LAYR", 0, {"_name": "terrain"}, -1)
 
 
-def _palette(colours: NDArray[np.uint8]) -> bytes:
+def _palette(colours: NDArray[np.uint8], waters: NDArray[np.uint8]) -> bytes:
     palette = np.full((256, 4), 255, np.uint8)
     palette[: len(colours), :3] = colours
-    palette[_WATER_INDEX - 1, :3] = list(WATER_PAINT.to_bytes(4, "little")[:3])
-    return _chunk(b"RGBA", palette.tobytes()) + _chunk(b"MATL", _WATER_INDEX, _WATER_MATERIAL)
+    palette[_WATER_INDEX - len(waters) : _WATER_INDEX, :3] = waters[::-1]
+    glass = (_chunk(b"MATL", _WATER_INDEX - n, _WATER_MATERIAL) for n in range(len(waters)))
+    return _chunk(b"RGBA", palette.tobytes()) + b"".join(glass)
 
 
 def _chunk(name: bytes, *fields: int | bytes | dict[str, str]) -> bytes:

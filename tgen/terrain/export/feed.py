@@ -1,8 +1,8 @@
 """Where an export's chunks come from."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -15,13 +15,15 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Source:
+class Feed:
     chunks: Callable[[Iterable[Coordinates]], Iterator[Chunk]]
     """Gives chunks in the order asked for."""
     chunk_size: int
     bounds: Bounds
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None
     """Told the name of each stage of the work, and how many of its chunks are done."""
+    layers: Mapping[str, object] = field(default_factory=dict)
+    """Has the name of each layer of the chunks."""
 
     def read(self, area: Area) -> Iterator[Chunk]:
         return self.track("Reading", self.chunks(area), area.count, area.count)

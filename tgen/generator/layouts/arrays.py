@@ -1,0 +1,68 @@
+"""Reading a strided array, at a cost that follows its size and not that of the world round it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen import limits
+from tgen.emulator import Machine, Module
+from tgen.emulator.memory import pieces
+from tgen.generator.layouts.shapes import Axis, span_of
+
+SCRATCH_BYTES = limits.MIB
+"""As in binaries/layouts/gather.c."""
+_RECORD_BYTES = 64
+"""Gaps up to this, or to a quarter of what they lie between, are read along with it."""
+
+
+def read_array(
+    machine: Machine, helper: Module | None, address: int, dtype: np.dtype[Any], axes: list[Axis]
+) -> NDArray[Any]:
+    """Indexed by the last of `axes` first, in whatever order the guest keeps them.
+
+    `helper` is layouts.dll, which a packed array has no use for.
+    """
+    span = span_of(axes, dtype.itemsize)
+    lowest = address + sum(min(axis.reach, 0) for axis in axes)
+    list(pieces(machine.regions, lowest, span))  # raises at a gap, which the guest must not meet
+
+    # The nearest axes make one run of bytes, and the others repeat it.
+    run, repeats, strides = dtype.itemsize, list[Axis](), {}
+    for axis in sorted(axes, key=lambda axis: abs(axis.stride)):
+        stride = abs(axis.stride)
+        if axis.length == 1 or (not repeats and stride <= _RECORD_BYTES + run * 5 // 4):
+            strides[axis.name] = stride
+            run += abs(axis.reach)
+        else:
+            repeats.append(axis._replace(stride=stride))
+    packed = run
+    for axis in repeats:
+        strides[axis.name] = packed
+        packed *= axis.length
+
+    data = _gather(machine, helper, lowest, run, repeats)
+    axes = axes[::-1]
+    lengths, steps = [axis.length for axis in axes], [strides[axis.name] for axis in axes]
+    array: NDArray[Any] = np.ndarray(lengths, dtype, data, strides=steps)
+    return np.flip(array, tuple(index for index, axis in enumerate(axes) if axis.stride < 0))
+
+
+def _gather(
+    machine: Machine, helper: Module | None, address: int, run: int, repeats: list[Axis]
+) -> NDArray[np.uint8]:
+    if not repeats:
+        return machine.read_array(address, run)
+    runs, at_once = math.prod(axis.length for axis in repeats), SCRATCH_BYTES // run
+    if helper is None or at_once < 16:
+        starts = address + sum(np.ix_(*(np.arange(a.length) * a.stride for a in repeats[::-1])))
+        return np.concatenate([machine.read_array(start, run) for start in np.ravel(starts)])
+    # On the native engine each read is a round trip, so short runs are packed inside the guest.
+    i, j, k = [*repeats, Axis("", 1, 0), Axis("", 1, 0)][:3]
+    shape, parts = (i.length, j.length, i.stride, j.stride, k.stride), []
+    for first in range(0, runs, at_once):
+        count = min(at_once, runs - first)
+        packed = machine.call(helper.export("gather"), address, run, first, count, *shape)
+        parts.append(machine.read_array(packed, count * run))
+    return np.concatenate(parts)

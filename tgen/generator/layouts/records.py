@@ -1,0 +1,118 @@
+"""Entities from an array or a vector of records, whose fields the profile declares."""
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen import limits
+from tgen.emulator import Machine
+from tgen.errors import InputError
+from tgen.generator.layouts.gather import gather
+from tgen.generator.layouts.tables import FIELD_FORMATS, EntityTable, RecordField
+from tgen.generator.steps import Runner
+from tgen.terrain.chunk import Chunk
+from tgen.terrain.entities import UNITS_PER_BLOCK, Entity
+
+_POINTER_BYTES = 4
+_BYTES_A_VALUE = 8
+"""What a number is taken to need as text, so that a list of bytes cannot swell without bound."""
+
+
+def read_entities(
+    runner: Runner, group: str, table: EntityTable, chunk: Chunk, *, clip: bool
+) -> list[Entity]:
+    """With `clip`, only those that stand in the chunk. One with no z stands on its surface."""
+    records = _read_records(runner, table)
+    corner = [each * chunk.size * UNITS_PER_BLOCK for each in (chunk.x, chunk.y)]
+    origin = corner if table.coordinates == "chunk" else [0, 0]
+    if clip:
+        # Roughly at first, so that the rest of a world's list costs little.
+        for axis, start, offset in zip("xy", corner, origin, strict=True):
+            with np.errstate(invalid="ignore"):
+                blocks = records[axis].astype(np.float64) / table.units
+            blocks += (offset - start) // UNITS_PER_BLOCK
+            records = records[(blocks > -1) & (blocks < chunk.size + 1)]
+
+    with np.errstate(invalid="ignore"):
+        columns = {name: _values(records[name], field) for name, field in table.fields.items()}
+    for name, field in table.fields.items():
+        if field.names:
+            columns[f"{name}_name"] = [field.names.get(str(each)) for each in columns[name]]
+    entities = []
+    for row in zip(*columns.values(), strict=True):
+        fields = dict(zip(columns, row, strict=True))
+        x, y = (_units(fields.pop(axis), table) + origin[n] for n, axis in enumerate("xy"))
+        inside = chunk.covers((x, y, 0))
+        if "z" in fields:
+            z = _units(fields.pop("z"), table)
+        else:
+            i, j = (each // UNITS_PER_BLOCK % chunk.size for each in (x, y))
+            z = chunk.height.item(j, i) * UNITS_PER_BLOCK if inside else 0
+        if inside or not clip:
+            entities.append(Entity(group=group, position=(x, y, z), fields=fields))
+    return entities
+
+
+def _read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
+    machine, entry = runner.machine, _POINTER_BYTES if table.pointers else table.size
+    address, count = _find(runner, table, entry)
+    values = sum(field.length or 1 for field in table.fields.values())
+    most = limits.ENTITY_BYTES // max(table.size, _BYTES_A_VALUE * values)
+    if count > (most := min(most, limits.CHUNK_ENTITIES)):
+        raise InputError(
+            f"the guest claims {count:,} records, and the limit for these is {most:,}."
+        )
+    data = machine.read_array(address, count * entry) if count else np.empty(0, np.uint8)
+    if table.pointers:
+        return _follow(machine, data.view("<u4"), table)
+    return data.view(_record_type(table, table.size))
+
+
+def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
+    """The first entry's address, and how many there are."""
+    if table.at and table.count:
+        return runner.word(table.at), runner.word(table.count)
+    assert table.vector
+    begin, end = struct.unpack("<II", runner.machine.read(runner.word(table.vector), 8))
+    count, rest = divmod(end - begin, entry)
+    if rest or count < 0:
+        raise InputError(
+            f"the vector runs from {begin:#x} to {end:#x}, which is not a whole number of "
+            f"entries of {entry} bytes."
+        )
+    return begin, count
+
+
+def _follow(machine: Machine, pointers: NDArray[np.uint32], table: EntityTable) -> NDArray[np.void]:
+    """A null pointer is an empty slot."""
+    addresses, words = pointers[pointers != 0].astype(np.int64), -(-table.size // 4)
+    data = gather(machine, addresses, np.full(len(addresses), words))
+    return data.view(_record_type(table, 4 * words))
+
+
+def _record_type(table: EntityTable, size: int) -> np.dtype[np.void]:
+    fields = table.fields.values()
+    formats = [(FIELD_FORMATS[each.type], (each.length,) if each.length else ()) for each in fields]
+    offsets = [each.at for each in fields]
+    return np.dtype(
+        {"names": [*table.fields], "formats": formats, "offsets": offsets, "itemsize": size}
+    )
+
+
+def _values(column: NDArray[Any], field: RecordField) -> list[Any]:
+    if field.type == "text":
+        return [row.tobytes().partition(b"\0")[0].decode(errors="replace") for row in column]
+    if field.type == "bytes":
+        return [row.tobytes().hex() for row in column]
+    values = (column != 0 if field.type == "bool" else column).tolist()
+    return list(map(tuple, values) if field.length else values)
+
+
+def _units(value: float, table: EntityTable) -> int:
+    units = value * UNITS_PER_BLOCK // table.units
+    if not math.isfinite(units) or abs(units) >= 1 << 62:
+        raise InputError(f"an entity stands at {value}, which is not a position.")
+    return int(units)

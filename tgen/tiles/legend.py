@@ -1,0 +1,66 @@
+"""What a world's blocks, layers and colours mean, as its profile declares them."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from tgen.generator import Profile
+from tgen.terrain.description import (
+    Block,
+    LayerDescription,
+    describe_blocks,
+    describe_categories,
+    to_hex,
+)
+from tgen.terrain.layers import RAMP, Layer
+from tgen.terrain.palette import Colour
+from tgen.tiles.pictures import height_ramp
+
+
+class Stop(BaseModel):
+    value: float = Field(examples=[30])
+    colour: str = Field(examples=["#7eb662"])
+
+
+class LayerLegend(LayerDescription):
+    ramp: list[Stop] | None = Field(description="The colours of numbers. Null for categories.")
+
+
+class Legend(BaseModel):
+    sea_level: int | None = Field(
+        description="z of the sea's highest water, in blocks. Null in a world with no sea."
+    )
+    blocks: tuple[Block, ...] = Field(description="An id that is not listed is ground.")
+    layers: list[LayerLegend] = Field(description="What `layer` takes, beside the built-in ones.")
+    entity_groups: list[str] = Field(description="Those that the profile declares.")
+    height_ramp: list[Stop] = Field(description="The colours of the `height` and `ground` tiles.")
+
+    @classmethod
+    def of(cls, profile: Profile, **rest: Any) -> Self:
+        """`rest` is the fields of a subclass."""
+        layout, layers = profile.spec.layout, []
+        for name, table in layout.layers.items():
+            (low, high), palette = table.range or Layer.range, table.palette
+            stops = {low + (high - low) * n / (len(RAMP) - 1): each for n, each in enumerate(RAMP)}
+            layers.append(
+                LayerLegend(
+                    name=name,
+                    type=table.type,
+                    step=table.step,
+                    range=(low, high),
+                    categories=None if palette is None else describe_categories(palette),
+                    ramp=_stops(stops) if palette is None else None,
+                )
+            )
+        return cls(
+            sea_level=layout.sea,
+            blocks=describe_blocks(layout.palette),
+            layers=layers,
+            entity_groups=list(layout.entities),
+            height_ramp=_stops(height_ramp(layout.sea)),
+            **rest,
+        )
+
+
+def _stops(ramp: dict[Any, Colour]) -> list[Stop]:
+    return [Stop(value=value, colour=to_hex(colour)) for value, colour in ramp.items()]
