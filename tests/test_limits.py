@@ -18,7 +18,7 @@ from tests.api.checks import begin_request, problem
 from tests.server import TOKEN, environment, running
 from tests.support import GUESTS, ROOT, TGEN
 from tgen import limits
-from tgen.generator.schema import Memory, Spec
+from tgen.generator.schema import LandmarkEntry, Memory, Spec
 from tgen.world import Settings
 
 GIB = 1 << 30
@@ -80,6 +80,8 @@ SOURCES = {
     "A name in a map": ["generator.layouts.strings:NAME_LENGTH"],
     "Distance from z = 0": ["BLOCK_Z"],
     "A `.tgc`": ["DECOMPRESSED_BYTES", "STORED_BYTES"],
+    "A preview": ["PREVIEW_CELLS"],
+    "An area whose landmarks are asked for": ["LANDMARK_PIECES", default(LandmarkEntry, "reach")],
     "A radius": ["terrain.areas:_MAX_RADIUS"],
     "A chunk list": ["LIST_BYTES"],
     "One row of a chunk list": [

@@ -43,7 +43,9 @@ int steepest_cover(const Land& land) {
     return scale(CLIFF, ONE - exposed + land.patch / 8);
 }
 
-Block rock(bool is_arid, int z) {
+bool is_arid(const Land& land) { return land.aridity() > 0.4_f; }
+
+Block rock(bool is_sandstone, int z) {
     static constexpr Block GRANITE[] = {
         block(ROCK, 0x8E8C8C),
         block(ROCK, 0x868484),
@@ -56,7 +58,7 @@ Block rock(bool is_arid, int z) {
         block(ROCK, 0xDCA46C),
         block(ROCK, 0xBC7848),
     };
-    return is_arid ? pick(SANDSTONE, z >> 2) : pick(GRANITE, z >> 3);
+    return is_sandstone ? pick(SANDSTONE, z >> 2) : pick(GRANITE, z >> 3);
 }
 
 // Now and then a spike stands on the floor: dripstone, or a crystal.
@@ -90,17 +92,22 @@ void lay_column(const Survey& survey, Canvas& canvas, int x, int y) {
 
     Block top = cover(land, biome, x, y), under = type_of(top) == GRASS ? SOIL : top;
     bool is_bare = slope > steepest_cover(land);
-    bool is_arid = land.aridity() > 0.4_f;
+    bool arid = is_arid(land);
     for (int z = bottom; z < ground; z++)
-        *blocks++ = is_bare || z < ground - 3 ? rock(is_arid, z) : z < ground - 2 ? under : top;
+        *blocks++ = is_bare || z < ground - 3 ? rock(arid, z) : z < ground - 2 ? under : top;
 
     // The sea is not stored: all air at sea level and below is water.
-    if (biome == SEABED && (land.inland || land.water > BLOCK))
+    if (water_of(land) > SEA)
         canvas.fill(x, y, ground, (land.water >> 8) - 1, FRESH_WATER);
     if (land.cave_size > 0 && lowest_near >= land.water) hollow_cave(canvas, land, x, y);
 }
 
 }  // namespace
+
+Block top_block(const Land& land, int x, int y, int slope) {
+    if (slope > steepest_cover(land)) return rock(is_arid(land), land.ground() - 1);
+    return cover(land, biome_of(land), x, y);
+}
 
 void lay_ground(const Survey& survey, Canvas& canvas) {
     for (int y = canvas.y0; y < canvas.y0 + ZONE_SIDE; y++)

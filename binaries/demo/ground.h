@@ -11,4 +11,7 @@ inline int cave_floor(const Land& land) {
     return (land.height - land.cave_depth - land.cave_size / 2) >> 8;
 }
 
+// What lay_ground leaves on top of a column with this slope, unless a cave opens there.
+Block top_block(const Land& land, int x, int y, int slope);
+
 void lay_ground(const Survey& survey, Canvas& canvas);

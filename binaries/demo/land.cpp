@@ -60,9 +60,8 @@ void place_caves(Land& land, Point point, Fixed mountain) {
     land.cave_size = lesser(land.cave_size, mix(-3 * BLOCK, 12 * BLOCK, allowed));
 }
 
-}  // namespace
-
-Land land_at(int x, int y) {
+template <bool with_caves>
+Land shape_land(int x, int y) {
     Point point = point_at(x, y), warped = warp(point);
     Fixed continent = noise(warped, CONTINENTS, 2500, 5) + 0.24_f;
     Fixed mountain = mountain_share(warped, continent);
@@ -84,7 +83,9 @@ Land land_at(int x, int y) {
     if (Fixed desert = scale(land.aridity(), scale(land.inland, ONE - mountain)))
         land.height += scale(desert_height(point), desert);
     carve_river(land, warped, mountain);
-    place_caves(land, warped, mountain);
+    land.cave_depth = 0;
+    land.cave_size = -3 * BLOCK;
+    if (with_caves) place_caves(land, warped, mountain);
 
     land.warmth -= scale(0.7_f, ramp(land.height, 30 * BLOCK, 170 * BLOCK));
     land.warmth = clamp(land.warmth + land.patch / 40, 0, ONE);
@@ -92,6 +93,11 @@ Land land_at(int x, int y) {
     land.woods = ease(land.moisture + scale(noise(point, WOODS, 190, 2), 0.24_f), 0.5_f, 0.66_f);
     return land;
 }
+
+}  // namespace
+
+Land land_at(int x, int y) { return shape_land<true>(x, y); }
+Land surface_at(int x, int y) { return shape_land<false>(x, y); }
 
 Biome biome_of(const Land& land) {
     if (land.height < land.water) return SEABED;

@@ -26,7 +26,21 @@ struct Land {
     }
 };
 
+// The rise over one block, in the units of height, from the rises over two along each axis.
+constexpr int slope_of(int along_x, int along_y) {
+    along_x = magnitude(along_x), along_y = magnitude(along_y);
+    return greater(along_x, along_y) / 2 + lesser(along_x, along_y) / 5;
+}
+
 enum Biome { SEABED, BEACH, PLAINS, FOREST, JUNGLE, SAVANNA, DESERT, TAIGA, SNOWFIELD };
+enum Water { NO_WATER, SEA, LAKE, RIVER };
 
 Land land_at(int x, int y);
+// The same without its caves, which is quicker.
+Land surface_at(int x, int y);
 Biome biome_of(const Land& land);
+
+inline Water water_of(const Land& land) {
+    if (land.height >= land.water) return NO_WATER;
+    return land.water > BLOCK ? LAKE : land.inland ? RIVER : SEA;
+}

@@ -52,6 +52,9 @@ using Block = uint32_t;   // In memory: R, G, B, type.
 constexpr Block block(BlockType type, Colour colour = 0) {
     return type << 24 | (colour & 0xFF) << 16 | (colour & 0xFF00) | colour >> 16;
 }
+constexpr Colour colour_of(Block block) {
+    return (block & 0xFF) << 16 | (block & 0xFF00) | (block >> 16 & 0xFF);
+}
 constexpr BlockType type_of(Block block) { return BlockType(block >> 24 & 0x1F); }
 constexpr bool is_solid(Block block) { return type_of(block) > WATER; }
 

@@ -16,7 +16,7 @@ struct Relief {
         constexpr int RING[][2] = {{7, 0},  {5, 5},   {0, 7},  {-5, 5},
                                    {-7, 0}, {-5, -5}, {0, -7}, {5, -5}};
         for (auto [dx, dy] : RING) {
-            int ground = land_at(site.x + dx * radius / 7, site.y + dy * radius / 7).ground();
+            int ground = surface_at(site.x + dx * radius / 7, site.y + dy * radius / 7).ground();
             low = lesser(low, ground);
             high = greater(high, ground);
         }
@@ -25,37 +25,22 @@ struct Relief {
 
 Site::Kind kind_for(const Site& site, const Land& land, Dice& dice) {
     if (site.z < 3) return Site::NONE;
-    Relief near(site, 20), wide(site, 60);
+    Relief near(site, 20);
     if (near.high - near.low > 12) return Site::NONE;
-    if (land.inland < 0.1_f && wide.low < -2 && dice.chance(0.5_f)) return Site::LIGHTHOUSE;
+    if (land.inland < 0.1_f && Relief(site, 60).low < -2 && dice.chance(0.5_f))
+        return Site::LIGHTHOUSE;
     if (near.low < 3) return Site::NONE;
 
-    bool is_open = wide.low >= 2 && wide.high - wide.low < 22;
     int roll = dice.below(100);
+    if (roll >= 54) return Site::NONE;
+    Relief wide(site, 60);
+    bool is_open = wide.low >= 2 && wide.high - wide.low < 22;
     if (roll < 16) return is_open && wide.low > 8 ? Site::LAKE : Site::NONE;
     if (site.biome == DESERT) return is_open && roll < 40 ? Site::PYRAMID : Site::NONE;
     if (roll < 32) return is_open && site.biome != SNOWFIELD ? Site::VILLAGE : Site::NONE;
     if (roll < 46) return site.z > wide.high - 8 && site.z > 20 ? Site::TOWER : Site::NONE;
     if (roll < 51) return land.woods > 0.5_f || site.biome == SNOWFIELD ? Site::CABIN : Site::NONE;
-    return roll < 54 && is_open ? Site::STONE_CIRCLE : Site::NONE;
-}
-
-Site site_in(int cell_x, int cell_y) {
-    Dice dice(cell_x, cell_y, SITES);
-    Site site;
-    for (int tries = 0; tries < 3; tries++) {
-        site.x = cell_x * CELL + dice.between(WIDEST, CELL - WIDEST);
-        site.y = cell_y * CELL + dice.between(WIDEST, CELL - WIDEST);
-        Land land = land_at(site.x, site.y);
-        site.z = land.ground();
-        site.biome = biome_of(land);
-        site.kind = kind_for(site, land, dice);
-        if (site.kind != Site::NONE) break;
-    }
-    site.radius = RADII[site.kind];
-    // A lake lies in a hollow, not on a terrace.
-    if (site.kind == Site::LAKE) site.z = Relief(site, 60).low;
-    return site;
+    return is_open ? Site::STONE_CIRCLE : Site::NONE;
 }
 
 // A bowl inside a level rim, which holds the water in.
@@ -68,6 +53,24 @@ void dig_lake(const Site& lake, Land& land, Fixed outward) {
 }
 
 }  // namespace
+
+Site site_in(int cell_x, int cell_y) {
+    Dice dice(cell_x, cell_y, SITES);
+    Site site;
+    for (int tries = 0; tries < 3; tries++) {
+        site.x = cell_x * CELL + dice.between(WIDEST, CELL - WIDEST);
+        site.y = cell_y * CELL + dice.between(WIDEST, CELL - WIDEST);
+        Land land = surface_at(site.x, site.y);
+        site.z = land.ground();
+        site.biome = biome_of(land);
+        site.kind = kind_for(site, land, dice);
+        if (site.kind != Site::NONE) break;
+    }
+    site.radius = RADII[site.kind];
+    // A lake lies in a hollow, not on a terrace.
+    if (site.kind == Site::LAKE) site.z = Relief(site, 60).low;
+    return site;
+}
 
 void Site::reshape(Land& land, int at_x, int at_y) const {
     int squared = square(at_x - x) + square(at_y - y);

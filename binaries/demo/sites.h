@@ -15,6 +15,9 @@ struct Site {
     void reshape(Land& land, int x, int y) const;
 };
 
+// The site of the cell that starts at block (cell_x, cell_y) * Sites::SPAN. Its kind may be NONE.
+Site site_in(int cell_x, int cell_y);
+
 // Every site that may touch the square of SPAN blocks that starts at (x0, y0).
 class Sites {
 public:

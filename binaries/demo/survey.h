@@ -28,11 +28,8 @@ public:
     }
     int height(int x, int y) const { return field(x, y, &Land::height); }
 
-    // The rise over one block, in the units of height.
     int slope(int x, int y) const {
-        int along_x = magnitude(height(x + 1, y) - height(x - 1, y));
-        int along_y = magnitude(height(x, y + 1) - height(x, y - 1));
-        return greater(along_x, along_y) / 2 + lesser(along_x, along_y) / 5;
+        return slope_of(height(x + 1, y) - height(x - 1, y), height(x, y + 1) - height(x, y - 1));
     }
 
 private:

@@ -66,6 +66,26 @@ void grow(Plant plant, const Land& land) {
 
 }  // namespace
 
+Colour under_trees(const Land& land, Colour ground) {
+    // By Biome: the mean colour of its crowns, and how much of the ground dense woods hide.
+    constexpr struct {
+        Colour crowns;
+        Fixed share;
+    } WOODS[] = {
+        {},
+        {},
+        {0x4C8C3C, 0.6_f},
+        {0x4E8C38, 0.6_f},
+        {0x2C8842, 0.7_f},
+        {0x748C3C, 0.5_f},
+        {},
+        {0x2A6044, 0.4_f},
+        {0x9CB4B0, 0.25_f},
+    };
+    auto [crowns, share] = WOODS[biome_of(land)];
+    return blend(ground, crowns, scale(scale(land.woods, land.wild), share));
+}
+
 void plant_trees(const Survey& survey, Canvas& canvas) {
     // Every zone takes the squares in the same order, so overlapping crowns come out the same.
     constexpr int BEFORE = 2 * SPACING, AFTER = ZONE_SIDE + 2 * SPACING;

@@ -9,8 +9,9 @@ from tgen.generator.expressions import WIDTHS, Expression, suggest
 from tgen.generator.locations import Binaries
 from tgen.generator.options import choose
 from tgen.generator.outline import entries, locations, steps
+from tgen.generator.preview_tables import PREVIEW_NAMES
 from tgen.generator.reading import blame
-from tgen.generator.schema import Call, Initializers, Spec, Start, Step, Value
+from tgen.generator.schema import Call, Initializers, PreviewEntry, Spec, Start, Step, Value
 from tgen.generator.shims import Shims
 
 _MOST_SUGGESTIONS = 10  # each one searches every import
@@ -37,6 +38,8 @@ def check_meaning(spec: Spec) -> None:
     for key, expression in spec.layout.boot_expressions():
         with blame(key):
             _check_expression(expression, names)
+    if spec.preview:
+        _check_preview(spec.preview, names)
     names |= {"x": False, "y": False}
     _check_steps("generate", spec.generate, names)
     for key, expression in spec.layout.chunk_expressions():
@@ -50,10 +53,27 @@ def check_meaning(spec: Spec) -> None:
         with blame(f"known_answer[{number}].options"):
             choose(spec.options, answer.options, spec.name)
     for key, step in steps(spec):
-        if isinstance(step, Start) and key.startswith("generate"):
+        if isinstance(step, Start) and not key.startswith("boot"):
             raise InputError(f"{key}.start: start-up code runs once. Move this to [[boot]].")
         if (name := getattr(step, "save", None)) in spec.options:
             raise InputError(f"{key}.save: '{name}' is an option. Choose another name.")
+
+
+def _check_preview(entry: PreviewEntry, booted: Names) -> None:
+    if taken := sorted(booted.keys() & set(PREVIEW_NAMES)):
+        raise InputError(
+            f"preview: its steps are given the name '{taken[0]}', which an option or the boot "
+            "already has. Rename that one."
+        )
+    parts = [("preview", entry.generate, entry.expressions())]
+    if table := entry.landmarks:
+        parts.append(("preview.landmarks", table.generate, table.expressions("preview.landmarks")))
+    for section, listed, expressions in parts:
+        names = booted | dict.fromkeys(PREVIEW_NAMES, False)
+        _check_steps(f"{section}.generate", listed, names)
+        for key, expression in expressions:
+            with blame(key):
+                _check_expression(expression, names)
 
 
 def widened_seeds(spec: Spec) -> Iterator[str]:

@@ -1,17 +1,28 @@
 """A booted guest that makes chunks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Self
 
 from tgen.emulator import EngineRequest, GuestFault, Image, Machine
 from tgen.generator.layouts.reader import LayoutReader
 from tgen.generator.loading import load_binaries, new_machine
+from tgen.generator.preview import (
+    cell_pieces,
+    entry_of,
+    landmark_pieces,
+    read_landmarks,
+    read_preview,
+)
+from tgen.generator.preview_tables import PREVIEW_NAMES
 from tgen.generator.profile import Profile
 from tgen.generator.shims import Shims
 from tgen.generator.sources import ChangeGuard
 from tgen.generator.steps import Runner
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.lattice import Lattice
+from tgen.terrain.preview import Landmark, Preview, in_order, joined
 
 
 class Generator:
@@ -57,6 +68,48 @@ class Generator:
         with self._guarded(f"chunk ({x}, {y})", self.timeout):
             self._runner.run("generate", spec.generate)
             return self._layout.read(x, y)
+
+    def preview(
+        self,
+        x: int,
+        y: int,
+        step: int,
+        columns: int,
+        rows: int | None = None,
+        *,
+        landmarks: bool = False,
+    ) -> Preview:
+        """The land at every `step` blocks from block (x, y) on. `rows` defaults to `columns`."""
+        lattice = Lattice(x, y, step, columns, columns if rows is None else rows)
+        entry, pieces = entry_of(self.profile), []
+        wanted = cell_pieces(self.profile, lattice)
+        found = (
+            self.landmarks(x, y, lattice.blocks.columns, lattice.blocks.rows) if landmarks else None
+        )
+        for piece in wanted:
+            with self._previewing("preview", piece):
+                self._runner.run("preview.generate", entry.generate)
+                pieces.append(
+                    read_preview(self._runner, entry, piece, self.profile.spec.layout.sea)
+                )
+        return replace(joined(lattice, pieces), landmarks=found)
+
+    def landmarks(self, x: int, y: int, columns: int, rows: int) -> tuple[Landmark, ...]:
+        """Those in `columns` × `rows` blocks from block (x, y) on, by y and then x."""
+        table, found = entry_of(self.profile).landmarks, []
+        for piece in landmark_pieces(self.profile, Lattice(x, y, 1, columns, rows)):
+            assert table
+            with self._previewing("landmarks", piece):
+                self._runner.run("preview.landmarks.generate", table.generate)
+                found.append(read_landmarks(self._runner, table, piece))
+        return in_order(found)
+
+    def _previewing(self, what: str, piece: Lattice) -> AbstractContextManager[None]:
+        self.machine.restore(self._snapshot, engine=self.engine)
+        given = dict(zip(PREVIEW_NAMES, piece, strict=True))
+        self._runner.names = self._booted_names | given
+        place = ", ".join(f"{name} {value}" for name, value in given.items())
+        return self._guarded(f"{what} ({place})", self.timeout)
 
     def _boot(self, images: list[Image], prepare: Callable[[Machine], object] | None) -> None:
         spec = self.profile.spec

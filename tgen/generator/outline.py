@@ -7,7 +7,12 @@ from tgen.generator.schema import Call, Initializers, Spec, Start, Step
 
 
 def steps(spec: Spec) -> Iterator[tuple[str, Step]]:
-    for section, listed in (("boot", spec.boot), ("generate", spec.generate)):
+    sections = {"boot": spec.boot, "generate": spec.generate}
+    if spec.preview:
+        sections["preview.generate"] = spec.preview.generate
+    if spec.preview and spec.preview.landmarks:
+        sections["preview.landmarks.generate"] = spec.preview.landmarks.generate
+    for section, listed in sections.items():
         yield from ((f"{section}[{number}]", step) for number, step in enumerate(listed, 1))
 
 

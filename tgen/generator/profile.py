@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
@@ -18,7 +19,7 @@ from tgen.generator.expressions import Number, suggest
 from tgen.generator.layouts.checks import check_layout
 from tgen.generator.options import Option, OptionValue, choose
 from tgen.generator.reading import ProfileError, blame, read_spec
-from tgen.generator.schema import Binary, Spec
+from tgen.generator.schema import Binary, PreviewEntry, Spec
 from tgen.generator.seeds import whole_number
 from tgen.generator.sources import SourceFile, accepts, find_file, game_folder, hashes
 
@@ -92,6 +93,19 @@ class Profile:
     def read_images(self) -> list[Image]:
         """The binary, then the libraries."""
         return [read_image(each.read(), each.path.name) for each in (self.binary, *self.libraries)]
+
+    @property
+    def preview(self) -> PreviewEntry | None:
+        """What the profile says of its preview, if it has one."""
+        return self.spec.preview
+
+    @cached_property
+    def preview_fingerprint(self) -> str | None:
+        """As `fingerprint`, for previews. A build with the same terrain may preview otherwise."""
+        if self.preview is None:
+            return None
+        entry = self.preview.model_dump(mode="json", exclude_defaults=True)
+        return _hash([self.fingerprint, self.binary.sha256, entry])
 
     @property
     def seed_bits(self) -> int:
@@ -307,7 +321,7 @@ def _fingerprint(
         mode="json",
         exclude_defaults=True,
         exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
-        | {"binary", "library", "data", "world", "options"},
+        | {"binary", "library", "data", "world", "options", "preview"},
     )
     meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
     if libraries:

@@ -34,6 +34,7 @@ from tgen.generator.fields import (
 )
 from tgen.generator.layouts.schema import Layout
 from tgen.generator.options import Option, OptionValue
+from tgen.generator.preview_tables import LandmarkTable, PreviewTables
 from tgen.generator.seeds import normalize_seed, normalize_wide_seed
 
 FORMAT = 1
@@ -244,6 +245,19 @@ Step = Annotated[
 ]
 
 
+class LandmarkEntry(LandmarkTable):
+    generate: tuple[Step, ...] = ()
+
+
+class PreviewEntry(PreviewTables):
+    generate: tuple[Step, ...] = ()
+    landmarks: LandmarkEntry | None = None
+
+    @property
+    def landmark_names(self) -> list[str]:
+        return sorted(set(self.landmarks.names.values())) if self.landmarks else []
+
+
 class KnownAnswer(Table):
     seed: Int
     options: dict[str, OptionValue] = Field({})
@@ -290,4 +304,5 @@ class Spec(Table):
     boot: tuple[Step, ...] = ()
     generate: tuple[Step, ...] = ()
     layout: Layout
+    preview: PreviewEntry | None = None
     known_answer: tuple[KnownAnswer, ...] = ()

@@ -5,6 +5,7 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Entity, Item, Spawn, StaticObject
 from tgen.terrain.layers import Layer
 from tgen.terrain.palette import Kind, Palette, Role
+from tgen.terrain.preview import Landmark, Preview
 from tgen.terrain.voxel_chunk import VoxelChunk
 
 __all__ = [
@@ -13,8 +14,10 @@ __all__ = [
     "Entity",
     "Item",
     "Kind",
+    "Landmark",
     "Layer",
     "Palette",
+    "Preview",
     "Role",
     "Spawn",
     "StaticObject",

@@ -164,8 +164,9 @@ class Chunk:
         for name, layer in self.layers.items():
             if not is_plain_name(name) or name in BUILT_IN_LAYERS:
                 raise InputError(f"A chunk's layer cannot be called {name[:60]!r}")
-            if self.size % len(layer.values):
-                raise InputError(f"The cells of the layer {name} must divide the chunk's size")
+            rows, columns = layer.values.shape
+            if rows != columns or self.size % rows:
+                raise InputError(f"The layer {name} must be a square that divides the chunk's size")
         for name in {entity.group for entity in self.entities}:
             if not is_plain_name(name) or name in FIXED_GROUPS:
                 raise InputError(f"A chunk's group of entities cannot be called {name[:60]!r}")

@@ -37,7 +37,10 @@ _NO_NUMBER = (128, 128, 128)
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A square of cells that covers its chunk, each cell a whole number of columns a side."""
+    """A value for each cell of a preview, or for a square of cells that covers a chunk.
+
+    In a chunk, each cell is a whole number of columns a side.
+    """
 
     values: NDArray[Any]
     """[y, x]: the guest's own numbers, bit for bit."""
@@ -48,8 +51,8 @@ class Layer:
 
     def __post_init__(self) -> None:
         shape, dtype = self.values.shape, self.values.dtype
-        if len(shape) != 2 or not 0 < shape[0] == shape[1] or dtype not in NUMBER_TYPES.values():
-            raise InputError(f"A layer's values must be a square of {', '.join(NUMBER_TYPES)}")
+        if len(shape) != 2 or not self.values.size or dtype not in NUMBER_TYPES.values():
+            raise InputError(f"A layer's values must be rows of {', '.join(NUMBER_TYPES)}")
         if self.categories is not None and dtype.kind == "f":
             raise InputError("A layer of categories must hold whole numbers")
         low, high = self.range
@@ -64,8 +67,11 @@ class Layer:
     def colours(self, size: int) -> NDArray[np.uint8]:
         """[y, x, 3]: the colour at each column of a chunk of this size."""
         step = size // len(self.values)
-        cells = self._ramp() if self.categories is None else self.categories.colours(self.values)
-        return cells.repeat(step, axis=0).repeat(step, axis=1)
+        return self.cell_colours().repeat(step, axis=0).repeat(step, axis=1)
+
+    def cell_colours(self) -> NDArray[np.uint8]:
+        """[y, x, 3]: the colour of each value."""
+        return self._ramp() if self.categories is None else self.categories.colours(self.values)
 
     def _ramp(self) -> NDArray[np.uint8]:
         stops = np.linspace(*self.range, len(RAMP))

@@ -27,7 +27,7 @@ _RAMP = (
 )
 
 
-def _blocks_by_height() -> NDArray[np.uint32]:
+def _ramp_blocks() -> NDArray[np.uint32]:
     stops, types, colours = map(np.array, zip(*_RAMP, strict=True))
     heights = np.arange(stops[0], stops[-1] + 1)
     channels = [np.interp(heights, stops, channel).round() for channel in colours.T]
@@ -35,8 +35,26 @@ def _blocks_by_height() -> NDArray[np.uint32]:
     return np.stack([*channels, kinds], axis=1).astype(np.uint8).view(np.uint32).ravel()
 
 
-_BLOCKS = _blocks_by_height()
+_BLOCKS = _ramp_blocks()
 _LOWEST_GRASS = next(height for height, kind, _ in _RAMP if kind == BlockType.GRASS)
+
+
+def heights_of(values: NDArray[Any], scale: float, offset: float) -> NDArray[np.int32]:
+    """Rounded down, and with 0 for what is not a number."""
+    with np.errstate(all="ignore"):
+        z = np.multiply(values, scale, dtype=np.float64)
+        z += offset
+        z[np.isnan(z)] = 0
+    height: NDArray[np.int32] = np.floor(np.clip(z, -_HIGHEST, _HIGHEST, out=z), out=z).astype("i4")
+    return height
+
+
+def blocks_by_height(height: NDArray[np.int32], sea: int | None) -> NDArray[np.uint8]:
+    """[y, x, 4]: the block that covers ground of each height."""
+    # A world with no sea has no beaches either.
+    ramp = np.maximum(height, _LOWEST_GRASS) if sea is None else height
+    words = _BLOCKS.take(ramp - (_RAMP[0][0] + (sea or 0)), mode="clip")
+    return words.view(np.uint8).reshape(*height.shape, 4)
 
 
 def grid_chunk(
@@ -44,15 +62,8 @@ def grid_chunk(
 ) -> Chunk:
     """Each column stores its top block alone, since all below a column is rock."""
     values = np.ascontiguousarray(values)
-    with np.errstate(all="ignore"):
-        z = np.multiply(values, layout.scale, dtype=np.float64)
-        z += layout.offset
-        z[np.isnan(z)] = 0
-    height = np.floor(np.clip(z, -_HIGHEST, _HIGHEST, out=z), out=z).astype(np.int32)
-    # A world with no sea has no beaches either.
-    ramp = np.maximum(height, _LOWEST_GRASS) if layout.sea is None else height
-    words = _BLOCKS.take(ramp.ravel() - (_RAMP[0][0] + (layout.sea or 0)), mode="clip")
-    blocks = words.view(np.uint8).reshape(-1, 4)
+    height = heights_of(values, layout.scale, layout.offset)
+    blocks = blocks_by_height(height, layout.sea).reshape(-1, 4)
     if layout.colours:
         blocks[:, :3] = layers[layout.colours].colours(layout.size).reshape(-1, 3)
     return Chunk(

@@ -25,7 +25,7 @@ def read_entities(
     runner: Runner, group: str, table: EntityTable, chunk: Chunk, *, clip: bool
 ) -> list[Entity]:
     """With `clip`, only those that stand in the chunk. One with no z stands on its surface."""
-    records = _read_records(runner, table)
+    records = read_records(runner, table)
     corner = [each * chunk.size * UNITS_PER_BLOCK for each in (chunk.x, chunk.y)]
     origin = corner if table.coordinates == "chunk" else [0, 0]
     if clip:
@@ -44,10 +44,10 @@ def read_entities(
     entities = []
     for row in zip(*columns.values(), strict=True):
         fields = dict(zip(columns, row, strict=True))
-        x, y = (_units(fields.pop(axis), table) + origin[n] for n, axis in enumerate("xy"))
+        x, y = (position_units(fields.pop(axis), table) + origin[n] for n, axis in enumerate("xy"))
         inside = chunk.covers((x, y, 0))
         if "z" in fields:
-            z = _units(fields.pop("z"), table)
+            z = position_units(fields.pop("z"), table)
         else:
             i, j = (each // UNITS_PER_BLOCK % chunk.size for each in (x, y))
             z = chunk.height.item(j, i) * UNITS_PER_BLOCK if inside else 0
@@ -56,7 +56,8 @@ def read_entities(
     return entities
 
 
-def _read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
+def read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
+    """One element for each record, with the table's fields."""
     machine, entry = runner.machine, _POINTER_BYTES if table.pointers else table.size
     address, count = _find(runner, table, entry)
     values = sum(field.length or 1 for field in table.fields.values())
@@ -111,7 +112,7 @@ def _values(column: NDArray[Any], field: RecordField) -> list[Any]:
     return list(map(tuple, values) if field.length else values)
 
 
-def _units(value: float, table: EntityTable) -> int:
+def position_units(value: float, table: EntityTable) -> int:
     units = value * UNITS_PER_BLOCK // table.units
     if not math.isfinite(units) or abs(units) >= 1 << 62:
         raise InputError(f"an entity stands at {value}, which is not a position.")

@@ -1,0 +1,114 @@
+"""Which previews a profile can give, and reading one out of guest memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen import limits
+from tgen.errors import InputError, LimitError, OutsideWorldError
+from tgen.generator.layouts.arrays import read_array
+from tgen.generator.layouts.grid import blocks_by_height, heights_of
+from tgen.generator.layouts.records import position_units, read_records
+from tgen.generator.layouts.schema import Array
+from tgen.generator.layouts.shapes import axes_of
+from tgen.generator.preview_tables import CellTable, Colours, LandmarkTable
+from tgen.generator.profile import Profile
+from tgen.generator.schema import PreviewEntry
+from tgen.generator.steps import Runner, bad_result, following
+from tgen.terrain.entities import UNITS_PER_BLOCK
+from tgen.terrain.lattice import Lattice, blocks_of
+from tgen.terrain.layers import NUMBER_TYPES, Layer
+from tgen.terrain.preview import Landmark, Preview
+
+PIECE_SIDE = 272
+"""The most columns and rows that a guest is asked for at once. A map tile with its margin fits."""
+
+
+def entry_of(profile: Profile) -> PreviewEntry:
+    if profile.preview is None:
+        raise InputError(
+            f"The profile {profile.name} has no preview. Use its chunks, or add a [preview] to it."
+        )
+    return profile.preview
+
+
+def cell_pieces(profile: Profile, lattice: Lattice) -> Iterator[Lattice]:
+    """What to ask the guest for, if the lattice is within the world and the limit."""
+    entry_of(profile)
+    x0, y0, x1, y1 = world = blocks_of(profile.bounds, profile.chunk_size)
+    if lattice.within(world) != lattice:
+        raise OutsideWorldError(
+            f"A preview from block ({lattice.x}, {lattice.y}) to {lattice.last} leaves the world "
+            f"of {profile.name}. Keep to blocks with x from {x0} to {x1} and y from {y0} to {y1}."
+        )
+    if lattice.count > limits.PREVIEW_CELLS:
+        raise LimitError(
+            f"The preview would have {lattice.count:,} cells, and the limit is "
+            f"{limits.PREVIEW_CELLS:,}. Use a longer step, or take it in parts."
+        )
+    return lattice.pieces(PIECE_SIDE)
+
+
+def landmark_pieces(profile: Profile, blocks: Lattice) -> Iterator[Lattice]:
+    """The same for landmarks. Blocks outside the world have none."""
+    table = entry_of(profile).landmarks
+    inside = blocks.within(blocks_of(profile.bounds, profile.chunk_size))
+    if table is None or inside is None:
+        return iter(())
+    if (count := inside.count_pieces(table.reach)) > limits.LANDMARK_PIECES:
+        raise LimitError(
+            f"Finding those landmarks would take {count:,} squares of {table.reach:,} blocks a "
+            f"side, and the limit is {limits.LANDMARK_PIECES:,}. Ask for a smaller area."
+        )
+    return inside.pieces(table.reach)
+
+
+def read_preview(runner: Runner, entry: PreviewEntry, lattice: Lattice, sea: int | None) -> Preview:
+    """After the entry's steps have run."""
+    arrays = {key: _read_cells(runner, key, table, lattice) for key, table in entry.arrays()}
+    layers = {
+        name: Layer(arrays[f"preview.layers.{name}"], table.palette, table.range or Layer.range)
+        for name, table in entry.layers.items()
+    }
+    ground = heights_of(arrays["preview.ground"], entry.ground.scale, entry.ground.offset)
+    level = ground if sea is None else np.int32(sea + 1)
+    if water := entry.water_level:
+        level = heights_of(arrays["preview.water_level"], water.scale, water.offset)
+
+    if isinstance(entry.colours, Colours):
+        colours = arrays["preview.colours"][..., None].view(np.uint8)[..., 2::-1]
+    elif entry.colours:
+        colours = layers[entry.colours].cell_colours()
+    else:
+        colours = blocks_by_height(ground, sea)[..., :3]
+    return Preview(
+        lattice=lattice,
+        ground=ground,
+        water_depth=np.maximum(level - ground, 0),
+        colours=np.ascontiguousarray(colours),
+        layers=layers,
+    )
+
+
+def read_landmarks(runner: Runner, table: LandmarkTable, blocks: Lattice) -> list[Landmark]:
+    """Those that stand in `blocks`, and whose kind has a name."""
+    landmarks, axes = [], [axis for axis in "xyz" if axis in table.fields]
+    with following("preview.landmarks"):
+        records = read_records(runner, table)
+        for kind, *place in zip(*(records[key].tolist() for key in ("kind", *axes)), strict=True):
+            if name := table.names.get(str(kind)):
+                x, y, *z = (position_units(each, table) // UNITS_PER_BLOCK for each in place)
+                if 0 <= x - blocks.x < blocks.columns and 0 <= y - blocks.y < blocks.rows:
+                    landmarks.append(Landmark(name, x, y, *z))
+    return landmarks
+
+
+def _read_cells(runner: Runner, key: str, table: CellTable, lattice: Lattice) -> NDArray[Any]:
+    array = Array(key, table.at, table.type, (lattice.columns, lattice.rows), table.strides)
+    with following(key):
+        if not (address := runner.word(table.at)):
+            raise bad_result(f"the guest gave a null pointer for the preview ({key}.at).")
+        axes = axes_of(array, lambda stride: (runner.word(stride) ^ 1 << 31) - (1 << 31))
+        return read_array(runner.machine, None, address, NUMBER_TYPES[table.type], axes).copy()

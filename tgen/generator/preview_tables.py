@@ -1,0 +1,93 @@
+"""The keys of a profile's `[preview]`, but for its steps. docs/previews.md explains them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from tgen import limits
+from tgen.generator.expressions import suggest
+from tgen.generator.fields import Formula, Int, Real, Table
+from tgen.generator.layouts.tables import EntityTable, Keyed, LayerTable, Strides, by_name
+from tgen.terrain.description import NumberType
+from tgen.terrain.layers import BUILT_IN_LAYERS
+
+PREVIEW_NAMES = ("x", "y", "step", "columns", "rows")
+"""What a preview's expressions know of its lattice, in the lattice's order."""
+
+
+class Heights(Table):
+    at: Formula
+    type: NumberType
+    strides: Strides = Strides()
+    scale: Real = 1.0
+    offset: Real = 0.0
+
+
+class Colours(Table):
+    at: Formula
+    type: Literal["u32"] = "u32"
+    strides: Strides = Strides()
+
+
+class PreviewLayer(LayerTable):
+    @model_validator(mode="after")
+    def _has_every_cell(self) -> Self:
+        if self.step != 1:
+            raise ValueError("a preview's layer has a value for every cell. Remove step.")
+        return self
+
+
+class LandmarkTable(EntityTable):
+    coordinates: Literal["world"] = "world"
+    reach: Int = Field(16_384, ge=1, lt=1 << 31)
+
+    @property
+    def names(self) -> dict[str, str]:
+        """By id."""
+        return self.fields["kind"].names
+
+    @model_validator(mode="after")
+    def _has_names(self) -> Self:
+        if unused := sorted(self.model_fields_set & {"clip", "optional"}):
+            raise ValueError(f"{unused[0]} does not apply to landmarks. Remove it.")
+        if unused := sorted(self.fields.keys() - {"x", "y", "z", "kind"}):
+            raise ValueError(f"a landmark has only x, y, z and kind. Remove fields.{unused[0]}.")
+        if "kind" not in self.fields or not self.names:
+            raise ValueError('fields needs a kind with names, such as names = { 1 = "village" }.')
+        return self
+
+
+CellTable = Heights | Colours | PreviewLayer
+ColourSource = Annotated[
+    Annotated[str, Tag("<layer>")] | Annotated[Colours, Tag("<array>")],
+    Discriminator(lambda given: "<layer>" if isinstance(given, str) else "<array>"),
+]
+
+
+class PreviewTables(Table):
+    ground: Heights
+    water_level: Heights | None = None
+    colours: ColourSource | None = None
+    layers: Annotated[dict[str, PreviewLayer], by_name(*BUILT_IN_LAYERS)] = Field(
+        {}, max_length=limits.CHUNK_LAYERS
+    )
+
+    def arrays(self) -> Iterator[tuple[str, CellTable]]:
+        """Each with its key."""
+        for name in ("ground", "water_level", "colours"):
+            if isinstance(table := getattr(self, name), Heights | Colours):
+                yield f"preview.{name}", table
+        yield from ((f"preview.layers.{name}", table) for name, table in self.layers.items())
+
+    def expressions(self) -> Keyed:
+        for key, table in self.arrays():
+            yield f"{key}.at", table.at
+            yield from table.strides.expressions(f"{key}.strides")
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if isinstance(self.colours, str) and self.colours not in self.layers:
+            advice = suggest(self.colours, self.layers)
+            raise ValueError(f"colours names no layer of [preview.layers]. {advice}")
+        return self
