@@ -6,12 +6,21 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, ByteSize, Field, ValidationError, field_validator
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tgen.emulator import EngineRequest
 from tgen.errors import InputError
-from tgen.generator import normalize_seed
+from tgen.generator import Profile, load_profile, normalize_seed
+from tgen.generator.seeds import normalize_wide_seed, read_seed
 
 
 def data_folder() -> Path:
@@ -40,6 +49,12 @@ def _split_commas(value: object) -> object:
     return value
 
 
+def _seed(given: Any) -> int:
+    seed = read_seed(given) if isinstance(given, str) else given
+    # Past 63 bits it stays as given, so that a profile of 32 refuses it.
+    return max(normalize_wide_seed(seed), int(seed))
+
+
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
 """Several values; in a variable, commas separate them."""
 
@@ -50,6 +65,9 @@ class Settings(BaseSettings):
     profile: Names = Field(("demo",), min_length=1)
     """Built-in names or TOML paths. The first is the default."""
     seed: int = 26879
+    """Unsigned if it fits in 32 bits. A profile takes `signed_seed`."""
+    options: Names = ()
+    """Values for the profiles' options, each NAME=VALUE."""
     engine: EngineRequest = "auto"
     store: str = Field(default_factory=lambda: str(data_folder() / "store"), min_length=1)
     """A folder, an s3:// URL, or "off"."""
@@ -72,6 +90,18 @@ class Settings(BaseSettings):
     """What a server may spend at once on turning chunks into files and tiles."""
     nice: int = Field(0, ge=0, le=19)
     """How far below their parent's priority the workers run."""
+    _seed_was_negative = False
+
+    @property
+    def signed_seed(self) -> int:
+        """The seed with the sign that it was given: -1 and 4294967295 differ in 64 bits."""
+        wraps = self._seed_was_negative and 1 << 31 <= self.seed < 1 << 32
+        return self.seed - (1 << 32) if wraps else self.seed
+
+    @property
+    def option_values(self) -> dict[str, str]:
+        pairs = (option.partition("=") for option in self.options)
+        return {name.strip(): value for name, _, value in pairs}
 
     @classmethod
     def load(cls, **given: Any) -> Self:
@@ -87,26 +117,48 @@ class Settings(BaseSettings):
             reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
             raise InputError(f"Cannot use {shown!r} for {source}. {reason}.") from None
 
+    def load_profiles(self) -> list[Profile]:
+        """Each with those of the options that it has. Every one must take the seed."""
+        profiles = [load_profile(source, game=self.game) for source in self.profile]
+        known = {name for profile in profiles for name in profile.options}
+        for number, profile in enumerate(profiles):
+            profile.normalize_seed(self.signed_seed)
+            others = known - profile.options.keys()
+            own = {name: value for name, value in self.option_values.items() if name not in others}
+            profiles[number] = profile.with_options(own)
+        return profiles
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keeps_the_sign(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        settings = validate(given)
+        if isinstance(given, dict) and "seed" in given:
+            settings._seed_was_negative = _seed(given["seed"]) < 0
+        return settings
+
     @field_validator("seed", mode="before")
     @classmethod
-    def _unsigned_seed(cls, value: Any) -> int:
-        if isinstance(value, str):
-            try:
-                value = int(value, 16 if "x" in value.lower() else 10)
-            except ValueError:
-                raise ValueError("Give a whole number of 32 bits, signed or not") from None
-        return normalize_seed(value)
+    def _one_spelling(cls, value: Any) -> int:
+        seed = _seed(value)
+        return normalize_seed(seed) if -(1 << 31) <= seed < 0 else seed
+
+    @field_validator("options")
+    @classmethod
+    def _are_pairs(cls, options: tuple[str, ...]) -> tuple[str, ...]:
+        if not all("=" in option for option in options):
+            raise ValueError("Give each option as NAME=VALUE")
+        return options
 
     @field_validator("engine", "device", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
 
-    @field_validator("models", mode="before")
+    @field_validator("models", "options", mode="before")
     @classmethod
-    def _models_as_text(cls, value: object) -> object:
+    def _pairs_as_text(cls, value: object) -> object:
         if isinstance(value, Mapping):
-            return [f"{name}={file}" for name, file in value.items()]
+            return [f"{name}={each}" for name, each in value.items()]
         return value
 
     @field_validator("store", mode="before")

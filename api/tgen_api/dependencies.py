@@ -1,5 +1,6 @@
 """What routes ask for. The functions are async because FastAPI gives plain ones a thread each."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
@@ -7,25 +8,36 @@ from fastapi import Depends, Path, Query, Request
 from tgen.sources.stored import Stored
 from tgen.world import Service
 
+OPTION_PREFIX = "option."
+
 ChunkX = Annotated[int, Path(description="The chunk's x.", examples=[32803])]
 ChunkY = Annotated[int, Path(description="The chunk's y.", examples=[32803])]
 ProfileName = Annotated[
     str | None,
-    Query(description="A name from `/v1/profiles`. Default: the first.", max_length=256),
+    Query(
+        description="A name from `/v1/profiles`. Default: the first. "
+        "Set each of its options with a parameter `option.NAME`.",
+        max_length=256,
+    ),
 ]
 Seed = Annotated[
     int | None,
     Query(
-        description="32 bits, signed or not. Default: the server's.",
+        description="Signed or not, of the profile's `seed_bits`. Default: the server's.",
         examples=[26879],
-        ge=-(2**31),
-        le=2**32 - 1,
+        ge=-(2**63),
+        lt=2**64,
     ),
 ]
 PostName = Annotated[
     str | None,
     Query(description="A post-processor from `/v1/profiles`. Default: none.", max_length=256),
 ]
+
+
+def options_in(query: Mapping[str, str]) -> dict[str, str]:
+    given = (name for name in query if name.startswith(OPTION_PREFIX))
+    return {name.removeprefix(OPTION_PREFIX): query[name] for name in given}
 
 
 async def _service(request: Request) -> Service:
@@ -36,7 +48,8 @@ async def _service(request: Request) -> Service:
 async def _source(
     request: Request, profile: ProfileName = None, seed: Seed = None, post: PostName = None
 ) -> Stored:
-    return (await _service(request)).world(profile or None, seed).source(post or None)
+    options = options_in(request.query_params)
+    return (await _service(request)).world(profile or None, seed, options).source(post or None)
 
 
 ServiceDep = Annotated[Service, Depends(_service)]

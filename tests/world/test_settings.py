@@ -34,8 +34,9 @@ def test_variables_as_people_write_them(monkeypatch, name, text, value):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("seed", "4294967296"),
-        ("seed", "-2147483649"),
+        ("seed", "18446744073709551616"),
+        ("seed", "-9223372036854775809"),
+        ("options", "floor"),
         ("seed", "1.5"),
         ("workers", "0"),
         ("timeout", "0"),

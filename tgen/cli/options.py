@@ -45,10 +45,18 @@ def _settings(
         _setting("profile", "NAME|FILE", "A built-in profile or a TOML file. Default: demo."),
     ] = None,
     seed: Annotated[
-        str | None, _setting("seed", "N", "32 bits, signed or not. Default: 26879.")
+        str | None,
+        _setting("seed", "N", "Signed or not; 32 bits, or the profile's 64. Default: 26879."),
+    ] = None,
+    options: Annotated[
+        list[str] | None,
+        Option(
+            "--option", metavar="NAME=VALUE", help="One of the profile's options.  [TGEN_OPTIONS]"
+        ),
     ] = None,
     engine: Annotated[
-        str | None, _setting("engine", "auto|unicorn|native", "What runs the guest. Default: auto.")
+        str | None,
+        _setting("engine", "auto|native|wasm|unicorn", "What runs the guest. Default: auto."),
     ] = None,
     store: Annotated[
         str | None, _setting("store", "FOLDER|URL", "Where chunks are kept: also s3://... or off.")

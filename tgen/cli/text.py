@@ -1,6 +1,6 @@
 """Numbers and tables, as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def chunks(count: int) -> str:
@@ -26,3 +26,7 @@ def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def with_options(profile: str | None, options: Mapping[str, object]) -> str:
+    return " ".join([profile or "-", *(f"{name}={value}" for name, value in options.items())])

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from tgen.emulator import GuestFault, Machine
 from tgen.emulator.debug.minidump import Minidump, contents
@@ -22,7 +22,7 @@ from tgen.errors import InputError, TgenError
 from tgen.files import atomic_write
 from tgen.generator import Generator, Profile
 from tgen.sources.backend import Backend
-from tgen.sources.spec import WorldSpec
+from tgen.sources.spec import WorldRecord, WorldSpec
 
 SCRATCH_PREFIX = ".dumping-"
 _WRITING_SECONDS = 120
@@ -33,12 +33,10 @@ class DumpQuotaError(TgenError):
     """Another dump would not fit in the quota. Nothing is ever deleted to make room."""
 
 
-class DumpRecord(BaseModel):
+class DumpRecord(WorldRecord):
     """What a minidump's comment stream holds, as JSON."""
 
     format: Literal[1] = 1
-    profile: str
-    seed: int
     x: int
     y: int
     created: datetime
@@ -122,8 +120,7 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
 
     def dump(machine: Machine, fault: GuestFault | None = None) -> None:
         record = DumpRecord(
-            profile=profile.name,
-            seed=seed,
+            **DumpRecord.fields_for(profile, seed),
             x=order.x,
             y=order.y,
             created=datetime.now(UTC),

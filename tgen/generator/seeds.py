@@ -16,6 +16,19 @@ def normalize_wide_seed(seed: int) -> int:
     return bits - (bits >> 63 << 64)
 
 
+def read_seed(text: str) -> int:
+    """A seed as typed: decimal, or hexadecimal after 0x."""
+    try:
+        return int(text, 16 if "x" in text.lower() else 10)
+    except ValueError:
+        raise InputError("Give a whole number, in decimal or after 0x in hexadecimal.") from None
+
+
+def seed_in_json(seed: int, seed_bits: int) -> int | str:
+    """Text for 64 bits, which JavaScript's numbers would round."""
+    return seed if seed_bits == 32 else str(seed)
+
+
 def _bits(seed: int, width: int) -> int:
     seed, least, end = whole_number("The seed", seed), -(1 << width - 1), 1 << width
     if not least <= seed < end:

@@ -56,6 +56,7 @@ class ClusterFiller:
         self._waiting = False
         sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
         sent |= {"profile": [world.profile.source], "seed": world.seed}
+        sent["options"] = dict(world.profile.option_values)
         sent["store"] = backend.store.location
         own_models = catalog(settings.models).items() - catalog([]).items()
         sent["models"] = [f"{name}={file}" for name, file in own_models if name == post]
@@ -186,9 +187,9 @@ def _open_site(assignment: _Assignment, workers: int) -> _Site:
         if load_profile(path, game=given["game"]).name == assignment.profile:
             given["profile"] = [path]
     settings = Settings.load(**given, workers=workers)
-    backend, profile = Backend(settings), load_profile(settings.profile[0], game=settings.game)
+    backend, (profile,) = Backend(settings), settings.load_profiles()
     backend.check_models()
-    source = backend.source(profile, settings.seed, assignment.post)
+    source = backend.source(profile, settings.signed_seed, assignment.post)
     if (key := source.world.key) != assignment.key:
         raise ClusterError(
             f"Its binary, data, profile, model or tgen differs: the world's hash is {key} there "

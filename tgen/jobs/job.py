@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from tgen import limits
 from tgen.errors import LimitError
-from tgen.sources.spec import WorldSpec
+from tgen.sources.spec import WorldRecord, WorldSpec
 from tgen.terrain.areas import Area, Bounds, Coordinates
 
 State = Literal["queued", "running", "paused", "cancelled", "done", "failed"]
@@ -25,17 +25,15 @@ class Failure(BaseModel):
     cause: str
 
 
-class Job(BaseModel):
+class Job(WorldRecord):
     id: str = Field(default_factory=lambda: secrets.token_hex(6), pattern="^[0-9a-f]+$")
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     state: State = "queued"
     error: str | None = None
     """Why the job could not go on."""
 
-    profile: str
     source: str
     """The profile's file or built-in name."""
-    seed: int
     post: str | None
     key: str
     """The one world that it fills. A server takes up only jobs whose key it can make."""
@@ -45,9 +43,9 @@ class Job(BaseModel):
     generated: NonNegativeInt = 0
     skipped: NonNegativeInt = 0
     failed: NonNegativeInt = 0
-    failures: list[Failure] = []
+    failures: list[Failure] = Field([])
     """The first FAILURES_KEPT."""
-    pending: list[Coordinates] = []
+    pending: list[Coordinates] = Field([])
     """Taken from the area, but not counted yet."""
 
     @classmethod
@@ -55,9 +53,8 @@ class Job(BaseModel):
         """A new job for the part of `area` that lies in the world."""
         area = clip(area, world)
         return cls(
-            profile=world.profile.name,
+            **cls.fields_for(world.profile, world.seed),
             source=world.profile.source,
-            seed=world.seed,
             post=world.post_name,
             key=world.key,
             bounds=area.bounds,

@@ -177,7 +177,8 @@ class Jobs:
     def _source_of(self, job: Job) -> Stored | None:
         """None if the job is for a process that has another profile, binary or model."""
         with suppress(KeyError, InputError):
-            source = self._backend.source(self._profiles[job.profile], job.seed, job.post)
+            profile = self._profiles[job.profile].with_options(job.options)
+            source = self._backend.source(profile, job.seed, job.post)
             if source.world.key == job.key:
                 return source
             self._warn_once(
@@ -260,7 +261,7 @@ class Jobs:
         if job.key == key or not job.post:
             return job.key == key
         raw, processed = self._store.identity(key), self._store.identity(job.key)
-        if raw is None or raw.post or raw.seed != job.seed:
+        if raw is None or raw.post or (raw.seed, raw.options) != (job.seed, job.options):
             return False
         return processed.fingerprint == raw.fingerprint if processed else job.profile == raw.profile
 

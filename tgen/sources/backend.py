@@ -58,6 +58,7 @@ class Backend:
 
     def source(self, profile: Profile, seed: int, post: str | None = None) -> Stored:
         """A world's chunks, raw or post-processed."""
+        seed = profile.normalize_seed(seed)
         world, window = WorldSpec(profile, seed), 4 * self.workers.size
         engine, timeout = lambda: self.engine(profile).name, self.timeout(profile)
         generated = Generated(world, self.workers, engine, timeout, self.on_generated)

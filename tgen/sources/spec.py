@@ -3,9 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
+
+from pydantic import BaseModel, Field, field_serializer
 
 from tgen.generator import Profile
+from tgen.generator.options import OptionValue
+from tgen.generator.seeds import seed_in_json
 from tgen.neural.catalog import fingerprint
 from tgen.store import Identity
 
@@ -27,13 +31,18 @@ class WorldSpec:
     """Everything that decides a world's chunks."""
 
     profile: Profile
+    """With the values of its options."""
     seed: int
     post: PostProcessor | None = None
 
     @cached_property
     def identity(self) -> Identity:
-        post = (self.post.name, self.post.fingerprint) if self.post else ()
-        return Identity(self.profile.name, self.profile.fingerprint, self.seed, *post)
+        return Identity(
+            **WorldRecord.fields_for(self.profile, self.seed),
+            fingerprint=self.profile.fingerprint,
+            post=self.post.name if self.post else None,
+            post_fingerprint=self.post.fingerprint if self.post else None,
+        )
 
     @property
     def key(self) -> str:
@@ -42,6 +51,24 @@ class WorldSpec:
     @property
     def post_name(self) -> str | None:
         return self.identity.post
+
+
+class WorldRecord(BaseModel):
+    """How the record of a job or a dump names its raw world."""
+
+    profile: str = Field(examples=["demo"])
+    seed: int = Field(description="A string if `seed_bits` is 64.", examples=[26879])
+    seed_bits: int = 32
+    options: dict[str, OptionValue] = {}
+
+    @staticmethod
+    def fields_for(profile: Profile, seed: int) -> dict[str, Any]:
+        bits, options = profile.seed_bits, dict(profile.option_values)
+        return {"profile": profile.name, "seed": seed, "seed_bits": bits, "options": options}
+
+    @field_serializer("seed", when_used="json")
+    def _exactly(self, seed: int) -> int | str:
+        return seed_in_json(seed, self.seed_bits)
 
 
 class Source(Protocol):

@@ -11,7 +11,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from tgen.errors import InputError
@@ -36,6 +36,15 @@ class Identity:
     seed: int
     post: str | None = None
     post_fingerprint: str | None = None
+    seed_bits: int = 32
+    options: dict[str, int | float | str] = field(default_factory=dict, hash=False)
+    """For people: the fingerprint covers them, as it does `seed_bits`."""
+
+    def to_json(self) -> bytes:
+        fields = asdict(self)
+        if self.seed_bits == 32 and not self.options:  # The first release knows neither key.
+            del fields["seed_bits"], fields["options"]
+        return json.dumps(fields).encode()
 
     @cached_property
     def key(self) -> str:
@@ -80,7 +89,7 @@ class Store:
         check = (world.key, time.monotonic() // 60)
         if not (self.is_remote and check == self._last_check):
             if self.identity(world.key) is None:
-                self.write_file(world.key, "world.json", json.dumps(asdict(world)).encode())
+                self.write_file(world.key, "world.json", world.to_json())
             self._last_check = check
         self.objects.write(_chunk_name(world.key, x, y), data)
 

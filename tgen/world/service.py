@@ -1,10 +1,11 @@
 """Service: several profiles and any seed, on one pool, one store and one job list."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from tgen.emulator import EngineChoice
 from tgen.errors import InputError, NotFoundError
-from tgen.generator import Profile, load_profile
+from tgen.generator import Profile
 from tgen.jobs import Jobs
 from tgen.settings import Settings
 from tgen.sources.backend import Backend, Stats
@@ -33,15 +34,22 @@ class Service:
         """The default profile's engine."""
         return self.backend.engine(self.world().profile)
 
-    def world(self, profile: str | None = None, seed: int | None = None) -> World:
-        """`profile` is the name of a configured one, never a path."""
+    def world(
+        self,
+        profile: str | None = None,
+        seed: int | None = None,
+        options: Mapping[str, object] | None = None,
+    ) -> World:
+        """`profile` is the name of a configured one, never a path. What is left out is the
+        service's own."""
         name = next(iter(self.profiles)) if profile is None else profile
         if name not in self.profiles:
             raise NotFoundError(
                 f"No profile called {name!r} is served. Choose from: {', '.join(self.profiles)}."
             )
-        seed = self.settings.seed if seed is None else seed
-        return World._on(self.backend, self.profiles[name], seed)
+        seed = self.settings.signed_seed if seed is None else seed
+        chosen = self.profiles[name].with_options(options) if options else self.profiles[name]
+        return World._on(self.backend, chosen, seed)
 
     def stats(self) -> Stats:
         return self.backend.stats()
@@ -59,8 +67,7 @@ class Service:
 
 def _load_profiles(settings: Settings) -> dict[str, Profile]:
     profiles: dict[str, Profile] = {}
-    for source in settings.profile:
-        profile = load_profile(source, game=settings.game)
+    for profile in settings.load_profiles():
         twin = profiles.setdefault(profile.name, profile)
         if twin.fingerprint != profile.fingerprint:
             raise InputError(

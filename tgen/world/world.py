@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from tgen.emulator import EngineName
-from tgen.generator import Profile, load_profile, normalize_seed
+from tgen.generator import Profile
 from tgen.settings import Settings
 from tgen.sources.backend import Backend
 from tgen.sources.stored import Stored
@@ -41,6 +41,7 @@ class World:
         profile: PathLike | None = None,
         seed: int | None = None,
         *,
+        options: Mapping[str, object] | None = None,
         engine: str | None = None,
         store: PathLike | None = None,
         workers: int | None = None,
@@ -52,6 +53,7 @@ class World:
         settings = Settings.load(
             profile=None if profile is None else [profile],
             seed=seed,
+            options=options,
             engine=engine,
             store=store,
             workers=workers,
@@ -60,8 +62,8 @@ class World:
             device=device,
             models=models,
         )
-        loaded = load_profile(settings.profile[0], game=settings.game)
-        self._attach(Backend(settings), loaded, settings.seed)
+        only_first = settings.model_copy(update={"profile": settings.profile[:1]})
+        self._attach(Backend(settings), only_first.load_profiles()[0], settings.signed_seed)
         self._owns_backend = True
         self.backend.check_models()
         # In a thread, because the collector may run inside the lock that closing takes.
@@ -72,14 +74,14 @@ class World:
     def _on(cls, backend: Backend, profile: Profile, seed: int) -> Self:
         """One of a service's worlds. The service closes the backend."""
         world = cls.__new__(cls)
-        world._attach(backend, profile, normalize_seed(seed))
+        world._attach(backend, profile, seed)
         world._owns_backend = False
         return world
 
     def _attach(self, backend: Backend, profile: Profile, seed: int) -> None:
         self.backend = backend
         self.profile = profile
-        self.seed = seed
+        self.seed = seed = profile.normalize_seed(seed)
         self.store = backend.store
         self.timeout = backend.timeout(profile)
         self.source: Callable[[str | None], Stored] = partial(backend.source, profile, seed)
@@ -156,6 +158,11 @@ class World:
     def window(self, post: str | None = None) -> int:
         """How many chunks batch work should have in flight for no worker to wait."""
         return self.source(post).in_flight
+
+    @property
+    def options(self) -> Mapping[str, int | float | str]:
+        """The value of each of the profile's options, defaults included."""
+        return self.profile.option_values
 
     @property
     def engine(self) -> EngineName:

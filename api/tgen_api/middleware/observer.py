@@ -16,7 +16,7 @@ from tgen_api.settings import ServerSettings
 log = logging.getLogger("tgen_api.requests")
 
 HUNG_UP = 499  # nginx's number for a client that left before the answer
-_LOGGED_OPTIONS = re.compile(rb"(?:^|&)((?:profile|seed|post|layer)=[^&]*)")
+_LOGGED_OPTIONS = re.compile(rb"(?:^|&)((?:profile|seed|post|layer|option\.\w+)=[^&]*)")
 
 
 class Observe:

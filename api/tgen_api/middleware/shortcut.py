@@ -9,11 +9,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tgen.errors import TgenError
 from tgen.terrain.formats import FORMATS
+from tgen_api.dependencies import OPTION_PREFIX, options_in
 from tgen_api.problems import tgen_error
 from tgen_api.routes import chunks
 
 _PATH = re.compile(rf"/v1/chunks/([0-9]{{1,10}})/([0-9]{{1,10}})\.({'|'.join(FORMATS)})")
-_PLAIN = {"profile": r"[\w.-]{1,64}", "seed": r"-?[0-9]{1,9}", "post": r"[\w-]{1,64}"}
+_PLAIN = {"profile": r"[\w.-]{1,64}", "seed": r"-?[0-9]{1,19}", "post": r"[\w:.-]{1,64}"}
 
 
 class ChunkShortcut:
@@ -34,14 +35,14 @@ async def _chunk(request: Request) -> Response | None:
     scope = request.scope
     path = _PATH.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
     query = dict(parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True))
-    if not path or not all(re.fullmatch(_PLAIN.get(name, "(?!)"), query[name]) for name in query):
+    others = (name for name in query if not name.startswith(OPTION_PREFIX))
+    if not path or not all(re.fullmatch(_PLAIN.get(name, "(?!)"), query[name]) for name in others):
         return None
     scope["route"] = chunks.FILE_ROUTE
     try:
         seed = int(query["seed"]) if "seed" in query else None
-        source = request.app.state.service.world(query.get("profile"), seed).source(
-            query.get("post")
-        )
+        world = request.app.state.service.world(query.get("profile"), seed, options_in(query))
+        source = world.source(query.get("post"))
         return await chunks.answer(request, source, int(path[1]), int(path[2]), path[3])
     except TgenError as error:
         return await tgen_error(request, error)

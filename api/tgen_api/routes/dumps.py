@@ -74,7 +74,7 @@ async def create_dump(
     response: Response,
 ) -> DumpInfo:
     """Generate a chunk, then dump the guest's memory. After a fault, dump the faulting state."""
-    world = service.world(new.profile, new.seed).source(None).world
+    world = new.world(service).source(None).world
     dump = await wait_for(request, dumps.create, service.backend, world, new.x, new.y, new.raw_heap)
     response.headers["Location"] = request.url_for("get_dump", id=dump.id).path
     return dump

@@ -8,6 +8,7 @@ from fastapi.openapi.models import Example
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from tgen.errors import InputError
+from tgen.sources.spec import WorldRecord
 from tgen.terrain import areas
 from tgen_api.access import operator_router
 from tgen_api.dependencies import ServiceDep
@@ -58,13 +59,11 @@ class Failure(BaseModel):
     cause: str
 
 
-class Job(BaseModel):
+class Job(WorldRecord):
     model_config = ConfigDict(from_attributes=True)
 
     id: str
     state: Literal["queued", "running", "paused", "cancelled", "done", "failed"]
-    profile: str = Field(examples=["demo"])
-    seed: int = Field(examples=[26879])
     post: str | None
     bounds: tuple[int, int, int, int] = Field(
         description="The box around the area.", examples=[[32801, 32801, 32805, 32805]]
@@ -94,7 +93,7 @@ def create_job(
     response: Response,
 ) -> Job:
     """Store every chunk of an area, nearest the centre first, behind any client's request."""
-    job = service.jobs.create(service.world(new.profile, new.seed), new.area(), new.post)
+    job = service.jobs.create(new.world(service), new.area(), new.post)
     response.headers["Location"] = request.url_for("get_job", id=job.id).path
     return Job.model_validate(job)
 

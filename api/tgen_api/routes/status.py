@@ -8,13 +8,29 @@ from pydantic import BaseModel, Field
 from starlette.responses import PlainTextResponse
 
 from tgen.generator import Profile, ProfileError
+from tgen.generator.seeds import seed_in_json
 from tgen.terrain.formats import FORMATS
 from tgen.tiles import Legend
 from tgen.workers.loop import in_thread
+from tgen.world import World
 from tgen_api.dependencies import ServiceDep
 from tgen_api.problems import Problem, problems
 
 router = APIRouter(tags=["status"])
+
+_SEED_TYPE = "A string if the profile's `seed_bits` is 64."
+
+
+class ServedOption(BaseModel):
+    """A number from `min` to `max`, or else the name of one of `choices`."""
+
+    name: str = Field(examples=["version"])
+    description: str
+    type: Literal["integer", "number", "choice"]
+    default: int | float | str = Field(description="The server's.")
+    min: int | float | None
+    max: int | float | None
+    choices: list[str] | None
 
 
 class ServedProfile(Legend):
@@ -26,11 +42,14 @@ class ServedProfile(Legend):
         examples=[[0, 0, 65535, 65535]],
     )
     home: tuple[int, int] = Field(description="A chunk to start at.", examples=[[32803, 32803]])
+    seed_bits: Literal[32, 64]
+    default_seed: int | str = Field(description=_SEED_TYPE, examples=[26879])
+    options: list[ServedOption] = Field(description="Each is set with `?option.NAME=VALUE`.")
 
 
 class Served(BaseModel):
     default_profile: str = Field(examples=["demo"])
-    default_seed: int = Field(examples=[26879])
+    default_seed: int | str = Field(description=_SEED_TYPE, examples=[26879])
     profiles: list[ServedProfile]
     posts: list[str] = Field(description="The post-processors.", examples=[["erode"]])
     formats: list[str] = Field(examples=[list(FORMATS)])
@@ -48,18 +67,39 @@ class Health(BaseModel):
 @router.get("/v1/profiles")
 async def list_profiles(service: ServiceDep) -> Served:
     """The names that `profile` and `post` take, and the defaults."""
+    profiles = [describe(service.world(name)) for name in service.profiles]
     return Served(
-        default_profile=next(iter(service.profiles)),
-        default_seed=service.settings.seed,
-        profiles=list(map(_served, service.profiles.values())),
+        default_profile=profiles[0].name,
+        default_seed=profiles[0].default_seed,
+        profiles=profiles,
         posts=list(service.posts),
         formats=list(FORMATS),
     )
 
 
-def _served(profile: Profile) -> ServedProfile:
-    own = ServedProfile.model_fields.keys() - Legend.model_fields.keys()
-    return ServedProfile.of(profile, **{name: getattr(profile, name) for name in own})
+def describe(world: World) -> ServedProfile:
+    profile = world.profile
+    plain = ("name", "description", "chunk_size", "bounds", "home", "seed_bits")
+    return ServedProfile.of(
+        profile,
+        **{name: getattr(profile, name) for name in plain},
+        default_seed=seed_in_json(world.seed, profile.seed_bits),
+        options=[_option(name, profile) for name in profile.options],
+    )
+
+
+def _option(name: str, profile: Profile) -> ServedOption:
+    option = profile.options[name]
+    least, most = (None, None) if option.choices else option.range
+    return ServedOption(
+        name=name,
+        description=option.description,
+        type="choice" if option.choices else "number" if option.fractional else "integer",
+        default=profile.option_values[name],
+        min=least,
+        max=most,
+        choices=list(option.choices) or None,
+    )
 
 
 @router.get("/healthz", responses=problems(503))

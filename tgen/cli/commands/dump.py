@@ -23,7 +23,7 @@ def register(app: typer.Typer) -> None:
     app.command()(dump)
 
 
-@with_settings("profile", "seed", "engine", "store", "workers", "timeout", "game")
+@with_settings("profile", "seed", "options", "engine", "store", "workers", "timeout", "game")
 def dump(
     x: X,
     y: Y,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tgen.cli.options import Json, with_settings
-from tgen.cli.text import print_table
+from tgen.cli.text import print_table, with_options
 
 if TYPE_CHECKING:
     from tgen.jobs import Jobs
@@ -34,7 +34,15 @@ def list_jobs(settings: "Settings", as_json: Json = False) -> None:
     print_table(
         ["ID", "STATE", "PROFILE", "SEED", "POST", "CHUNKS", "FAILED"],
         [
-            [j.id, j.state, j.profile, j.seed, j.post, f"{j.settled:,}/{j.total:,}", j.failed]
+            [
+                j.id,
+                j.state,
+                with_options(j.profile, j.options),
+                j.seed,
+                j.post,
+                f"{j.settled:,}/{j.total:,}",
+                j.failed,
+            ]
             for j in jobs
         ],
     )

@@ -2,16 +2,16 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tgen.cli.options import Json, Post, with_settings
-from tgen.cli.text import chunks, print_table, size
+from tgen.cli.text import chunks, print_table, size, with_options
 from tgen.errors import InputError
 
 if TYPE_CHECKING:
-    from tgen.store import Store
+    from tgen.store import Identity, Store
     from tgen.world import Settings
 
 Key = Annotated[
@@ -29,30 +29,32 @@ def register(app: typer.Typer) -> None:
 @with_settings("store")
 def list_worlds(settings: "Settings", as_json: Json = False) -> None:
     """Show each stored world, with its chunks and its size."""
-    from tgen.neural.catalog import name_today
-
     store = _open(settings)
-    worlds = []
-    for key in store.world_keys():
-        identity = store.identity(key)
-        names = {name: getattr(identity, name, None) for name in ("profile", "seed", "post")}
-        if identity and identity.post:
-            names["post"] = name_today(identity.post, identity.post_fingerprint)
-        worlds.append({"key": key, **names, **asdict(store.usage(key))})
+    worlds = [
+        {"key": key, **_names(store.identity(key)), **asdict(store.usage(key))}
+        for key in store.world_keys()
+    ]
     if as_json:
         print(json.dumps({"store": store.location, "worlds": worlds}))
         return
     print_table(
         ["KEY", "PROFILE", "SEED", "POST", "CHUNKS", "SIZE"],
         [
-            [w["key"], w["profile"], w["seed"], w["post"], f"{w['chunks']:,}", size(w["bytes"])]
+            [
+                w["key"],
+                with_options(w["profile"], w.get("options", {})),
+                w["seed"],
+                w["post"],
+                f"{w['chunks']:,}",
+                size(w["bytes"]),
+            ]
             for w in worlds
         ],
     )
     print(f"{size(sum(world['bytes'] for world in worlds))} in {store.location}")
 
 
-@with_settings("store", "profile", "seed", "game", "models")
+@with_settings("store", "profile", "seed", "options", "game", "models")
 def remove(
     settings: "Settings", context: typer.Context, key: Key = None, post: Post = None
 ) -> None:
@@ -61,7 +63,7 @@ def remove(
     from tgen.sources.backend import Backend
     from tgen.world import Service
 
-    is_described = any(context.params[name] for name in ("profile", "seed", "post"))
+    is_described = any(context.params[name] for name in ("profile", "seed", "options", "post"))
     if bool(key) == is_described:
         raise InputError(
             "Say which world to remove: either its key from `tgen store list`, "
@@ -87,6 +89,19 @@ def remove(
     usage = store.usage(matches[0])
     store.remove(matches[0])
     print(f"Removed {matches[0]}: {chunks(usage.chunks)}, {size(usage.bytes)}")
+
+
+def _names(identity: "Identity | None") -> dict[str, Any]:
+    from tgen.generator.seeds import seed_in_json
+    from tgen.neural.catalog import name_today
+
+    if identity is None:
+        return dict.fromkeys(("profile", "seed", "post"))
+    return {
+        "profile": identity.profile,
+        "seed": seed_in_json(identity.seed, identity.seed_bits),
+        "post": identity.post and name_today(identity.post, identity.post_fingerprint),
+    } | ({"options": identity.options} if identity.options else {})
 
 
 def _open(settings: "Settings") -> "Store":

@@ -20,7 +20,7 @@ def register(app: typer.Typer) -> None:
     app.command()(train)
 
 
-@with_settings("profile", "seed", "engine", "workers", "timeout", "game", "device")
+@with_settings("profile", "seed", "options", "engine", "workers", "timeout", "game", "device")
 def train(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FOLDER", help="Where the run is kept.")

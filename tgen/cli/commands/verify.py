@@ -15,7 +15,7 @@ def register(app: typer.Typer) -> None:
     app.command()(verify)
 
 
-@with_settings("profile", "seed", "engine", "timeout", "game")
+@with_settings("profile", "seed", "options", "engine", "timeout", "game")
 def verify(settings: "Settings") -> None:
     """Check a profile's files, boot, chunks and known answers. The report is safe to share."""
     import platform
@@ -35,7 +35,8 @@ def verify(settings: "Settings") -> None:
     for source in settings.profile:
         for finding in checks.verify(
             source,
-            seed=settings.seed,
+            seed=settings.signed_seed,
+            options=settings.option_values,
             game=settings.game,
             engine=settings.engine,
             timeout=settings.timeout,
