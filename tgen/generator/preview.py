@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tgen import limits
 from tgen.errors import InputError, LimitError, OutsideWorldError
 from tgen.generator.layouts.arrays import read_array
-from tgen.generator.layouts.grid import blocks_by_height, heights_of
+from tgen.generator.layouts.grid import heights_of
 from tgen.generator.layouts.records import position_units, read_records
 from tgen.generator.layouts.schema import Array
 from tgen.generator.layouts.shapes import axes_of
@@ -18,6 +18,7 @@ from tgen.generator.profile import Profile
 from tgen.generator.schema import PreviewEntry
 from tgen.generator.steps import Runner, bad_result, following
 from tgen.terrain.entities import UNITS_PER_BLOCK
+from tgen.terrain.height_blocks import blocks_by_height
 from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.layers import NUMBER_TYPES, Layer
 from tgen.terrain.preview import Landmark, Preview
