@@ -58,16 +58,19 @@ class Backend:
 
     def source(self, profile: Profile, seed: int, post: str | None = None) -> Stored:
         """A world's chunks, raw or post-processed."""
-        seed = profile.normalize_seed(seed)
-        world, window = WorldSpec(profile, seed), 4 * self.workers.size
-        engine, timeout = lambda: self.engine(profile).name, self.timeout(profile)
-        generated = Generated(world, self.workers, engine, timeout, self.on_generated)
-        raw = Stored(generated, self._shelf, window)
+        seed, window = profile.normalize_seed(seed), 4 * self.workers.size
+        raw = Stored(self.guest(profile, seed), self._shelf, window)
         if post is None:
             return raw
         world = WorldSpec(profile, seed, self._post(post))
         processed = Processed(world, raw, self.workers, self._models)
         return Stored(processed, self._shelf, window + _POST_BATCH)
+
+    def guest(self, profile: Profile, seed: int) -> Generated:
+        """A world's raw chunks straight from the workers, with nothing stored."""
+        world = WorldSpec(profile, profile.normalize_seed(seed))
+        engine, timeout = lambda: self.engine(profile).name, self.timeout(profile)
+        return Generated(world, self.workers, engine, timeout, self.on_generated)
 
     def request(self) -> Urgency:
         """For work that someone is waiting for. It is refused when too many are."""

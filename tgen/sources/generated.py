@@ -4,12 +4,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from tgen.emulator import EngineName
 from tgen.generator import Generator
 from tgen.sources.spec import WorldSpec
 from tgen.terrain import tgc
 from tgen.workers.pool import Pool, Resident
+
+T = TypeVar("T")
 
 GRACE_SECONDS = 10.0
 """What the parent's clock adds to the guest's limit, for the report and the encoding."""
@@ -25,17 +28,21 @@ class Generated:
     observers: list[Callable[[float], None]]
 
     async def chunk(self, x: int, y: int) -> bytes:
-        profile, timeout = self.world.profile, self.timeout
-        generator = Resident(
-            (self.world.key, timeout),
-            partial(Generator, profile, self.world.seed, engine=self.engine(), timeout=timeout),
-            max(profile.boot_timeout, timeout) + GRACE_SECONDS,
-        )
-        generate = partial(_generate, x, y)
-        data, seconds = await self.workers.run(generate, timeout + GRACE_SECONDS, needs=generator)
+        data, seconds = await self.run(partial(_generate, x, y))
         for observe in self.observers:
             observe(seconds)
         return data
+
+    async def run(self, function: Callable[[Generator], T]) -> T:
+        """`function(generator)` in a worker, within the time of one chunk."""
+        profile, timeout = self.world.profile, self.timeout
+        generator = Resident(
+            # Profiles that differ only in their previews share a key.
+            (self.world.key, profile.preview_fingerprint, timeout),
+            partial(Generator, profile, self.world.seed, engine=self.engine(), timeout=timeout),
+            max(profile.boot_timeout, timeout) + GRACE_SECONDS,
+        )
+        return await self.workers.run(function, timeout + GRACE_SECONDS, needs=generator)
 
 
 def _generate(x: int, y: int, generator: Generator) -> tuple[bytes, float]:

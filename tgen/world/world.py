@@ -6,8 +6,9 @@ import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import closing
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -15,9 +16,11 @@ from tgen.emulator import EngineName
 from tgen.generator import Profile
 from tgen.settings import Settings
 from tgen.sources.backend import Backend
+from tgen.sources.previewed import Previewed
 from tgen.sources.stored import Stored
 from tgen.store import Identity
-from tgen.terrain import Chunk, tgc
+from tgen.terrain import Chunk, Landmark, Preview, tgc
+from tgen.terrain.lattice import Lattice
 from tgen.workers.loop import Work, result_of
 from tgen.workers.urgency import Priority, Urgency
 
@@ -97,17 +100,40 @@ class World:
         self, coordinates: Iterable[tuple[int, int]], *, post: str | None = None
     ) -> Iterator[Chunk]:
         """The chunks in the order given. Every worker is kept busy, a few chunks ahead."""
-        source, ahead = self.source(post), deque[Future[bytes]]()
-        try:
-            for x, y in coordinates:
-                ahead.append(self.backend.loop.submit(partial(source.chunk, *self._place(x, y))))
-                if len(ahead) > source.in_flight:
-                    yield tgc.decode(result_of(ahead.popleft()))
-            while ahead:
-                yield tgc.decode(result_of(ahead.popleft()))
-        finally:
-            for future in ahead:
-                future.cancel()
+        source = self.source(post)
+        works = (partial(source.chunk, *self._place(x, y)) for x, y in coordinates)
+        with closing(self._in_order(works, source.in_flight)) as results:
+            yield from map(tgc.decode, results)
+
+    def preview(
+        self,
+        x: int,
+        y: int,
+        step: int,
+        columns: int,
+        rows: int | None = None,
+        *,
+        landmarks: bool = False,
+    ) -> Preview:
+        """The raw land at every `step` blocks from block (x, y) on, from the profile's preview.
+
+        `rows` defaults to `columns`. It uses every worker, and stores nothing.
+        """
+        lattice = Lattice(x, y, step, columns, columns if rows is None else rows)
+        work = partial(self._previewed.preview, lattice, landmarks=landmarks)
+        return self.backend.loop.run(work, self.backend.request())
+
+    def previews(
+        self, lattices: Iterable[tuple[int, int, int, int, int] | Lattice]
+    ) -> Iterator[Preview]:
+        """A preview for each (x, y, step, columns, rows), in the order given and a few ahead."""
+        works = (partial(self._previewed.preview, Lattice(*each)) for each in lattices)
+        return self._in_order(works, self.window())
+
+    def landmarks(self, x: int, y: int, columns: int, rows: int) -> tuple[Landmark, ...]:
+        """Those in `columns` × `rows` blocks from block (x, y) on, by y and then x."""
+        work = partial(self._previewed.landmarks, Lattice(x, y, 1, columns, rows))
+        return self.backend.loop.run(work, self.backend.request())
 
     def stored(self, x: int, y: int, *, post: str | None = None) -> bytes | None:
         """The chunk as .tgc, if the store has a sound copy. Never generates."""
@@ -188,6 +214,23 @@ class World:
 
     def __repr__(self) -> str:
         return f"<World {self.profile.name}, seed {self.seed}>"
+
+    @property
+    def _previewed(self) -> Previewed:
+        return Previewed(self.backend.guest(self.profile, self.seed))
+
+    def _in_order(self, works: Iterable[Work[T]], window: int) -> Generator[T, None, None]:
+        ahead = deque[Future[T]]()
+        try:
+            for work in works:
+                ahead.append(self.backend.loop.submit(work))
+                if len(ahead) > window:
+                    yield result_of(ahead.popleft())
+            while ahead:
+                yield result_of(ahead.popleft())
+        finally:
+            for future in ahead:
+                future.cancel()
 
     def _submit(self, work: Work[T], priority: Priority) -> Future[T]:
         future = self.backend.loop.submit(work, Urgency(priority), for_user=True)
