@@ -93,7 +93,8 @@ SOURCES = {
     "Finished jobs kept": ["jobs.table:FINISHED_JOBS_KEPT"],
     "Failures listed in a job": ["jobs.job:FAILURES_KEPT"],
     "Any export": ["EXPORT_CHUNKS"],
-    "A picture or a heightmap": ["terrain.export.canvas:MAX_SIDE"],
+    "A picture or a heightmap": ["terrain.export.pixels:MAX_SIDE"],
+    "Blocks a pixel": ["EXPORT_SCALE"],
     "A heightmap for an engine": [4097, 8129],  # the engines' own; tests/terrain holds them
     "Heights in one chunk's heightmap": [32768, 32767],  # 16 bits; tests/terrain holds them
     "A `.vox`'s size": ["terrain.voxels.vox:MAX_SIDE", "terrain.voxels.vox:MAX_HEIGHT"],

@@ -89,6 +89,7 @@ def read_preview(runner: Runner, entry: PreviewEntry, lattice: Lattice, sea: int
         ground=ground,
         water_depth=np.maximum(level - ground, 0),
         colours=np.ascontiguousarray(colours),
+        sea_level=sea,
         layers=layers,
     )
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import find_layer
+from tgen.terrain.preview import Preview
 from tgen.terrain.surface import surface_of
 
 COLUMN = np.dtype(
@@ -59,6 +60,20 @@ def top_view(chunk: Chunk, layer: str | None = None) -> NDArray[np.void]:
     view["depth"] = surface.water_depth
     if surface.water_colours is not None:
         view["water"] = np.where(surface.water_depth[..., None] > 0, surface.water_colours, 0)
+    return view
+
+
+def preview_view(preview: Preview, layer: str | None = None) -> NDArray[np.void]:
+    """As `top_view`, with the ground as the top of each column."""
+    view = np.zeros(preview.ground.shape, COLUMN)
+    view["known"] = True
+    view["height"] = preview.ground
+    if layer in (None, "ground"):
+        view["colour"] = preview.colours
+        view["depth"] = preview.water_depth
+    else:
+        view["colour"] = find_layer(preview.layers, layer).cell_colours()
+        view["height"] += preview.water_depth
     return view
 
 

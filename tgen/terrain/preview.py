@@ -33,6 +33,8 @@ class Preview:
     water_depth: NDArray[np.int32]
     colours: NDArray[np.uint8]
     """[y, x, 3]: R, G and B of the land, unshaded and without its water."""
+    sea_level: int | None
+    """As a chunk's."""
     layers: Mapping[str, Layer] = field(default_factory=dict)
     landmarks: tuple[Landmark, ...] | None = None
     """Those in `lattice.blocks`, by y and then x. None unless they were asked for."""
@@ -63,8 +65,14 @@ def joined(lattice: Lattice, pieces: Sequence[Preview]) -> Preview:
         name: replace(layer, values=join(lambda piece, name: piece.layers[name].values, name))
         for name, layer in pieces[0].layers.items()
     }
-    arrays = {name: join(getattr, name) for name in ("ground", "water_depth", "colours")}
-    return Preview(lattice=lattice, layers=layers, landmarks=None, **arrays)
+    return replace(
+        pieces[0],
+        lattice=lattice,
+        layers=layers,
+        ground=join(getattr, "ground"),
+        water_depth=join(getattr, "water_depth"),
+        colours=join(getattr, "colours"),
+    )
 
 
 def in_order(pieces: Sequence[Sequence[Landmark]]) -> tuple[Landmark, ...]:

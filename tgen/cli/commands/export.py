@@ -4,12 +4,14 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
 
+from tgen import limits
 from tgen.cli.options import Post, with_area, with_settings
 from tgen.errors import InputError
 
@@ -38,6 +40,16 @@ Target = Annotated[
     Literal["unity", "unreal", "godot"] | None,
     Option("--for", case_sensitive=False, help="Size and scale a heightmap for this game engine."),
 ]
+Scale = Annotated[
+    int,
+    Option(
+        min=1,
+        max=limits.EXPORT_SCALE,
+        metavar="BLOCKS",
+        help="Blocks a pixel. Above 1, a picture or a heightmap comes from the profile's preview.",
+    ),
+]
+Exact = Annotated[bool, Option("--exact", help="With --scale: use real chunks, not the preview.")]
 Solid = Annotated[bool, Option("--solid", help="Fill the inside of a .vox, not only its surface.")]
 Map = Annotated[bool, Option("--map", help="Write the map as a folder that any file host serves.")]
 No3d = Annotated[bool, Option("--no-3d", help="Leave the 3D views out of the map's folder.")]
@@ -55,6 +67,8 @@ def export(
     settings: "Settings",
     layer: Layer = None,
     target: Target = None,
+    scale: Scale = 1,
+    exact: Exact = False,
     solid: Solid = False,
     as_map: Map = False,
     no_3d: No3d = False,
@@ -64,8 +78,10 @@ def export(
     from tgen.terrain.export import Feed, export_area
     from tgen.world import Service
 
-    if as_map and (layer or target or solid):
-        raise InputError("--layer, --for and --solid do not apply to --map. Leave them out.")
+    if as_map and (layer or target or solid or scale > 1):
+        raise InputError(
+            "--layer, --for, --scale and --solid do not apply to --map. Leave them out."
+        )
     if no_3d and not as_map:
         raise InputError("--no-3d goes with --map. Leave it out, or add --map.")
 
@@ -76,17 +92,29 @@ def export(
         feed = Feed(
             chunks, profile.chunk_size, profile.bounds, progress, profile.spec.layout.layers
         )
-        asked, area = area.count, feed.within_limits(area)
+        if profile.preview:
+            feed = replace(feed, previews=world.previews, preview_layers=profile.preview.layers)
+        asked, area = area.count, area.clipped(profile.bounds)
         if area.count < asked:
             left_out = f"{asked - area.count:,} of {asked:,} chunks"
             print(f"Leaving out {left_out}, outside the world.", file=sys.stderr)
         if as_map:
             from tgen_api.map.static_copy import export_map
 
+            area = feed.within_limits(area)
             export_map(world, area, output, post=post, meshes=not no_3d, progress=progress)
             written = [output]
         else:
-            written = export_area(feed, area, output, layer=layer, target=target, solid=solid)
+            written = export_area(
+                feed,
+                area,
+                output,
+                layer=layer,
+                target=target,
+                solid=solid,
+                scale=scale,
+                exact=exact or post is not None,
+            )
     print(*written, sep="\n")
 
 

@@ -5,23 +5,6 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.errors import LimitError
-from tgen.terrain.areas import Bounds
-
-MAX_SIDE = 65_536
-
-
-def pixel_size(bounds: Bounds, chunk_size: int) -> tuple[int, int]:
-    """The width and height of a picture of these chunks, if it is within the limit."""
-    width = (bounds[2] - bounds[0] + 1) * chunk_size
-    height = (bounds[3] - bounds[1] + 1) * chunk_size
-    if max(width, height) > MAX_SIDE:
-        raise LimitError(
-            f"The picture would be {width:,} × {height:,} pixels, and the limit is "
-            f"{MAX_SIDE:,} a side. Export the area in parts."
-        )
-    return width, height
-
 
 class Canvas:
     """All zeros until written. A memory map would be simpler, but counts as memory in use."""

@@ -1,4 +1,4 @@
-"""Where an export's chunks come from."""
+"""Where an export's chunks and previews come from."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,6 +10,8 @@ from tgen import limits
 from tgen.errors import LimitError
 from tgen.terrain.areas import Area, Bounds, Coordinates
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.lattice import Lattice
+from tgen.terrain.preview import Preview
 
 T = TypeVar("T")
 
@@ -24,6 +26,9 @@ class Feed:
     """Told the name of each stage of the work, and how many of its chunks are done."""
     layers: Mapping[str, object] = field(default_factory=dict)
     """Has the name of each layer of the chunks."""
+    previews: Callable[[Iterable[Lattice]], Iterator[Preview]] | None = None
+    """Gives previews in the order asked for, in a world that has them."""
+    preview_layers: Mapping[str, object] = field(default_factory=dict)
 
     def read(self, area: Area) -> Iterator[Chunk]:
         return self.track("Reading", self.chunks(area), area.count, area.count)

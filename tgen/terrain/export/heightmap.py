@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from tgen.errors import InputError
 from tgen.files import atomic_write
-from tgen.terrain.areas import Area, Rect
 from tgen.terrain.export import png
-from tgen.terrain.export.canvas import Canvas, pixel_size
-from tgen.terrain.export.feed import Feed, scratch_beside
+from tgen.terrain.export.canvas import Canvas
+from tgen.terrain.export.feed import scratch_beside
+from tgen.terrain.export.pixels import Pixels
 from tgen.terrain.export.targets import Scale, find_target
 
 _FORMAT, _VERSION = "tgen-heightmap", 1
@@ -20,31 +20,24 @@ _BIAS = 1 << 30
 """Added to heights on the canvas, so that its zeros mean that no chunk is there."""
 
 
-def export_heightmap(
-    feed: Feed, area: Area, path: Path, target_name: str | None, layer: str
-) -> list[Path]:
+def export_heightmap(pixels: Pixels, path: Path, target_name: str | None, layer: str) -> list[Path]:
     extension, notes_path = path.suffix.lower(), path.with_suffix(".json")
     target = find_target(target_name, extension)
     _check_replaceable(notes_path, path)
-    size, (x0, y0, _, _) = feed.chunk_size, area.bounds
-    asked = pixel_size(area.bounds, size)
-    width, height = target.size(*asked)
-    if (width, height) != asked:
-        # The engine's size is reached with the real terrain to the east and south, not by scaling.
-        x1 = min(x0 + (width - 1) // size, feed.bounds[2])
-        y1 = min(y0 + (height - 1) // size, feed.bounds[3])
-        area = feed.within_limits(Rect(x0, y0, x1, y1))
-    reached = pixel_size(area.bounds, size)
+    width, height = target.size(*pixels.size)
+    # The engine's size is reached with the real terrain to the east and south, not by scaling.
+    pixels = pixels.grown(width, height)
+    spacing = pixels.lattice.step
 
     with atomic_write(path) as file, scratch_beside(path) as scratch:
-        canvas = Canvas(scratch, min(width, reached[0]), min(height, reached[1]), np.dtype("i4"))
-        lowest, highest, sea_level = _draw(feed, area, canvas, layer)
+        canvas = Canvas(scratch, *pixels.size, np.dtype("i4"))
+        lowest, highest, sea_level = _draw(pixels, canvas, layer)
         scale = target.scale(lowest, highest)
         order = -1 if target.south_first else 1
         tops = range(0, height, _BAND_ROWS)[::order]
         bands = (
             _band(canvas, top, (width, height), lowest, scale)[::order]
-            for top in feed.track("Writing", tops, len(tops), area.count)
+            for top in pixels.feed.track("Writing", tops, len(tops), pixels.area.count)
         )
         if extension == ".png":
             png.write_png(file, width, height, png.GREY_16, bands)
@@ -55,9 +48,11 @@ def export_heightmap(
             "format": _FORMAT,
             "version": _VERSION,
             "file": path.name,
-            "layer": layer,
+            "layer": "ground" if pixels.from_preview else layer,
+            "source": "preview" if pixels.from_preview else "chunks",
             "size": [width, height],
-            "origin": [x0 * size, y0 * size],
+            "origin": [pixels.lattice.x, pixels.lattice.y],
+            "blocks_per_pixel": spacing,
             "row_order": "south-first" if target.south_first else "north-first",
             "scale": scale.step,
             "offset": scale.offset,
@@ -66,7 +61,7 @@ def export_heightmap(
             "water_level": None if sea_level is None else sea_level + 1,
         }
         if target_name:
-            notes[target_name] = target.settings(width, height, scale)
+            notes[target_name] = target.settings(width, height, scale, spacing)
         # A full disk must show now, before the new notes take the place of the old.
         file.flush()
         with atomic_write(notes_path) as notes_file:
@@ -93,16 +88,14 @@ def _check_replaceable(notes_path: Path, path: Path) -> None:
         )
 
 
-def _draw(feed: Feed, area: Area, canvas: Canvas, layer: str) -> tuple[int, int, int | None]:
+def _draw(pixels: Pixels, canvas: Canvas, layer: str) -> tuple[int, int, int | None]:
     """Put the area's heights on the canvas, and give the lowest, the highest and sea level."""
-    size, (x0, y0, _, _) = feed.chunk_size, area.bounds
     lowest, highest = _BIAS, -_BIAS
-    for chunk in feed.read(area):
-        left, top = (chunk.x - x0) * size, (chunk.y - y0) * size
-        heights = chunk.layer(layer)[: canvas.height - top, : canvas.width - left]
-        canvas.write(left, top, heights + _BIAS)
+    for patch in pixels.read(lambda chunk: chunk.layer(layer), lambda preview: preview.ground):
+        canvas.write(patch.left, patch.top, (patch.values + _BIAS) * patch.inside)
+        heights = patch.values[patch.inside]
         lowest, highest = min(lowest, int(heights.min())), max(highest, int(heights.max()))
-    return lowest, highest, chunk.sea_level
+    return lowest, highest, patch.sea_level
 
 
 def _band(

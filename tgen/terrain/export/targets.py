@@ -29,8 +29,11 @@ class Target:
     def scale(self, lowest: int, highest: int) -> Scale:
         return Scale(_step(highest - lowest, LEVELS - 1), lowest)
 
-    def settings(self, width: int, height: int, scale: Scale) -> dict[str, Any]:
-        """What to enter in the engine's import dialog, for a block to be a metre."""
+    def settings(self, width: int, height: int, scale: Scale, spacing: int) -> dict[str, Any]:
+        """What to enter in the engine's import dialog, for a block to be a metre.
+
+        `spacing` is the blocks from one pixel to the next.
+        """
         return {}
 
 
@@ -44,13 +47,17 @@ class Unity(Target):
         side = next(side for side in self._SIDES if side >= max(width, height))
         return side, side
 
-    def settings(self, width: int, height: int, scale: Scale) -> dict[str, Any]:
+    def settings(self, width: int, height: int, scale: Scale, spacing: int) -> dict[str, Any]:
         return {
             "depth": 16,
             "resolution": width,
             "byte_order": "Windows",
             "flip_vertically": False,
-            "terrain_size": [width - 1, (LEVELS - 1) * scale.step, height - 1],
+            "terrain_size": [
+                (width - 1) * spacing,
+                (LEVELS - 1) * scale.step,
+                (height - 1) * spacing,
+            ],
             "position_y": scale.offset,
         }
 
@@ -71,10 +78,10 @@ class Unreal(Target):
         step = max(_step(max(highest, -lowest), LEVELS // 2 - 1), self._STEP_AT_SCALE_100)
         return Scale(step, -LEVELS // 2 * step)
 
-    def settings(self, width: int, height: int, scale: Scale) -> dict[str, Any]:
+    def settings(self, width: int, height: int, scale: Scale, spacing: int) -> dict[str, Any]:
         section, across = self._layout(width, height)
         return {
-            "scale": [100, 100, 100 * scale.step / self._STEP_AT_SCALE_100],
+            "scale": [100 * spacing, 100 * spacing, 100 * scale.step / self._STEP_AT_SCALE_100],
             "section_size": section,
             "sections_per_component": across**2,
             "components": [(side - 1) // (section * across) for side in (width, height)],
@@ -92,9 +99,10 @@ class Godot(Target):
 
     extensions = (".r16",)
 
-    def settings(self, width: int, height: int, scale: Scale) -> dict[str, Any]:
+    def settings(self, width: int, height: int, scale: Scale, spacing: int) -> dict[str, Any]:
         highest = scale.offset + (LEVELS - 1) * scale.step
-        return {"r16_size": [width, height], "r16_range": [scale.offset, highest]}
+        settings = {"r16_size": [width, height], "r16_range": [scale.offset, highest]}
+        return settings if spacing == 1 else settings | {"vertex_spacing": spacing}
 
 
 _TARGETS = {None: Target(), "unity": Unity(), "unreal": Unreal(), "godot": Godot()}
@@ -119,6 +127,6 @@ def _step(span: int, levels: int) -> float:
 def _check_side(engine: str, width: int, height: int, limit: int) -> None:
     if max(width, height) > limit:
         raise LimitError(
-            f"The area is {width:,} × {height:,} blocks, and the limit for a terrain in {engine} "
-            f"is {limit} a side. Export it in parts."
+            f"The area is {width:,} × {height:,} pixels, and the limit for a terrain in {engine} "
+            f"is {limit} a side. Raise --scale, or export it in parts."
         )

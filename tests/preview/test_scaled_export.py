@@ -1,0 +1,128 @@
+"""Exports at more than a block a pixel, from chunks and from previews."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.map.worlds import hills_height, hills_profile
+from tests.preview.profiles import HOME, SEED
+from tests.support import run_tgen
+from tgen import InputError, LimitError
+from tgen.generator import Generator, load_profile
+from tgen.terrain.areas import Circle, Listed, Rect
+from tgen.terrain.export import Feed, export_area
+
+
+def feed_of(generator, made):
+    def chunks(places):
+        for place in places:
+            made.append(place)
+            yield generator.chunk(*place)
+
+    profile = generator.profile
+    feed = Feed(chunks, profile.chunk_size, profile.bounds)
+    if profile.preview is None:
+        return feed
+    return replace(
+        feed,
+        previews=lambda lattices: (generator.preview(*each) for each in lattices),
+        preview_layers=profile.preview.layers,
+    )
+
+
+@pytest.fixture(scope="module")
+def hills(tmp_path_factory):
+    path = hills_profile(tmp_path_factory.mktemp("hills"), 10, bounds=[-50, -50, 60_000, 60_000])
+    with Generator(load_profile(path), SEED) as generator:
+        yield generator
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with Generator(load_profile("demo"), SEED) as generator:
+        yield generator
+
+
+def heights_in(path):
+    notes = json.loads(path.with_suffix(".json").read_text())
+    values = np.fromfile(path, "<u2").reshape(notes["size"][::-1])
+    return values * notes["scale"] + notes["offset"], notes
+
+
+@pytest.mark.parametrize(
+    ("area", "scale", "size", "chunks"),
+    [
+        (Rect(-3, 2, 3, 5), 3, (24, 14), 28),
+        (Rect(-3, 2, 3, 5), 25, (3, 2), 6),
+        (Rect(0, 0, 59_999, 29_999), 100_000, (6, 3), 18),
+    ],
+)
+def test_without_a_preview_only_chunks_under_a_pixel_are_made(
+    hills, tmp_path, area, scale, size, chunks
+):
+    made = []
+    export_area(feed_of(hills, made), area, tmp_path / "a.r16", scale=scale)
+
+    heights, notes = heights_in(tmp_path / "a.r16")
+    j, i = np.indices(size[::-1])
+    x, y = area.x0 * 10 + i * scale, area.y0 * 10 + j * scale
+    assert np.array_equal(heights, hills_height(x, y))
+    assert (len(made), notes["source"], notes["blocks_per_pixel"]) == (chunks, "chunks", scale)
+
+
+def test_a_preview_gives_the_ground_that_exact_chunks_do(demo, tmp_path):
+    area, made = Rect(32803, 32803, 32804, 32803), []
+    export_area(feed_of(demo, made), area, tmp_path / "a.r16", scale=2)
+    assert not made
+    export_area(feed_of(demo, made), area, tmp_path / "b.r16", layer="ground", scale=2, exact=True)
+
+    (previewed, notes), (exact, _) = heights_in(tmp_path / "a.r16"), heights_in(tmp_path / "b.r16")
+    assert previewed.shape == (128, 256) and (previewed == exact).mean() > 0.96
+    assert (notes["source"], notes["layer"], notes["origin"]) == ("preview", "ground", [HOME, HOME])
+
+
+def test_a_circle_stays_a_circle_and_a_layer_has_its_colours(demo, tmp_path):
+    area = Circle(32803, 32803, 20)
+    export_area(feed_of(demo, []), area, tmp_path / "a.png", layer="water", scale=128)
+
+    pixels = np.asarray(Image.open(tmp_path / "a.png"))
+    j, i = np.indices((82, 82)) // 2 - 20
+    assert np.array_equal(pixels[..., 3] == 255, i**2 + j**2 <= 400)
+    assert tuple(pixels[44, 41, :3]) == pytest.approx((0x24, 0x50, 0x8C), abs=3)  # open sea
+
+
+def test_an_engine_is_told_the_real_size(demo, tmp_path):
+    area = Rect(32803, 32803, 32810, 32806)
+    export_area(feed_of(demo, []), area, tmp_path / "a.r16", target="unity", scale=64)
+
+    heights, notes = heights_in(tmp_path / "a.r16")
+    assert notes["unity"]["terrain_size"][::2] == [2048, 2048]
+    assert heights[0, -1] == demo.preview(HOME + 2048, HOME + 2048, 1, 1).ground.item()
+
+
+@pytest.mark.parametrize(
+    ("area", "name", "options", "error", "words"),
+    [
+        (Rect(0, 0, 1, 1), "a.glb", {"scale": 2}, InputError, "Leave out --scale"),
+        (Rect(0, 0, 65535, 0), "a.png", {"scale": 255}, LimitError, "Raise --scale"),
+        (Rect(0, 0, 999, 999), "a.png", {"scale": 512, "exact": True}, LimitError, "250,000"),
+        (Rect(0, 0, 1, 1), "a.png", {"layer": "biome", "exact": True}, InputError, "Only the pre"),
+        (Listed([(1, 0), (0, 1)]), "a.r16", {"scale": 999}, InputError, "Lower --scale"),
+        (Listed([(1, 0), (0, 1)]), "a.png", {"scale": 999, "exact": True}, InputError, "Lower"),
+    ],
+)
+def test_refusals_leave_no_file(demo, tmp_path, area, name, options, error, words):
+    with pytest.raises(error, match=words):
+        export_area(feed_of(demo, []), area, tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_exports_the_whole_world_and_stores_nothing(tmp_path):
+    arguments = "export --rect 0,0,65535,65535 --scale 262144 -o a.png --workers 1 --store store"
+    result = run_tgen(*arguments.split(), cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert Image.open(tmp_path / "a.png").size == (64, 64)
+    assert not list(tmp_path.rglob("*.tgc"))
