@@ -33,6 +33,10 @@ def default(model, field):
     return model.model_fields[field].default
 
 
+def in_runtime(file, name):
+    return int(re.search(rf"{name} = (\d+)", (ROOT / "binaries/runtime" / file).read_text())[1])
+
+
 # For each row, where its figures come from: a name in tgen.limits, module:name, or a value.
 SOURCES = {
     "A binary or a data file": ["BINARY_BYTES"],
@@ -58,7 +62,20 @@ SOURCES = {
     "Regions that `VirtualProtect` may split memory into": ["REGIONS"],
     "Shims and replaced functions in a machine": [resolve_name("tgen.emulator.gate:_SLOTS") - 1],
     "Calls within calls, through shims": ["emulator.calls:_DEEPEST_NESTING"],
-    "One `printf` text": ["emulator.printf:_LONGEST_TEXT"],
+    "One `printf` text": ["emulator.host.printf:LONGEST_TEXT"],
+    "A guest's files and folders": ["GUEST_FILES"],
+    "Files that a guest writes or changes": ["WRITTEN_BYTES"],
+    "Open files, handles and folder searches": [
+        *(in_runtime("files.h", "MOST_DESCRIPTORS"), in_runtime("objects.h", "MOST_HANDLES")),
+        in_runtime("paths.c", "MOST_SEARCHES"),
+    ],
+    "A guest's path": ["emulator.host.file_system:LONGEST_PATH"],
+    "An `.ini` file": ["INI_BYTES"],
+    "A number that `scanf` reads": [in_runtime("scan.c", "LONGEST_NUMBER")],
+    "A text converted between code pages": ["CONVERTED_CHARACTERS"],
+    "Vectored exception handlers": [in_runtime("dispatch.c", "MOST_VECTORED")],
+    "Console output kept": ["CONSOLE_BYTES"],
+    "Warnings from a machine": ["emulator.warning_list:_MOST_WARNINGS"],
     "A string stream": ["generator.layouts.strings:STRING_BYTES"],
     "Open databases and statements": [
         "generator.shims.sqlite:OPEN_DATABASES",

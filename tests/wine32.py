@@ -32,7 +32,7 @@ def _wine(*arguments, folder):
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(HOME),
-        "LC_ALL": "C",
+        "LC_ALL": "C.UTF-8",
         "TZ": "UTC",
         "WINEPREFIX": str(HOME / "prefix"),
         "WINEARCH": "win32",
@@ -58,7 +58,11 @@ def _set_up():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "partial").mkdir()
-        settings = (f"Dir::State::Lists={folder}", f"Dir::Cache={folder}", "APT::Architectures::=i386")
+        settings = (
+            f"Dir::State::Lists={folder}",
+            f"Dir::Cache={folder}",
+            "APT::Architectures::=i386",
+        )
         apt = [need_program("apt-get"), "-qq", *(f"-o{each}" for each in settings)]
         check = functools.partial(subprocess.run, cwd=folder, check=True)
         check([*apt, "-oAPT::Sandbox::User=root", "update"])

@@ -1,4 +1,4 @@
-/* KERNEL32 for one thread: locks are always free, and every heap is the C heap. */
+/* KERNEL32 for one thread at a time: locks are always free, and every heap is the C heap. */
 #include "runtime.h"
 
 enum {
@@ -9,22 +9,40 @@ enum {
     LMEM_MOVEABLE = 0x02,
     MEM_RELEASE = 0x8000,
     PAGE_READWRITE = 0x04,
-    ERROR_INVALID_PARAMETER = 87,
-    TLS_SLOTS = 128,
 };
 
 /* stdcall functions pop their own arguments, so each count needs its own. */
 int WINAPI succeed_1(void *a) { return true; }
 int WINAPI succeed_2(void *a, void *b) { return true; }
 int WINAPI succeed_3(void *a, void *b, void *c) { return true; }
+int WINAPI succeed_4(void *a, void *b, void *c, void *d) { return true; }
 
 /* Having no optional features keeps a guest on one code path, whatever CPU runs it. */
 int WINAPI IsProcessorFeaturePresent(uint32_t feature) { return false; }
 void *WINAPI EncodePointer(void *pointer) { return pointer; }
 void WINAPI InitializeSListHead(uint64_t *head) { *head = 0; }
 
-int WINAPI SleepConditionVariableCS(void *variable, void *lock, uint32_t milliseconds) {
-    tgen_unsupported("waiting for another thread");
+void *WINAPI InterlockedPushEntrySList(void **head, void **entry) {
+    *entry = *head;
+    *head = entry;
+    return *entry;
+}
+
+void *WINAPI InterlockedFlushSList(void **head) {
+    void *first = *head;
+    *head = NULL;
+    return first;
+}
+
+int WINAPI InitOnceExecuteOnce(uintptr_t *once, int(WINAPI *function)(void *, void *, void **),
+                               void *argument, void **result) {
+    enum { DONE = 2, STATE = 3 };
+    if ((*once & STATE) != DONE) {
+        if (!function(once, argument, result)) return false;
+        *once = (result ? (uintptr_t)*result & ~STATE : 0) | DONE;
+    }
+    if (result) *result = (void *)(*once & ~STATE);
+    return true;
 }
 
 void *WINAPI SetUnhandledExceptionFilter(void *filter) {
@@ -34,12 +52,11 @@ void *WINAPI SetUnhandledExceptionFilter(void *filter) {
     return previous;
 }
 
-static uint32_t last_error;
-uint32_t WINAPI GetLastError(void) { return last_error; }
-void WINAPI SetLastError(uint32_t error) { last_error = error; }
+uint32_t WINAPI GetLastError(void) { return this_thread()->last_error; }
+void WINAPI SetLastError(uint32_t error) { this_thread()->last_error = error; }
 
 uint32_t WINAPI GetCurrentProcessId(void) { return 4; }
-uint32_t WINAPI GetCurrentThreadId(void) { return 8; }
+uint32_t WINAPI GetCurrentThreadId(void) { return this_thread()->id; }
 intptr_t WINAPI GetCurrentProcess(void) { return -1; }
 intptr_t WINAPI GetCurrentThread(void) { return -2; }
 
@@ -60,22 +77,18 @@ uint32_t WINAPI InterlockedCompareExchange(uint32_t *value, uint32_t wanted, uin
     return InterlockedExchange(value, *value == expected ? wanted : *value);
 }
 
-static struct {
-    void *value;
-    bool taken;
-} slots[TLS_SLOTS];
+static bool taken[TLS_SLOTS];
+static void *first_threads_values[TLS_SLOTS];
+void **slot_values = first_threads_values;
 
-static bool is_slot(uint32_t index) {
-    if (index >= TLS_SLOTS) last_error = ERROR_INVALID_PARAMETER;
-    return index < TLS_SLOTS;
-}
+static bool is_slot(uint32_t index) { return index < TLS_SLOTS || fail(ERROR_INVALID_PARAMETER); }
 
 /* Slot 0 is never handed out, as on Windows, where the system holds it. */
 uint32_t WINAPI TlsAlloc(void) {
     for (uint32_t index = 1; index < TLS_SLOTS; index++) {
-        if (slots[index].taken) continue;
-        slots[index].taken = true;
-        slots[index].value = NULL;
+        if (taken[index]) continue;
+        taken[index] = true;
+        slot_values[index] = first_threads_values[index] = NULL;
         return index;
     }
     return UINT32_MAX;
@@ -84,19 +97,19 @@ uint32_t WINAPI TlsAlloc(void) {
 uint32_t WINAPI FlsAlloc(void *at_thread_exit) { return TlsAlloc(); }
 
 int WINAPI TlsFree(uint32_t index) {
-    if (!is_slot(index) || !slots[index].taken) return false;
-    slots[index].taken = false;
+    if (!is_slot(index) || !taken[index]) return false;
+    taken[index] = false;
     return true;
 }
 
 void *WINAPI TlsGetValue(uint32_t index) {
-    last_error = 0;
-    return is_slot(index) ? slots[index].value : NULL;
+    SetLastError(0);
+    return is_slot(index) ? slot_values[index] : NULL;
 }
 
 int WINAPI TlsSetValue(uint32_t index, void *value) {
     if (!is_slot(index)) return false;
-    slots[index].value = value;
+    slot_values[index] = value;
     return true;
 }
 

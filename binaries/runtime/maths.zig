@@ -39,3 +39,7 @@ export fn frexp(x: f64, exponent: *c_int) f64 {
 export fn parse_double(text: [*]const u8, length: usize) f64 {
     return std.fmt.parseFloat(f64, text[0..length]) catch 0;
 }
+
+export fn parse_float(text: [*]const u8, length: usize) f32 {
+    return std.fmt.parseFloat(f32, text[0..length]) catch 0;
+}

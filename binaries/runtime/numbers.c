@@ -103,3 +103,9 @@ char *_itoa(int value, char *text, unsigned base) {
     *write_digits(text + minus, minus ? abs(value) : value, base) = 0;
     return text;
 }
+
+char *_ultoa(uint32_t value, char *text, unsigned base) {
+    if (base < 2 || base > 36) tgen_invalid_argument("_ultoa");
+    *write_digits(text, value, base) = 0;
+    return text;
+}

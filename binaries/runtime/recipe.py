@@ -35,9 +35,10 @@ def compile_musl(tools: Toolchain, name: str) -> Path:
 
 def build(tools: Toolchain) -> list[Path]:
     headers = f"-isystem{LIBRARY / 'include'}"
+    quiet = "-Wno-unused-command-line-argument"
     inputs = [
         *(tools.compile(file.name, headers) for file in sorted(tools.source.glob("*.c"))),
-        tools.compile("registers.s", "-Wno-unused-command-line-argument"),
+        *(tools.compile(file.name, quiet) for file in sorted(tools.source.glob("*.s"))),
         *(compile_musl(tools, name) for name in MUSL_FILES),
         compile_zig(tools, Path("maths.zig")),
         compile_zig(tools, LIBRARY / "compiler_rt.zig"),

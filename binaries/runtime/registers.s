@@ -1,12 +1,5 @@
 # Functions that C cannot express, because of where Visual C++ puts their arguments.
-.intel_syntax noprefix
-.text
-
-.macro function name
-    .globl _\name
-    .p2align 4
-_\name:
-.endm
+.include "function.inc"
 
 # Arguments in xmm0 and xmm1, result in xmm0.
 .macro in_sse name, target, move, width, size, arguments=1
@@ -73,43 +66,40 @@ function _ftol
     add esp, 4
     ret
 
-# Visual C++ 6's shared prologue: builds the caller's frame and links in the handler from eax.
-function _EH_prolog
-    push -1
-    push eax
-    push dword ptr fs:[0]
-    mov fs:[0], esp
-    mov eax, [esp + 12]
-    mov [esp + 12], ebp
-    lea ebp, [esp + 12]
-    jmp eax
-
-function _setjmp
-    mov edx, [esp + 4]
-    mov [edx], ebp
-    mov [edx + 4], ebx
-    mov [edx + 8], edi
-    mov [edx + 12], esi
-    mov [edx + 16], esp
-    mov eax, [esp]
-    mov [edx + 20], eax
-    mov eax, fs:[0]
-    mov [edx + 24], eax
-    xor eax, eax
+# 64-bit shifts of edx:eax by cl.
+.macro shift name, double, single, from, to, fill
+function \name
+    cmp cl, 32
+    jae 1f
+    \double \to, \from, cl
+    \single \from, cl
     ret
+1:  mov \to, \from
+    \fill
+    \single \to, cl
+    cmp cl, 64
+    cmovae \to, \from
+    ret
+.endm
 
-# Runs no destructors on the way, which standard C++ does not ask for either.
-function longjmp
-    mov edx, [esp + 4]
-    mov eax, [esp + 8]
-    cmp eax, 1
-    adc eax, 0  # 0 becomes 1
-    mov ecx, [edx + 24]
-    mov fs:[0], ecx
-    mov ebp, [edx]
-    mov ebx, [edx + 4]
-    mov edi, [edx + 8]
-    mov esi, [edx + 12]
-    mov esp, [edx + 16]
-    add esp, 4
-    jmp [edx + 20]
+shift shift_left, shld, shl, eax, edx, "xor eax, eax"
+shift shift_right, shrd, shr, edx, eax, "xor edx, edx"
+shift shift_right_signed, shrd, sar, edx, eax, "sar edx, 31"
+
+# 64-bit division with the quotient in edx:eax and the remainder in ebx:ecx.
+.macro divide name, target
+function \name
+    sub esp, 8
+    push esp
+    .rept 4
+        push dword ptr [esp + 28]
+    .endr
+    call _\target
+    add esp, 20
+    pop ecx
+    pop ebx
+    ret 16
+.endm
+
+divide divide_both, quotient_and_rest
+divide divide_both_unsigned, quotient_and_rest_unsigned

@@ -39,7 +39,7 @@ def test_dump_writes_a_minidump_a_heap_and_a_trace(tmp_path):
 def test_dump_reports_a_fault_and_still_writes_the_file(tmp_path):
     done = dump(10, "-o", "a.dmp", cwd=tmp_path)
     assert done.returncode == 0
-    assert "msvcrt.dll!fopen" in facts(done.stdout)["fault"]
+    assert "msvcrt.dll!system" in facts(done.stdout)["fault"]
     assert "chunk (10, 40)" in done.stderr and "Call stack" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["a.dmp"]
 
@@ -62,7 +62,7 @@ def test_inspect_shows_hashes_sections_exports_and_imports():
             f"{0x1000_0000 + symbol.address:#x}  #{symbol.ordinal} {symbol.name.decode()}" in output
         )
     assert "8 supplied, 1 would trap" in output
-    for line in ("trap     fopen", "runtime  malloc", "shim     abort"):
+    for line in ("trap     system", "runtime  malloc", "shim     abort"):
         assert line in output
 
 

@@ -22,7 +22,7 @@ CASES = [
     (FaultKind.STACK_OVERFLOW, "1,024 KiB", "call .* ; recurse"),
     (FaultKind.HEAP_EXHAUSTED, "100,000 bytes", "tgen_heap_exhausted"),
     (FaultKind.INVALID_FREE, "freed before", "tgen_invalid_free"),
-    (FaultKind.UNIMPLEMENTED_IMPORT, "msvcrt.dll!fopen", "call .* ; msvcrt.dll!fopen"),
+    (FaultKind.UNIMPLEMENTED_IMPORT, "msvcrt.dll!system", "call .* ; msvcrt.dll!system"),
     (FaultKind.BAD_HOST_CALL, "bad pointer", "call"),
     (FaultKind.SYSTEM_CALL, "operating system", "int 0x2e"),
     (FaultKind.CPP_EXCEPTION, "world::TooSteep (slope of 91 degrees)", "call"),

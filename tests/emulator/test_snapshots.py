@@ -43,10 +43,10 @@ def test_a_restore_undoes_globals_rand_the_allocator_and_host_state(machine, rig
 
 
 def test_a_restore_undoes_the_fpu_registers_and_thread_block(rig):
-    # Gives, and then changes: the x87 control word, MXCSR, XMM7, EBX and fs:[0].
+    # Gives, and then changes: the x87 control word, MXCSR, XMM7, EBX and fs:[0x34].
     guest = rig(
-        code="8b442404 d938 0fae5804 660f7e7808 89580c 648b0d00000000 894810"
-        "687f0f0000 d92c24 c70424807f0000 0fae1424 660f6ef8 89c3 64a300000000 59 c3"
+        code="8b442404 d938 0fae5804 660f7e7808 89580c 648b0d34000000 894810"
+        "687f0f0000 d92c24 c70424807f0000 0fae1424 660f6ef8 89c3 64a334000000 59 c3"
     )
 
     def observe():
@@ -54,10 +54,10 @@ def test_a_restore_undoes_the_fpu_registers_and_thread_block(rig):
         guest.run(buffer)
         return guest.machine.read(buffer, 20).hex(" ", 4)
 
-    assert observe() == "7f020000 801f0000 00000000 00000000 ffffffff"
+    assert observe() == "7f020000 801f0000 00000000 00000000 00000000"
     assert observe() == "7f0f0000 807f0000 ecffff2f 00000000 ecffff2f"
     guest.restore()
-    assert observe() == "7f020000 801f0000 00000000 00000000 ffffffff"
+    assert observe() == "7f020000 801f0000 00000000 00000000 00000000"
 
 
 def test_memory_follows_a_model_through_any_order_of_writes_and_restores(engine):

@@ -1,12 +1,13 @@
 """Adding to the runtime means adding a test, and a signature for traces."""
 
 import ast
+import re
 from pathlib import Path
 
+from tests.support import GUESTS
 from tgen.emulator import Machine
 from tgen.emulator.debug.trace import signature_of
-from tgen.emulator.runtime import RUNTIME_SHIMS
-from tgen.emulator.shims import Shim
+from tgen.emulator.runtime import Host
 
 
 def named_by_tests():
@@ -15,14 +16,17 @@ def named_by_tests():
         for node in ast.walk(tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 yield from node.value.split()
+    for file in [*(GUESTS / "programs").iterdir(), *(GUESTS / "throws").glob("*.def")]:
+        yield from re.findall(r"\?[\w?@]+|\w+", file.read_text())
 
 
 def test_every_function_is_named_by_a_test():
     with Machine() as machine:
         names = {name for name in machine.runtime.exports if isinstance(name, str)}
-    shims = {name for each in RUNTIME_SHIMS for name in Shim.of(each).names}
-    names |= {name for name in shims if not name.startswith("tgen_")}
+    shims = {name for each in Host(print).shims() for name in each.names}
+    names |= shims
     assert len(names) > 300
+    names = {name for name in names if not name.startswith("tgen_")}
     assert names - set(named_by_tests()) == set()
 
 

@@ -1,6 +1,7 @@
 import math
 import random
 import struct
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -141,3 +142,28 @@ def test_bsearch(crt):
             crt.machine.write_u32(key, wanted)
             expected = base + 4 * keys.index(wanted) if wanted in keys else 0
             assert crt("bsearch", key, base, count, 4, crt.guest.export(order)) == expected
+
+
+def test_unsigned_numbers_as_text(crt):
+    assert crt.text(crt("_ultoa", -1, crt.put(bytes(12)), 10)) == b"4294967295"
+
+
+@pytest.mark.parametrize(("a", "b"), [(2**62 + 5, 7), (-(2**40) - 1, 2**33), (5, -(2**63) + 1)])
+def test_dividing_64_bit_numbers(crt, a, b):
+    rest = crt.put(bytes(8))
+    for names, kind, (x, y) in [
+        ("__divdi3 __moddi3 __divmoddi4 _alldvrm", "i64", (a, b)),
+        ("__udivdi3 __umoddi3 __udivmoddi4 _aulldvrm", "u64", (a % 2**64, b % 2**64)),
+    ]:
+        divide, modulo, both, in_registers = names.split()
+        quotient, pair = int(Fraction(x, y)), (Int64(a), Int64(b))
+        left = x - quotient * y
+        assert (crt(divide, *pair, returns=kind), crt(modulo, *pair, returns=kind)) == (
+            quotient,
+            left,
+        )
+        assert crt(both, *pair, rest, returns=kind) == quotient
+        assert crt(in_registers, *pair, returns=kind, convention="stdcall") == quotient
+        registers = crt.machine.registers
+        assert registers.ebx << 32 | registers.ecx == crt.unpack("Q", rest)[0] == left % 2**64
+        assert crt.fault(divide, Int64(a), Int64(0)).kind == FaultKind.DIVIDE_ERROR

@@ -3,11 +3,13 @@
 import random
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 
 from tests import outside
-from tgen.emulator import Machine
+from tests.support import need_module
+from tgen.emulator import U32, GuestFault, Machine, shim
 
 Z_OK, Z_DATA_ERROR, Z_BUF_ERROR = 0, -3, -5
 PROCESS_ATTACH = 1
@@ -70,3 +72,41 @@ def test_a_real_dlls_entry_point_runs(fetch, engine):
         module = machine.load(fetch())
         machine.restore(machine.snapshot(), engine=engine)
         assert machine.call(module.entry, module.base, PROCESS_ATTACH, 0, convention="stdcall") == 1
+
+
+def test_visual_cpps_own_try_blocks_hear_of_a_fault(engine):
+    """Its DLL start-up has a __finally inside an __except, whose filter asks _seh_filter_dll."""
+    verdicts = [0, 1]
+
+    @shim("_seh_filter_dll")
+    def verdict(machine, code: U32, pointers: U32) -> int:
+        assert code == 0xC0000005, "_except_handler4_common"
+        return verdicts[0]
+
+    with Machine() as machine:
+        machine.provide(verdict)
+        module = machine.load(outside.libtcod())
+        (slot,) = (each.offset for each in module.imports if each.symbol == "_initterm")
+        machine.patch(module.base + slot, bytes(4))
+        snapshot = machine.snapshot()
+
+        def attach():
+            machine.restore(snapshot, engine=engine)
+            return machine.call(module.entry, module.base, PROCESS_ATTACH, 0, convention="stdcall")
+
+        with pytest.raises(GuestFault, match=r"^Null call"):
+            attach()
+        del verdicts[0]
+        assert attach() == 0
+
+
+def test_a_statically_linked_visual_cpp_program_starts_and_prints(engine):
+    """pip's launcher, from Visual C++ 2010, complains that no script is appended to it."""
+    launcher = Path(need_module("pip").__file__).parent / "_vendor/distlib/t32.exe"
+    with Machine() as machine:
+        machine.add_file("t32.exe", launcher.read_bytes())
+        program = machine.load(launcher)
+        machine.restore(machine.snapshot(), engine=engine)
+        with pytest.raises(GuestFault, match="ended its process with status 1"):
+            machine.call(program.entry)
+        assert machine.output.startswith(b"Fatal error in launcher: Unable to find an appended")

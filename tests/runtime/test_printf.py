@@ -23,6 +23,7 @@ AS_SPRINTF, AS_SNPRINTF, PLAIN = Int64(1), Int64(2), Int64(0)
         (b"%05f|%f", [math.inf, -math.inf], b"  inf|-inf"),
         (b"%s|%5s|%.2s|%s|%c", [b"\xe9", b"ab", b"abc", 0, 65], b"\xe9|   ab|ab|(null)|A"),
         (b"%ls|%S|%p|100%%", ["wide", "\u4e16", 0xBEEF], b"wide|?|0000BEEF|100%"),
+        (b"%hS|%C|%hC|%lc", [b"narrow", 0x4E16, 0x141, 0xE9], b"narrow|?|A|\xe9"),
     ],
 )
 def test_conversions(crt, template, arguments, expected):
@@ -94,9 +95,24 @@ def test_the_console_goes_to_the_log_without_control_characters(crt, caplog):
     assert crt("fwrite", b"jklmn", 2, 2, out) == 2
     crt("OutputDebugStringA", b"o")
     assert crt("fflush", out) == 0
-    assert " ".join(caplog.messages) == "a1 b7 c?[2J d7 e7 f%d g h i jklm o"
+    crt("OutputDebugStringW", "p")
+    crt("_close", 99)
+    crt("perror", b"q")
+    assert (
+        " ".join(caplog.messages) == "a1 b7 c?[2J d7 e7 f%d g h i jklm o p q: Bad file descriptor"
+    )
+    assert crt.machine.output.startswith(b"a1\nb7c\x1b[2Jd7e7f%d\nghijklmop")
 
 
-def test_writing_to_a_file_is_not_quietly_dropped(crt):
-    fault = crt.fault("fwrite", b"data", 1, 4, 0)
-    assert fault.kind == FaultKind.UNIMPLEMENTED_IMPORT and "writing to a file" in fault.cause
+def test_the_console_keeps_only_its_end_and_a_report_shows_it(crt):
+    crt("printf", b"%100000s\nno \x1b map", b"x")
+    assert len(crt.machine.output) == 64 << 10
+    assert crt.fault("abort").report.endswith("\n  no ? map")
+
+
+def test_wide_formats(crt):
+    to, values = crt.put(bytes(40)), crt.put_words(crt.put("\u4e16"), crt.put(b"a"))
+    assert crt("_vsnwprintf", to, 20, "%s%S", values) == 2
+    assert crt.read(to, 6) == "\u4e16a\0".encode("utf-16-le")
+    assert crt("__stdio_common_vswprintf", PLAIN, to, 20, "<%ls%s", 0, values) == 3
+    assert crt.read(to, 8) == "<\u4e16a\0".encode("utf-16-le")

@@ -32,7 +32,21 @@ def test_initializer_tables(crt):
         ("atexit _crt_atexit __cxa_atexit _initialize_onexit_table", [0x1234], 0),
         ("_register_onexit_function _configure_narrow_argv _callnewh", [0x1234], 0),
         ("_initialize_narrow_environment _encoded_null IsDebuggerPresent", [], 0),
-        ("?uncaught_exception@std@@YA_NXZ", [], 0),
+        ("_execute_onexit_table _register_thread_local_exe_atexit_callback", [0x1234], 0),
+        ("_cexit _c_exit _initialize_wide_environment _crt_debugger_hook", [], 0),
+        ("__set_app_type _set_app_type _set_new_mode _configure_wide_argv", [1], 0),
+        ("__setusermatherr __crtSetUnhandledExceptionFilter", [0x1234], 0),
+        ("?uncaught_exception@std@@YA_NXZ ?uncaught_exceptions@std@@YAHXZ", [], 0),
+        ("__uncaught_exception __uncaught_exceptions ___lc_codepage_func", [], 0),
+        ("_XcptFilter __CppXcptFilter _seh_filter_dll _seh_filter_exe", [0xC0000005, 0], 0),
+        ("UnhandledExceptionFilter __crtUnhandledException", [0], 0),
+        ("setvbuf setbuf _lock_file _unlock_file", [0, 0, 0, 0], 0),
+        ("HeapSetInformation", [0, 1, 0, 0], 1),
+        ("SetConsoleCtrlHandler", [0x1234, 1], 1),
+        ("SetHandleCount", [32], 32),
+        ("GetConsoleCP GetConsoleOutputCP", [], 437),
+        ("GetUserDefaultLCID", [], 0x409),
+        ("__crtGetShowWindowMode", [], 10),
         ("_lock _unlock _Mtx_init_in_situ _Mtx_lock _Mtx_unlock _Mtx_destroy_in_situ", [8], 0),
         ("_onexit __dllonexit _encode_pointer _decode_pointer", [0x1234], 0x1234),
         ("EncodePointer DecodePointer", [0x1234], 0x1234),
@@ -69,6 +83,13 @@ def test_small_pieces_of_state(crt):
     head = crt.put(b"\xff" * 9)
     crt("InitializeSListHead", head)
     assert crt.read(head, 9) == bytes(8) + b"\xff"
+    first, second = crt.put(bytes(4)), crt.put(bytes(4))
+    assert [crt("InterlockedPushEntrySList", head, each) for each in (first, second)] == [0, first]
+    assert [crt("InterlockedFlushSList", head) for _ in range(2)] == [second, 0]
+    assert [crt("signal", 2, each) for each in (5, 6)] == [0, 5]
+    assert [crt("_configthreadlocale", each) for each in (1, 0)] == [2, 1]
+    for name in ("___lc_handle_func", "___lc_locale_name_func"):
+        assert crt.read(crt(name), 24) == bytes(24)
 
 
 def test_interlocked_operations(crt):
@@ -107,9 +128,10 @@ def test_every_clock_stands_at_the_same_moment(crt):
     crt("Sleep", 100_000)
     for name, code in [("time", "i"), ("_time32", "i"), ("_time64", "q")]:
         assert crt(name, 0) == crt(name, out) == crt.unpack(code, out)[0] == moment.timestamp()
-    crt("GetSystemTimeAsFileTime", out)
-    since_1601 = timedelta(microseconds=crt.unpack("Q", out)[0] // 10)
-    assert datetime(1601, 1, 1, tzinfo=UTC) + since_1601 == moment
+    for name in ("GetSystemTimeAsFileTime", "GetSystemTimePreciseAsFileTime"):
+        crt(name, out := crt.put(bytes(8)))
+        since_1601 = timedelta(microseconds=crt.unpack("Q", out)[0] // 10)
+        assert datetime(1601, 1, 1, tzinfo=UTC) + since_1601 == moment
     assert crt("QueryPerformanceFrequency", out) == 1
     (frequency,) = crt.unpack("Q", out)
     assert crt("QueryPerformanceCounter", out) == 1
@@ -124,7 +146,7 @@ def test_looking_up_modules_and_functions(crt):
     kernel = crt("GetModuleHandleW", "kernel32.dll")
     found = crt("GetProcAddress", kernel, b"GetTickCount64")
     assert crt.machine.call(found, returns="u64") == 60_000
-    assert crt("GetProcAddress", kernel, b"CreateFileA") == 0
+    assert crt("GetProcAddress", kernel, b"CreateProcessA") == 0
     assert crt("GetProcAddress", crt.guest.base, 1) == crt.guest.export(1)
 
 
@@ -149,7 +171,11 @@ def test_cpp_helpers(crt):
     crt("?_Orphan_all@_Container_base0@std@@QAEXXZ", **method)
     assert crt.read(this, 12) == bytes(12)
     assert crt("??0exception@std@@QAE@ABQBD@Z", crt.put_words(text), **method) == this
-    assert crt.word(this + 4) == text
+    what = {"name": "?what@exception@std@@UBEPBDXZ", **method}
+    assert crt(**what) != text and crt.text(crt(**what)) == b"steep"
+    crt("__std_exception_destroy", this + 4)
+    assert crt("??0exception@std@@QAE@XZ", **method) == this
+    assert crt.text(crt(**what)) == b"Unknown exception"
     assert crt("??0exception@std@@QAE@ABQBDH@Z", crt.put_words(text + 1), 1, **method) == this
     crt("__std_exception_copy", this + 4, this)
     assert crt.text(crt.word(this)) == b"teep"
@@ -174,6 +200,8 @@ ABORT, THROW = FaultKind.ABORT, FaultKind.CPP_EXCEPTION
         ("_assert", [b"z > 0\n", b"a.c", 12], ABORT, "assertion z > 0? on line 12"),
         ("_wassert", ["z > 0", "a.c", 12], ABORT, "assertion z > 0 on line 12"),
         ("RaiseException", [0xC0000094, 0, 0, 0], ABORT, "0xc0000094"),
+        ("TerminateProcess", [-1, 0xC0000409], ABORT, "status 0xc0000409"),
+        ("ExitThread _endthreadex", [0], FaultKind.EXIT, "first thread"),
         ("exit _exit ExitProcess", [-3], FaultKind.EXIT, "status -3"),
         ("_CxxThrowException", [0, 0], THROW, "threw an exception"),
         ("RaiseException", [0xE06D7363, 1, 3, bytes(12)], THROW, "threw an exception"),
@@ -184,6 +212,10 @@ ABORT, THROW = FaultKind.ABORT, FaultKind.CPP_EXCEPTION
             THROW,
             "range",
         ),
+        ("?_Xinvalid_argument@std@@YAXPBD@Z", [b"v"], THROW, "std::invalid_argument (v)"),
+        ("?_Xoverflow_error@std@@YAXPBD@Z", [b"v"], THROW, "std::overflow_error (v)"),
+        ("?_Xruntime_error@std@@YAXPBD@Z", [b"v"], THROW, "std::runtime_error (v)"),
+        ("?_Xbad_function_call@std@@YAXXZ", [], THROW, "std::bad_function_call"),
         ("?_Xbad_alloc@std@@YAXXZ _ZSt17__throw_bad_allocv", [], THROW, "std::bad_alloc"),
     ],
 )
@@ -196,3 +228,4 @@ def test_ways_to_give_up(crt, names, arguments, kind, words):
 def test_a_mingw_throw_names_its_type(crt):
     fault = crt.fault("__cxa_throw", 0, crt.put_words(0, crt.put(b"St13runtime_error")), 0)
     assert fault.kind == THROW and "St13runtime_error" in fault.cause
+    assert "libstdc++-6.dll" in fault.cause and "[[library]]" in fault.cause

@@ -17,7 +17,7 @@ from tgen.emulator import GuestFault, Machine
 from tgen.emulator.debug.minidump import Minidump, contents
 from tgen.emulator.debug.report import last_instruction
 from tgen.emulator.debug.trace import Trace
-from tgen.emulator.runtime import console
+from tgen.emulator.host.console import log as console
 from tgen.errors import InputError, TgenError
 from tgen.files import atomic_write
 from tgen.generator import Generator, Profile

@@ -5,12 +5,12 @@ import struct
 from collections import deque
 from collections.abc import Callable
 
-from tgen.emulator import abi
+from tgen.emulator import abi, handlers
 from tgen.emulator.debug.report import describe
-from tgen.emulator.engines.protocol import Engine, Registers
+from tgen.emulator.engines.protocol import Engine, Registers, Stop
 from tgen.emulator.faults import FaultKind, GuestFault, diagnose, guest_fault
 from tgen.emulator.gate import RETURN, Gate
-from tgen.emulator.memory import BadAddressError
+from tgen.emulator.memory import THREAD_BLOCK, BadAddressError
 from tgen.emulator.shims import Shim, show
 from tgen.emulator.view import MachineView
 
@@ -19,14 +19,23 @@ _HOST_CALLS_KEPT = 16
 _DEEPEST_NESTING = 32
 _HEADROOM = 256
 """Above the arguments, so that passing too few shows as an imbalance, not a wild read."""
+_DECLINED = Shim(lambda _: None, ("tgen_declined",), "cdecl", (), "void")
+"""Where the guest returns to if none of its handlers takes a fault."""
 
 
 class Caller:
     """The part of a machine that moves: its engine, its stack pointer and its clock."""
 
-    def __init__(self, machine: MachineView, gate: Gate, engine: Engine) -> None:
+    def __init__(
+        self, machine: MachineView, gate: Gate, engine: Engine, warn: Callable[[str], None]
+    ) -> None:
         self._machine = machine
         self._gate = gate
+        self._warn = warn
+        self._declined = gate.add_shim(_DECLINED)
+        self._offered: GuestFault | None = None
+        """The last CPU fault that the guest's handlers were asked about, in this call."""
+        self._offered_at = Registers()
         self.engine = engine
         self.esp = machine.stack.end
         self.deadline = math.inf
@@ -37,18 +46,27 @@ class Caller:
         self.listeners: list[Callable[[str], None]] = []
 
     def call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
-        outer_esp = self.esp
+        outer_esp, outer_offered, self._offered = self.esp, self._offered, None
+        # An exception must not unwind past the host's frames, nor into an earlier call's.
+        outer_handlers = self._machine.read(THREAD_BLOCK, 4) if self.depth else None
         self.depth += 1
         try:
-            return self._call(address, frame, returns)
+            self.engine.write(THREAD_BLOCK, handlers.NO_HANDLERS)
+            result = self._call(address, frame, returns)
+            self._note_handled()
+            return result
         except GuestFault as fault:
+            if self._offered not in (None, fault) and handlers.is_being_offered(self._machine):
+                fault.cause += f" That was in its handler for another fault. {self._offered}"
             if fault.registers is None:
                 fault.registers, fault.host_calls = self.registers, tuple(self.host_calls)
                 fault.report = describe(self._machine, fault)
             raise
         finally:
-            self.esp = outer_esp
+            self.esp, self._offered = outer_esp, outer_offered
             self.depth -= 1
+            if outer_handlers:
+                self.engine.write(THREAD_BLOCK, outer_handlers)
 
     def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
         # MinGW's code takes its arguments to be 16-byte aligned.
@@ -72,14 +90,35 @@ class Caller:
 
     def _run(self, registers: Registers) -> Shim | None:
         """Run to the next shim, or to the call's end."""
-        stop = self.engine.run(registers, self.deadline)
-        slot = self._gate.slot_reached(stop)
-        shim = self._gate.shims.get(slot or 0)
-        if slot is None or (shim is None and slot != RETURN):
-            self.registers = stop.registers
-            raise diagnose(self._machine, stop, self._gate.trap_at(stop.address))
-        self.registers = stop.registers._replace(eip=slot)
-        return shim
+        while True:
+            stop = self.engine.run(registers, self.deadline)
+            slot = self._gate.slot_reached(stop)
+            if slot == self._declined and self._offered:
+                self.registers = self._offered_at
+                raise self._offered
+            if slot is not None and (slot == RETURN or slot in self._gate.shims):
+                self.registers = stop.registers._replace(eip=slot)
+                return self._gate.shims.get(slot)
+            registers = self._offer(stop)
+
+    def _offer(self, stop: Stop) -> Registers:
+        """Where the guest's own handlers are asked about a fault. With none, it is raised."""
+        self.registers = stop.registers
+        fault = diagnose(self._machine, stop, self._gate.trap_at(stop.address))
+        if (esp := handlers.offer(self._machine, stop, fault, self._declined)) is None:
+            raise fault
+        self._note_handled()
+        self._offered, self._offered_at = fault, stop.registers
+        start = self._machine.runtime.export("tgen_offer_exception")
+        return Registers(esp=esp, eip=self._gate.entry(self.engine, start))
+
+    def _note_handled(self) -> None:
+        """A stub or a missed step may have caused the fault, and the handler would hide that."""
+        if self._offered:
+            self._warn(
+                f"The guest's own handler took a fault ({self._offered.kind}) and went on. "
+                "Check that it has the same fault on Windows."
+            )
 
     def _result(self, address: int, returns: abi.ResultType) -> int | float:
         top = self._gate.take_float(self.engine)
@@ -106,7 +145,8 @@ class Caller:
             detail = f"the guest gave {shim.names[0]} a bad pointer. {error}"
             raise guest_fault(FaultKind.BAD_HOST_CALL, detail) from error
         finally:
-            self.host_calls.append(entry)
+            if shim.names != ("tgen_console",):  # often one character; a report has the lines
+                self.host_calls.append(entry)
             for listener in self.listeners:
                 listener(entry)
 

@@ -4,36 +4,31 @@ Every DLL that a guest can have is mapped before it runs, so `LoadLibrary` only 
 starts it. It works the same on every engine, and opens no file.
 """
 
-import logging
-import re
 import struct
+from collections.abc import Callable
 
 from tgen.emulator.dll_names import is_of_windows, stem
 from tgen.emulator.linker import Linker
 from tgen.emulator.loader import Module
-from tgen.emulator.memory import LAST_ERROR, LOWEST_ADDRESS, PROCESS_BLOCK
+from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK
 from tgen.emulator.pe import Import
-from tgen.emulator.printf import read_text
 from tgen.emulator.runtime import answers_to
 from tgen.emulator.shims import U32, Pointer, shim
 from tgen.emulator.startup import Startup
+from tgen.emulator.text import fail, read_text
 from tgen.emulator.view import MachineView
 from tgen.limits import SYMBOL_BYTES
 
 _INSUFFICIENT_BUFFER, _MODULE_NOT_FOUND, _PROCEDURE_NOT_FOUND = 122, 126, 127
 _AS_DATA_ONLY = 0x1 | 0x2 | 0x20 | 0x40
 _UNCHANGED_COUNT, _FROM_ADDRESS = 0x2, 0x4
-_MOST_WARNINGS = 32
-
-log = logging.getLogger(__name__)
 
 
 class Libraries:
-    def __init__(self, linker: Linker, startup: Startup) -> None:
-        self._linker, self._startup = linker, startup
+    def __init__(self, linker: Linker, startup: Startup, warn: Callable[[str], None]) -> None:
+        self._linker, self._startup, self._warn = linker, startup, warn
         self._uses: dict[int, int] = {}
         """For each DLL that LoadLibrary started, its loads less its frees."""
-        self.warnings: list[str] = []
 
     def save(self) -> dict[int, int]:
         return dict(self._uses)
@@ -75,7 +70,7 @@ class Libraries:
             f"The guest asked for the DLL {name[-80:]}, and was told that it does not exist. "
             "If it should, list it under [[library]]."
         )
-        return _fail(machine, _MODULE_NOT_FOUND)
+        return fail(machine, _MODULE_NOT_FOUND)
 
     def _count_use(self, module: Module) -> None:
         if self._uses.get(module.base) == 0:
@@ -90,7 +85,7 @@ class Libraries:
     def free_library(self, machine: MachineView, handle: Pointer) -> bool:
         if self._uses.get(handle):
             self._uses[handle] -= 1
-        return bool(self._name_of(handle) or _fail(machine, _MODULE_NOT_FOUND))
+        return bool(self._name_of(handle) or fail(machine, _MODULE_NOT_FOUND))
 
     @shim("GetProcAddress", convention="stdcall")
     def get_proc_address(self, machine: MachineView, handle: Pointer, name: Pointer) -> Pointer:
@@ -100,14 +95,14 @@ class Libraries:
             if symbol in module.image.exports or symbol in module.image.forwards:
                 return module.export(symbol)
         elif not (library := self._name_of(handle)):
-            return _fail(machine, _MODULE_NOT_FOUND)
+            return fail(machine, _MODULE_NOT_FOUND)
         elif address := self._linker.resolve(Import(library, symbol, 0))[1]:
             return address
         # A delay import that nothing supplies becomes a trap, as any other import does.
         for each in (each for owner in machine.modules for each in owner.image.delay_imports):
             if each.symbol == symbol and handle == self._delayed_handle(machine, each.dll):
                 return self._linker.bind(each)
-        return _fail(machine, _PROCEDURE_NOT_FOUND)
+        return fail(machine, _PROCEDURE_NOT_FOUND)
 
     @shim("GetModuleHandleA", convention="stdcall")
     def get_handle(self, machine: MachineView, name: Pointer) -> Pointer:
@@ -135,7 +130,7 @@ class Libraries:
             return module.base
         if answers_to(stem(library)):
             return machine.runtime.base
-        return _fail(machine, _MODULE_NOT_FOUND)
+        return fail(machine, _MODULE_NOT_FOUND)
 
     def _handle_ex(
         self, machine: MachineView, flags: int, name: int, to: int, *, wide: bool
@@ -145,7 +140,7 @@ class Libraries:
         machine.write(to, struct.pack("<I", module.base if module else 0))
         if module and not flags & _UNCHANGED_COUNT:
             self._count_use(module)
-        return bool(module or _fail(machine, _MODULE_NOT_FOUND))
+        return bool(module or fail(machine, _MODULE_NOT_FOUND))
 
     @shim("GetModuleFileNameA", convention="stdcall")
     def get_path(self, machine: MachineView, handle: Pointer, to: Pointer, room: U32) -> U32:
@@ -159,14 +154,14 @@ class Libraries:
         handle = handle or machine.read_u32(PROCESS_BLOCK + 8)
         name = self._name_of(handle) if handle else "guest.exe"
         if not name:
-            return _fail(machine, _MODULE_NOT_FOUND)
+            return fail(machine, _MODULE_NOT_FOUND)
         folder = r"C:\Windows\System32" if handle == machine.runtime.base else r"C:\game"
         path, end = f"{folder}\\{name}".encode(encoding, "replace"), "\0".encode(encoding)
         length = len(path) // len(end)
         if room:
             machine.write(to, path[: (room - 1) * len(end)] + end)
         if room <= length:
-            _fail(machine, _INSUFFICIENT_BUFFER)
+            fail(machine, _INSUFFICIENT_BUFFER)
         return min(length, room)
 
     def _delayed(self) -> set[str]:
@@ -184,17 +179,6 @@ class Libraries:
         names |= {each.base: each.name for each in others} | {runtime.base: "kernel32.dll"}
         return names.get(handle)
 
-    def _warn(self, text: str) -> None:
-        text = re.sub(r"[^ -~]", "?", text)  # a guest's text must not drive the terminal
-        if text not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
-            self.warnings.append(text)
-            log.warning(text)
-
 
 def _text(machine: MachineView, address: int, *, wide: bool = False) -> str:
     return read_text(machine, address, SYMBOL_BYTES, wide=wide)
-
-
-def _fail(machine: MachineView, error: int) -> int:
-    machine.write(LAST_ERROR, struct.pack("<I", error))
-    return 0

@@ -7,7 +7,7 @@ from tgen.emulator.dll_names import stem
 from tgen.emulator.gate import Gate
 from tgen.emulator.loader import Module
 from tgen.emulator.pe import Import
-from tgen.emulator.runtime import answers_to
+from tgen.emulator.runtime import supplies
 from tgen.emulator.shims import Shim
 
 Supplier = Literal["shim", "module", "runtime", "trap"]
@@ -84,6 +84,6 @@ class Linker:
         if isinstance(symbol := wanted.symbol, str):
             if symbol in self._runtime_shims:
                 return "shim", self._runtime_shims[symbol]
-            if answers_to(wanted.dll) and symbol in self.modules[0].image.exports:
+            if supplies(wanted.dll) and symbol in self.modules[0].image.exports:
                 return "runtime", self.modules[0].export(symbol)
         return "trap", None

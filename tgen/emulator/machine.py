@@ -28,10 +28,11 @@ from tgen.emulator.loader import Module
 from tgen.emulator.memory import DATA, PAGE, BadAddressError, Region, Rights
 from tgen.emulator.pe import Image, Import, read_image
 from tgen.emulator.protection import Protection
-from tgen.emulator.runtime import RUNTIME_SHIMS
+from tgen.emulator.runtime import Host
 from tgen.emulator.shims import Shim, shims_in
-from tgen.emulator.startup import NO_HANDLERS, Startup
+from tgen.emulator.startup import Startup
 from tgen.emulator.system_pages import map_system_pages
+from tgen.emulator.warning_list import WarningList
 from tgen.errors import InputError, LimitError
 from tgen.files import bundled
 
@@ -86,7 +87,8 @@ class Machine:
         self._unicorn = cast(UnicornEngine, self._engines["unicorn"])
         self._gate = Gate(self._space)
         self._linker = Linker(self._gate)
-        self._caller = Caller(self, self._gate, self._unicorn)
+        self._warnings = WarningList()
+        self._caller = Caller(self, self._gate, self._unicorn, self._warnings.add)
         self._states: list[HostState] = []
         self._journal: Journal | None = None
         self._closed = False
@@ -95,9 +97,10 @@ class Machine:
         self._space.map(self.stack)
         map_system_pages(self._space, self.stack)
         self._startup = Startup(self, self._linker, self._call_as_loader)
-        self._libraries = Libraries(self._linker, self._startup)
-        self._states += (self._startup, self._libraries)
-        for source in (*RUNTIME_SHIMS, self._libraries, Protection(self._protect)):
+        self._libraries = Libraries(self._linker, self._startup, self._warnings.add)
+        self._host = Host(self._warnings.add)
+        self._states += (self._startup, self._libraries, self._host.files, self._host.console)
+        for source in (*self._host.shims(), self._libraries, Protection(self._protect)):
             for each in shims_in(source):
                 self._linker.provide(each, of_runtime=True)
         self.runtime = self.load(_runtime_image())
@@ -193,7 +196,6 @@ class Machine:
                 self._call_as_loader(program.entry, memory.PROCESS_BLOCK)
         except _ArrivedError:
             self._move_stack(self.registers.esp)
-            self.write(memory.THREAD_BLOCK, NO_HANDLERS)  # they could resume the program
         except GuestFault as fault:
             if fault.kind == FaultKind.EXIT:
                 raise _not_reached(program, address) from fault
@@ -217,7 +219,21 @@ class Machine:
     @property
     def warnings(self) -> list[str]:
         """Where the guest may have gone on otherwise than on Windows."""
-        return list(self._libraries.warnings)
+        return list(self._warnings.texts)
+
+    @property
+    def output(self) -> bytes:
+        """The end of what the guest has written to its standard output and error."""
+        return self._host.console.output
+
+    def add_file(self, name: str, content: bytes | Callable[[], bytes]) -> None:
+        """Let the guest open a file, by a path from its current folder. A function is read late."""
+        read = content if callable(content) else functools.partial(bytes, content)
+        self._do(lambda: self._host.files.add(name, read))
+
+    def run_threads_at_once(self) -> None:
+        """From now on, a new thread's function runs to its end inside the call that starts it."""
+        self.write_u32(self.runtime.export("tgen_runs_threads"), 1)
 
     def supplier(self, wanted: Import) -> Supplier:
         """What this import would be bound to."""
@@ -371,6 +387,8 @@ class Machine:
             if self._caller.depth:
                 raise
             return cast(float, self._return_to_unicorn())
+        finally:
+            self._host.console.flush()
 
     @property
     def x87_control(self) -> int:

@@ -7,7 +7,6 @@ from tgen.emulator.faults import unsupplied
 from tgen.emulator.memory import (
     CODE,
     DATA,
-    LAST_ERROR,
     PAGE,
     TRAPS_START,
     BadAddressError,
@@ -17,6 +16,7 @@ from tgen.emulator.memory import (
     round_up,
 )
 from tgen.emulator.shims import U32, Pointer, shim
+from tgen.emulator.text import fail
 from tgen.emulator.view import MachineView
 
 _PROTECTIONS = {Rights.READ: 0x02, DATA: 0x04, CODE: 0x20, DATA | CODE: 0x40}
@@ -37,9 +37,9 @@ class Protection:
     @shim("VirtualQuery", convention="stdcall")
     def query(self, machine: MachineView, address: Pointer, to: Pointer, room: U32) -> U32:
         if room < _INFORMATION.size:
-            return _fail(machine, _BAD_LENGTH)
+            return fail(machine, _BAD_LENGTH)
         if address >= _USER_END:
-            return _fail(machine, _INVALID_PARAMETER)
+            return fail(machine, _INVALID_PARAMETER)
         machine.write(to, _INFORMATION.pack(*_describe(machine, address - address % PAGE)))
         return _INFORMATION.size
 
@@ -50,16 +50,16 @@ class Protection:
         if protection == _NO_ACCESS or protection & _GUARD:
             raise unsupplied("asked VirtualProtect for guard pages or unreadable ones")
         if (rights := _RIGHTS.get(protection & ~_CACHE_HINTS)) is None or not size:
-            return _fail(machine, _INVALID_PARAMETER)
+            return fail(machine, _INVALID_PARAMETER)
         if not old:
-            return _fail(machine, _BAD_POINTER)
+            return fail(machine, _BAD_POINTER)
         start, end = address - address % PAGE, round_up(address + size)
         try:
             regions = [region for region, _, _ in pieces(machine.regions, start, end - start)]
         except BadAddressError:
             regions = []
         if not regions or end > TRAPS_START:
-            return _fail(machine, _INVALID_ADDRESS)
+            return fail(machine, _INVALID_ADDRESS)
         # First, since it may lie on a page that is about to be read-only.
         machine.write(old, struct.pack("<I", _PROTECTIONS[regions[0].rights]))
         if any(region.rights != rights for region in regions):
@@ -89,8 +89,3 @@ def _describe(machine: MachineView, page: int) -> tuple[int, ...]:
         if each.start == end < limit and each.rights == region.rights:
             end = each.end
     return page, base, first, end - page, _COMMITTED, _PROTECTIONS[region.rights], kind
-
-
-def _fail(machine: MachineView, error: int) -> bool:
-    machine.write(LAST_ERROR, struct.pack("<I", error))
-    return False

@@ -1,19 +1,13 @@
 """Running modules' start-up code, in the order and the manner of the Windows loader."""
 
-import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from itertools import count
 
 from tgen import limits
 from tgen.emulator.faults import FaultKind, guest_fault
 from tgen.emulator.linker import Linker
 from tgen.emulator.loader import Module
-from tgen.emulator.memory import THREAD_BLOCK
 from tgen.emulator.view import MachineView
-
-NO_HANDLERS = struct.pack("<i", -1)
-"""An empty chain of exception handlers, at the start of the thread block."""
 
 _PROCESS_ATTACH = 1
 
@@ -39,8 +33,7 @@ class Startup:
             # Start-up code may load a DLL that is further down this list.
             if module.base not in self.started and (module.image.is_dll or with_process):
                 self.started |= {module.base}
-                with self._without_handlers():
-                    self._attach(module, with_process)
+                self._attach(module, with_process)
 
     def _in_order(self, modules: Iterable[Module]) -> list[Module]:
         order, seen = [], set(self.started)
@@ -79,11 +72,3 @@ class Startup:
                 detail = f"{module.name} has more than {limits.TLS_CALLBACKS:,} TLS callbacks."
                 raise guest_fault(FaultKind.HOST_LIMIT, f"{detail} It is damaged or packed.")
             yield callback
-
-    @contextmanager
-    def _without_handlers(self) -> Iterator[None]:
-        """An exception must not unwind into the caller of LoadLibrary, past the host's frames."""
-        chain = self._machine.read(THREAD_BLOCK, 4)
-        self._machine.write(THREAD_BLOCK, NO_HANDLERS)
-        yield
-        self._machine.write(THREAD_BLOCK, chain)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tgen import limits
 from tgen.emulator import Image, Machine
+from tgen.generator.data_files import guest_names
 from tgen.generator.expressions import Expression
 from tgen.generator.locations import Binaries
 from tgen.generator.outline import locations
@@ -29,6 +30,11 @@ def load_binaries(
         machine.keep(each)
     machine.provide(*shims.all)
     machine.x87_control = spec.cpu.x87_control
+    if spec.threads == "at-once":
+        machine.run_threads_at_once()
+    for file, names in zip(profile.data, guest_names(spec), strict=True):
+        for name in names:
+            machine.add_file(name, file.read)
     binaries = Binaries(machine.load_all(*images), [place for _, place in locations(spec)])
     if shims.streams and spec.shims.msvc_streams:
         shims.streams.assign_string = binaries.locate(spec.shims.msvc_streams.assign_string)

@@ -15,6 +15,7 @@ from tgen.emulator.pe import Image, read_image
 from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
 from tgen.generator.checking import check_locations, check_meaning, idle_stubs, widened_seeds
+from tgen.generator.data_files import folders_that_matter
 from tgen.generator.expressions import Number, suggest
 from tgen.generator.layouts.checks import check_layout
 from tgen.generator.options import Option, OptionValue, choose
@@ -198,7 +199,7 @@ def load_profile(
     warnings = (*_unknown_data(spec, data), *idle_stubs(spec, images), *widened_seeds(spec))
     for warning in warnings:
         log.warning(warning)
-    fingerprint = _fingerprint(spec, binary, libraries, data)
+    fingerprint = _fingerprint(spec, binary, libraries, data, images)
     return Profile(
         source=str(name_or_path if is_builtin else file.absolute()),
         fingerprint=fingerprint,
@@ -314,7 +315,11 @@ def _unknown_data(spec: Spec, files: Sequence[SourceFile]) -> tuple[str, ...]:
 
 
 def _fingerprint(
-    spec: Spec, binary: SourceFile, libraries: Sequence[SourceFile], data: Sequence[SourceFile]
+    spec: Spec,
+    binary: SourceFile,
+    libraries: Sequence[SourceFile],
+    data: Sequence[SourceFile],
+    images: Sequence[Image],
 ) -> str:
     # Defaults are left out, so that a key added in a later version keeps stores valid.
     meaning = spec.model_dump(
@@ -326,6 +331,8 @@ def _fingerprint(
     meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
     if libraries:
         meaning["library"] = [(file.path.name.lower(), file.sha256) for file in libraries]
+    if names := folders_that_matter(spec, images):
+        meaning["data"] = names
     files = [(file.path.name.lower(), file.sha256) for file in data]
     builds = spec.binary.same_terrain
     build = builds[0] if binary.sha256 in builds else binary.sha256

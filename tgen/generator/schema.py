@@ -297,6 +297,7 @@ class Spec(Table):
     options: dict[SavedName, Option] = Field({}, max_length=limits.OPTIONS)
     memory: Memory = Memory()
     cpu: Cpu = Cpu()
+    threads: Literal["none", "at-once"] = "none"
     shims: ShimSets = ShimSets()
     stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)
     replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = Field({})

@@ -9,7 +9,7 @@ IMPORT void abort();
 IMPORT void exit(int status);
 IMPORT int printf(const char *format, ...);
 IMPORT int strcmp(const char *a, const char *b);
-IMPORT void *fopen(const char *name, const char *mode);
+IMPORT int system(const char *command);
 IMPORT void *__stdcall GetModuleHandleA(const char *name);
 
 namespace std {
@@ -54,7 +54,7 @@ EXPORT void go_wrong(int mishap, int *heights) {
     case STACK_OVERFLOW: recurse(); break;
     case HEAP_EXHAUSTED: while (!zero) sink = (int)malloc(100000); break;
     case INVALID_FREE: free(heights), free(heights); break;
-    case UNIMPLEMENTED_IMPORT: fopen("world.cfg", "r"); break;
+    case UNIMPLEMENTED_IMPORT: system("pause"); break;
     case BAD_HOST_CALL: printf("%s", 16); break;
     case SYSTEM_CALL: __asm__ volatile("int $0x2e"); break;
     case CPP_EXCEPTION: throw world::TooSteep{{nullptr, "slope of 91 degrees"}};

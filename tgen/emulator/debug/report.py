@@ -7,10 +7,12 @@ from tgen.emulator.debug.symbols import call_stack, is_code, known_names, locate
 from tgen.emulator.engines.protocol import Registers
 from tgen.emulator.faults import GuestFault
 from tgen.emulator.memory import find_region
+from tgen.emulator.text import printable
 from tgen.emulator.view import MachineView
 
 _BEFORE, _AFTER = 6, 4
 _MOST_FRAMES = 24
+_MOST_LINES, _LONGEST_LINE = 8, 200
 
 
 def describe(machine: MachineView, fault: GuestFault) -> str:
@@ -22,6 +24,8 @@ def describe(machine: MachineView, fault: GuestFault) -> str:
         "Call stack (best effort, innermost first)": _frames(machine, registers),
         "Last host calls (oldest first)": [f"  {call}" for call in fault.host_calls],
     }
+    if printed := machine.output.decode("latin-1").splitlines()[-_MOST_LINES:]:
+        sections["Last output"] = [f"  {printable(line[:_LONGEST_LINE])}" for line in printed]
     parts = ("\n".join([f"{title}:", *(lines or ["  none"])]) for title, lines in sections.items())
     return "\n\n".join([fault.cause, *parts])
 

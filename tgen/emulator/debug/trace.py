@@ -11,8 +11,8 @@ from tgen.emulator.debug.symbols import is_code
 from tgen.emulator.engines.protocol import Registers
 from tgen.emulator.loader import Module
 from tgen.emulator.memory import BadAddressError
-from tgen.emulator.printf import read_text
 from tgen.emulator.shims import show
+from tgen.emulator.text import read_text
 from tgen.emulator.view import MachineView
 
 _CALL_THROUGH, _JUMP_THROUGH, _CALL = b"\xff\x15", b"\xff\x25", 0xE8

@@ -6,6 +6,7 @@ import struct
 from typing import Any
 
 from tgen.emulator.faults import unsupplied
+from tgen.emulator.text import read_units
 from tgen.emulator.view import MachineView
 
 _CONVERSION = re.compile(
@@ -14,21 +15,29 @@ _CONVERSION = re.compile(
     re.DOTALL,
 )
 _INTEGER_BITS = {"hh": 8, "h": 16, "ll": 64, "I64": 64, "j": 64}
-_LONGEST_TEXT = 1 << 20
+LONGEST_TEXT = 1 << 20
 
 
-def format_text(machine: MachineView, template: bytes, values: int, exponent_digits: int) -> bytes:
-    """Fill `template` from the `va_list` at the address `values`."""
-    formatter = _Formatter(machine, values, exponent_digits)
-    return _CONVERSION.sub(formatter.convert, template.decode("latin-1")).encode("latin-1")
+def format_text(
+    machine: MachineView, template: str, values: int, exponent_digits: int, s_is_wide: bool = False
+) -> str:
+    """Fill `template` from the `va_list` at the address `values`.
+
+    Each character of the result is one byte or one UTF-16 unit of the guest's.
+    """
+    formatter = _Formatter(machine, values, exponent_digits, s_is_wide)
+    return _CONVERSION.sub(formatter.convert, template)
 
 
 class _Formatter:
-    def __init__(self, machine: MachineView, values: int, exponent_digits: int) -> None:
+    def __init__(
+        self, machine: MachineView, values: int, exponent_digits: int, s_is_wide: bool
+    ) -> None:
         self._machine = machine
         self._next = values
         self._exponent_digits = exponent_digits
-        self._room = _LONGEST_TEXT
+        self._s_is_wide = s_is_wide
+        self._room = LONGEST_TEXT
 
     def _take(self, code: str) -> Any:
         size = struct.calcsize(code)
@@ -41,13 +50,13 @@ class _Formatter:
 
     def _check_room(self, length: int) -> None:
         if length > self._room:
-            raise unsupplied(f"asked printf for a text of more than {_LONGEST_TEXT:,} characters")
+            raise unsupplied(f"asked printf for a text of more than {LONGEST_TEXT:,} characters")
 
     def convert(self, match: re.Match[str]) -> str:
         flags, letter, size = match["flags"], match["letter"], match["size"]
         width = self._count(match["width"])
         precision = -1 if match["precision"] is None else self._count(match["precision"])
-        self._check_room(max(abs(width), 0 if letter == "s" else precision))
+        self._check_room(max(abs(width), 0 if letter in ("s", "S") else precision))
         prefix, pads_with_zeros = "", "0" in flags
         match letter:
             case "d" | "i" | "o" | "u" | "x" | "X":
@@ -57,9 +66,9 @@ class _Formatter:
                 prefix, body = self._float(flags, 6 if precision < 0 else precision, letter)
                 pads_with_zeros &= body[0].isdigit()
             case "s" | "S":
-                body = self._string(precision, wide=letter == "S" or size in ("l", "w"))
-            case "c":
-                body = chr(self._take("<B3x"))
+                body = self._string(precision, wide=self._is_wide(letter, size))
+            case "c" | "C":
+                body = chr(self._take("<H2x" if self._is_wide(letter, size) else "<B3x"))
             case "p":
                 body = f"{self._take('<I'):08X}"
             case "%":
@@ -75,6 +84,10 @@ class _Formatter:
         self._check_room(len(text))
         self._room -= len(text)
         return text
+
+    def _is_wide(self, letter: str, size: str | None) -> bool:
+        """Unless the size says, a capital letter means the other width than the function's."""
+        return size != "h" and (size in ("l", "w") or letter.isupper() != self._s_is_wide)
 
     def _integer(self, flags: str, precision: int, bits: int, letter: str) -> tuple[str, str]:
         value, prefix = self._take("<Q" if bits == 64 else "<I") % (1 << bits), ""
@@ -98,18 +111,7 @@ class _Formatter:
     def _string(self, precision: int, *, wide: bool) -> str:
         address = self._take("<I")
         limit = self._room + 1 if precision < 0 else min(precision, self._room + 1)
-        return read_text(self._machine, address, limit, wide=wide) if address else "(null)"[:limit]
-
-
-def read_text(machine: MachineView, address: int, limit: int, *, wide: bool = False) -> str:
-    """Up to `limit` characters, which need no NUL after them; any beyond Latin-1 become "?"."""
-    step, text = 2 if wide else 1, []
-    for at in range(address, address + limit * step, step):
-        code = int.from_bytes(machine.read(at, step), "little")
-        if not code:
-            break
-        text.append(chr(code) if code < 256 else "?")
-    return "".join(text)
+        return read_units(self._machine, address, limit, wide=wide) if address else "(null)"[:limit]
 
 
 def _sign(flags: str, negative: bool) -> str:

@@ -1,0 +1,1 @@
+"""The host's half of the C runtime. The rest is guest code, in binaries/runtime/."""
