@@ -157,7 +157,7 @@ class Profile:
 
 
 def builtin_profiles() -> list[str]:
-    return ["demo", "cubeworld", "libtcod"]
+    return ["demo", "cubeworld", "cubeworld-full", "libtcod"]
 
 
 def matching_specs(binary: bytes) -> list[Spec]:

@@ -92,8 +92,9 @@ def _fields(entity: Any) -> dict[str, Any]:
     values = {field.name: getattr(entity, field.name) for field in dataclasses.fields(entity)}
     if isinstance(entity, Item) and entity.type_name is None:
         del values["type_name"]
-    details = values.pop("details")
-    return _printable(values | details)
+    if not entity.details:
+        del values["details"]
+    return _printable(values)
 
 
 def _printable(fields: dict[str, Any]) -> dict[str, Any]:

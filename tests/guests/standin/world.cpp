@@ -2,7 +2,7 @@
 #include "game.h"
 
 enum { ROW = 100, DONE = 101 };
-enum { SEED = 0x800164, CREATURE_NAMES = 0x800104, OBJECT_NAMES = 0x80010C };
+enum { SEED = 0x800164, CREATURE_NAMES = 0x800104, OBJECT_NAMES = 0x80010C, ITEM_NAMES = 0x800134 };
 
 static void *models, *save, *colours;
 static u8 lock[24];
@@ -118,6 +118,17 @@ static void load_names(void *map, void *database, const char *kind) {
     at<u32>(map, 4) = 3;
 }
 
+// One node, whose key is a type and a sub-type.
+static void name_items(void *map) {
+    void *head = at<void *>(map, 0) = zeroed(48), *node = at<void *>(head, 4) = zeroed(48);
+    at<bool>(head, 13) = true;
+    at<void *>(node, 0) = at<void *>(node, 8) = head;
+    at<u32>(node, 16) = 11, at<u32>(node, 20) = 12;
+    memcpy(&at<u8>(node, 24), u"Lamp", 8);
+    at<u32>(node, 40) = 4, at<u32>(node, 44) = 7;
+    at<u32>(map, 4) = 1;
+}
+
 void build_world() {
     void *manager = zeroed(0x800200);
     require(initialized == 123);
@@ -139,6 +150,7 @@ void build_world() {
     void *names = open_database("C:\\Games\\Cube World\\DATA4.DB");
     load_names(&at<u8>(manager, CREATURE_NAMES), names, "creature");
     load_names(&at<u8>(manager, OBJECT_NAMES), names, "object");
+    name_items(&at<u8>(manager, ITEM_NAMES));
     require(sqlite3_close(names) == 0);
 
     // A save database and a half-read statement both live on into the snapshot.
@@ -153,9 +165,21 @@ void build_world() {
 
 // ---- Zones
 
+static void *new_region(int x, int y) {
+    u8 *region = (u8 *)zeroed(88104);
+    for (int n = 0; n < 64; n++) {
+        u8 *place = region + 81944 + 96 * n;
+        at<i64>(place, 0) = (i64)(64 * x + n % 8 * 8) << 24;
+        at<i64>(place, 8) = (i64)(64 * y + n / 8 * 8) << 24;
+        for (int offset = 16; offset < 96; offset += 4) at<u32>(place, offset) = 1000 * n + offset;
+        at<u8>(place, 65) = 2;
+    }
+    return region;
+}
+
 static void *&zone_slot(void *manager, int x, int y) {
     void *&region = at<void *>(manager, 188 + 4 * (1024 * (x / 64) + y / 64));
-    if (!region) region = zeroed(65560 + 4 * 64 * 64);
+    if (!region) region = new_region(x / 64, y / 64);
     return at<void *>(region, 65560 + 4 * (64 * (x % 64) + y % 64));
 }
 
@@ -170,6 +194,15 @@ static void place(void *record, u32 offset, int x, int y, int z) {
     at<i64>(record, offset + 16) = z * 65536ll;
 }
 
+// An item record with two upgrades.
+static void equip(void *record, u32 offset, int modifier) {
+    u8 *item = &at<u8>(record, offset);
+    at<u8>(item, 0) = 11, at<u8>(item, 1) = 12, at<u32>(item, 4) = modifier, at<u32>(item, 8) = 8;
+    at<u8>(item, 12) = 4, at<u8>(item, 13) = 14, at<u8>(item, 14) = 1, at<short>(item, 16) = -3;
+    at<u32>(item, 20) = 0x050302FF, at<int>(item, 24) = 60, at<int>(item, 32) = 61;
+    at<int>(item, 40) = 62, at<u32>(item, 276) = 2;
+}
+
 static void add_entities(void *zone, int x, int y, int visits) {
     u8 *objects = (u8 *)new_vector(zone, 12, 2 * 392);
     for (int i = 0; i < 2; i++) {
@@ -177,6 +210,8 @@ static void add_entities(void *zone, int x, int y, int visits) {
         at<u32>(object, 0) = 3 + i, at<u32>(object, 32) = 1 + i, at<bool>(object, 48) = i;
         for (int axis = 0; axis < 3; axis++) at<float>(object, 36 + 4 * axis) = axis + 0.5f;
         place(object, 8, x, y, -i);
+        at<u32>(object, 52) = 520, at<u32>(object, 56) = 560, at<i64>(object, 64) = -1;
+        equip(object, 88, 880);
     }
     void **spawns = (void **)new_vector(zone, 24, 2 * 4);
     for (int i = 0; i < 2; i++) {
@@ -185,10 +220,14 @@ static void add_entities(void *zone, int x, int y, int visits) {
         at<u8>(spawn, 49) = 7, at<u32>(spawn, 52) = visits, at<float>(spawn, 84) = 90;
         memcpy(&at<u8>(spawn, 4300), i ? "Sixteen letters!" : "Ada\0left over  ", 16);
         place(spawn, 16, x, y, 9);
+        at<i64>(spawn, 72) = 1ll << 60, at<u8>(spawn, 80) = 80, at<u8>(spawn, 88) = 88;
+        at<u8>(spawn, 116) = 0xAB, at<u8>(spawn, 287) = 0xCD;
+        equip(spawn, 288 + 12 * 280, 13);
+        for (int n = 0; n < 5; n++) at<float>(spawn, 3928 + 4 * n) = n + 0.5f;
     }
     void *item = new_vector(zone, 48, 328);
-    at<u8>(item, 0) = 11, at<u8>(item, 1) = 12, at<u8>(item, 12) = 4, at<u8>(item, 13) = 14;
-    at<short>(item, 16) = -3, at<float>(item, 304) = 45, at<float>(item, 308) = 0.25f;
+    equip(item, 0, 44);
+    at<float>(item, 304) = 45, at<float>(item, 308) = 0.25f, at<u32>(item, 316) = 316;
     place(item, 280, x, y, 10);
 }
 
@@ -210,6 +249,8 @@ extern "C" void __thiscall generate_zone(void *manager, int x, int y) {
     for (int j = 0; j < 256; j++) {
         u32 *blocks = (u32 *)malloc(256 * 2 * 4);
         for (int i = 0; i < 256; i++, column += 32, blocks += 2) {
+            at<float>(column, 4) = i / 256.f, at<float>(column, 8) = j / 256.f;
+            at<float>(column, 12) = i == 3 && j == 5;
             at<int>(column, 16) = level - 200 + i / 8 + j / 16;
             at<u32 *>(column, 24) = blocks, at<int>(column, 28) = 1 + (i + j) % 2;
             blocks[0] = soil, blocks[1] = top;
