@@ -23,6 +23,7 @@ from tgen.terrain.entities import (
 )
 from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, Layer, find_layer, is_plain_name
 from tgen.terrain.palette import Palette, Role
+from tgen.terrain.walls import without_walls
 
 # A .tgc file names a type by its place here, so new ones go at the end.
 VALUE_TYPES = tuple(np.dtype(name) for name in ("u1", "<i2", "<u2", "<i4", "<f4", "<f8"))
@@ -81,7 +82,11 @@ class Chunk:
     @cached_property
     def ground(self) -> NDArray[np.int32]:
         """[y, x]: z just above the highest block of ground, so without plants and buildings."""
-        return self.height_of(self.roles == np.uint8(Role.GROUND))
+        roles = self.roles
+        ground = self.height_of(roles == np.uint8(Role.GROUND))
+        if not (built := roles == np.uint8(Role.BUILDING)).any():
+            return ground
+        return without_walls(ground, roofed=self.height_of(built) > ground)
 
     def layer(self, name: str) -> NDArray[Any]:
         """[y, x]: each column's number in "height", "ground" or one of `layers`."""
