@@ -63,6 +63,13 @@ class Snapshot:
     _esp: int
     _host: tuple[tuple[HostState, Any], ...]
 
+    def view(self, address: int, size: int) -> memoryview | None:
+        """Its own bytes, not copied and not to be changed. None unless they lie in one region."""
+        for saved in self._memory:
+            if 0 <= (offset := address - saved.region.start) <= saved.region.size - size:
+                return saved.view[offset : offset + size].toreadonly()
+        return None
+
 
 class _NeedsUnicornError(Exception):
     """Only Unicorn's memory can change its rights, so the call must be repeated there."""

@@ -67,7 +67,7 @@ class Generator:
         self._layout.expect(x, y)
         with self._guarded(f"chunk ({x}, {y})", self.timeout):
             self._runner.run("generate", spec.generate)
-            return self._layout.read(x, y)
+            return self._layout.read(x, y, self._snapshot)
 
     def preview(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.emulator import Machine, Module
+from tgen.emulator import Machine, Module, Snapshot
 from tgen.emulator.memory import pieces
 from tgen.generator.layouts.shapes import Axis, span_of
 
@@ -15,6 +15,18 @@ SCRATCH_BYTES = limits.MIB
 """As in binaries/layouts/gather.c."""
 _RECORD_BYTES = 64
 """Gaps up to this, or to a quarter of what they lie between, are read along with it."""
+
+
+def cut_array(
+    snapshot: Snapshot, address: int, dtype: np.dtype[Any], axes: list[Axis]
+) -> NDArray[Any] | None:
+    """As `read_array`, but straight out of a snapshot, so with no engine in between."""
+    before = -sum(min(axis.reach, 0) for axis in axes)
+    if (data := snapshot.view(address - before, span_of(axes, dtype.itemsize))) is None:
+        return None
+    _, lengths, strides = zip(*axes[::-1], strict=True)
+    array: NDArray[Any] = np.ndarray(lengths, dtype, data, before, strides)
+    return array.copy("K")
 
 
 def read_array(

@@ -6,15 +6,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tgen.emulator import FaultKind, GuestFault, Module
+from tgen.emulator import FaultKind, GuestFault, Module, Snapshot
 from tgen.files import bundled
 from tgen.generator.expressions import Expression
 from tgen.generator.layouts import callbacks
-from tgen.generator.layouts.arrays import read_array
+from tgen.generator.layouts.arrays import cut_array, read_array
 from tgen.generator.layouts.grid import grid_chunk
 from tgen.generator.layouts.records import read_entities
 from tgen.generator.layouts.schema import Array, GridLayout, VoxelLayout, ZoneLayout
-from tgen.generator.layouts.shapes import axes_of
+from tgen.generator.layouts.shapes import Axis, axes_of
 from tgen.generator.layouts.strings import read_map, read_name_map
 from tgen.generator.layouts.zone import read_zone
 from tgen.generator.schema import Spec
@@ -35,6 +35,8 @@ class LayoutReader:
         """Where the last chunk was found; None after a fault before that."""
         self._layout, self._runner, self._machine = spec.layout, runner, runner.machine
         self._is_finite = not spec.generate
+        expressions = (each for _, each in spec.layout.chunk_expressions())
+        self._is_as_booted = self._is_finite and not any(map(_has_effects, expressions))
         self._categories = {name: layer.palette for name, layer in spec.layout.layers.items()}
         self._helper: Module | None = None
         self._box: callbacks.Box | None = None
@@ -69,7 +71,8 @@ class LayoutReader:
         if self._box and not self._is_finite:
             self._box.move_to(x, y)
 
-    def read(self, x: int, y: int) -> Chunk:
+    def read(self, x: int, y: int, booted: Snapshot) -> Chunk:
+        self._booted = booted
         layers = {name: self._layer(name) for name in self._layout.layers}
         with following("layout"):
             chunk = self._terrain(x, y, layers)
@@ -106,8 +109,8 @@ class LayoutReader:
             self.address = self._pointer(array.key, array.at)
             return self._array(array, self.address)
         assert self._box
-        self.address, dtype = self._box.address_of(x, y), NUMBER_TYPES[layout.type]
-        return read_array(self._machine, self._helper, self.address, dtype, self._box.axes)
+        self.address = self._box.address_of(x, y)
+        return self._elements(self.address, layout.type, self._box.axes)
 
     def _layer(self, name: str) -> Layer:
         array, table = self._layout.layer_array(name), self._layout.layers[name]
@@ -137,4 +140,14 @@ class LayoutReader:
 
     def _array(self, array: Array, address: int) -> NDArray[Any]:
         axes = axes_of(array, lambda stride: (self._runner.word(stride) ^ 1 << 31) - (1 << 31))
-        return read_array(self._machine, self._helper, address, NUMBER_TYPES[array.type], axes)
+        return self._elements(address, array.type, axes)
+
+    def _elements(self, address: int, type_name: str, axes: list[Axis]) -> NDArray[Any]:
+        dtype = NUMBER_TYPES[type_name]
+        cut = cut_array(self._booted, address, dtype, axes) if self._is_as_booted else None
+        return read_array(self._machine, self._helper, address, dtype, axes) if cut is None else cut
+
+
+def _has_effects(expression: Expression) -> bool:
+    changes_memory = expression.kind in ("call", "alloc", "text", "struct")
+    return changes_memory or any(map(_has_effects, expression.operands))
