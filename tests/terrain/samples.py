@@ -8,7 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import need_program, unavailable
-from tgen.terrain import Chunk, Item, Spawn, StaticObject
+from tgen.terrain import (
+    Chunk,
+    Entity,
+    Item,
+    Kind,
+    Layer,
+    Palette,
+    Role,
+    Spawn,
+    StaticObject,
+    VoxelChunk,
+)
 from tgen.terrain.export import Feed
 
 WORLD = (0, 0, 65535, 65535)
@@ -154,3 +165,27 @@ def read_with_node(path):
         unavailable("the readers from npm (run npm ci in tests/terrain/readers)")
     output = subprocess.run([node, READERS / "read.cjs", path], capture_output=True, check=True)
     return json.loads(output.stdout)
+
+
+def boxed():
+    """Voxels with something in every field. tests/data/chunk-v2.tgc holds them."""
+    kinds = (
+        Kind(0, "air", role=Role.AIR),
+        Kind(1, "stone", (119, 119, 119)),
+        Kind(9, "water", (51, 102, 204), Role.WATER),
+        Kind(300, "leaves", (0, 100, 0), Role.PLANT, foliage=True),
+    )
+    tree = {"serial": 2**64 - 1, "age": math.nan, "rings": (1, 2.5)}
+    return VoxelChunk(
+        x=-3,
+        y=7,
+        voxels=np.array([[[1, 1], [-5, 1]], [[9, 0], [0, 0]], [[0, 300], [0, 0]]], np.int16),
+        floor=-1,
+        sea_level=0,
+        palette=Palette(kinds),
+        layers={
+            "rain": Layer(np.array([[0, 0.5], [np.nan, 9]], np.float32), range=(0, 9)),
+            "biome": Layer(np.array([[4]], np.uint8), Palette((Kind(4, "forêt", (1, 2, 3)),))),
+        },
+        entities=(Entity(group="trees", position=(-5 << 16, 14 << 16, 0), fields=tree),),
+    )

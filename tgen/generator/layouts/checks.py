@@ -50,8 +50,8 @@ def _is_constant(expression: Expression) -> bool:
 
 def _check_chunks_differ(spec: Spec) -> None:
     x0, y0, x1, y1 = spec.world.bounds
-    used = set[str]().union(*(_names(each) for _, each in spec.layout.chunk_expressions()))
-    if (x0, y0) != (x1, y1) and not used & {"x", "y"}:
+    at = spec.layout.at
+    if at and (x0, y0) != (x1, y1) and not _names(at) & {"x", "y"}:
         raise InputError(
             "generate: this is missing, and layout.at uses neither x nor y, so every chunk would "
             "be the same. Add a [[generate]] step, or cut the boot's world up with x and y."
