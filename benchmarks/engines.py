@@ -27,6 +27,9 @@ class StockUnicorn(UnicornEngine):
     def _enable_paging(self) -> None:
         pass
 
+    def _mend_instructions(self) -> None:
+        pass
+
     def mark_changed(self, memory: Iterable[Pages]) -> None:
         for pages in memory:
             pages.changed |= Rights.WRITE in pages.region.rights

@@ -3,7 +3,7 @@
 //
 // Whatever stops the guest is a signal, the gate's int3 included. The handler reports the
 // registers, serves the parent's requests, and resumes the guest by returning with new ones.
-// The other end is tgen/emulator/native_engine.py.
+// The other end is tgen/emulator/engines/native/.
 #include "linux.h"
 
 #define SYSTEM_CALL(...) PAD_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0)

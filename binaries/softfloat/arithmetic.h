@@ -1,5 +1,6 @@
 // The five basic operations, exact enough to be rounded once. No operand is a NaN.
 #pragma once
+#include "long_division.h"
 #include "number.h"
 
 // WebAssembly has no such instruction, and the compiler's routine would pass through memory.
@@ -9,15 +10,6 @@ INLINE u128 full_product(u64 a, u64 b) {
     __asm__("" : "+r"(first));  // or it sees what this is, and calls that routine
     u64 second = (a & 0xffffffff) * (b >> 32) + (first & 0xffffffff);
     return (u128)((a >> 32) * (b >> 32) + (first >> 32) + (second >> 32)) << 64 | a * b;
-}
-
-// The next 32 bits of a quotient. `left` is below the divisor, before and after.
-INLINE u64 quotient_digit(u64 *left, u64 next, u64 divisor) {
-    u64 high = divisor >> 32, digit = *left / high;
-    u64 has = (*left - digit * high) << 32 | next, owes = digit * (divisor & 0xffffffff);
-    if (owes > has) digit -= owes - has > divisor ? 2 : 1;
-    *left = (*left << 32 | next) - digit * divisor;
-    return digit;
 }
 
 INLINE number finite_sum(number a, number b, enum rounding mode) {

@@ -1,15 +1,32 @@
-// The heart of fprem and fprem1. Unicorn's routines use it too, so it needs only 64-bit integers.
+// Division by a 64-bit mantissa, and the heart of fprem and fprem1. Unicorn's routines use it too.
 #pragma once
 
+typedef unsigned long long u64;
+
+// The next 32 bits of a quotient. `left` is below the divisor, before and after.
+static inline __attribute__((always_inline)) u64 quotient_digit(u64 *left, u64 next, u64 divisor) {
+    unsigned high = divisor >> 32;
+#ifdef __i386__  // which has no 64-bit division. Here `left` must be below half the divisor.
+    unsigned digit, unused;
+    __asm__("divl %3" : "=a"(digit), "=d"(unused) : "A"(*left), "r"(high));
+#else
+    u64 digit = *left / high;
+#endif
+    u64 has = (*left - (u64)digit * high) << 32 | next, owes = digit * (divisor & 0xffffffff);
+    if (owes > has) digit -= owes - has > divisor ? 2 : 1;
+    *left = (*left << 32 | next) - digit * divisor;
+    return digit;
+}
+
 struct division {
-    unsigned long long left;  // times 2^(power - 63)
+    u64 left;  // times 2^(power - 63)
     int power, changes_sign;
     unsigned conditions;  // C0 to C3, in their places in the status word
 };
 
 // Both mantissas have their leading bit set. Like a CPU, it crosses a wide gap in parts.
-static inline struct division divide(unsigned long long left, int power, unsigned long long divisor,
-                                     int divisor_power, int to_nearest) {
+static inline struct division divide(u64 left, int power, u64 divisor, int divisor_power,
+                                     int to_nearest) {
     enum { BIT_0 = 0x200, BIT_1 = 0x4000, BIT_2 = 0x100, INCOMPLETE = 0x400 };
     int gap = power - divisor_power, steps = gap < 64 ? gap : 32 + gap % 32;
     if (gap == -1 && to_nearest && left > divisor)
@@ -17,13 +34,14 @@ static inline struct division divide(unsigned long long left, int power, unsigne
     if (gap < 0) return (struct division){left, power};
     unsigned quotient = left >= divisor;
     if (quotient) left -= divisor;
-    for (int i = 0; i < steps; i++) {
-        int carried = left >> 63;
-        left <<= 1, quotient <<= 1;
-        if (carried || left >= divisor) left -= divisor, quotient++;
+    for (int to_go = steps, bits; to_go; to_go -= bits) {
+        bits = to_go < 31 ? to_go : 31;
+        unsigned next = (unsigned)left << bits;
+        left >>= 32 - bits;
+        quotient = (quotient << bits) + quotient_digit(&left, next, divisor);
     }
     if (steps < gap) return (struct division){left, power - steps, 0, INCOMPLETE};
-    unsigned long long rest = divisor - left;
+    u64 rest = divisor - left;
     int up = to_nearest && (left > rest || (left == rest && quotient & 1));
     quotient += up;
     unsigned bits = (quotient & 1 ? BIT_0 : 0) | (quotient & 2 ? BIT_1 : 0);

@@ -1,6 +1,5 @@
 // x87 arithmetic. `control` is always the control word.
 #include "arithmetic.h"
-#include "long_division.h"
 #include "real.h"
 
 enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE };

@@ -15,6 +15,8 @@ from tgen.emulator.abi import from_extended
 from tgen.emulator.address_space import AddressSpace, MemoryImage, Pages
 from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
 from tgen.emulator.engines.signals import signals_postponed
+from tgen.emulator.engines.unicorn.detours import Detours
+from tgen.emulator.engines.unicorn.flaws import LONGEST_INSTRUCTION
 from tgen.emulator.engines.unicorn.paging import PageTables
 from tgen.emulator.engines.watchdog import Watchdog
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, rights_at
@@ -34,7 +36,6 @@ _SYSTEM_PAGE = Region(0x7FFF_F000, PAGE, CODE, "descriptors")
 _KERNEL_DATA, _USER_CODE, _USER_DATA, _THREAD = 0x10, 0x1B, 0x23, 0x3B  # as on Windows
 _CR0_PAGING, _CR4_PAE_AND_SSE, _EFER, _EFER_NO_EXECUTE = 0x8001_0001, 0x620, 0xC000_0080, 1 << 11
 _FIRST_SOFTWARE_VECTOR = 32
-_LONGEST_INSTRUCTION = 15
 # Unicorn passes over these in silence unless they are hooked.
 _SKIPPED_INSTRUCTIONS = {
     x86_const.UC_X86_INS_SYSENTER: Vector.SYSTEM_CALL,
@@ -62,6 +63,7 @@ class UnicornEngine:
         self._uc.ctl_exits_enabled(True)
         self._watchdog = Watchdog(self._uc.emu_stop)
         self._tables = PageTables()
+        self._detours = Detours(self._space)
         self._stop: Stop | None = None
         self._hooks = [self._uc.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)]
         for instruction, vector in _SKIPPED_INSTRUCTIONS.items():
@@ -69,6 +71,7 @@ class UnicornEngine:
             self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_INSN, stop, aux1=instruction))
         self._enter_user_mode()
         self._enable_paging()
+        self._mend_instructions()
         self._fresh_cpu = self._uc.context_save()
         for address, callback in self._watches:
             self._hook(address, callback)
@@ -107,6 +110,12 @@ class UnicornEngine:
         cr0 = self._uc.reg_read(x86_const.UC_X86_REG_CR0)
         self._uc.reg_write(x86_const.UC_X86_REG_CR0, cr0 | _CR0_PAGING)
 
+    def _mend_instructions(self) -> None:
+        self.attach(self._detours.stubs.code)
+        self.attach(self._detours.stubs.data)
+        screen = self._detours.on_translation
+        self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_EDGE_GENERATED, screen))
+
     def _share(self, pages: Pages) -> None:
         region = pages.region
         self._uc.mem_map_ptr(region.start, region.size, region.rights, pages.array.ctypes.data)
@@ -144,10 +153,13 @@ class UnicornEngine:
             except UcError as error:
                 invalid = error.errno == unicorn.UC_ERR_INSN_INVALID
                 self._note_stop(Vector.INVALID_OPCODE if invalid else Vector.PROTECTION)
-        stop = self._stop or Stop(Vector.TIMEOUT, self._registers())
+            finally:
+                self._detours.uncover()
+        actual = self._stop or Stop(Vector.TIMEOUT, self._registers())
+        stop = self._detours.stubs.as_the_guests(actual)
         if stop.vector == Vector.PAGE_FAULT:
             address = self._uc.reg_read(x86_const.UC_X86_REG_CR2)
-            stop = Stop(stop.vector, stop.registers, address, self._access(stop.registers, address))
+            stop = stop._replace(address=address, access=self._access(actual.registers, address))
         if stop.access == "execute" and self._allow_execution(stop.address):
             return self.run(stop.registers, deadline)
         if stop.vector != Vector.BREAKPOINT:
@@ -186,6 +198,11 @@ class UnicornEngine:
         return xmm, [from_extended(struct.pack("<QH", *value)) for value in x87]
 
     def _on_interrupt(self, uc: Uc, vector: int, _: object) -> None:
+        if vector == Vector.BREAKPOINT:
+            after = uc.reg_read(x86_const.UC_X86_REG_EIP)
+            if stub := self._detours.stub_behind(after - 1):
+                uc.reg_write(x86_const.UC_X86_REG_EIP, stub)
+                return
         if vector >= _FIRST_SOFTWARE_VECTOR:
             self._note_stop(Vector.PROTECTION, 2)  # what `int n` raises on a real CPU
         else:
@@ -200,7 +217,7 @@ class UnicornEngine:
     def _access(self, registers: Registers, address: int) -> Access:
         """What a page fault was doing, which Unicorn does not report."""
         rights = rights_at(self._space.regions, address)
-        if Rights.EXECUTE not in rights and 0 <= address - registers.eip < _LONGEST_INSTRUCTION:
+        if Rights.EXECUTE not in rights and 0 <= address - registers.eip < LONGEST_INSTRUCTION:
             return "execute"
         if rights:
             return "write"
@@ -212,6 +229,7 @@ class UnicornEngine:
             except UcError as error:
                 return "write" if error.errno == unicorn.UC_ERR_WRITE_UNMAPPED else "read"
             finally:
+                self._detours.uncover()
                 self._flush_tlb()
         return "read"
 
@@ -243,6 +261,7 @@ class UnicornEngine:
         def reached(*_: object) -> None:
             callback(self._registers())
 
+        self._detours.watched.add(address)
         self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_CODE, reached, None, address, address))
 
     def close(self) -> None:
@@ -254,4 +273,4 @@ class UnicornEngine:
             del self._fresh_cpu
             # Unicorn has no close(), and ctypes keeps even a deleted hook in a cycle with it.
             self._uc._Uc__finalizer()
-            del self._watchdog, self._uc, self._tables
+            del self._watchdog, self._uc, self._tables, self._detours
