@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 from tests.generator.support import seeded
 from tgen import limits
-from tgen.generator.expressions import ExpressionError, parse
+from tgen.generator.expressions import ExpressionError
+from tgen.generator.parsing import parse
 
 NAMES = {"x": 32803, "y": -7, "seed": 26879}
 
 
 def value_of(source):
-    scope = SimpleNamespace(names=NAMES, apply=lambda function, operand=0: operand + 1000)
+    scope = SimpleNamespace(names=NAMES, apply=lambda _, operand=0, *more: operand + 1000)
     expression = parse(source)
     expression.is_fractional(dict.fromkeys(NAMES, False))
     return expression.evaluate(scope)
@@ -34,6 +35,15 @@ def value_of(source):
         ("u32[u32[4] + 8]", 2012),
         ("\tx\n+ 1 ", 32804),
         (-5, -5),
+        ("x / 2", 16401.5),
+        ("x & 0xF == 3", 1),
+        ("~y ^ 1 | 16", 23),
+        ("y < 0 and not x < 0.5", 1),
+        ("x < 0 and 1 // (x - x)", 0),
+        ("5 or 1 // (x - x)", 1),
+        ("1 // (x - x) if y > 0 else 2 if x else 3", 2),
+        ("u8(y) + i8(200) + u16(y) + i16(x) + i32(0xFFFFFFFF)", 249 - 56 + 65529 - 32733 - 1),
+        ("floor(y / 2) + abs(y) + min(x, y) + max(x, y)", -4 + 7 + 32796),
     ],
 )
 def test_values(source, expected):
@@ -46,7 +56,23 @@ def test_values(source, expected):
         ("", "found the end"),
         ("x y", "found 'y'"),
         ("(x", "expected ')'"),
-        ("x / 2", "Use //"),
+        ("x && y", "Write and"),
+        ("x = 1", "Compare with =="),
+        ("0 < x < 9", "do not chain"),
+        ("x / 0", "divides by zero"),
+        ("x / 2 & 1", "whole numbers only"),
+        ("i16[x / 2]", "i16[] takes whole"),
+        ("u24[x]", "no type 'u24'"),
+        ("floor(1e308 * x)", "has no floor"),
+        ("'plains'", "write text("),
+        ("text(x)", "takes a text in quotes"),
+        ("text('plains)", "Close the quotes"),
+        ("struct()", "has 0 values, and takes 1 to 1,024"),
+        ("struct(x / 2)", "Pass a float as f32"),
+        ("call(f32(1))", "must enclose"),
+        ("min(x)", "takes 2"),
+        ("not " * 100_000 + "x", "levels deep"),
+        ("1 if x else " * 100_000 + "x", "levels deep"),
         ("2 ** 8", "found '**'"),
         ("x.real", "found '.'"),
         ("__import__('os')", "no function '__import__'"),
@@ -77,18 +103,29 @@ def test_refusals(source, cause):
         value_of(source)
 
 
+@pytest.mark.parametrize("name", ["text", "call", "struct", "min", "u8", "not", "if", "and"])
+def test_a_profile_may_have_saved_a_value_under_a_word_of_the_language(name):
+    scope = SimpleNamespace(names={name: 5})
+    assert parse(f"{name} - 1 + {name} * {name}").evaluate(scope) == 29
+
+
 def test_the_stated_depth_is_allowed():
     levels = limits.EXPRESSION_DEPTH - 1
     assert value_of("u32[" * levels + "x" + "]" * levels) == 32803 + 1000 * levels
 
 
+SHAPES = ["~{}", "(not ({}))", "({} if {} else {})"]
+SHAPES += [f"({{}} {comparison} {{}})" for comparison in ("==", "!=", "<", "<=", ">", ">=")]
 ARITHMETIC = st.recursive(
     st.sampled_from([*NAMES, "0", "1", "3", "0x10", "255"]),
     lambda part: st.one_of(
-        st.tuples(part, st.sampled_from(["+", "-", "*", "//", "%", ">>"]), part).map(" ".join),
+        st.tuples(part, st.sampled_from([*"+-*%&|^", "//", ">>"]), part).map(" ".join),
         st.tuples(part, st.integers(0, 40)).map(lambda pair: "({} << {})".format(*pair)),
         part.map("({})".format),
         part.map("-{}".format),
+        st.tuples(st.sampled_from(SHAPES), st.lists(part, min_size=3, max_size=3)).map(
+            lambda pair: pair[0].format(*pair[1])
+        ),
     ),
     max_leaves=8,
 )
@@ -106,7 +143,8 @@ def test_arithmetic_is_pythons(source):
 
 
 PIECES = [
-    *"()[]+-*/%<>., \0٣é",
+    *"()[]+-*/%<>., \0٣é&|~='",
+    *("text", "struct", "call", " if ", " else ", "not ", "u8"),
     "<<",
     "//",
     "x",

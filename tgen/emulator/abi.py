@@ -15,6 +15,8 @@ IntegerResult = Literal["void", "u32", "i32", "u64", "i64"]
 ResultType = Literal[IntegerResult, "f32", "f64"]
 
 CODES = {"u32": "<I", "i32": "<i", "u64": "<Q", "i64": "<q", "f32": "<f", "f64": "<d"}
+GENERAL_REGISTERS = ("eax", "ecx", "edx", "ebx", "ebp", "esi", "edi")
+XMM_REGISTERS = tuple(f"xmm{number}" for number in range(8))
 _REGISTERS = {"cdecl": 0, "stdcall": 0, "thiscall": 1, "fastcall": 2}
 
 
@@ -42,6 +44,8 @@ class Frame(NamedTuple):
     stack: bytes
     popped: int | None
     """How many bytes of `stack` the callee removes; None where any number will do."""
+    xmm: Mapping[int, bytes]
+    """The low bytes of XMM registers, by number."""
 
 
 def check_choice(what: str, value: str, choices: object) -> None:
@@ -55,6 +59,31 @@ def check_callable(address: int) -> None:
             f"Cannot call {address!r}: it is not a 32-bit address. "
             "Get one from module.export(name) or module.address(n)."
         )
+
+
+def check_register(name: str) -> None:
+    if name not in (*GENERAL_REGISTERS, *XMM_REGISTERS):
+        raise InputError(
+            f"{str(name)[:40]!r} is no register that a call can use. "
+            f"Give one of {', '.join(GENERAL_REGISTERS)}, or xmm0 to xmm7."
+        )
+
+
+def check_argument_register(
+    name: str, convention: Convention, words: int, *, is_wide: bool
+) -> None:
+    """`words` counts the call's other arguments that are 32-bit integers."""
+    check_register(name)
+    if name in ("ecx", "edx")[: min(words, _REGISTERS[convention])]:
+        raise InputError(f"{convention} already passes an argument in {name}. Give it only once.")
+    if is_wide and name in GENERAL_REGISTERS:
+        raise InputError(f"{name} holds 32 bits. Give each half a register of its own.")
+
+
+def check_result_register(name: str, returns: str) -> None:
+    check_register(name)
+    if returns == "void" or (returns.endswith("64") and name in GENERAL_REGISTERS):
+        raise InputError(f"{name} cannot hold a result of type {returns}. Mend one of the two.")
 
 
 def checked_x87_control(word: int) -> int:
@@ -97,16 +126,28 @@ def _pack_integer(value: int, bits: int) -> bytes:
     return (value % (1 << bits)).to_bytes(bits // 8, "little")
 
 
-def build_frame(convention: Convention, this: int | None, arguments: Sequence[Argument]) -> Frame:
+def build_frame(
+    convention: Convention,
+    this: int | None,
+    arguments: Sequence[Argument],
+    named: Mapping[str, Argument] | None = None,
+) -> Frame:
+    """`named` has the arguments that go in a register of the caller's choice."""
     check_choice("calling convention", convention, Convention)
     if (convention == "thiscall") != (this is not None):
         raise InputError("A thiscall needs `this`, and no other convention takes it.")
     values = [*arguments] if this is None else [this, *arguments]
     packed = [pack(value) for value in values]
-    chosen = in_registers(convention, [not isinstance(v, Int64 | Float32 | float) for v in values])
-    ecx, edx, *_ = [int.from_bytes(packed[index], "little") for index in chosen] + [0, 0]
+    are_words = [not isinstance(value, Int64 | Float32 | float) for value in values]
+    chosen = in_registers(convention, are_words)
+    filled = {name: packed[index] for name, index in zip(("ecx", "edx"), chosen, strict=False)}
+    for name, value in (named or {}).items():
+        filled[name] = pack(value)
+        check_argument_register(name, convention, sum(are_words), is_wide=len(filled[name]) == 8)
+    xmm = {n: filled.pop(name) for n, name in enumerate(XMM_REGISTERS) if name in filled}
+    general = {name: int.from_bytes(data, "little") for name, data in filled.items()}
     stack = b"".join(data for index, data in enumerate(packed) if index not in chosen)
-    return Frame({"ecx": ecx, "edx": edx}, stack, 0 if convention == "cdecl" else len(stack))
+    return Frame(general, stack, 0 if convention == "cdecl" else len(stack), xmm)
 
 
 def integer_result(kind: str, eax: int, edx: int) -> int:

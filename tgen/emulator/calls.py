@@ -5,11 +5,11 @@ import struct
 from collections import deque
 from collections.abc import Callable
 
-from tgen.emulator import abi, handlers
+from tgen.emulator import abi, faults, handlers
 from tgen.emulator.debug.report import describe
 from tgen.emulator.engines.protocol import Engine, Registers, Stop
 from tgen.emulator.faults import FaultKind, GuestFault, diagnose, guest_fault
-from tgen.emulator.gate import RETURN, Gate
+from tgen.emulator.gate import RETURN, XMM_AREA, Gate
 from tgen.emulator.memory import THREAD_BLOCK, BadAddressError
 from tgen.emulator.shims import Shim, show
 from tgen.emulator.view import MachineView
@@ -75,17 +75,15 @@ class Caller:
             detail = "there is no room for another call. Raise memory.stack_mib."
             raise guest_fault(FaultKind.STACK_OVERFLOW, detail)
         self._machine.write(arguments - 4, struct.pack("<I", RETURN) + frame.stack)
+        for number, value in frame.xmm.items():
+            self.engine.write(XMM_AREA + 16 * number, value.ljust(16, b"\0"))
         start = self._gate.entry(self.engine, address)
         registers = Registers(**frame.registers, esp=arguments - 4, eip=start)
         while shim := self._run(registers):
             registers = self._serve(shim)
         popped = self.registers.esp - arguments
         if frame.popped not in (popped, None):
-            raise guest_fault(
-                FaultKind.STACK_IMBALANCE,
-                f"the function at {address:#x} removed {popped} bytes of "
-                f"arguments, not {frame.popped}. Check its convention and its arguments.",
-            )
+            raise faults.stack_imbalance(f"at {address:#x}", popped, frame.popped or 0)
         return self._result(address, returns)
 
     def _run(self, registers: Registers) -> Shim | None:
@@ -125,9 +123,17 @@ class Caller:
         if returns not in ("f32", "f64"):
             return abi.integer_result(returns, self.registers.eax, self.registers.edx)
         if top is None:
-            detail = f"the function at {address:#x} left no floating-point number."
-            raise guest_fault(FaultKind.BAD_RESULT, f"{detail} Check its result type.")
+            raise faults.no_float_result(f"at {address:#x}")
         return abi.to_single(top) if returns == "f32" else top
+
+    def result_in(self, register: str, returns: abi.ResultType) -> int | float:
+        """What the last call left in a register."""
+        if register in abi.XMM_REGISTERS:
+            data = self._machine.read(XMM_AREA + 16 * abi.XMM_REGISTERS.index(register), 8)
+        else:
+            data = abi.pack(getattr(self.registers, register))
+        result: int | float = struct.unpack_from(abi.CODES[returns], data)[0]
+        return result
 
     def _serve(self, shim: Shim) -> Registers:
         """Call a shim, and give the registers with which it returns to the guest."""

@@ -83,6 +83,24 @@ def unsupplied(
     return guest_fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
 
 
+def stack_imbalance(function: str, popped: int, expected: int) -> GuestFault:
+    """`function` completes "the function ...", here and below."""
+    detail = f"the function {function} removed {popped} bytes of arguments, not {expected}."
+    return guest_fault(FaultKind.STACK_IMBALANCE, f"{detail} Check its convention and its args.")
+
+
+def no_float_result(function: str) -> GuestFault:
+    return guest_fault(
+        FaultKind.BAD_RESULT,
+        f"the function {function} left no floating-point number. "
+        "Check its result type (returns), or give returns_in if it answers in xmm0.",
+    )
+
+
+def time_out() -> GuestFault:
+    return guest_fault(*_EXCEPTIONS[Vector.TIMEOUT])
+
+
 def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
     """Name the fault behind a stop. `trap` is the import bound at the address it reached for."""
     if stop.vector == Vector.PAGE_FAULT:

@@ -21,6 +21,8 @@ from tgen.errors import LimitError
 _CODE = Region(GATE_START, 4 * PAGE, CODE, "gate")
 
 _TARGET, _RESULT = CONTROL_PAGE + 512, CONTROL_PAGE + 516
+XMM_AREA = CONTROL_PAGE + 160
+"""XMM0 to XMM7, 16 bytes each, while the host is running."""
 _SAVE_FPU = b"\x0f\xae\x05" + struct.pack("<I", CONTROL_PAGE)
 _LOAD_FPU = b"\x0f\xae\x0d" + struct.pack("<I", CONTROL_PAGE)
 _PUSH_RESULT = b"\xdd\x05" + struct.pack("<I", _RESULT)

@@ -4,7 +4,7 @@ import functools
 import os
 import struct
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, cast, overload
@@ -19,7 +19,7 @@ from tgen.emulator.calls import Caller
 from tgen.emulator.engines.protocol import EngineError, Registers
 from tgen.emulator.engines.table import ENGINES, EngineName
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
-from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault, guest_fault
+from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.gate import Gate
 from tgen.emulator.journal import Journal, Step
 from tgen.emulator.libraries import Libraries
@@ -353,6 +353,8 @@ class Machine:
         convention: abi.Convention = "cdecl",
         this: int | None = None,
         returns: abi.IntegerResult = "u32",
+        registers: Mapping[str, abi.Argument] | None = None,
+        returns_in: str | None = None,
     ) -> int: ...
 
     @overload
@@ -363,6 +365,8 @@ class Machine:
         convention: abi.Convention = "cdecl",
         this: int | None = None,
         returns: abi.ResultType,
+        registers: Mapping[str, abi.Argument] | None = None,
+        returns_in: str | None = None,
     ) -> int | float: ...
 
     def call(
@@ -372,6 +376,8 @@ class Machine:
         convention: abi.Convention = "cdecl",
         this: int | None = None,
         returns: abi.ResultType = "u32",
+        registers: Mapping[str, abi.Argument] | None = None,
+        returns_in: str | None = None,
     ) -> int | float:
         """Call a guest function, and check that it returns with the stack balanced.
 
@@ -380,9 +386,13 @@ class Machine:
         """
         self._check_open()
         abi.check_choice("result type", returns, abi.ResultType)
-        frame = abi.build_frame(convention, this, arguments)
+        frame = abi.build_frame(convention, this, arguments, registers)
         abi.check_callable(address)
-        return self._call(address, frame, returns)
+        if returns_in is None:
+            return self._call(address, frame, returns)
+        abi.check_result_register(returns_in, returns)
+        self._call(address, frame, "void")
+        return self._caller.result_in(returns_in, returns)
 
     def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
         step = functools.partial(self._caller.call, address, frame, returns)
@@ -416,6 +426,11 @@ class Machine:
             yield
         finally:
             self._caller.deadline = outer
+
+    def check_time(self) -> None:
+        """Raise the time-out if it is due. A loop of short calls must ask, as no call meets it."""
+        if time.monotonic() >= self._caller.deadline:
+            raise time_out()
 
     def watch(self, address: int, callback: Callable[[Registers], None]) -> None:
         """Be told whenever the guest reaches `address` under Unicorn."""

@@ -19,6 +19,8 @@ STACK_END = 0x7E00_0000
 TRAPS_START = 0x7E10_0000
 GATE_START = 0x7F00_0000
 CONTROL_PAGE = 0x7F02_0000
+LOOP_STATE = CONTROL_PAGE + PAGE - 4
+"""A word for code that the host writes, which can trust no register after a call."""
 CODE_START = 0x7F10_0000
 """From here to the thread block is room for code that the host writes."""
 THREAD_BLOCK = 0x7FFD_E000

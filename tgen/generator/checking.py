@@ -1,21 +1,25 @@
 """The mistakes that show only when a profile's keys are read together, or against its binary."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tgen.emulator.dll_names import stem
 from tgen.emulator.pe import Image
 from tgen.errors import InputError
-from tgen.generator.expressions import WIDTHS, Expression, suggest
+from tgen.generator.expressions import Expression, suggest
 from tgen.generator.locations import Binaries
 from tgen.generator.options import choose
-from tgen.generator.outline import entries, locations, steps
+from tgen.generator.outline import expressions, expressions_of, locations, steps
+from tgen.generator.parsing import parse
 from tgen.generator.preview_tables import PREVIEW_NAMES
 from tgen.generator.reading import blame
-from tgen.generator.schema import Call, Initializers, PreviewEntry, Spec, Start, Step, Value
+from tgen.generator.sampling import check_sample_size
+from tgen.generator.schema import PreviewEntry, Spec
 from tgen.generator.shims import Shims
+from tgen.generator.step_schema import Call, Initializers, Sample, Start, Step, Value
 
 _MOST_SUGGESTIONS = 10  # each one searches every import
-_KEEP_SIGN = ("+", "-", "*", "^", "negate")
+_KEEP_SIGN = ("+", "-", "*", "^", "|", "negate", "invert", "if")
 
 Names = dict[str, bool]
 """Whether each name that an expression may use holds a float."""
@@ -32,19 +36,19 @@ def check_meaning(spec: Spec) -> None:
                 raise InputError(f"no shim has this name. {advice}")
             for place in places:
                 if isinstance(place, Expression):
-                    _check_expression(place, {})
+                    place.check_argument({})
     names |= dict.fromkeys(spec.layout.callbacks, False)
     _check_steps("boot", spec.boot, names)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):
-            _check_expression(expression, names)
+            expression.check_argument(names)
     if spec.preview:
         _check_preview(spec.preview, names)
     names |= {"x": False, "y": False}
     _check_steps("generate", spec.generate, names)
     for key, expression in spec.layout.chunk_expressions():
         with blame(key):
-            _check_expression(expression, names)
+            expression.check_argument(names)
     for number, answer in enumerate(spec.known_answer, 1):
         if not spec.world.contains(answer.x, answer.y):
             raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")
@@ -68,25 +72,24 @@ def _check_preview(entry: PreviewEntry, booted: Names) -> None:
     parts = [("preview", entry.generate, entry.expressions())]
     if table := entry.landmarks:
         parts.append(("preview.landmarks", table.generate, table.expressions("preview.landmarks")))
-    for section, listed, expressions in parts:
+    for section, listed, formulas in parts:
         names = booted | dict.fromkeys(PREVIEW_NAMES, False)
         _check_steps(f"{section}.generate", listed, names)
-        for key, expression in expressions:
+        for key, expression in formulas:
             with blame(key):
-                _check_expression(expression, names)
+                expression.check_argument(names)
 
 
 def widened_seeds(spec: Spec) -> Iterator[str]:
     """A warning for each `i64(seed)`, unless the profile says how wide its seed is."""
     if "seed_bits" in spec.world.model_fields_set:
         return
-    for step_key, step in steps(spec):
-        for key, value in entries(step):
-            if isinstance(value, Expression) and _widens_seed(value):
-                yield (
-                    f"{step_key}.{key}: the seed has 32 bits, so i64() passes -1 as 4294967295, "
-                    "which is another world. Set world.seed_bits to 64, or to 32 if you mean that."
-                )
+    for key, expression in expressions(spec):
+        if _widens_seed(expression):
+            yield (
+                f"{key}: the seed has 32 bits, so i64() passes -1 as 4294967295, "
+                "which is another world. Set world.seed_bits to 64, or to 32 if you mean that."
+            )
 
 
 def _widens_seed(expression: Expression, *, inside: bool = False) -> bool:
@@ -99,24 +102,34 @@ def _widens_seed(expression: Expression, *, inside: bool = False) -> bool:
 
 def _check_steps(section: str, listed: Sequence[Step], names: Names) -> None:
     for number, step in enumerate(listed, 1):
-        for key, value in entries(step):
-            if isinstance(value, Expression):
-                with blame(f"{section}[{number}].{key}"):
-                    _check_expression(value, names, may_be_float=isinstance(step, Value))
+        for key, expression in expressions_of(step):
+            with blame(f"{section}[{number}].{key}"):
+                known = _names_for(step, key, expression, names)
+                if isinstance(step, Value) or key == "until":
+                    expression.is_fractional(known)
+                else:
+                    expression.check_argument(known)
+                if key == "repeat" and expression.number < 0:
+                    raise InputError(f"it is {expression.number}. Give a count from 0 up.")
+        if isinstance(step, Sample) and all(size.kind == "number" for size in step.sizes):
+            with blame(f"{section}[{number}].size"):
+                check_sample_size([int(size.number) for size in step.sizes])
         if isinstance(step, Value):
             names[step.save] = step.value.is_fractional(names)
-        elif isinstance(step, Call) and step.save:
-            names[step.save] = step.returns in ("f32", "f64")
+        elif isinstance(step, Call | Sample) and step.save:
+            names[step.save] = isinstance(step, Call) and step.returns in ("f32", "f64")
 
 
-def _check_expression(expression: Expression, names: Names, *, may_be_float: bool = False) -> None:
-    fractional = expression.is_fractional(names)
-    if expression.kind in WIDTHS or may_be_float:
-        return
-    if fractional:
-        raise InputError("this is not a whole number. Pass a float as f32(...) or f64(...).")
-    if expression.overflows_32_bits():
-        raise InputError("this does not fit in 32 bits. Pass a wider number as i64(...).")
+def _names_for(step: Step, key: str, expression: Expression, names: Names) -> Names:
+    """Inside its loop, a step also knows its counters, and a call its own last result."""
+    if key in ("size", "repeat") or not isinstance(step, Call | Sample) or not step.counters:
+        return names
+    for name in expression.names.intersection(step.counters, [*names, step.save]):
+        raise InputError(f"'{name}' counts this step's calls. Give the saved one another name.")
+    known = names | dict.fromkeys(step.counters, False)
+    if isinstance(step, Call) and step.save:
+        known[step.save] = names.get(step.save, False) or step.returns in ("f32", "f64")
+    return known
 
 
 def check_locations(spec: Spec, images: Sequence[Image]) -> None:
@@ -124,7 +137,7 @@ def check_locations(spec: Spec, images: Sequence[Image]) -> None:
     binaries = Binaries.unloaded(images)
     for key, location in locations(spec):
         with blame(key):
-            binaries.locate(location)
+            _check_location(binaries, location)
     runs = [key for key, step in steps(spec) if isinstance(step, Start) and step.start is not True]
     if runs and (images[0].is_dll or not images[0].entry_offset):
         raise InputError(
@@ -135,11 +148,20 @@ def check_locations(spec: Spec, images: Sequence[Image]) -> None:
         raise InputError(f"{runs[1]}.start: a program starts only once. Keep one such step.")
 
 
+def _check_location(binaries: Binaries, location: int | str) -> None:
+    try:
+        binaries.locate(location)
+    except InputError:
+        if re.search(r"[\[(]", str(location)):
+            parse(location)  # it was meant as an expression, so that mistake is the one to name
+        raise
+
+
 def unrun_start_up(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
     """A warning for each binary whose start-up code the profile neither runs nor stands in for."""
     binaries = Binaries.unloaded(images)
     starts = [step.start for step in spec.boot if isinstance(step, Start)]
-    called = [(step.call) for _, step in steps(spec) if isinstance(step, Call)]
+    called = [at for key, at in locations(spec) if key.endswith(".call")]
     tables = [step.initializers[0] for step in spec.boot if isinstance(step, Initializers)]
     imported = {stem(each.dll) for image in images for each in image.imports}
     used = Binaries(binaries.modules, [place for _, place in locations(spec)]).used

@@ -1,48 +1,27 @@
-"""The small language of a profile's arguments: parsed into a tree, never given to `eval`."""
+"""The small language of a profile's arguments, as a tree. `parsing.py` builds it; no `eval`."""
 
 import difflib
-import math
-import operator
-import re
-from collections.abc import Callable, Collection, Mapping
+import struct
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
-from tgen import limits
-from tgen.errors import InputError
-
-Number = int | float
+from tgen.emulator.abi import Argument, Float32, Int64, pack
+from tgen.generator.operators import CASTS, COMPARISONS, OPERATORS, TYPES, calculate
+from tgen.generator.operators import ExpressionError as ExpressionError
+from tgen.generator.operators import Number as Number
 
 WIDTHS = ("f32", "f64", "i64")
 """These say how a whole argument is passed, so they stand outermost."""
-FUNCTIONS = {"alloc": 1, "address": 1, "first_allocation": 0} | dict.fromkeys(WIDTHS, 1)
-RESERVED = frozenset({"seed", "x", "y", "u32", *FUNCTIONS})
-MAGNITUDE_BITS = 128
+RESERVED = frozenset({"seed", "x", "y", "u32", "alloc", "address", "first_allocation", *WIDTHS})
+"""Other functions are told by their bracket, so a profile may also use their names for values."""
+READS = {"u32" if name == "u32" else f"read_{name}": name for name in TYPES}
+"""The type that each kind of node reads from memory."""
+TAKE_ARGUMENTS = ("call", "struct")
 
-# Loosest first, as in Python and C.
-_LEVELS = (("<<", ">>"), ("+", "-"), ("*", "//", "%"))
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "negate": operator.neg,
-}
-_TOKEN = re.compile(
-    r"(?:\d[\d_]*\.?\d*|\.\d+)[eE][-+]\d+|\.?\d[\w.]*|\w+|<<|>>|//|\*\*|\S", re.ASCII
-)
-_ADVICE = {
-    "/": "Use // to divide whole numbers, or multiply by a fraction such as 0.5",
-    "&": "Use % to keep low bits",
-    "|": "Use + to join bit fields",
-}
-
-
-class ExpressionError(InputError):
-    """An expression cannot be parsed, or has no value."""
+_ENCODINGS = {"text": "utf-8", "wide_text": "utf-16-le"}
+_KEEP_FRACTIONS = ("+", "-", "*", "//", "%", "negate", "abs", "min", "max")
 
 
 class Scope(Protocol):
@@ -50,37 +29,99 @@ class Scope(Protocol):
 
     names: dict[str, Number]
 
-    def apply(self, function: str, *operands: int) -> int:
-        """The result of `u32`, `alloc`, `address` or `first_allocation`."""
+    def apply(self, function: str, *operands: Any) -> Number:
+        """The result of a read, `alloc`, `address`, `first_allocation`, `call` or `store`."""
 
 
 @dataclass(frozen=True)
 class Expression:
-    """A node of the tree: a "number", a "name", an operator or a function."""
+    """A node of the tree: a "number", a "name", a "string", an operator or a function."""
 
     kind: str
     operands: tuple["Expression", ...] = ()
     number: Number = 0
     name: str = ""
     depth: int = 1
+    string: str = ""
 
     def __str__(self) -> str:
         """One spelling for each meaning, whatever the spacing and number base."""
+        if self.kind == "string":
+            return repr(self.string)
         if self.kind in ("number", "name"):
             return self.name or repr(self.number)
         return f"{self.kind}({', '.join(map(str, self.operands))})"
 
-    def evaluate(self, scope: Scope) -> Number:
+    def walk(self) -> Iterator["Expression"]:
+        yield self
+        for operand in self.operands:
+            yield from operand.walk()
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(node.name for node in self.walk() if node.name)
+
+    @property
+    def location(self) -> int | str | None:
+        """The place in a binary that a constant means where a function or an address is due."""
         if self.kind == "number":
-            return self.number
-        if self.kind == "name":
-            return scope.names[self.name]
-        values = [operand.evaluate(scope) for operand in self.operands]
-        if self.kind in WIDTHS:
+            return int(self.number)
+        return self.string if self.kind == "string" else None
+
+    def evaluate(self, scope: Scope) -> Number:
+        kind, operands = self.kind, self.operands
+        match kind:
+            case "number":
+                return self.number
+            case "name":
+                return scope.names[self.name]
+            case "and":
+                return int(all(operand.evaluate(scope) for operand in operands))
+            case "or":
+                return int(any(operand.evaluate(scope) for operand in operands))
+            case "if":
+                return operands[1 if operands[0].evaluate(scope) else 2].evaluate(scope)
+            case "text" | "wide_text":
+                return scope.apply("store", f"{operands[0].string}\0".encode(_ENCODINGS[kind]))
+            case "struct":
+                return scope.apply("store", _record([each.packed(scope) for each in operands]))
+            case "address" if operands[0].kind == "string":
+                return scope.apply(kind, operands[0].string)
+            case "call":
+                arguments = (each.argument(scope) for each in operands[1:])
+                return scope.apply(kind, operands[0].function(scope), *arguments)
+        values = [operand.evaluate(scope) for operand in operands]
+        if kind in WIDTHS:
             return values[0]
-        if self.kind in _ARITHMETIC:
-            return _calculate(self.kind, *values)
-        return scope.apply(self.kind, *map(int, values))
+        if kind in OPERATORS:
+            return calculate(kind, *values)
+        return scope.apply(kind, *map(int, values))
+
+    def word(self, scope: Scope) -> int:
+        """The low 32 bits of the value, as C keeps them."""
+        return int(self.evaluate(scope)) % (1 << 32)
+
+    def function(self, scope: Scope) -> int:
+        """The address to call: a constant is a location, and anything else a pointer."""
+        if self.location is None:
+            return self.word(scope)
+        return int(scope.apply("address", self.location))
+
+    def argument(self, scope: Scope) -> Argument:
+        match self.kind:
+            case "f32":
+                return Float32(float(self.evaluate(scope)))
+            case "f64":
+                return float(self.evaluate(scope))
+            case "i64":
+                return Int64(int(self.evaluate(scope)) % (1 << 64))
+        return self.word(scope)
+
+    def packed(self, scope: Scope) -> bytes:
+        """As it lies in memory, where a cast makes it narrower than an argument."""
+        if self.kind in CASTS:
+            return struct.pack(TYPES[self.kind], self.evaluate(scope))
+        return pack(self.argument(scope))
 
     def is_fractional(self, names: Mapping[str, bool]) -> bool:
         """Whether the value is a float, given that of each name. Refuses what cannot run."""
@@ -92,28 +133,44 @@ class Expression:
                     f"the name '{self.name}' is unknown here. {suggest(self.name, names)}"
                 )
             return names[self.name]
-        # A list, so that every operand is checked.
-        fractional = any([operand.is_fractional(names) for operand in self.operands])  # noqa: C419
-        if fractional and self.kind not in ("+", "-", "*", "//", "%", "negate", "f32", "f64"):
-            raise ExpressionError(f"{self.kind} takes whole numbers only.")
-        return fractional or self.kind in ("f32", "f64")
+        if self.kind in TAKE_ARGUMENTS:
+            for operand in self.operands:
+                operand.check_argument(names)
+            return False
+        floats = [operand.is_fractional(names) for operand in self.operands]
+        if self.kind in _KEEP_FRACTIONS:
+            return any(floats)
+        if self.kind == "if":
+            return any(floats[1:])
+        if self.kind in ("/", "f32", "f64"):
+            return True
+        if any(floats) and self.kind not in (*COMPARISONS, "and", "or", "not", "floor"):
+            what = f"{READS[self.kind]}[]" if self.kind in READS else self.kind
+            raise ExpressionError(f"{what} takes whole numbers only.")
+        return READS.get(self.kind) in ("f32", "f64")
 
-    def overflows_32_bits(self) -> bool:
+    def check_argument(self, names: Mapping[str, bool]) -> None:
+        """Refuse what would lose its meaning in 32 bits, unless it says how wide it is."""
+        fractional = self.is_fractional(names)
+        if self.kind in WIDTHS:
+            return
+        if fractional:
+            raise ExpressionError(
+                "this is not a whole number. Pass a float as f32(...) or f64(...), "
+                "or round down with // or floor(...)."
+            )
+        if self._overflows_32_bits():
+            raise ExpressionError("this does not fit in 32 bits. Pass a wider number as i64(...).")
+
+    def _overflows_32_bits(self) -> bool:
         """Whether a term can never fit in 32 bits, which points to a forgotten `i64()`."""
         if self.kind == "number":
             return not -(1 << 31) <= self.number < 1 << 32
         if self.kind == "<<":
             return self.operands[1].number >= 32
-        return self.kind in ("+", "-", "*") and any(o.overflows_32_bits() for o in self.operands)
-
-
-def parse(source: str | int) -> Expression:
-    if isinstance(source, int):
-        return Expression("number", number=_bounded(source))
-    parser = _Parser(_TOKEN.findall(source)[::-1])
-    expression = parser.binary(level=0, nesting=0)
-    parser.expect("")
-    return expression
+        return self.kind in ("+", "-", "*", "|") and any(
+            operand._overflows_32_bits() for operand in self.operands
+        )
 
 
 def suggest(word: str, choices: Collection[str]) -> str:
@@ -124,113 +181,9 @@ def suggest(word: str, choices: Collection[str]) -> str:
     return f"The choices are: {', '.join(sorted(choices)[:30]) or 'none'}."
 
 
-@dataclass
-class _Parser:
-    tokens: list[str]
-    """Those still to read, last first."""
-
-    def peek(self) -> str:
-        return self.tokens[-1] if self.tokens else ""
-
-    def take(self) -> str:
-        return self.tokens.pop() if self.tokens else ""
-
-    def expect(self, wanted: str) -> None:
-        if (token := self.take()) != wanted:
-            raise _unexpected(token, repr(wanted) if wanted else "one of + - * // % << >>")
-
-    def binary(self, level: int, nesting: int) -> Expression:
-        if level == len(_LEVELS):
-            return self.operand(nesting + 1)
-        left = self.binary(level + 1, nesting)
-        while self.peek() in _LEVELS[level]:
-            left = _node(self.take(), left, self.binary(level + 1, nesting))
-        return left
-
-    def operand(self, nesting: int) -> Expression:
-        _check_depth(nesting)
-        token = self.take()
-        if token == "-":
-            return _node("negate", self.operand(nesting + 1))
-        if token == "+":
-            return self.operand(nesting + 1)
-        if token == "(":
-            return self.until(")", nesting)
-        if token == "u32":
-            self.expect("[")
-            return _node(token, self.until("]", nesting))
-        if token in FUNCTIONS:
-            self.expect("(")
-            if FUNCTIONS[token]:
-                return _node(token, self.until(")", nesting))
-            self.expect(")")
-            return _node(token)
-        if re.match(r"\.?[0-9]", token):
-            return Expression("number", number=_number(token))
-        if not (token.isascii() and token.isidentifier()):
-            raise _unexpected(token, "a number or a name")
-        if self.peek() in ("(", "["):
-            advice = suggest(token, ["u32", *FUNCTIONS])
-            raise ExpressionError(f"there is no function '{token[:40]}'. {advice}")
-        return Expression("name", name=token)
-
-    def until(self, closing: str, nesting: int) -> Expression:
-        inner = self.binary(0, nesting)
-        self.expect(closing)
-        return inner
-
-
-def _node(kind: str, *operands: Expression) -> Expression:
-    for operand in operands:
-        if operand.kind in WIDTHS:
-            raise ExpressionError(f"{operand.kind}() must enclose the whole argument.")
-    if kind in _ARITHMETIC and all(operand.kind == "number" for operand in operands):
-        # Worked out now, so that 1 // 0 is refused when the profile is read.
-        return Expression("number", number=_calculate(kind, *(o.number for o in operands)))
-    depth = 1 + max((operand.depth for operand in operands), default=0)
-    _check_depth(depth)
-    return Expression(kind, operands, depth=depth)
-
-
-def _check_depth(depth: int) -> None:
-    if depth > limits.EXPRESSION_DEPTH:
-        raise ExpressionError(
-            f"the expression is more than {limits.EXPRESSION_DEPTH} levels deep. "
-            "Save a part of it in a step of its own."
-        )
-
-
-def _number(token: str) -> Number:
-    fractional = not token.lower().startswith("0x") and re.search("[.eE]", token)
-    try:
-        number = float(token) if fractional else int(token, 0)
-    except ValueError:
-        raise ExpressionError(
-            f"'{token[:40]}' is not a number. Write it like 4096, 0x1000 or 0.5."
-        ) from None
-    if number == math.inf:
-        raise ExpressionError(f"{token[:40]} is too large for a double.")
-    return _bounded(number)
-
-
-def _calculate(kind: str, *values: Number) -> Number:
-    if kind in ("<<", ">>"):
-        if any(isinstance(value, float) for value in values):
-            raise ExpressionError(f"{kind} takes whole numbers only.")
-        if not 0 <= values[1] <= MAGNITUDE_BITS:
-            raise ExpressionError(f"cannot shift by {values[1]}: use 0 to {MAGNITUDE_BITS} bits.")
-    if kind in ("//", "%") and values[1] == 0:
-        raise ExpressionError("it divides by zero.")
-    return _bounded(_ARITHMETIC[kind](*values))
-
-
-def _bounded(value: Number) -> Number:
-    if isinstance(value, int) and value.bit_length() > MAGNITUDE_BITS:
-        raise ExpressionError(f"a number grows past {MAGNITUDE_BITS} bits. Reduce it with %.")
-    return value
-
-
-def _unexpected(token: str, wanted: str) -> ExpressionError:
-    found = repr(token[:40]) if token else "the end"
-    advice = f" {_ADVICE[token]}." if token in _ADVICE else ""
-    return ExpressionError(f"expected {wanted}, but found {found}.{advice}")
+def _record(fields: list[bytes]) -> bytes:
+    """As Windows' compilers lay out a struct: each field at a multiple of its own size."""
+    record = b""
+    for field in fields:
+        record += bytes(-len(record) % len(field)) + field
+    return record + bytes(-len(record) % max(map(len, fields)))

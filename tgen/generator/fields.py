@@ -13,7 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from tgen.generator.expressions import WIDTHS, Expression, parse, suggest
+from tgen.generator.expressions import WIDTHS, Expression, suggest
+from tgen.generator.parsing import parse
 
 
 def _typed_expression(value: object) -> Expression:
@@ -27,7 +28,9 @@ def _typed_expression(value: object) -> Expression:
 def to_formula(value: object) -> Expression:
     expression = _typed_expression(value)
     if expression.kind in WIDTHS:
-        raise ValueError(f"{expression.kind}() belongs only in args, and in what a step writes.")
+        raise ValueError(
+            f"{expression.kind}() belongs only in arguments and in what a step writes."
+        )
     return expression
 
 

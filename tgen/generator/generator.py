@@ -5,9 +5,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Self
 
-from tgen.emulator import EngineRequest, GuestFault, Image, Machine
+from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine
+from tgen.emulator.faults import CPU_FAULTS
+from tgen.generator.checking import unrun_start_up
 from tgen.generator.layouts.reader import LayoutReader
 from tgen.generator.loading import load_binaries, new_machine
+from tgen.generator.outline import steps
 from tgen.generator.preview import (
     cell_pieces,
     entry_of,
@@ -117,6 +120,7 @@ class Generator:
         names = {"seed": self.seed} | self.profile.option_numbers
         self._runner = Runner(self.machine, binaries, names)
         self._layout = LayoutReader(spec, self._runner)
+        self._runner.add_loops(step for _, step in steps(spec))
         if prepare:
             prepare(self.machine)
         with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
@@ -135,10 +139,18 @@ class Generator:
         except GuestFault as fault:
             options = "".join(f", {name}={v}" for name, v in self.profile.option_values.items())
             title = f"Profile {self.profile.name}, seed {self.seed}{options}, {doing}"
-            fault.report = f"{title}\n{fault.report}"
+            fault.report = "\n".join([title, fault.report, *self._advice(fault, doing)])
             if self._on_fault:
                 self._on_fault(self.machine, fault)
             raise
+
+    def _advice(self, fault: GuestFault, doing: str) -> Iterator[str]:
+        """The profile's keys that may help, where the machine cannot know them."""
+        if fault.kind == FaultKind.TIMEOUT:
+            yield f"The profile's own limit is its {'boot_' * (doing == 'boot')}timeout."
+        elif fault.kind in CPU_FAULTS or fault.kind == FaultKind.ABORT:
+            images = [module.image for module in self._runner.binaries.modules]
+            yield from unrun_start_up(self.profile.spec, images)
 
     @property
     def chunk_address(self) -> int | None:

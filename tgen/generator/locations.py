@@ -28,6 +28,9 @@ class Binaries:
     def owner(self, location: int | str) -> Module:
         return self._split(location)[0]
 
+    def exports(self, name: str) -> bool:
+        return _exports(self.main, name)
+
     def locate(self, location: int | str) -> int:
         if isinstance(location, int):
             return _address(self.main, location)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tgen.generator.expressions import Expression
-from tgen.generator.schema import Call, Initializers, Spec, Start, Step
+from tgen.generator.schema import Spec
+from tgen.generator.step_schema import Call, Initializers, Sample, Start, Step
 
 
 def steps(spec: Spec) -> Iterator[tuple[str, Step]]:
@@ -16,12 +17,26 @@ def steps(spec: Spec) -> Iterator[tuple[str, Step]]:
         yield from ((f"{section}[{number}]", step) for number, step in enumerate(listed, 1))
 
 
-def entries(step: Step) -> Iterator[tuple[str, object]]:
-    for key, value in step:
-        if isinstance(value, tuple):
-            yield from ((f"{key}[{number}]", item) for number, item in enumerate(value, 1))
-        else:
-            yield key, value
+def expressions_of(step: Step) -> Iterator[tuple[str, Expression]]:
+    yield from ((key, value) for key, value in step if isinstance(value, Expression))
+    if isinstance(step, Call | Sample):
+        yield from ((f"args[{number}]", each) for number, each in enumerate(step.args, 1))
+        yield from ((f"registers.{name}", each) for name, each in step.registers.items())
+    if isinstance(step, Sample):
+        yield from (("size", size) for size in step.sizes)
+
+
+def expressions(spec: Spec) -> Iterator[tuple[str, Expression]]:
+    for shim, places in spec.replace.items():
+        yield from ((f"replace.{shim}", at) for at in places if isinstance(at, Expression))
+    for step_key, step in steps(spec):
+        yield from ((f"{step_key}.{key}", each) for key, each in expressions_of(step))
+    yield from spec.layout.boot_expressions()
+    yield from spec.layout.chunk_expressions()
+    if spec.preview:
+        yield from spec.preview.expressions()
+        if spec.preview.landmarks:
+            yield from spec.preview.landmarks.expressions("preview.landmarks")
 
 
 def locations(spec: Spec) -> Iterator[tuple[str, int | str]]:
@@ -34,11 +49,18 @@ def locations(spec: Spec) -> Iterator[tuple[str, int | str]]:
     for name, callback in spec.layout.callbacks.items():
         if callback.replaces is not None:
             yield f"layout.{name}.replaces", callback.replaces
+    for key, expression in expressions(spec):
+        for node in expression.walk():
+            if node.kind in ("call", "address") and node.operands[0].location is not None:
+                yield key, node.operands[0].location
+    saved = set[str | None]()
     for key, step in steps(spec):
-        if isinstance(step, Call):
-            yield f"{key}.call", step.call
+        if isinstance(step, Call | Sample):
+            if not isinstance(step.callee, Expression) and step.callee not in saved:
+                yield f"{key}.{'call' if isinstance(step, Call) else 'sample'}", step.callee
         elif isinstance(step, Start) and step.start is not True:
             yield f"{key}.start", step.start
         elif isinstance(step, Initializers):
             for name in ("initializers", "skip"):
                 yield from ((f"{key}.{name}", at) for at in getattr(step, name))
+        saved.add(getattr(step, "save", None))

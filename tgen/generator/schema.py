@@ -5,25 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    Discriminator,
     Field,
     PlainSerializer,
     PlainValidator,
-    Tag,
     model_validator,
 )
 
 from tgen import limits
 from tgen.emulator import EngineName
 from tgen.emulator.abi import checked_x87_control
-from tgen.generator.expressions import RESERVED, Expression, suggest
+from tgen.generator.expressions import Expression
 from tgen.generator.fields import (
-    Argument,
     Coordinate,
     Flag,
-    Formula,
     Int,
     Location,
     Real,
@@ -36,20 +31,14 @@ from tgen.generator.layouts.schema import Layout
 from tgen.generator.options import Option, OptionValue
 from tgen.generator.preview_tables import LandmarkTable, PreviewTables
 from tgen.generator.seeds import normalize_seed, normalize_wide_seed
+from tgen.generator.step_schema import SavedName, Step
 
 FORMAT = 1
-STEP_KINDS = ("call", "start", "initializers", "write", "check", "value")
 
 
 def _function(value: object) -> int | str | Expression:
     is_pointer = isinstance(value, str) and re.match(r"\s*u32\b", value)
     return to_formula(value) if is_pointer else to_location(value)
-
-
-def _start(value: object) -> bool | int | str:
-    if value is False:
-        raise ValueError("give true or a location. To run no start-up code, remove the step.")
-    return value is True or to_location(value)
 
 
 def _path(text: str) -> str:
@@ -59,14 +48,6 @@ def _path(text: str) -> str:
             "Use forward slashes, or 'single quotes'."
         )
     return text.replace("\\", "/")
-
-
-def _saved_name(name: str) -> str:
-    if not (name.isascii() and name.isidentifier()):
-        raise ValueError("a name is made of letters, digits and _, and starts with no digit.")
-    if name in RESERVED:
-        raise ValueError(f"'{name}' already has a meaning in expressions. Choose another name.")
-    return name
 
 
 def _profile_name(name: str) -> str:
@@ -97,16 +78,8 @@ def _one_or_many(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-def _step_kind(step: object) -> str:
-    keys = step.model_fields_set if isinstance(step, BaseModel) else step
-    if not isinstance(keys, dict | set):
-        return "call"
-    return next((kind for kind in STEP_KINDS if kind in keys), "call")
-
-
 Function = Annotated[int | str | Expression, PlainValidator(_function), PlainSerializer(str)]
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
-SavedName = Annotated[str, AfterValidator(_saved_name)]
 Sha256 = Annotated[str, _hex(64)]
 Md5 = Annotated[str, _hex(32)]
 
@@ -179,70 +152,6 @@ class StreamOptions(Table):
 class ShimSets(Table):
     msvc_streams: StreamOptions | None = None
     sqlite: Table | None = None
-
-
-class _Step(Table):
-    @classmethod
-    def _advice(cls, key: str, known: list[str]) -> str:
-        if key in STEP_KINDS:
-            return "A step does one thing, so give it a step of its own."
-        return suggest(key, {*known, *STEP_KINDS})
-
-
-class Call(_Step):
-    call: Location
-    convention: Literal["cdecl", "stdcall", "thiscall", "fastcall"] = "cdecl"
-    this: Formula | None = None
-    args: tuple[Argument, ...] = Field((), max_length=limits.CALL_ARGUMENTS)
-    returns: Literal["void", "u32", "i32", "u64", "i64", "f32", "f64"] = "u32"
-    save: SavedName | None = None
-
-    @model_validator(mode="after")
-    def _is_sound(self) -> Self:
-        if (self.convention == "thiscall") != (self.this is not None):
-            raise ValueError("the key 'this' and convention = \"thiscall\" go together.")
-        if self.save and self.returns == "void":
-            raise ValueError("a void call has no result to save.")
-        return self
-
-
-class Start(_Step):
-    start: Annotated[bool | int | str, PlainValidator(_start)]
-    """True, or the location that a program runs to."""
-
-
-class Initializers(_Step):
-    initializers: tuple[Location, Location]
-    skip: tuple[Location, ...] = ()
-    skip_entries: tuple[Annotated[Int, Field(ge=0)], ...] = ()
-
-
-class Write(_Step):
-    write: Formula
-    value: Argument
-
-
-class Check(_Step):
-    check: Formula
-    equals: Formula
-    message: str = "A check of the profile failed"
-    warn: Flag = False
-
-
-class Value(_Step):
-    value: Formula
-    save: SavedName
-
-
-Step = Annotated[
-    Annotated[Call, Tag("<call>")]
-    | Annotated[Start, Tag("<start>")]
-    | Annotated[Initializers, Tag("<initializers>")]
-    | Annotated[Write, Tag("<write>")]
-    | Annotated[Check, Tag("<check>")]
-    | Annotated[Value, Tag("<value>")],
-    Discriminator(lambda step: f"<{_step_kind(step)}>"),
-]
 
 
 class LandmarkEntry(LandmarkTable):

@@ -1,16 +1,21 @@
 """Running a profile's steps on a machine."""
 
+import itertools
 import logging
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, cast
 
-from tgen.emulator import BadAddressError, FaultKind, Float32, GuestFault, Int64, Machine
-from tgen.emulator.abi import Argument, pack
+from tgen.emulator import BadAddressError, FaultKind, GuestFault, Machine
+from tgen.emulator.abi import CODES, ResultType
 from tgen.errors import InputError
-from tgen.generator.expressions import Expression, Number
+from tgen.generator.expressions import READS, Expression, Number
 from tgen.generator.locations import Binaries
-from tgen.generator.schema import Call, Check, Initializers, Start, Step, Value, Write
+from tgen.generator.operators import TYPES, wrap
+from tgen.generator.sampling import SampleLoop, add_loops
+from tgen.generator.step_schema import Call, Check, Initializers, Sample, Start, Step, Value, Write
 
 log = logging.getLogger(__name__)
 
@@ -37,59 +42,128 @@ class Runner:
     names: dict[str, Number]
     warnings: dict[str, str] = field(default_factory=dict)
     """The first failure of each check that only warns."""
+    _loops: dict[int, SampleLoop] = field(default_factory=dict)
+    """By the `id` of their steps."""
+
+    def add_loops(self, steps: Iterable[Step]) -> None:
+        """Give the guest the code of each `sample` step. This belongs before the snapshot."""
+        saved, loops = set[str | None](), {}
+        for step in steps:
+            if isinstance(step, Sample):
+                loops[id(step)] = SampleLoop(step, self._function(step, saved))
+            saved.add(getattr(step, "save", None))
+        add_loops(self.machine, list(loops.values()))
+        self._loops |= loops
 
     def run(self, section: str, steps: Sequence[Step]) -> None:
         for number, step in enumerate(steps, 1):
             key = f"{section}[{number}]"
-            with following(key):
-                match step:
-                    case Call():
-                        self._call(step)
-                    case Start():
-                        self._start(step)
-                    case Initializers():
-                        self._initialize(step)
-                    case Write():
-                        self.machine.write(self.word(step.write), pack(self._argument(step.value)))
-                    case Check():
-                        self._check(key, step)
-                    case Value():
-                        self.names[step.save] = step.value.evaluate(self)
+            try:
+                with following(key):
+                    self._run(key, step)
+            except GuestFault as fault:
+                if key not in fault.cause:
+                    fault.report += f"\nThe profile's step was {key}."
+                raise
+
+    def _run(self, key: str, step: Step) -> None:
+        match step:
+            case Call():
+                self._call_in_loop(key, step) if step.counters else self._call(step)
+            case Sample():
+                self._sample(step)
+            case Start():
+                self._start(step)
+            case Initializers():
+                self._initialize(step)
+            case Write():
+                self.machine.write(self.word(step.write), step.value.packed(self))
+            case Check():
+                self._check(key, step)
+            case Value():
+                self.names[step.save] = step.value.evaluate(self)
 
     def word(self, expression: Expression) -> int:
         """The low 32 bits of a value, as C keeps them."""
-        return int(expression.evaluate(self)) % (1 << 32)
+        return expression.word(self)
 
-    def apply(self, function: str, *operands: int) -> int:
-        if function == "u32":
-            return self.machine.read_u32(operands[0] % (1 << 32))
-        if function == "alloc":
-            return self.machine.alloc(*operands)
-        if function == "address":
-            return self.binaries.locate(*operands)
-        return self.machine.call(self.machine.runtime.export("tgen_first_allocation"))
+    def apply(self, function: str, *operands: Any) -> Number:
+        machine = self.machine
+        match function:
+            case "alloc":
+                return machine.alloc(*operands)
+            case "store":
+                address = machine.alloc(len(operands[0]))
+                machine.write(address, operands[0])
+                return address
+            case "address":
+                return self.binaries.locate(*operands)
+            case "call":
+                return int(machine.call(*operands))
+            case "first_allocation":
+                return machine.call(machine.runtime.export("tgen_first_allocation"))
+        code = TYPES[READS[function]]
+        data = machine.read(operands[0] % (1 << 32), struct.calcsize(code))
+        return cast(Number, struct.unpack(code, data)[0])
 
-    def _argument(self, expression: Expression) -> Argument:
-        match expression.kind:
-            case "f32":
-                return Float32(float(expression.evaluate(self)))
-            case "f64":
-                return float(expression.evaluate(self))
-            case "i64":
-                return Int64(int(expression.evaluate(self)) % (1 << 64))
-        return self.word(expression)
+    def _function(self, step: Call | Sample, saved: Container[object]) -> int | Expression:
+        """Its address, or an expression for a pointer. An export wins over a saved name."""
+        callee = step.callee
+        if isinstance(callee, str) and callee in saved and not self.binaries.exports(callee):
+            return Expression("name", name=callee)
+        return callee if isinstance(callee, Expression) else self.binaries.locate(callee)
 
     def _call(self, step: Call) -> None:
+        function = self._function(step, self.names)
+        address = function if isinstance(function, int) else self.word(function)
         this = self.word(step.this) if step.this else None
+        is_narrow = step.returns not in ("void", *CODES)
         result = self.machine.call(
-            self.binaries.locate(step.call),
-            *map(self._argument, step.args),
+            address,
+            *(argument.argument(self) for argument in step.args),
             convention=step.convention,
             this=this,
-            returns=step.returns,
+            registers={name: each.argument(self) for name, each in step.registers.items()},
+            returns=cast(ResultType, "u32" if is_narrow else step.returns),
+            returns_in=step.returns_in,
         )
         if step.save:
-            self.names[step.save] = result
+            self.names[step.save] = wrap(step.returns, result) if is_narrow else result
+
+    def _call_in_loop(self, key: str, step: Call) -> None:
+        most = int(step.repeat.evaluate(self)) if step.repeat else None
+        if most is not None and most < 0:
+            raise InputError(f"repeat is {most}. Give a count from 0 up.")
+        if step.save:
+            self.names.setdefault(step.save, 0)
+        calls = 0
+        try:
+            with self._counting(step):
+                for calls in itertools.takewhile(lambda n: n != most, itertools.count()):
+                    self.names["i"] = calls
+                    self.machine.check_time()
+                    if step.until and step.until.evaluate(self):
+                        break
+                    self._call(step)
+        except GuestFault as fault:
+            if fault.kind == FaultKind.TIMEOUT:
+                state = f"{key}.until was still false" if step.until else f"{key} was repeating"
+                cause = f"{fault.cause} {state} after {calls:,} calls."
+                fault.report, fault.cause = fault.report.replace(fault.cause, cause), cause
+            raise
+
+    def _sample(self, step: Sample) -> None:
+        with self._counting(step):
+            results = self._loops[id(step)].run(self.machine, self)
+        if step.save:
+            self.names[step.save] = results
+
+    @contextmanager
+    def _counting(self, step: Call | Sample) -> Iterator[None]:
+        """A loop's counters hide saved names for its own step only."""
+        hidden = {name: self.names[name] for name in step.counters if name in self.names}
+        yield
+        self.names.update((name, value) for name, value in hidden.items() if name != step.save)
 
     def _start(self, step: Start) -> None:
         self.machine.start(*self.binaries.used)

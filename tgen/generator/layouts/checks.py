@@ -39,10 +39,6 @@ def check_layout(spec: Spec, image_bytes: int) -> None:
         _check_chunks_differ(spec)
 
 
-def _names(expression: Expression) -> set[str]:
-    return {expression.name}.union(*map(_names, expression.operands)) - {""}
-
-
 def _is_constant(expression: Expression) -> bool:
     is_arithmetic = expression.kind in ("number", "negate") or not expression.kind.isidentifier()
     return is_arithmetic and all(map(_is_constant, expression.operands))
@@ -51,7 +47,7 @@ def _is_constant(expression: Expression) -> bool:
 def _check_chunks_differ(spec: Spec) -> None:
     x0, y0, x1, y1 = spec.world.bounds
     at = spec.layout.at
-    if at and (x0, y0) != (x1, y1) and not _names(at) & {"x", "y"}:
+    if at and (x0, y0) != (x1, y1) and not at.names & {"x", "y"}:
         raise InputError(
             "generate: this is missing, and layout.at uses neither x nor y, so every chunk would "
             "be the same. Add a [[generate]] step, or cut the boot's world up with x and y."
