@@ -144,7 +144,13 @@ SOURCES = {
     "A disassembly": ["emulator.debug.disassembly:MOST_INSTRUCTIONS"],
     "Translated code in a machine": ["TRANSLATION_BYTES"],
     "Cache of encoded chunks": ["sources.encoder:CACHE_BYTES"],
+    "Time for sampling chunks for far tiles": [default(Settings, "sample_seconds")],
+    "Samples": [resolve_name("tgen.tiles.samples:CELLS") ** 2, "tiles.sampler:MOST_TILES"],
     "Cache of map tiles": ["tiles.tiler:MEMORY_BYTES"],
+    "Caches of previews and samples": [
+        "tiles.backdrops:PREVIEW_BYTES",
+        "tiles.backdrops:SAMPLE_BYTES",
+    ],
     "Cache of neighbours for erosion": ["sources.processed:CACHE_BYTES"],
 }
 

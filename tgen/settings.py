@@ -88,6 +88,8 @@ class Settings(BaseSettings):
     """Booted generators that one worker keeps."""
     encode_memory: ByteSize = Field(ByteSize(2 << 30), ge=1 << 20)
     """What a server may spend at once on turning chunks into files and tiles."""
+    sample_seconds: float = Field(600, ge=0, le=1e9)
+    """Workers' time in an hour for the far map tiles of worlds that have no preview."""
     nice: int = Field(0, ge=0, le=19)
     """How far below their parent's priority the workers run."""
     _seed_was_negative = False

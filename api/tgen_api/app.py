@@ -56,6 +56,13 @@ def _cors(origins: tuple[str, ...]) -> list[Middleware]:
         allow_origins=origins,
         allow_methods=["GET", "HEAD", "POST", "DELETE"],
         allow_headers=["Authorization", "If-None-Match", "Range"],
-        expose_headers=["ETag", "Retry-After", "Location", "Content-Disposition", "Tile-State"],
+        expose_headers=[
+            "ETag",
+            "Retry-After",
+            "Location",
+            "Content-Disposition",
+            "Tile-State",
+            "Tile-Source",
+        ],
     )
     return [cors] if origins else []

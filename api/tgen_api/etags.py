@@ -5,6 +5,7 @@ import zlib
 from importlib.metadata import version
 
 from starlette.requests import Request
+from starlette.responses import Response
 
 ENCODING = (2, zlib.ZLIB_RUNTIME_VERSION, *map(version, ("tgen-service", "numpy", "pillow")))
 """What decides a file's or a tile's bytes, beside its chunks. It is part of their tags, so that a
@@ -29,3 +30,13 @@ def not_modified(request: Request, etag: str, *, exists: bool = True) -> bool:
         for header in request.headers.getlist("if-none-match")
         for held in header.split(",")
     )
+
+
+def revalidated(
+    request: Request, body: bytes, media_type: str, etag: str | None = None
+) -> Response:
+    """Clients may keep it but must ask first, since an upgrade or a new profile keeps the URL."""
+    headers = {"ETag": etag or etag_of(body), "Cache-Control": "no-cache"}
+    if not_modified(request, headers["ETag"]):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type=media_type)

@@ -10,6 +10,7 @@ from PIL import Image
 from tests.support import GUESTS
 from tgen.terrain import BlockType, Chunk, Spawn
 from tgen.tiles import Layer, Tile, Tiler
+from tgen.tiles.styles import Show, Style
 
 SEED = 26879
 NULL_WRITE, SLOW = 65001, 65004
@@ -75,9 +76,9 @@ def landmark_chunk():
     )
 
 
-def tile_of(world, z, x, y, tiler=None, post=None, layer=Layer.COLOUR):
+def tile_of(world, z, x, y, tiler=None, post=None, layer=Layer.COLOUR, show=Show.STORED, **rest):
     tiler = tiler or Tiler(world.backend, build_seconds=600)
-    draw = partial(tiler.picture, world.source(post), Tile(z, x, y), layer)
+    draw = partial(tiler.picture, world.source(post), Tile(z, x, y), Style(layer, show, **rest))
     return world.backend.loop.run(draw, world.backend.request())
 
 

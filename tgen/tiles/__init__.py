@@ -1,11 +1,20 @@
-"""Map tiles: near ones generated on demand, far ones built from the store, and static copies."""
+"""Map tiles: near ones made on demand, far ones from the store and a preview; static copies."""
 
-from tgen.tiles.features import BLOCK_NAMES, Column, Marker, Markers, markers_of
+from tgen.tiles.features import (
+    BLOCK_NAMES,
+    Column,
+    Landmarks,
+    Marker,
+    Markers,
+    PreviewColumn,
+    markers_of,
+)
 from tgen.tiles.folder import write_tile_folder
-from tgen.tiles.legend import Legend
-from tgen.tiles.pictures import HEIGHT_RAMP, Layer, Picture, TileState
+from tgen.tiles.legend import Legend, PreviewLegend
+from tgen.tiles.pictures import HEIGHT_RAMP, Layer, Origin, Picture, TileState
 from tgen.tiles.scheme import CHUNK_ZOOM, NEAR_ZOOM, Tile
-from tgen.tiles.tiler import Tiler, check_tile
+from tgen.tiles.styles import Show, Style
+from tgen.tiles.tiler import Tiler, check_tile, sole_origin
 
 __all__ = [
     "BLOCK_NAMES",
@@ -13,15 +22,22 @@ __all__ = [
     "HEIGHT_RAMP",
     "NEAR_ZOOM",
     "Column",
+    "Landmarks",
     "Layer",
     "Legend",
     "Marker",
     "Markers",
+    "Origin",
     "Picture",
+    "PreviewColumn",
+    "PreviewLegend",
+    "Show",
+    "Style",
     "Tile",
     "TileState",
     "Tiler",
     "check_tile",
     "markers_of",
+    "sole_origin",
     "write_tile_folder",
 ]

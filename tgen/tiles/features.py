@@ -1,14 +1,14 @@
-"""What a map says in words: the column under the pointer, and a marker for each entity."""
+"""What a map says in words: the column under the pointer, entities and landmarks."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from tgen.terrain import Chunk, Entity, Layer, Palette
+from tgen.terrain import Chunk, Entity, Landmark, Layer, Palette, Preview
 from tgen.terrain.blocks import CLASSIC, TYPE_MASK
 from tgen.terrain.entities import UNITS_PER_BLOCK, Position
 
@@ -18,6 +18,7 @@ Kind = Literal["creature", "object", "item", "entity"]
 Values = dict[str, str | float | None]
 
 _DETAIL_FIELDS = 4
+_LANDMARK_BYTES = 600
 
 
 class Column(BaseModel):
@@ -55,15 +56,47 @@ class LayerValues:
         return sum(layer.values.nbytes for layer in self.layers.values())
 
     def at(self, i: int, j: int) -> Values:
-        values: Values = {}
-        for name, layer in self.layers.items():
-            step = self.size // len(layer.values)
-            value = layer.values.item(j // step, i // step)
-            if layer.categories is not None:
-                values[name] = layer.categories[value].name
-            else:
-                values[name] = value if math.isfinite(value) else None
-        return values
+        steps = {name: self.size // len(layer.values) for name, layer in self.layers.items()}
+        return {
+            name: _value(self.layers[name], i // step, j // step) for name, step in steps.items()
+        }
+
+
+class PreviewColumn(BaseModel):
+    ground: int = Field(description="z just above the ground, by the preview.", examples=[42])
+    water_depth: int = Field(description="Blocks of water over it.", examples=[0])
+    layers: Values = Field(description="Each of the preview's.", examples=[{"biome": "desert"}])
+
+    @classmethod
+    def of(cls, cell: Preview) -> Self:
+        layers = {name: _value(layer, 0, 0) for name, layer in cell.layers.items()}
+        return cls(ground=cell.ground.item(), water_depth=cell.water_depth.item(), layers=layers)
+
+
+def _value(layer: Layer, i: int, j: int) -> str | float | None:
+    value: float = layer.values.item(j, i)
+    if layer.categories is not None:
+        return layer.categories[int(value)].name
+    return value if math.isfinite(value) else None
+
+
+class PlacedLandmark(BaseModel):
+    name: str = Field(examples=["village"])
+    x: int = Field(description="In blocks, like y and z.")
+    y: int
+    z: int | None
+
+
+class Landmarks(BaseModel):
+    landmarks: list[PlacedLandmark]
+
+    @classmethod
+    def of(cls, landmarks: Iterable[Landmark]) -> Self:
+        return cls(landmarks=[PlacedLandmark(**each._asdict()) for each in landmarks])
+
+    @property
+    def nbytes(self) -> int:
+        return _LANDMARK_BYTES * len(self.landmarks)
 
 
 class Marker(BaseModel):

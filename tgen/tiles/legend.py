@@ -1,10 +1,11 @@
 """What a world's blocks, layers and colours mean, as its profile declares them."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from tgen.generator import Profile
+from tgen.generator.layouts.tables import LayerTable
 from tgen.terrain.description import (
     Block,
     LayerDescription,
@@ -15,6 +16,7 @@ from tgen.terrain.description import (
 from tgen.terrain.layers import RAMP, Layer
 from tgen.terrain.palette import Colour
 from tgen.tiles.pictures import height_ramp
+from tgen.tiles.previews import landmark_zoom
 
 
 class Stop(BaseModel):
@@ -24,6 +26,39 @@ class Stop(BaseModel):
 
 class LayerLegend(LayerDescription):
     ramp: list[Stop] | None = Field(description="The colours of numbers. Null for categories.")
+
+    @classmethod
+    def declared(cls, name: str, table: LayerTable) -> Self:
+        (low, high), palette = table.range or Layer.range, table.palette
+        stops = {low + (high - low) * n / (len(RAMP) - 1): each for n, each in enumerate(RAMP)}
+        return cls(
+            name=name,
+            type=table.type,
+            step=table.step,
+            range=(low, high),
+            categories=None if palette is None else describe_categories(palette),
+            ramp=_stops(stops) if palette is None else None,
+        )
+
+
+class PreviewLegend(BaseModel):
+    kind: Literal["preview", "samples"] = Field(
+        description="What far tiles show where no chunk is stored."
+    )
+    layers: list[LayerLegend] = Field(description="The preview's. A tile's `layer` takes them too.")
+    landmarks: list[str] = Field(description="Their names.", examples=[["tower", "village"]])
+    landmark_zoom: int | None = Field(description="The farthest zoom that has landmarks.")
+
+    @classmethod
+    def of(cls, profile: Profile) -> Self:
+        if (entry := profile.preview) is None:
+            return cls(kind="samples", layers=[], landmarks=[], landmark_zoom=None)
+        return cls(
+            kind="preview",
+            layers=[LayerLegend.declared(*each) for each in entry.layers.items()],
+            landmarks=entry.landmark_names,
+            landmark_zoom=landmark_zoom(profile),
+        )
 
 
 class Legend(BaseModel):
@@ -38,24 +73,11 @@ class Legend(BaseModel):
     @classmethod
     def of(cls, profile: Profile, **rest: Any) -> Self:
         """`rest` is the fields of a subclass."""
-        layout, layers = profile.spec.layout, []
-        for name, table in layout.layers.items():
-            (low, high), palette = table.range or Layer.range, table.palette
-            stops = {low + (high - low) * n / (len(RAMP) - 1): each for n, each in enumerate(RAMP)}
-            layers.append(
-                LayerLegend(
-                    name=name,
-                    type=table.type,
-                    step=table.step,
-                    range=(low, high),
-                    categories=None if palette is None else describe_categories(palette),
-                    ramp=_stops(stops) if palette is None else None,
-                )
-            )
+        layout = profile.spec.layout
         return cls(
             sea_level=layout.sea,
             blocks=describe_blocks(layout.palette),
-            layers=layers,
+            layers=[LayerLegend.declared(*each) for each in layout.layers.items()],
             entity_groups=list(layout.entities),
             height_ramp=_stops(height_ramp(layout.sea)),
             **rest,

@@ -31,15 +31,24 @@ class TileState(StrEnum):
     PARTIAL = "partial"
     """Chunks in it or around it are not stored, or around it have failed."""
     BUILDING = "building"
-    """More stored chunks are to be drawn: ask again."""
+    """More stored chunks or samples are to be drawn: ask again."""
     FAILED = "failed"
-    """Chunks in it have failed."""
+    """Chunks in it have failed, or its preview has."""
+
+
+class Origin(StrEnum):
+    """What some of a tile's pixels are made from."""
+
+    CHUNKS = "chunks"
+    PREVIEW = "preview"
+    SAMPLES = "samples"
 
 
 @dataclass(frozen=True)
 class Picture:
     png: bytes
     state: TileState
+    origins: tuple[Origin, ...]
 
     @property
     def nbytes(self) -> int:
@@ -85,16 +94,23 @@ def draw(
     layer: str,
     sea_level: int | None,
     failed: Iterable[tuple[int, int]] = (),
+    *,
+    gaps_failed: bool = False,
 ) -> bytes:
-    """`view` has MARGIN more columns each way than the tile. `failed` chunks are striped red."""
+    """`view` has MARGIN more columns each way than the tile.
+
+    `failed` chunks are striped red, and with `gaps_failed` so is all that is not known.
+    """
     inner = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
     failed = list(failed)
-    if not failed and not view["known"][inner].any():
+    if not failed and not gaps_failed and not view["known"][inner].any():
         return _empty()
     if layer in HEIGHT_LAYERS:
         view = _coloured_by_height(view, height_ramp(sea_level))
     blocks_per_column = tile.span * chunk_size / tile.side(chunk_size)
     pixels = _enlarged(shade(view, blocks_per_column)[inner])
+    if gaps_failed:
+        pixels = np.where(pixels[..., 3:], pixels, _stripes(len(pixels)))
     for x, y in failed:
         side = len(pixels) // tile.span
         left, top = x % tile.span * side, y % tile.span * side

@@ -1,34 +1,39 @@
-"""Tiles on request: near ones generate their chunks, and far ones show what is stored."""
+"""Tiles on request: the chunks in them, over a preview of the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
-from tgen.errors import BusyError, ClosedError, OutsideWorldError, TgenError
+from tgen.errors import NotFoundError, OutsideWorldError
 from tgen.limits import MIB
 from tgen.sources.backend import Backend
+from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import Stored
-from tgen.terrain.areas import Coordinates, Rect
-from tgen.terrain.layers import choose_layer
+from tgen.terrain.lattice import Lattice
 from tgen.terrain.picture import MARGIN
-from tgen.tiles.features import Column
-from tgen.tiles.overviews import OverviewBuilder, stamp_of
-from tgen.tiles.pictures import Layer, Picture, TileState, draw, view_layer
+from tgen.tiles.backdrops import Backdrop, Backdrops, backdrop_of
+from tgen.tiles.features import Column, Landmarks, PreviewColumn
+from tgen.tiles.pictures import Origin, Picture, TileState, draw, view_layer
+from tgen.tiles.previews import landmark_zoom
+from tgen.tiles.scenes import Listing, Scene, near_scene
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
-from tgen.tiles.viewer import Places, Viewer
-from tgen.tiles.views import Mosaic
-from tgen.workers.loop import all_of, in_thread
+from tgen.tiles.styles import Show, Style
+from tgen.tiles.terrarium import terrarium
+from tgen.tiles.viewer import FAILURE_SECONDS, Places, Viewer
+from tgen.tiles.views import blank, over
+from tgen.workers.loop import in_thread
 from tgen.workers.once import Once
 
 MEMORY_BYTES = 128 * MIB
 BUILD_SECONDS = 0.7
 """How long a far tile is worked on before what there is of it is given out."""
-FAILURE_SECONDS = 300.0
-"""How long a failed chunk is left alone. Nine tiles need it, and each try may take its time-out."""
 _LISTING_LIFE = 20
 """A listing is believed this many times as long as it took, which bounds its share of the time."""
 _DRAWING_BYTES = 200
 """Memory for each column of a tile that is being drawn."""
+_NO_BACKDROP = Backdrop(TileState.COMPLETE)
+_STATES = (TileState.BUILDING, TileState.FAILED, TileState.PARTIAL, TileState.COMPLETE)
+"""A tile has the first of these that its chunks or its backdrop have."""
 
 
 class Tiler:
@@ -42,14 +47,15 @@ class Tiler:
             MEMORY_BYTES // 4, lambda places: places.nbytes, values=lambda s: _LISTING_LIFE * s
         )
         self._attempts = Once[bytes](MIB, values=lambda _: 0, failures=lambda _: FAILURE_SECONDS)
+        self._backdrops = Backdrops(backend, build_seconds)
 
-    async def picture(self, source: Stored, tile: Tile, layer: str = Layer.COLOUR) -> Picture:
+    async def picture(self, source: Stored, tile: Tile, style: Style | None = None) -> Picture:
         check_tile(source, tile)
-        layer = choose_layer(source.world.profile.spec.layout.layers, layer)
-        make = self._far if tile.z < NEAR_ZOOM else self._near
-        viewer = self._viewer(source, view_layer(layer))
-        name = (viewer.key, tile, layer)
-        picture: Picture = await self._in_progress.get(name, partial(make, viewer, tile, layer))
+        world, style = source.world, (style or Style()).for_world(source.world)
+        viewer = self._viewer(source, view_layer(style.layer))
+        make = self._near if tile.z >= NEAR_ZOOM and style.shows_chunks(world) else self._layered
+        name = (world.key, world.profile.preview_fingerprint, tile, style)
+        picture: Picture = await self._in_progress.get(name, partial(make, viewer, tile, style))
         return picture
 
     async def column(self, source: Stored, x: int, y: int) -> Column | None:
@@ -63,53 +69,56 @@ class Tiler:
         values = layers.at(x % size, y % size) if layers else {}
         return Column.of(view[y % size, x % size], layout.palette, values)
 
+    async def preview_column(self, source: Stored, x: int, y: int) -> PreviewColumn:
+        previewed, cell = self._backdrops.previewed(source.world), Lattice(x, y, 1, 1, 1)
+        take = partial(previewed.preview, cell)
+        return PreviewColumn.of(await self._memory.get((previewed.key, cell), take))
+
+    async def landmarks(self, source: Stored, tile: Tile) -> Landmarks:
+        check_tile(source, tile)
+        profile, previewed = source.world.profile, self._backdrops.previewed(source.world)
+        if (farthest := landmark_zoom(profile)) is None:
+            return Landmarks(landmarks=[])
+        if tile.z < farthest:
+            raise NotFoundError(
+                f"A tile of zoom {tile.z} is too large to search for landmarks. "
+                f"Use zoom {farthest} or nearer."
+            )
+        side = tile.span * profile.chunk_size
+        blocks = Lattice(tile.x * side, tile.y * side, 1, side, side)
+
+        async def find() -> Landmarks:
+            return Landmarks.of(await previewed.landmarks(blocks))
+
+        landmarks: Landmarks = await self._memory.get((previewed.key, "landmarks", tile), find)
+        return landmarks
+
     def _viewer(self, source: Stored, layer: str | None = None) -> Viewer:
         shared = self._memory, self._in_progress, self._listings, self._attempts
         return Viewer(source, self._backend.encoder, *shared, layer)
 
-    async def _near(self, viewer: Viewer, tile: Tile, layer: str) -> Picture:
-        side = tile.side(viewer.chunk_size) // tile.span
-        mosaic, failed = Mosaic(*tile.bounds[:2], tile.span, side, MARGIN), list[Coordinates]()
+    async def _near(self, viewer: Viewer, tile: Tile, style: Style) -> Picture:
+        scene = await near_scene(viewer, tile, with_ring=not style.terrarium)
+        return await _paint(viewer, tile, style, scene, _NO_BACKDROP)
 
-        async def paste(place: Coordinates) -> None:
-            try:
-                if (view := await viewer.view(place, side, generate=True)) is not None:
-                    mosaic.paste(place, view)
-            except (BusyError, ClosedError):
-                raise
-            except TgenError:
-                failed.append(place)
+    async def _layered(self, viewer: Viewer, tile: Tile, style: Style) -> Picture:
+        has_chunks = style.shows_chunks(viewer.source.world)
+        listing = await Listing.of(viewer, tile) if has_chunks else None
+        backdrop = _NO_BACKDROP
+        if style.show is not Show.STORED and not (listing and listing.is_full):
+            backdrop = await self._backdrops.under(viewer, tile)
 
-        bounds = Rect(*viewer.source.world.profile.bounds)
-        await all_of(paste(place) for place in mosaic.places() if place in bounds)
-        own = list(filter(mosaic.is_inner, failed))
-        state = TileState.FAILED if own else TileState.PARTIAL if failed else TileState.COMPLETE
-        return Picture(await _draw(viewer, mosaic, tile, layer, own), state)
-
-    async def _far(self, viewer: Viewer, tile: Tile, layer: str) -> Picture:
-        mosaic = Mosaic(tile.x, tile.y, 1, tile.side(viewer.chunk_size), MARGIN)
-        around = [Tile(tile.z, x, y) for x, y in mosaic.places()]
-        stored = {each: await viewer.stored_in(each) for each in around}
-        stamps = await in_thread(lambda: {each: stamp_of(stored[each]) for each in around})
-        name = (viewer.key, "picture", tile, layer, *stamps.values())
+        stamps = listing.stamps.values() if listing else ()
+        name = (viewer.key, "picture", tile, style, backdrop.state, backdrop.stamp, *stamps)
         picture: Picture | None = self._memory.peek(name)
         if picture is not None:
             return picture
-
-        builder, is_drawn, is_cut_short = OverviewBuilder(viewer, self._build_seconds), True, False
-        for each, places in stored.items():
-            if len(places) and len(stored[tile]):
-                overview = await builder.build(each, places)
-                mosaic.paste((each.x, each.y), overview.view)
-                is_drawn &= overview.stamp == stamps[each]
-                is_cut_short |= overview.is_cut_short
-
-        bounds = viewer.source.world.profile.bounds
-        full = all(len(places) == each.chunks_within(bounds) for each, places in stored.items())
-        state = TileState.COMPLETE if full and is_drawn else TileState.PARTIAL
-        png = await _draw(viewer, mosaic, tile, layer)
-        picture = Picture(png, TileState.BUILDING if is_cut_short else state)
-        if is_drawn:
+        if listing:
+            scene = await listing.scene(self._build_seconds)
+        else:
+            scene = Scene(blank(tile.side(viewer.chunk_size) + 2 * MARGIN), TileState.COMPLETE)
+        picture = await _paint(viewer, tile, style, scene, backdrop)
+        if scene.is_current and backdrop.state is not TileState.BUILDING:
             self._memory.put(name, picture)
         return picture
 
@@ -123,9 +132,32 @@ def check_tile(source: Stored, tile: Tile) -> None:
         )
 
 
-async def _draw(
-    viewer: Viewer, mosaic: Mosaic, tile: Tile, layer: str, failed: Sequence[Coordinates] = ()
-) -> bytes:
+def sole_origin(world: WorldSpec, tile: Tile, style: Style) -> tuple[Origin, Hashable] | None:
+    """For a tile that owes nothing to the store: what it is made of, and all that decides that."""
+    if style.shows_chunks(world):
+        return (Origin.CHUNKS, world.key) if tile.z >= NEAR_ZOOM else None
+    if style.show is not Show.STORED and backdrop_of(world, style.layer) is Origin.PREVIEW:
+        return Origin.PREVIEW, (world.key, world.profile.preview_fingerprint)
+    return None
+
+
+async def _paint(
+    viewer: Viewer, tile: Tile, style: Style, scene: Scene, backdrop: Backdrop
+) -> Picture:
+    view, inner = scene.view, (slice(MARGIN, -MARGIN),) * 2
+    has_chunks = view["known"][inner]
+    origins = [Origin.CHUNKS] if has_chunks.any() else []
+    if backdrop.origin and (behind := backdrop.view):
+        view = await in_thread(lambda: over(scene.view, behind()))
+        origins += [backdrop.origin] if (view["known"][inner] > has_chunks).any() else []
+
     sea_level = viewer.source.world.profile.spec.layout.sea
-    drawing = partial(draw, mosaic.view, tile, viewer.chunk_size, layer, sea_level, failed)
-    return await viewer.encoder.run(drawing, _DRAWING_BYTES * mosaic.view.size)
+    if style.terrarium:
+        paint = partial(terrarium, view, sea_level, style.water)
+    else:
+        gaps_failed = backdrop.state is TileState.FAILED
+        arguments = viewer.chunk_size, style.layer, sea_level, scene.failed
+        paint = partial(draw, view, tile, *arguments, gaps_failed=gaps_failed)
+    png = await viewer.encoder.run(paint, _DRAWING_BYTES * view.size)
+    state = next(each for each in _STATES if each in (scene.state, backdrop.state))
+    return Picture(png, state, tuple(origins))

@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 Places = NDArray[np.int64]
 """[n, 2]: the x and y of chunks."""
 
+FAILURE_SECONDS = 300.0
+"""How long what failed is left alone. Nine tiles need a chunk, and a try may take its time-out."""
+
 _REGION_ZOOM = CHUNK_ZOOM - (REGION.bit_length() - 1)
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Coordinates
 from tgen.terrain.picture import COLUMN, top_view
+from tgen.terrain.surface import surface_of
 
 View = NDArray[np.void]
 
@@ -20,7 +21,21 @@ def blank(side: int) -> View:
 
 
 def view_of(chunk: Chunk, side: int, layer: str | None = None) -> View:
-    return shrink(top_view(chunk, layer), side)
+    view = top_view(chunk, layer)
+    if layer == "ground":
+        depth = surface_of(chunk).water_depth
+        view["depth"] = np.where(depth > 0, chunk.height + depth - chunk.ground, 0)
+    return shrink(view, side)
+
+
+def pick(view: View, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> View:
+    """A new view of those rows and columns."""
+    return view.view(_OPAQUE).take(rows, axis=0).take(columns, axis=1).view(COLUMN)
+
+
+def over(front: View, back: View) -> View:
+    """`front` where it is known, and else `back`."""
+    return np.where(front["known"], front.view(_OPAQUE), back.view(_OPAQUE)).view(COLUMN)
 
 
 def shrink(view: View, side: int) -> View:

@@ -44,7 +44,7 @@ export class ServerSource {
 
   /** A tile's URL, or null where it is known that there is none. */
   tileUrl(world, layer, { z, x, y }) {
-    return withQuery(`v1/tiles/${z}/${x}/${y}.png`, { ...world, layer });
+    return withQuery(`v1/tiles/${z}/${x}/${y}.png`, { ...world, layer, show: "stored" });
   }
 
   chunkUrl(world, [x, y], format) {

@@ -1,0 +1,72 @@
+"""A tile's view from the profile's preview."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.generator import Profile
+from tgen.sources.previewed import Previewed
+from tgen.terrain.lattice import Lattice, blocks_of
+from tgen.terrain.picture import MARGIN, preview_view
+from tgen.terrain.preview import Preview
+from tgen.tiles.scheme import CHUNK_ZOOM, Tile
+from tgen.tiles.views import View, blank, pick
+
+
+@dataclass(frozen=True)
+class TilePreview:
+    """The preview under a tile and its margin, for all layers."""
+
+    preview: Preview
+    columns: NDArray[np.int64]
+    """For each column of the view, the preview's; -1 outside the world."""
+    rows: NDArray[np.int64]
+
+    @classmethod
+    async def of(cls, source: Previewed, tile: Tile) -> Self:
+        profile = source.guest.world.profile
+        blocks, side = tile.span * profile.chunk_size, tile.side(profile.chunk_size)
+        # Where a pixel is no whole number of blocks, each takes the nearest of closer cells.
+        step = blocks // side
+        x0, y0, x1, y1 = blocks_of(profile.bounds, profile.chunk_size)
+        x, columns = _cells(tile.x * blocks, blocks, side, step, x0, x1)
+        y, rows = _cells(tile.y * blocks, blocks, side, step, y0, y1)
+        lattice = Lattice(x, y, step, columns.max() + 1, rows.max() + 1)
+        return cls(await source.preview(lattice), columns, rows)
+
+    @property
+    def nbytes(self) -> int:
+        return self.preview.nbytes
+
+    def view(self, layer: str | None) -> View:
+        view = pick(preview_view(self.preview, layer), self.rows, self.columns)
+        view[self.rows < 0] = view[:, self.columns < 0] = blank(1)
+        return view
+
+
+def _cells(
+    start: int, blocks: int, side: int, step: int, first: int, last: int
+) -> tuple[int, NDArray[np.int64]]:
+    """Along one axis: the first cell's block, and each pixel's cell.
+
+    The cells are the same for every tile of a zoom, so that neighbours meet without a seam.
+    """
+    edges = start + np.arange(-MARGIN, side + MARGIN + 1) * blocks // side
+    inside = (edges[1:] > first) & (edges[:-1] <= last)
+    wanted = (edges[:-1] + edges[1:]) // 2 // step * step + step // 2
+    lowest, highest = first + (step // 2 - first) % step, last - (last - step // 2) % step
+    if lowest > highest:  # The whole world lies between two cells.
+        lowest = highest = (first + last) // 2
+    places = wanted.clip(lowest, highest)
+    corner = int(places[inside][0])
+    return corner, np.where(inside, (places - corner) // step, -1)
+
+
+def landmark_zoom(profile: Profile) -> int | None:
+    """The farthest zoom whose tiles have their landmarks found in one call of the guest."""
+    if profile.preview is None or profile.preview.landmarks is None:
+        return None
+    chunks = max(profile.preview.landmarks.reach // profile.chunk_size, 1)
+    return max(CHUNK_ZOOM - (chunks.bit_length() - 1), 0)

@@ -1,0 +1,114 @@
+"""Sampling real chunks for far tiles: as batch work, within a budget, and only while asked for.
+
+The chunks are not stored, so looking at the map does not fill the disk.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from tgen.errors import ClosedError, TgenError
+from tgen.terrain.areas import Coordinates
+from tgen.tiles.samples import Samples
+from tgen.tiles.views import View
+from tgen.workers.urgency import URGENCY, Priority, Urgency
+
+log = logging.getLogger(__name__)
+
+Look = Callable[[Coordinates, int], Awaitable[View]]
+"""Gives a chunk's view, of so many columns a side."""
+
+HOUR = 3600
+WANTED_SECONDS = 15.0
+"""How long sampling for a tile goes on after the last request for it."""
+MOST_TILES = 64
+"""Those that are sampled at one time. The one asked for longest ago gives way."""
+
+
+class Budget:
+    """Holds up to `seconds`, and fills from empty in an hour."""
+
+    def __init__(self, seconds: float) -> None:
+        self._most = self._left = seconds
+        self._counted = time.monotonic()
+
+    @property
+    def is_spent(self) -> bool:
+        self.spend(0)
+        return self._left <= 0
+
+    def spend(self, seconds: float) -> None:
+        now = time.monotonic()
+        earned, self._counted = (now - self._counted) * self._most / HOUR, now
+        self._left = min(self._left + earned, self._most) - seconds
+
+
+@dataclass
+class _Wish:
+    look: Look
+    until: float = 0
+    stopped: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Sampler:
+    """One for all worlds and visitors. It takes `at_once` chunks at a time at most."""
+
+    def __init__(self, at_once: int, seconds_an_hour: float) -> None:
+        self.budget = Budget(seconds_an_hour)
+        self._at_once = at_once
+        self._wishes: dict[Samples, _Wish] = {}
+        self._tasks = set[asyncio.Task[None]]()
+
+    async def refine(self, samples: Samples, look: Look, seconds: float) -> bool:
+        """Have more samples taken, and wait up to `seconds` for all. True if more will come."""
+        samples.retry_if_due()
+        if samples.is_done or self.budget.is_spent:
+            return False
+        wish = self._wishes[samples] = self._wishes.pop(samples, _Wish(look))
+        wish.until = time.monotonic() + seconds + WANTED_SECONDS
+        if len(self._wishes) > MOST_TILES:
+            self._drop(next(iter(self._wishes)))
+        while len(self._tasks) < self._at_once:
+            self._tasks.add(asyncio.create_task(self._work()))
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(wish.stopped.wait(), seconds)
+        finally:
+            wish.until = time.monotonic() + WANTED_SECONDS
+        return not (samples.is_done or self.budget.is_spent)
+
+    async def _work(self) -> None:
+        URGENCY.set(Urgency(Priority.BATCH))
+        try:
+            with suppress(ClosedError):
+                while samples := self._coarsest():
+                    await self._take(samples, self._wishes[samples].look)
+        finally:
+            self._tasks.discard(asyncio.current_task())
+
+    def _coarsest(self) -> Samples | None:
+        is_spent, now = self.budget.is_spent, time.monotonic()
+        for samples, wish in list(self._wishes.items()):
+            if samples.is_done or is_spent or now > wish.until:
+                self._drop(samples)
+        unfinished = (samples for samples in self._wishes if samples.waiting)
+        return min(unfinished, key=lambda each: each.total - len(each.waiting), default=None)
+
+    async def _take(self, samples: Samples, look: Look) -> None:
+        place, started = samples.waiting.popleft(), time.monotonic()
+        try:
+            samples.add(place, await look(place, samples.side))
+        except ClosedError:
+            raise
+        except (TgenError, OSError, MemoryError) as error:
+            if not samples.failed:
+                log.warning("Chunk %s failed as a sample for the map: %s", place, error)
+            samples.fail(place)
+        finally:
+            self.budget.spend(time.monotonic() - started)
+
+    def _drop(self, samples: Samples) -> None:
+        self._wishes.pop(samples).stopped.set()

@@ -1,0 +1,42 @@
+"""What can be asked of a tile, beside its place."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self
+
+from tgen.sources.spec import WorldSpec
+from tgen.terrain.layers import BUILT_IN_LAYERS, choose_layer
+from tgen.tiles.pictures import Layer
+
+
+class Show(StrEnum):
+    ALL = "all"
+    """The chunks over the preview."""
+    STORED = "stored"
+    """The chunks alone."""
+    PREVIEW = "preview"
+    """The preview alone, or samples in a world that has none."""
+
+
+@dataclass(frozen=True)
+class Style:
+    layer: str = Layer.COLOUR
+    show: Show = Show.ALL
+    terrarium: bool = False
+    """The heights as numbers, in place of a shaded picture."""
+    water: bool = False
+    """Those numbers are of the water's surface, where there is water."""
+
+    def for_world(self, world: WorldSpec) -> Self:
+        """With the layer's own spelling. Refuses one that the world lacks."""
+        previewed = world.profile.preview.layers if world.profile.preview else {}
+        return replace(self, layer=choose_layer({**_layers(world), **previewed}, self.layer))
+
+    def shows_chunks(self, world: WorldSpec) -> bool:
+        has_layer = self.layer in BUILT_IN_LAYERS or self.layer in _layers(world)
+        return has_layer and self.show is not Show.PREVIEW
+
+
+def _layers(world: WorldSpec) -> Mapping[str, object]:
+    return world.profile.spec.layout.layers
