@@ -43,6 +43,6 @@ def native():
     return "native"
 
 
-@pytest.fixture(scope="session", params=["unicorn", "native"])
+@pytest.fixture(scope="session", params=["unicorn", "wasm", "native"])
 def engine(request):
-    return request.getfixturevalue("native") if request.param == "native" else "unicorn"
+    return request.getfixturevalue("native") if request.param == "native" else request.param

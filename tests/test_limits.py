@@ -143,6 +143,8 @@ SOURCES = {
     "A memory range": ["MEMORY_RANGE_BYTES"],
     "A disassembly": ["emulator.debug.disassembly:MOST_INSTRUCTIONS"],
     "Translated code in a machine": ["TRANSLATION_BYTES"],
+    "Compiled code on disk, for `wasm`": ["COMPILED_CODE_BYTES"],
+    "Pieces of compiled code in a machine": ["COMPILED_MODULES"],
     "Cache of encoded chunks": ["sources.encoder:CACHE_BYTES"],
     "Time for sampling chunks for far tiles": [default(Settings, "sample_seconds")],
     "Samples": [resolve_name("tgen.tiles.samples:CELLS") ** 2, "tiles.sampler:MOST_TILES"],

@@ -184,16 +184,16 @@ def untested_host():
     self_test.cache_clear()
 
 
-def test_another_cpu_gets_unicorn_and_the_reason(monkeypatch, untested_host):
+def test_another_cpu_gets_wasm_and_the_reason(monkeypatch, untested_host):
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
     choice = choose_engine("auto")
-    assert choice.name == "unicorn"
+    assert choice.name == "wasm"
     assert "needs x86-64 Linux, not aarch64" in choice.reason
     with pytest.raises(EngineError, match="Use --engine auto or --engine unicorn"):
         choose_engine("native")
 
 
-def test_a_kernel_that_cannot_run_the_helper_gets_unicorn(
+def test_a_kernel_that_cannot_run_the_helper_gets_wasm(
     native, monkeypatch, tmp_path, untested_host
 ):
     (tmp_path / "helper").write_bytes(b"\x7fELF" + bytes(100))
@@ -201,17 +201,17 @@ def test_a_kernel_that_cannot_run_the_helper_gets_unicorn(
         "tgen.emulator.engines.native.helper.bundled", lambda *_: tmp_path / "helper"
     )
     choice = choose_engine("auto")
-    assert choice.name == "unicorn"
+    assert choice.name == "wasm"
     assert "a 32-bit program cannot start" in choice.reason
 
 
-def test_a_limit_on_file_size_gets_unicorn(native):
+def test_a_limit_on_file_size_gets_wasm(native):
     script = (
         "import resource; from tgen.emulator import choose_engine\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)); print(choose_engine())"
     )
     choice = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "'unicorn'" in choice
+    assert "'wasm'" in choice
     assert "File too large" in choice
 
 

@@ -9,8 +9,9 @@ from tgen.emulator.address_space import AddressSpace
 from tgen.emulator.engines.native import engine as native
 from tgen.emulator.engines.protocol import Engine, EngineError
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
+from tgen.emulator.engines.wasm import engine as wasm
 
-EngineName = Literal["unicorn", "native"]
+EngineName = Literal["unicorn", "native", "wasm"]
 EngineRequest = Literal["auto", EngineName]
 
 
@@ -22,6 +23,7 @@ class EngineKind(NamedTuple):
 
 ENGINES: dict[EngineName, EngineKind] = {  # the fastest first
     "native": EngineKind(lambda _: native.NativeEngine(), native.self_test),
+    "wasm": EngineKind(lambda _: wasm.WasmEngine(), wasm.self_test),
     "unicorn": EngineKind(UnicornEngine),
 }
 

@@ -1,0 +1,186 @@
+"""The wasm engine: a snapshot, run as translated code in a memory that wasmtime confines.
+
+Translated code keeps the registers to itself, so a trap loses them. The engine then goes back to
+the snapshot and repeats all that was done since, with the function that trapped translated again
+to save them at every instruction.
+"""
+
+import functools
+import math
+import mmap
+import os
+import platform
+import struct
+import time
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.emulator.address_space import AddressSpace, MemoryImage, runs
+from tgen.emulator.engines.protocol import EngineError, Registers, Stop, Vector
+from tgen.emulator.engines.wasm.state import Dialect
+from tgen.emulator.memory import CODE, DATA, PAGE, Region, Rights
+from tgen.limits import COMPILED_MODULES, MIB
+
+if TYPE_CHECKING:
+    from tgen.emulator.engines.wasm.runtime.processor import Processor
+
+DIALECT = Dialect(
+    check_nans=platform.machine().lower() not in ("x86_64", "amd64"),
+    check_rights=mmap.PAGESIZE > PAGE,
+)
+
+_LOG_BYTES, _BYTES_AN_ENTRY = 32 * MIB, 256
+
+
+class WasmEngine:
+    """Takes its memory and its thread at the first restore."""
+
+    def __init__(self) -> None:
+        self._processor: Processor | None = None
+        self._process = 0
+        self._log: list[Registers | tuple[int, bytes]] = []
+        """The runs and writes that lead from the image, and `_first_cpu`, to the present."""
+        self._log_room = 0
+        self._first_cpu = np.zeros(0, np.uint8)
+
+    @property
+    def _running(self) -> "Processor":
+        if self._processor is None or self._process != os.getpid():
+            raise EngineError("The wasm engine is closed, or was forked. Restore a snapshot first.")
+        return self._processor
+
+    def restore(self, image: MemoryImage) -> None:
+        old = self._processor
+        if (
+            old is None
+            or self._process != os.getpid()
+            or len(old.linker.instances) > COMPILED_MODULES // 2
+        ):
+            self.close()
+            self._start()
+        processor = self._running
+        processor.reset()
+        if image is processor.memory.image:
+            processor.memory.undo()
+        else:
+            try:
+                processor.memory.load(image)
+            except BaseException:
+                self.close()
+                raise
+            processor.linker.use_image()
+        if processor.linker.careful:
+            processor.linker.careful.clear()
+            processor.linker.unlink_all()
+        self._begin_log([])
+
+    def _start(self) -> None:
+        try:
+            # Here, so that a process which never runs a guest does not load wasmtime.
+            from tgen.emulator.engines.wasm.runtime.processor import Processor
+
+            self._processor, self._process = Processor(DIALECT), os.getpid()
+        except Exception as error:
+            reason = " ".join(str(error).split()).rstrip(".")
+            raise EngineError(f"The wasm engine cannot run here: {reason}.") from error
+        self._close = weakref.finalize(self, self._processor.close)
+        self._close.atexit = False
+
+    def read(self, address: int, size: int) -> NDArray[np.uint8]:
+        return self._running.memory.bytes[address : address + size].copy()
+
+    def write(self, address: int, data: bytes) -> None:
+        memory = self._running.memory
+        if data:
+            if not memory.allows(address, len(data), Rights.WRITE):
+                raise EngineError(f"The wasm engine cannot write at {address:#x}: it is read-only.")
+            memory.write(address, data)
+            self._note((address, data), len(data))
+
+    def run(self, registers: Registers, deadline: float) -> Stop:
+        processor = self._running
+        try:
+            started = time.monotonic()
+            while (stop := processor.run(registers, deadline)) is None:
+                self._repeat_log()
+                # Once more the time that it had, since the run begins again.
+                deadline += time.monotonic() - started
+                started = time.monotonic()
+        except BaseException:
+            self._begin_log(list(self.changes()))
+            raise
+        if stop.vector == Vector.TIMEOUT:  # which would not come at the same place again
+            self._begin_log(list(self.changes()))
+        else:
+            self._note(registers, 0)
+        return stop
+
+    def changes(self) -> Iterator[tuple[int, bytes]]:
+        """Pages, with their addresses, among which are all that differ from the image."""
+        memory = self._running.memory
+        for saved, chosen in memory.written():
+            for start, end in runs(chosen):
+                yield (
+                    saved.region.start + start,
+                    memory.bytes[saved.region.start :][start:end].tobytes(),
+                )
+
+    def _begin_log(self, writes: list[tuple[int, bytes]]) -> None:
+        self._log, self._first_cpu = [*writes], self._running.cpu.copy()
+        self._log_room = _LOG_BYTES
+
+    def _note(self, entry: Registers | tuple[int, bytes], size: int) -> None:
+        self._log.append(entry)
+        self._log_room -= size + _BYTES_AN_ENTRY
+        if self._log_room < 0:
+            self._begin_log(list(self.changes()))
+
+    def _repeat_log(self) -> None:
+        processor = self._running
+        while True:
+            processor.unwind()
+            processor.memory.undo()
+            processor.cpu[:] = self._first_cpu
+            for entry in self._log:
+                if not isinstance(entry, Registers):
+                    processor.memory.write(*entry)
+                elif processor.run(entry, math.inf) is None:
+                    break
+            else:
+                return
+
+    def close(self) -> None:
+        if self._processor:
+            self._processor, self._log = None, []
+            self._close()
+
+
+_CODE, _DATA = 0x40_0000, 0x40_1000
+_SELF_TEST = bytes.fromhex(
+    "f20f5ec0 f20f1105 00104000"  # divsd xmm0, xmm0; movsd [data], xmm0
+    "a3 00004000"  # mov [its own code], eax
+)
+
+
+@functools.cache
+def self_test() -> str | None:
+    """Check compiling, NaNs and page rights, and say what failed."""
+    space, engine = AddressSpace(), WasmEngine()
+    space.map(Region(_CODE, PAGE, CODE, "self-test"))
+    space.map(Region(_DATA, PAGE, DATA, "self-test"))
+    space.write(_CODE, _SELF_TEST)
+    try:
+        engine.restore(space.capture())
+        stop = engine.run(Registers(eip=_CODE), math.inf)
+        found = (stop.access, stop.address, engine.read(_DATA, 8).tobytes())
+        if found != ("write", _CODE, struct.pack("<Q", 0xFFF8 << 48)):
+            return "The wasm engine cannot run here: its self-test gave a wrong result."
+    except EngineError as error:
+        return str(error)
+    finally:
+        engine.close()
+    return None

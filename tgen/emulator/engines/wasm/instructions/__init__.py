@@ -1,0 +1,1 @@
+"""What each instruction does, a family to a file."""

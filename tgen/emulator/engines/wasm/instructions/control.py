@@ -1,0 +1,113 @@
+"""Jumps, calls and returns; and the instructions that stop a run or go to the host."""
+
+from tgen.emulator.engines.protocol import Vector
+from tgen.emulator.engines.wasm.decoder import Operand
+from tgen.emulator.engines.wasm.emitter import Emitter, Flow, UnsupportedError, translates
+from tgen.emulator.engines.wasm.instructions import flags
+from tgen.emulator.engines.wasm.state import Reason, peek, poke
+
+_EXCEPTIONS = {
+    **dict.fromkeys(("ud0", "ud1", "ud2"), Vector.INVALID_OPCODE),
+    **dict.fromkeys(("syscall", "sysenter"), Vector.SYSTEM_CALL),
+    **dict.fromkeys(
+        (
+            *("in", "out", "insb", "insw", "insd", "outsb", "outsw", "outsd", "hlt"),
+            *("cli", "sti", "clts", "invd", "wbinvd", "invlpg", "rdmsr", "wrmsr", "rdpmc"),
+            *("lgdt", "lidt", "lldt", "ltr", "lmsw", "sysexit", "sysret"),
+        ),
+        Vector.PROTECTION,
+    ),
+}
+_BRANCHES = {
+    **{f"j{name}": condition for name, condition in flags.CONDITIONS.items()},
+    "jecxz": "(eqz ecx)",
+    "jcxz": "(eqz (and ecx 0xFFFF))",
+}
+_LOOPS = {"loop": "ecx", "loope": "(select ecx 0 zf)", "loopne": "(select 0 ecx zf)"}
+AIMED = {"jmp", "call", *_BRANCHES, *_LOOPS}
+"""Where the operand of one of these is a number, the translation does not depend on it."""
+_ADDRESS_SIZE = 0x67
+_TICK_BITS = 20
+
+
+def _aim(out: Emitter, flow: Flow, target: Operand) -> None:
+    if out.narrow:
+        raise UnsupportedError
+    out.flow = flow
+    if target.kind != "number":
+        out.let("next", out.read(target))
+
+
+@translates("jmp")
+def _jump(out: Emitter, target: Operand) -> None:
+    _aim(out, Flow.JUMP, target)
+
+
+@translates(*_BRANCHES)
+def _branch(out: Emitter, target: Operand) -> None:
+    out.let("taken", _BRANCHES[out.name])
+    _aim(out, Flow.BRANCH, target)
+
+
+@translates(*_LOOPS)
+def _loop(out: Emitter, target: Operand) -> None:
+    if _ADDRESS_SIZE in out.prefixes:  # it would count in CX
+        raise UnsupportedError
+    out.let("ecx", "(sub ecx 1)")
+    out.let("taken", _LOOPS[out.name])
+    _aim(out, Flow.BRANCH, target)
+
+
+@translates("call")
+def _call(out: Emitter, target: Operand) -> None:
+    _aim(out, Flow.CALL, target)
+    out.push("back")
+
+
+@translates("ret")
+def _return(out: Emitter, arguments: Operand | None = None) -> None:
+    if out.narrow:
+        raise UnsupportedError
+    out.pop("next")
+    if arguments:
+        out.move_stack(-(arguments.value & 0xFFFF))
+    out.flow = Flow.RETURN
+
+
+@translates("nop", "pause", "wait", "fnop", "endbr32", "lfence", "sfence", "mfence", "clflush")
+@translates("prefetch", "prefetchw", "prefetchnta", "prefetcht0", "prefetcht1", "prefetcht2")
+def _nothing(out: Emitter, *_: Operand) -> None:
+    pass
+
+
+@translates(*_EXCEPTIONS, placed=True)
+def _raise(out: Emitter, *_: Operand) -> None:
+    out.stop(Reason.EXCEPTION, _EXCEPTIONS[out.name])
+
+
+@translates("int", "int3", placed=True)
+def _interrupt(out: Emitter, number: Operand | None = None) -> None:
+    if number and number.value != Vector.BREAKPOINT:
+        out.stop(Reason.EXCEPTION, Vector.PROTECTION)
+    else:
+        out.spill()
+        out.do(f"(return_call $breakpoint esp depth {out.at})")
+        out.flow = Flow.END
+
+
+@translates("rdtsc")
+def _read_clock(out: Emitter) -> None:
+    """A clock that moves only when it is read, so that a run can be repeated."""
+    out.do(poke("ticks", out.let("t", f"(add {peek('ticks')} 1)")))
+    out.let("eax", f"(shl t {_TICK_BITS})")
+    out.let("edx", f"(shr_u t {32 - _TICK_BITS})")
+
+
+@translates("cpuid", "aaa", "aas", "aad", "aam", "daa", "das", placed=True)
+def _lend(out: Emitter, base: Operand | None = None) -> None:
+    """These touch only the general registers and the flags, and Unicorn runs them."""
+    if out.name == "aam" and base and base.value == 0:
+        out.stop(Reason.EXCEPTION, Vector.DIVIDE)
+        return
+    with out.in_state():
+        out.do(f"(call $settle) (call $lend {out.at} {out.end})")

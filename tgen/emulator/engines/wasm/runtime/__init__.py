@@ -1,0 +1,1 @@
+"""Compiling translated code, and the memory and tables that it runs with."""

@@ -1,0 +1,24 @@
+"""Unicorn runs the few instructions that are too rare to translate, and need only the registers."""
+
+import unicorn
+from unicorn import x86_const
+
+from tgen.emulator.engines.protocol import Registers
+from tgen.emulator.memory import PAGE
+from tgen.limits import MIB
+
+_REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]
+
+
+class Lender:
+    def __init__(self) -> None:
+        self._cpu = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_32)
+        self._cpu.ctl_set_tcg_buffer_size(MIB)
+        self._cpu.mem_map(0, PAGE)
+
+    def run(self, instruction: bytes, registers: Registers) -> Registers:
+        self._cpu.mem_write(0, instruction)
+        self._cpu.ctl_remove_cache(0, PAGE)
+        self._cpu.reg_write_batch(list(zip(_REGISTERS, registers._replace(eip=0), strict=True)))
+        self._cpu.emu_start(0, len(instruction))
+        return Registers(*self._cpu.reg_read_batch(_REGISTERS))

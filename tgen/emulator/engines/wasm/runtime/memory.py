@@ -1,0 +1,120 @@
+"""The guest's memory inside the linear memory: loading an image, and undoing what was written."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen.emulator.address_space import MemoryImage, Pages, runs
+from tgen.emulator.engines.wasm import state
+from tgen.emulator.engines.wasm.runtime import pages
+from tgen.emulator.memory import DATA, PAGE, Region, Rights, round_up
+
+_PAGES = 1 << 20
+
+
+class GuestMemory:
+    def __init__(self, base: int) -> None:
+        """`base` is the host's address of the linear memory."""
+        self._base = base
+        whole = (ctypes.c_ubyte * (state.GUEST + _PAGES * PAGE)).from_address(base)
+        self.linear: NDArray[np.uint8] = np.frombuffer(memoryview(whole), np.uint8)
+        """Touching a part that is not open would crash the process."""
+        self.open(state.MARKS, state.LEAVES)
+        self.bytes = self.linear[state.GUEST :]
+        self._marks = self.linear[state.MARKS :][:_PAGES]
+        self._rights = self.linear[state.RIGHTS :][:_PAGES]
+        self.image: MemoryImage = ()
+
+    def open(self, start: int, end: int) -> None:
+        """A part of the engine's own state."""
+        pages.protect(self._base + start, self._base + end, DATA)
+
+    def allows(self, address: int, size: int, right: Rights) -> bool:
+        first, last = address // PAGE, (address + size - 1) // PAGE
+        rights = self._rights[first : last + 1].tobytes()
+        return first >= 0 and last < _PAGES and all(each & right for each in set(rights))
+
+    def word_at(self, address: int) -> int:
+        if not self.allows(address, 4, Rights.READ):
+            return 0
+        return int.from_bytes(self.bytes[address : address + 4].tobytes(), "little")
+
+    def write(self, address: int, data: bytes) -> None:
+        self.bytes[address : address + len(data)] = np.frombuffer(data, np.uint8)
+        self._marks[address // PAGE : (address + len(data) - 1) // PAGE + 1] = 1
+
+    def written(self) -> Iterator[tuple[Pages, NDArray[np.bool_]]]:
+        """Each writable region of the image, and which of its pages may differ from it."""
+        for saved in self.image:
+            region = saved.region
+            if Rights.WRITE in region.rights:
+                marks = self._marks[region.start // PAGE - 1 : region.end // PAGE + 1].view(bool)
+                if marks.any():
+                    yield saved, marks[:-2] | marks[1:-1] | marks[2:]
+
+    def undo(self) -> None:
+        """Go back to the image."""
+        for saved, chosen in list(self.written()):
+            self._zero(saved.region, chosen & ~saved.used)
+            self._copy(saved, chosen & saved.used)
+        self._forget_marks()
+
+    def load(self, image: MemoryImage) -> None:
+        for saved, chosen in list(self.written()):
+            self._zero(saved.region, chosen & ~saved.used)
+        self._forget_marks()
+        for saved in self.image:
+            with self._unlocked(saved.region):
+                self._zero(saved.region, saved.used)
+        old, self.image = self.image, image
+        for saved in old:
+            self._page_rights(saved.region)[:] = 0
+        for saved in image:
+            self._page_rights(saved.region)[:] = saved.region.rights & DATA
+        for saved in old:
+            self._enforce(saved.region)
+        for saved in image:
+            with self._unlocked(saved.region):
+                self._copy(saved, saved.used)
+
+    def _zero(self, region: Region, chosen: NDArray[np.bool_]) -> None:
+        for start, end in runs(chosen):
+            self.bytes[region.start + start : region.start + end] = 0
+
+    def _copy(self, saved: Pages, chosen: NDArray[np.bool_]) -> None:
+        for start, end in runs(chosen):
+            self.bytes[saved.region.start + start : saved.region.start + end] = saved.array[
+                start:end
+            ]
+
+    def _forget_marks(self) -> None:
+        for saved in self.image:
+            self._marks[saved.region.start // PAGE - 1 : saved.region.end // PAGE + 1] = 0
+
+    def _page_rights(self, region: Region) -> NDArray[np.uint8]:
+        return self._rights[region.start // PAGE : region.end // PAGE]
+
+    def _host_pages(self, region: Region) -> tuple[int, int]:
+        return region.start - region.start % pages.HOST_PAGE, round_up(region.end, pages.HOST_PAGE)
+
+    @contextmanager
+    def _unlocked(self, region: Region) -> Iterator[None]:
+        guest = self._base + state.GUEST
+        start, end = self._host_pages(region)
+        pages.protect(guest + start, guest + end, DATA)
+        yield
+        self._enforce(region)
+
+    def _enforce(self, region: Region) -> None:
+        """A host page gets every right of the guest pages in it."""
+        start, end = self._host_pages(region)
+        guest, size = self._base + state.GUEST + start, pages.HOST_PAGE
+        inside = self._rights[start // PAGE : end // PAGE].reshape(-1, size // PAGE)
+        rights = np.bitwise_or.reduce(inside, axis=1)
+        edges = [0, *(np.flatnonzero(np.diff(rights)) + 1).tolist(), len(rights)]
+        for first, last in pairwise(edges):
+            pages.protect(guest + first * size, guest + last * size, Rights(int(rights[first])))

@@ -1,0 +1,49 @@
+"""The host's pages behind the linear memory, and their protection.
+
+wasmtime reserves the addresses, and relies on their protection in place of bounds checks. It takes
+the memory to be 64 KiB long, and the rest is opened here, as far as it is used. So Windows is
+charged for the guest's regions alone.
+"""
+
+import ctypes
+import mmap
+import sys
+
+from tgen.emulator.engines.protocol import EngineError
+from tgen.emulator.memory import DATA, Rights
+
+HOST_PAGE = mmap.PAGESIZE
+
+if sys.platform == "win32":
+    _COMMIT, _DECOMMIT = 0x1000, 0x4000
+    _PROTECTIONS = {Rights.READ: 0x02, DATA: 0x04}
+    _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+    _kernel32.VirtualAlloc.restype = ctypes.c_void_p
+
+    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Rights) -> None:
+        if rights:
+            wanted, old = _PROTECTIONS[rights], ctypes.byref(ctypes.c_ulong())
+            done = _kernel32.VirtualAlloc(start, size, _COMMIT, wanted)
+            done = done and _kernel32.VirtualProtect(start, size, wanted, old)
+        else:
+            done = _kernel32.VirtualFree(start, size, _DECOMMIT)
+        if not done:
+            raise ctypes.WinError(ctypes.get_last_error())
+
+else:
+    import os
+
+    _libc = ctypes.CDLL(None, use_errno=True)
+
+    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Rights) -> None:
+        if _libc.mprotect(start, size, int(rights)):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def protect(start: int, end: int, rights: Rights) -> None:
+    """Whole host pages. What was zeros stays so; other bytes may be lost with the last right."""
+    try:
+        _protect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), rights & DATA)
+    except OSError as error:
+        size = f"{(end - start) >> 20:,} MiB"
+        raise EngineError(f"The wasm engine cannot get {size} of memory: {error}.") from error

@@ -1,0 +1,216 @@
+"""One wasmtime store: its memory, its functions and its thread, run from one stop to the next."""
+
+import ctypes
+import functools
+import hashlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import wasmtime
+
+from tgen import limits
+from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
+from tgen.emulator.engines.wasm import decoder, state
+from tgen.emulator.engines.wasm.runtime import support
+from tgen.emulator.engines.wasm.runtime.compiler import Compiled, compiled, engine
+from tgen.emulator.engines.wasm.runtime.lending import Lender
+from tgen.emulator.engines.wasm.runtime.linker import Extern, Linker, NotExecutableError
+from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
+from tgen.emulator.engines.wasm.runtime.runner import Runner
+from tgen.emulator.engines.wasm.state import GENERAL, Dialect, Flags, Reason
+from tgen.emulator.memory import PAGE, Rights
+from tgen.files import bundled
+
+_INDEX = {name: index for index, name in enumerate(state.WORDS)}
+_ARITHMETIC_FLAGS, _DIRECTION = 0x8D5, 0x400
+_ACCESSES: dict[int, Access] = {
+    Reason.READ: "read",
+    Reason.WRITE: "write",
+    Reason.EXECUTE: "execute",
+}
+_DEEPEST, _MOST_PAUSES = 2048, 40
+_COMPILING_SECONDS = 5.0
+"""So much of it does not count against a time limit."""
+_LONGEST_WAIT = 0.1  # Windows delivers Ctrl-C only between waits
+
+
+class Processor:
+    def __init__(self, dialect: Dialect) -> None:
+        self._store = store = wasmtime.Store(engine())
+        store.set_limits(instances=limits.COMPILED_MODULES + 2)
+        endless = wasmtime.Limits(1, None)
+        linear = wasmtime.Memory(store, wasmtime.MemoryType(endless))
+        table = wasmtime.Table(store, wasmtime.TableType(wasmtime.ValType.funcref(), endless), None)
+        self.memory = GuestMemory(ctypes.addressof(linear.data_ptr(store).contents))
+        self.cpu = self.memory.linear[: state.CPU_END]
+        """Every register."""
+        self._words = self.cpu.view("<u4").data.cast("B").cast("I")
+        self._externs: dict[str, Any] = {"memory": linear, "table": table}
+        self._offer("link", self._link, 1, 1)
+        self._offer("lend", self._lend, 2, 0)
+        self._runner = Runner(self._dispatch)
+        self._offer("pause", self._runner.pause, 0, 0)
+        self._add(_softfloat())
+        self._add(compiled("support", lambda: (support.support_text(), ())))
+        self.linker = Linker(store, self._externs, self.memory, dialect)
+        self._paused: list[int] = []
+        """The stack pointer of each shim that waits for its result."""
+        self._deepest = _DEEPEST
+        self._error: BaseException | None = None
+        self._deadline = self._compiling = 0.0
+        self._is_compiling = False
+
+    def _offer(self, name: str, function: Callable[..., Any], takes: int, gives: int) -> None:
+        kind = wasmtime.FuncType(
+            *([wasmtime.ValType.i32() for _ in range(n)] for n in (takes, gives))
+        )
+        self._externs[name] = wasmtime.Func(self._store, kind, function)
+
+    def _add(self, code: Compiled) -> None:
+        imports: list[Extern] = [self._externs[name] for name in code.imports]
+        exports = wasmtime.Instance(self._store, code.module, imports).exports(self._store)
+        self._externs.update({name: each for name, each in exports.items() if name != "memory"})
+
+    def __getitem__(self, word: str) -> int:
+        return self._words[_INDEX[word]]
+
+    def __setitem__(self, word: str, value: int) -> None:
+        self._words[_INDEX[word]] = value & 0xFFFF_FFFF
+
+    # On the caller's thread
+
+    def reset(self) -> None:
+        self.unwind()
+        self.cpu[:] = 0
+        self["fcw"], self["mxcsr"] = 0x37F, 0x1F80
+
+    def run(self, registers: Registers, deadline: float) -> Stop | None:
+        """None if a trap lost the registers. It will take more care if the run is repeated."""
+        if deadline != self._deadline:
+            self._deadline, self._compiling = deadline, 0.0
+        while True:
+            self._set_registers(registers)
+            self["reason"], self["deepest"] = Reason.NONE, self._deepest * (self._time_left() > 0)
+            # A lower stack means that the shim is calling the guest, and has not yet returned.
+            if self._paused and (
+                registers.esp > self._paused[-1] or len(self._paused) > _MOST_PAUSES
+            ):
+                self._paused.pop()
+                self._runner.resume()
+            else:
+                self._runner.start()
+            self._wait()
+            registers = self._registers()
+            if self["reason"] == Reason.LOST:
+                return None
+            if self["reason"] != Reason.STALE:
+                return self._stop(registers)
+            self.linker.unlink_volatile()
+
+    def _time_left(self) -> float:
+        return self._deadline + min(self._compiling, _COMPILING_SECONDS) - time.monotonic()
+
+    def _wait(self) -> None:
+        interrupt: BaseException | None = None
+        event = None
+        while event is None:
+            try:
+                left = self._time_left() + _COMPILING_SECONDS * self._is_compiling
+                if left <= 0 or interrupt:
+                    self["deepest"] = 0
+                event = self._runner.wait(min(max(left, 0.001), _LONGEST_WAIT))
+            except BaseException as error:  # the guest must stop before its memory can be touched
+                interrupt = error
+        paused, raised = event
+        if paused:
+            self._paused.append(self["esp"])
+        raised, self._error = interrupt or self._error or raised, None
+        if raised:
+            raise raised
+
+    def unwind(self) -> None:
+        """Drop the calls that are open on the host's stack. The guest's own stack is the truth."""
+        while self._paused:
+            self["reason"] = Reason.HOST
+            self._paused.pop()
+            self._runner.resume()
+            self._runner.wait(None)
+
+    def close(self) -> None:
+        if self._runner.thread.is_alive():
+            self.unwind()
+            self._runner.resume()
+            self._runner.thread.join()
+            self._store.close()
+
+    def _set_registers(self, registers: Registers) -> None:
+        for index, value in enumerate(registers[: len(GENERAL) + 1]):
+            self._words[index] = value
+        self["kind"], self["fa"] = Flags.EXPLICIT, registers.eflags & _ARITHMETIC_FLAGS
+        self["direction"] = -1 if registers.eflags & _DIRECTION else 1
+
+    def _registers(self) -> Registers:
+        flags = self["fa"] & _ARITHMETIC_FLAGS | self["direction"] & _DIRECTION | 0x202
+        return Registers(*self._words[: len(GENERAL) + 1], flags)  # type: ignore[call-arg]
+
+    def _stop(self, registers: Registers) -> Stop:
+        reason, detail = self["reason"], self["detail"]
+        if reason == Reason.EXCEPTION:
+            return Stop(detail, registers)
+        if reason in _ACCESSES:
+            return Stop(Vector.PAGE_FAULT, registers, detail, _ACCESSES[reason])
+        at, size = registers.eip, decoder.LONGEST
+        if not self.memory.allows(at, size, Rights.READ):
+            size = PAGE - at % PAGE
+        _, _, name, operands = decoder.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
+        where = " with the x87 stack full or empty" if reason == Reason.X87_STACK else ""
+        return Stop(Vector.INVALID_OPCODE, registers, refused=f"{name} {operands}".strip() + where)
+
+    # On the runner's thread
+
+    def _dispatch(self) -> None:
+        try:
+            self._externs["dispatch"](self._store)
+        except wasmtime.Trap as trap:
+            if trap.trap_code == wasmtime.TrapCode.STACK_OVERFLOW and self._deepest > 1:
+                self._deepest, self["reason"] = self._deepest // 2, Reason.LOST
+                return
+            names = (frame.func_name or "" for frame in trap.frames)
+            function = int(next(name for name in names if name.startswith("at_"))[3:], 16)
+            if function not in self.linker.careful:
+                self.linker.careful.add(function)
+                self.linker.unlink_all()
+                self["reason"] = Reason.LOST
+            elif self["reason"] == Reason.NONE:
+                raise
+            else:
+                self._externs["settle"](self._store)
+
+    def _link(self, address: int) -> int:
+        """An exception cannot pass through the guest's calls, so it waits until they have ended."""
+        started, self._is_compiling = time.monotonic(), True
+        try:
+            return self.linker.link(address & 0xFFFF_FFFF, bool(self["soft"]))
+        except NotExecutableError as error:
+            self["eip"], self["reason"], self["detail"] = address, Reason.EXECUTE, error.address
+        except Exception as error:
+            self._error, self["reason"] = error, Reason.HOST
+        finally:
+            self._compiling += time.monotonic() - started
+            self._is_compiling = False
+        return 0
+
+    @functools.cached_property
+    def _lender(self) -> Lender:
+        return Lender()
+
+    def _lend(self, start: int, end: int) -> None:
+        instruction = self.memory.bytes[start:end].tobytes()
+        self._set_registers(self._lender.run(instruction, self._registers()))
+
+
+@functools.cache
+def _softfloat() -> Compiled:
+    binary = bundled("softfloat", "softfloat.wasm").read_bytes()
+    return compiled(hashlib.sha256(binary).hexdigest(), lambda: (binary, ()))

@@ -1,0 +1,1 @@
+"""From the bytes of a guest function to the text of a WebAssembly one."""

@@ -1,0 +1,197 @@
+"""A routine as a graph of basic blocks.
+
+A guest function is `(esp, depth, next) -> (esp, next)`, and the other registers cross in the state.
+A call is a WebAssembly call, after which the caller compares `next` with its own return address.
+If the guest went elsewhere, as by `longjmp` or an exception, the caller returns in its turn, until
+one expects that address or the dispatcher finds a function for it. So the host's stack is only
+ever a guess at the guest's, and may be dropped at any time.
+"""
+
+import functools
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from tgen.emulator.engines.wasm.code import BIT, RARELY, Code, Statement, do, expand, let
+from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, Flow, fail_if, leave
+from tgen.emulator.engines.wasm.state import GUEST, Reason, function_at, peek, poke
+from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
+from tgen.emulator.memory import CONTROL_PAGE, GATE_START
+
+_LONGEST_INLINED, _MOST_INLINED = 100, 1500
+_ESP, _NEXT, _BACK = BIT["esp"], BIT["next"], BIT["back"]
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    address: int
+    codes: list[Code] = field(default_factory=list)
+    successors: list["Block"] = field(default_factory=list)
+    """Of two, the first is next if the variable `taken` is set."""
+
+
+def function_name(address: int) -> str:
+    return f"$at_{address:x}"
+
+
+def is_inlined(routine: Routine) -> bool:
+    return 0 < len(routine.steps) <= _LONGEST_INLINED and not (routine.callees or routine.cases)
+
+
+class Graph:
+    """`neighbours` are the functions of the same module, which can be called directly."""
+
+    def __init__(self, explorer: Explorer, entry: int, neighbours: Container[int]) -> None:
+        self._explorer, self._neighbours = explorer, neighbours
+        self._soft, self._careful = explorer.dialect.soft, explorer.dialect.careful
+        self._leaves = False
+        self.blocks: list[Block] = []
+        """The first is the entry, to which none leads."""
+        start = self._block(entry)
+        start.successors = [self._add(explorer.routine(entry), None)]
+        start.codes = [RELOAD]
+        if self._leaves:  # so it may recurse, or go round a loop of several functions
+            too_deep = f"(ge_u depth {peek('deepest')}) {RARELY}"
+            start.codes.insert(0, Code(do(f"{too_deep} if {self._return(entry)} end")))
+
+    def _block(self, address: int, *codes: Code) -> Block:
+        self.blocks.append(Block(address, list(codes)))
+        return self.blocks[-1]
+
+    def _add(self, routine: Routine, afterwards: Block | None) -> Block:
+        """`afterwards` is where an inlined routine returns to."""
+        known: dict[int, Block] = {}
+        pending: list[Block] = []
+
+        def block_at(address: int) -> Block:
+            if address not in known:
+                known[address] = self._block(address)
+                pending.append(known[address])
+            return known[address]
+
+        first = block_at(routine.entry)
+        while pending:
+            block = pending.pop()
+            at = block.address
+            if at not in routine.steps:
+                block.codes += (Code(let("next", at)), SPILL, self._jump())
+                continue
+            at = self._fill(block, routine)
+            end, (_, flow, _), target = routine.steps[at]
+            if flow is Flow.CALL and target is not None and self._may_inline(target, end):
+                back = self._block(end, _expect_return(end))
+                back.successors = [block_at(end)]
+                block.successors = [self._add(self._explorer.routine(target), back)]
+            elif flow in (Flow.NEXT, Flow.CALL):
+                block.successors = [block_at(end)]
+            elif flow is Flow.END:
+                continue
+            elif target is not None:
+                block.successors = [block_at(target), *[block_at(end)] * (flow is Flow.BRANCH)]
+            elif flow is Flow.RETURN and afterwards:
+                block.successors = [afterwards]
+            elif flow is Flow.RETURN or GATE_START <= at < CONTROL_PAGE:  # a shim returns so
+                block.codes += (SPILL, Code(do(self._return("next"))))
+            else:
+                cases = [block_at(case) for case in routine.cases[at]]
+                block.successors = [self._switch(cases, self._block(at, SPILL, self._jump()))]
+        return first
+
+    def _fill(self, block: Block, routine: Routine) -> int:
+        """Gives the address of the block's last instruction."""
+        at, codes, steps = block.address, block.codes, routine.steps
+        volatile, verified = self._explorer.span.volatile, block.address
+        while True:
+            end, (own, flow, _), target = steps[at]
+            if volatile and at >= verified:
+                verified = _next_change(routine, at)
+                codes += (SPILL, _verify(at, self._explorer.span.read(at, verified)))
+            if self._careful:
+                codes += (SPILL, Code(do(f"{poke('eip', at)} {poke('esp', 'esp')}")))
+            if flow is Flow.CALL:
+                codes.append(
+                    Code(Statement(f"i32.const {end} local.set $back", 0, _BACK, _BACK, False))
+                )
+            codes += own
+            if flow is Flow.CALL:
+                if target is not None and self._may_inline(target, end):
+                    return at
+                if target != end:  # which is only a way to learn the address
+                    codes += (SPILL, self._call(target, end), RELOAD)
+            elif flow is not Flow.NEXT:
+                return at
+            if end in routine.labels or end not in steps:
+                return at
+            at = end
+
+    def _may_inline(self, target: int, end: int) -> bool:
+        if target == end or target not in self._neighbours or self._careful:
+            return False
+        return len(self.blocks) < _MOST_INLINED and is_inlined(self._explorer.routine(target))
+
+    def _switch(self, cases: list[Block], otherwise: Block) -> Block:
+        """A binary search for the variable `next`."""
+        if not cases:
+            return otherwise
+        middle = len(cases) // 2
+        test = f"({'lt_u' if middle else 'eq'} next {cases[middle].address})"
+        block = self._block(otherwise.address, Code(let("taken", test)))
+        if middle:
+            block.successors = [
+                self._switch(part, otherwise) for part in (cases[:middle], cases[middle:])
+            ]
+        else:
+            block.successors = [cases[0], otherwise]
+        return block
+
+    def _return(self, to: str | int) -> str:
+        return f"(return esp (xor {to} {peek('soft')}))" if self._soft else f"(return esp {to})"
+
+    def _jump(self) -> Code:
+        self._leaves = True
+        index = function_at("next", may_be_soft=self._soft)
+        return Code(do(f"(return_call_indirect (type $guest) esp depth next {index})"))
+
+    def _call(self, target: int | None, end: int) -> Code:
+        self._leaves = True
+        if target is not None and target in self._neighbours:
+            text = _call_text(self._soft, direct=True).format(function_name(target), end)
+        else:
+            text = _call_text(self._soft, direct=False).format("", end)
+            text = text if target is None else f"i32.const {target} local.set $next {text}"
+        reads = _ESP | (_NEXT if target is None else 0)
+        return Code(Statement(text, reads, _ESP | _NEXT, _NEXT, True))
+
+
+@functools.cache
+def _call_text(soft: bool, *, direct: bool) -> str:
+    """With gaps for the function's name and the return address."""
+    index = function_at("next", may_be_soft=soft)
+    call = "call {0} esp (add depth 1) next"
+    call = call if direct else f"call_indirect (type $guest) esp (add depth 1) next {index}"
+    went = f"(xor next {peek('soft')})" if soft else "next"
+    elsewhere = f"(ne {went} (i32.const {{1}})) {RARELY} if (return esp next) end"
+    return expand(f"({call}) (set $next) (set $esp) {elsewhere}")
+
+
+def _expect_return(end: int) -> Code:
+    """Careful code inlines nothing, and so goes on where this traps."""
+    return Code(do(fail_if(f"(ne next {end})", Reason.NONE, 0, careful=False)))
+
+
+def _next_change(routine: Routine, at: int) -> int:
+    """The end of the instructions from `at` that run before anything can overwrite them."""
+    while True:
+        at, (codes, flow, _), _ = routine.steps[at]
+        if flow is not Flow.NEXT or at not in routine.steps or any(c.may_store for c in codes):
+            return at
+
+
+def _verify(at: int, expected: bytes) -> Code:
+    size = next(size for size in (4, 2, 1) if size <= len(expected))
+    load = {4: "load", 2: "load16_u", 1: "load8_u"}[size]
+    differences = []
+    for start in sorted({*range(0, len(expected) - size, size), len(expected) - size}):
+        value = int.from_bytes(expected[start : start + size], "little")
+        differences.append(f"(xor ({load} offset={GUEST} {at + start}) {value})")
+    differs = " ".join(differences) + " i32.or" * (len(differences) - 1)
+    return Code(do(f"{differs} {RARELY} if {leave(at, Reason.STALE)} end"))

@@ -1,0 +1,140 @@
+"""Finding the instructions of a function, by following every way on from its entry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tgen.emulator.engines.protocol import Vector
+from tgen.emulator.engines.wasm import decoder
+from tgen.emulator.engines.wasm.emitter import Flow, Translation
+from tgen.emulator.engines.wasm.instructions.control import AIMED
+from tgen.emulator.engines.wasm.instructions.table import stop, translate
+from tgen.emulator.engines.wasm.state import Dialect, Reason
+
+_WINDOW = 384
+_MOST_INSTRUCTIONS = 6000
+"""What lies further on becomes another function, since compiling time grows faster than size."""
+_CASES_UNLESS_CHECKED, _MOST_CASES, _FARTHEST_CASE = 8, 512, 0x1_0000
+
+
+class Span(NamedTuple):
+    """Executable memory without a gap."""
+
+    start: int
+    data: memoryview
+    volatile: bool
+    """The guest may write to it."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+    def read(self, start: int, end: int) -> bytes:
+        return bytes(self.data[start - self.start : end - self.start])
+
+
+class Step(NamedTuple):
+    end: int
+    translation: Translation
+    target: int | None = None
+    """Of a direct jump or call."""
+
+
+@dataclass
+class Routine:
+    """A way on that leads to no address in `steps` leads to another routine."""
+
+    entry: int
+    steps: dict[int, Step] = field(default_factory=dict)
+    labels: set[int] = field(default_factory=set)
+    """Where more than one way may arrive."""
+    callees: list[int] = field(default_factory=list)
+    cases: dict[int, list[int]] = field(default_factory=dict)
+    """For each indirect jump, where it probably goes. The code checks that."""
+
+
+class Explorer:
+    def __init__(self, span: Span, dialect: Dialect, word_at: Callable[[int], int]) -> None:
+        """`word_at` gives 0 where there is no memory."""
+        self.span, self.dialect, self._word_at = span, dialect, word_at
+        self._decoded: dict[int, tuple[int, int, str, str]] = {}
+        self._routines: dict[int, Routine] = {}
+
+    def routine(self, entry: int) -> Routine:
+        if entry not in self._routines:
+            self._routines[entry] = routine = Routine(entry, labels={entry})
+            pending = [entry]
+            while pending:
+                self._follow(routine, pending.pop(), pending)
+        return self._routines[entry]
+
+    def _follow(self, routine: Routine, at: int, pending: list[int]) -> None:
+        steps, trail = routine.steps, []
+        while at not in steps:
+            if len(steps) >= _MOST_INSTRUCTIONS or (step := self._step(at)) is None:
+                return
+            steps[at] = step
+            trail.append(at)
+            end, (_, flow, _), target = step
+            if flow is Flow.CALL:
+                if target is not None and target != end:
+                    routine.callees.append(target)
+            elif flow is not Flow.NEXT:
+                targets = [] if target is None else [target]
+                if flow is Flow.JUMP and target is None:
+                    targets = routine.cases[at] = self._guess_cases(routine, trail)
+                routine.labels.update(targets)
+                pending += targets
+                if flow is not Flow.BRANCH:
+                    return
+            at = end
+        routine.labels.add(at)
+
+    def _step(self, at: int) -> Step | None:
+        """None unless the whole instruction lies in the span."""
+        span = self.span
+        if at not in self._decoded:
+            if not span.start <= at < span.end:
+                return None
+            last = at + _WINDOW - decoder.LONGEST  # one beyond this may have been cut short
+            found = decoder.decode(span.read(at, at + _WINDOW), at)
+            self._decoded.update({each[0]: each for each in found if each[0] <= last})
+            if not found:
+                if is_cut_short(span, at):
+                    return None
+                end = min(at + decoder.LONGEST, span.end)
+                return Step(end, stop(at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
+        _, size, mnemonic, operands = self._decoded[at]
+        name, end, target = mnemonic.rpartition(" ")[2], at + size, None
+        if name in AIMED and operands[0].isdigit():
+            target, operands = int(operands, 0) & 0xFFFF_FFFF, "0"
+        has_prefix = span.data[at - span.start] in decoder.PREFIXES
+        prefixes = decoder.prefixes(span.read(at, end)) if has_prefix else b""
+        return Step(end, translate(name, operands, prefixes, self.dialect, at, end), target)
+
+    def _guess_cases(self, routine: Routine, trail: list[int]) -> list[int]:
+        """A `switch` compares its index with the last case, and then reads `table[index]`."""
+        sources = (routine.steps[at].translation.source for at in trail[-2:])
+        table = next((each for each in sources if each and each.registers[:4] == "(shl"), None)
+        if table is None:
+            return []
+        count = _CASES_UNLESS_CHECKED
+        for _, _, mnemonic, operands in map(self._decoded.__getitem__, trail[-8:]):
+            if mnemonic in ("cmp", "and"):
+                bound = decoder.operand(operands.rpartition(", ")[2])
+                count = min(bound.value + 1, _MOST_CASES) if bound.kind == "number" else count
+        cases = set()
+        for index in range(count):
+            case = self._word_at(table.displacement + 4 * index)
+            if abs(case - trail[-1]) > _FARTHEST_CASE:
+                break
+            cases.add(case)
+        return sorted(cases)
+
+
+def is_cut_short(span: Span, at: int) -> bool:
+    """Whether the instruction at `at` needs bytes from beyond the span."""
+    code = span.read(at, at + decoder.LONGEST)
+    if len(code) == decoder.LONGEST or decoder.decode(code, at):
+        return False
+    return any(decoder.decode(code + filler * decoder.LONGEST, at) for filler in (b"\0", b"\xc0"))

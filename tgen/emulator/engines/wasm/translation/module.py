@@ -1,0 +1,82 @@
+"""The text of a module: a function that the guest has reached, and those that it calls."""
+
+import re
+from collections.abc import Container
+
+from tgen.emulator.engines.protocol import Vector
+from tgen.emulator.engines.wasm.code import BIT, RARELY, TYPES, expand, mask
+from tgen.emulator.engines.wasm.emitter import leave
+from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, SIGNATURES, header
+from tgen.emulator.engines.wasm.state import GENERAL, Reason, offset
+from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name
+from tgen.emulator.engines.wasm.translation.discovery import Explorer
+from tgen.emulator.engines.wasm.translation.marks import add_marks
+from tgen.emulator.engines.wasm.translation.nesting import Writer, arrange, in_order
+from tgen.emulator.engines.wasm.translation.variables import Liveness, add_loads_and_saves, save
+from tgen.emulator.engines.wasm.translation.x87_stack import add_bookkeeping
+
+_MOST_INSTRUCTIONS = 12_000
+"""In one module. It bounds how much is compiled that may never run."""
+_SHORT = 100
+"""A function of so few instructions is compiled again for each module that calls it."""
+_GENERAL, _PARAMETERS = mask(GENERAL), mask(("esp", "depth", "next"))
+_CALLED = re.compile(r"call \$(?!at_)(\w+)")
+
+
+def choose_functions(explorer: Explorer, entry: int, compiled: Container[int]) -> list[int]:
+    """`entry` and what it calls, the nearest first, but for what is `compiled` already."""
+    chosen, seen, room = [entry], {entry}, _MOST_INSTRUCTIONS - len(explorer.routine(entry).steps)
+    for caller in chosen:
+        for callee in explorer.routine(caller).callees:
+            if callee not in seen and room > 0:
+                seen.add(callee)
+                size = len(explorer.routine(callee).steps)
+                if size and (size <= _SHORT or callee not in compiled):
+                    chosen.append(callee)
+                    room -= size
+    return chosen
+
+
+def module_text(explorer: Explorer, entries: list[int]) -> str:
+    """It puts its functions in the table, in order, from the index that it imports as `first`."""
+    neighbours = set() if explorer.span.volatile else set(entries)
+    functions = "\n".join(_function(explorer, entry, neighbours) for entry in entries)
+    called = set(_CALLED.findall(functions))
+    return f"""(module
+        {header(name for name in SIGNATURES if name in called)}
+        (import "" "first" (global $first i32))
+        (elem (global.get $first) func {" ".join(map(function_name, entries))})
+        {functions})"""
+
+
+def _function(explorer: Explorer, entry: int, neighbours: Container[int]) -> str:
+    start, *others = Graph(explorer, entry, neighbours).blocks
+    items = [start, *arrange(start, others)]
+    blocks = list(in_order(items))
+    for block in blocks:
+        add_bookkeeping(block, explorer.dialect.careful)
+    unsaved = add_loads_and_saves(blocks)
+    add_marks(blocks)
+    liveness = Liveness(blocks)
+
+    def body(block: Block, is_head: bool) -> str:
+        if not is_head:
+            return liveness.texts[block]
+        registers = unsaved[block] & liveness.live[block] & _GENERAL
+        return f"{_time_check(block.address, registers)}\n{liveness.texts[block]}"
+
+    writer = Writer(blocks, body)
+    writer.write(items)
+    named = liveness.named & ~_PARAMETERS
+    variables = " ".join(
+        f"(local ${name} {kind})" for name, kind in TYPES.items() if BIT[name] & named
+    )
+    lines = "\n".join(writer.lines)
+    return f"(func {function_name(entry)} {GUEST_FUNCTION} {variables}\n{lines}\nunreachable)"
+
+
+def _time_check(at: int, registers: int) -> str:
+    """The load is atomic so that the compiler cannot move it out of the loop."""
+    is_late = expand(f"(eqz (i32.atomic.load offset={offset('deepest')} 0)) {RARELY}")
+    stop = expand(leave(at, Reason.EXCEPTION, Vector.TIMEOUT))
+    return f"{is_late} if {save(registers).lower(0)[0]} {stop} end"
