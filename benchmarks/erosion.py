@@ -12,9 +12,11 @@ from benchmarks.report import Row, report
 from tests.outside import libtcod
 from tgen.neural import gpu_check
 from tgen.neural.catalog import ERODE
-from tgen.neural.ground import read_ground
+from tgen.neural.ground import Ground, read_ground
 from tgen.neural.model import Heights, Model
-from tgen.neural.stage import Place, Stage
+from tgen.neural.mosaic import Mosaic, Place
+from tgen.neural.stage import Stage
+from tgen.neural.steps import Need
 from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
 from tgen.neural.training.dataset import MAP, Batch
 from tgen.neural.training.evaluate import LinearBaseline, Score, predict_maps
@@ -95,15 +97,15 @@ def stage_seconds(model: Model, world: World, places: list[Place]) -> list[list[
 
     In an area, each chunk's ground is read once and serves its eight neighbours too.
     """
-    stage = Stage(model, SIZE, world.profile.bounds)
+    stage = Stage(Mosaic(SIZE, world.profile.bounds), model.tiling)
     needed = sorted({near for place in places for near in stage.neighbours(*place)})
     chunks = dict(zip(needed, world.chunks(needed), strict=True))
-    grounds = {place: read_ground(chunk) for place, chunk in chunks.items()}
+    grounds: dict[Need, Ground] = {place: read_ground(chunk) for place, chunk in chunks.items()}
 
     def everything(place: Place) -> None:
         chunk = replace(chunks[place])  # a copy has forgotten what it worked out last time
         grounds[place] = read_ground(chunk)
-        stage.apply(chunk, grounds, model.predict(stage.tile(*place, grounds)[None])[0])
+        stage.apply(chunk, grounds, model)
 
     def both(place: Place) -> list[float]:
         tile = stage.tile(*place, grounds)

@@ -122,6 +122,8 @@ SOURCES = {
     "A `.glb`'s size": ["terrain.voxels.glb:MAX_SIDE"],
     "A `.glb`'s length": ["terrain.voxels.glb:MAX_BYTES"],
     "A model's file": ["neural.catalog:LARGEST_FILE"],
+    "The strength of `mountains`": ["neural.post:STRONGEST"],
+    "Raw chunks behind one chunk of `mountains`": ["MOUNTAINS_RAW_CHUNKS"],
     "A model's halo and stride": ["neural.model:LARGEST_HALO", "neural.model:LARGEST_STRIDE"],
     "A model's change in height": ["neural.model:LARGEST_CHANGE"],
     "A request's line and headers": ["REQUEST_HEAD_BYTES"],
@@ -154,6 +156,7 @@ SOURCES = {
         "tiles.backdrops:SAMPLE_BYTES",
     ],
     "Cache of neighbours for erosion": ["sources.processed:CACHE_BYTES"],
+    "Cache of the shared work of `mountains`": ["sources.processed:STEP_CACHE_BYTES"],
 }
 
 

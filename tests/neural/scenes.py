@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 
-from tgen.neural.ground import read_ground
+from tgen.neural.mosaic import Mosaic
 from tgen.neural.stage import Stage
+from tgen.neural.steps import InProcess
 from tgen.terrain import Chunk
 
 AIR, WATER, LAKE_BED, GRASS, SOIL, ROCK, WOOD, LEAVES, ROOF = 0, 2, 3, 4, 5, 6, 7, 8, 14
@@ -66,17 +67,12 @@ def to_scene(chunks, depth=96, lowest=0):
     return np.vstack([np.hstack([dense(chunks[x, y]) for x in xs]) for y in ys])
 
 
-def process(model, chunks, places=None):
-    """The stage at work on a world that is these chunks and no more."""
-    (x0, y0), (x1, y1) = min(chunks), max(chunks)
-    stage = Stage(model, chunks[x0, y0].size, (x0, y0, x1, y1))
-    grounds = {place: read_ground(chunk) for place, chunk in chunks.items()}
-    done = {}
-    for place in places or chunks:
-        near = {other: grounds[other] for other in stage.neighbours(*place)}
-        change = model.predict(stage.tile(*place, near)[None])[0]
-        done[place] = stage.apply(chunks[place], near, change)
-    return done
+def process(model, chunks, places=None, processor=None):
+    """A post-processor at work on a world that is these chunks and no more."""
+    mosaic = Mosaic(chunks[min(chunks)].size, (*min(chunks), *max(chunks)))
+    chosen = processor(mosaic) if processor else Stage(mosaic, model.tiling)
+    run = InProcess(chosen, model, lambda x, y: chunks[x, y])
+    return {place: run.chunk(*place) for place in places or chunks}
 
 
 def floating(scene):

@@ -13,9 +13,13 @@ from tests.server import serve, wait_until
 from tests.support import DATA, GUESTS, run_tgen
 from tgen import World
 from tgen.emulator import GuestFault
+from tgen.errors import InputError
 from tgen.neural.catalog import ERODE
 from tgen.neural.errors import ModelError
 from tgen.neural.model import Model
+from tgen.neural.mosaic import Mosaic
+from tgen.neural.mountains.processor import Mountains
+from tgen.neural.steps import InProcess
 from tgen.terrain import formats, tgc
 from tgen.world import ClosedError, NotFoundError, Service, Settings
 
@@ -217,3 +221,63 @@ def test_commands_and_server_agree_with_python(service, tmp_path):
     with serve(tmp_path, "--profile", GRID, "--workers", 1) as server:
         reply = server.client.get("/v1/chunks/50/50.tgc?seed=6&post=erode")
     assert tgc.decode(reply.content) == expected
+
+
+def test_mountains_shares_its_work_and_ignores_order(service):
+    world, places = service.world("hills", seed=9), [(50, 50), (51, 51), (52, 51)]
+    before = service.stats().generated
+    first = world.chunk(50, 50, post="mountains")
+    assert service.stats().generated - before == 6 * 6 + 1
+    made = list(world.chunks(places, post="mountains"))
+    assert service.stats().generated - before == 8 * 6 + 3
+    assert made[0] == first and (first.height != world.chunk(50, 50).height).mean() > 0.2
+    alone = InProcess(Mountains(Mosaic(256, world.profile.bounds), 1), Model(ERODE), world.chunk)
+    assert [alone.chunk(*place) for place in places[::-1]] == made[::-1]
+
+
+def test_a_strength_is_one_world_however_it_is_typed(service):
+    world = service.world("hills")
+    for name, spellings in {
+        "mountains": ["mountains:1", "mountains:1.00", "mountains:01."],
+        "mountains:0.5": ["mountains:.5", "mountains:0.500", "mountains: 0.5", "mountains:+0.5"],
+        "mountains:2": ["mountains:2.0"],
+    }.items():
+        assert {world.identity(post) for post in spellings} == {world.identity(name)}
+        assert world.identity(spellings[0]).post == name
+    posts = (None, "erode", "mountains", "mountains:0.5", "mountains:0.51", "mountains:0.1")
+    assert len({world.key(post) for post in posts}) == len(posts)
+
+
+@pytest.mark.parametrize("text", ["", ".", "0", "2.01", "-1", "0.505", "0,5", "nan", "1e0", "1:1"])
+def test_a_bad_strength_is_told_the_bounds(service, text):
+    with pytest.raises(InputError, match=r"from 0\.1 to 2 .* mountains:0\.5"):
+        service.world().chunk(1, 1, post=f"mountains:{text}")
+
+
+def test_only_mountains_has_a_strength(service, tmp_path):
+    with pytest.raises(InputError, match="erode has no strength"):
+        service.world().key("erode:0.5")
+    mine = shutil.copy(ERODE, tmp_path / "mine.onnx")
+    with World(GRID, store="off", models={"mountains": mine}) as world:
+        assert world.key("mountains") == world.key("erode")
+
+
+@pytest.mark.thorough
+def test_mountains_from_commands_and_the_server(service, tmp_path):
+    expected = service.world("hills", seed=9).chunk(50, 50, post="mountains:0.5")
+    options = ("--profile", HILLS, "--seed", 9, "--workers", 1, "--store", service.settings.store)
+    area = ("--rect", "50,50,50,50", "--post", "mountains:.50", "--layer", "flow")
+    done = run_tgen("export", *area, "-o", tmp_path / "flow.png", *options)
+    assert done.returncode == 0, done.stderr
+    with serve(tmp_path, *options) as server:
+        get = server.client.get
+        described = {post["name"]: post for post in get("/v1/profiles").json()["post_processors"]}
+        picture = get("/v1/chunks/50/50.png?post=mountains:0.5&layer=wear")
+        refused = get("/v1/chunks/50/50.tgc?post=mountains:3")
+        assert tgc.decode(get("/v1/chunks/50/50.tgc?post=mountains:0.5").content) == expected
+    assert (picture.status_code, refused.status_code) == (200, 422)
+    assert described["erode"]["strength"] is None and described["erode"]["layers"] == []
+    assert described["mountains"]["strength"] == {"min": 0.1, "max": 2, "default": 1, "step": 0.05}
+    assert {layer["name"]: tuple(layer["range"]) for layer in described["mountains"]["layers"]} == {
+        name: layer.range for name, layer in expected.layers.items()
+    }

@@ -20,7 +20,7 @@ X = Annotated[int, Argument(help="The chunk's x.", show_default=False)]
 Y = Annotated[int, Argument(help="The chunk's y.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Post = Annotated[
-    str | None, Option(metavar="NAME", help="A post-processor to apply, such as erode.")
+    str | None, Option(metavar="NAME", help="A post-processor: mountains, mountains:0.5, erode...")
 ]
 
 

@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from tgen.limits import MIB
@@ -17,6 +19,17 @@ RULES_VERSION = 1
 """Part of a stored chunk's key. Raise it when the same model would give other blocks."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    content: bytes = field(repr=False)
+    """Read once, so that a file replaced meanwhile cannot write under the old one's key."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.content)
 
 
 def catalog(models: Iterable[str]) -> dict[str, Path]:
@@ -34,7 +47,9 @@ def catalog(models: Iterable[str]) -> dict[str, Path]:
         if name in files:
             raise ModelError(f"There is already a model named {name}. Give OTHER_NAME={file}.")
         files[name] = Path(os.path.abspath(os.path.expanduser(file)))
-    files.setdefault("erode-1", ERODE_1)  # an operator's own model may have had the name first
+    # An operator's own model may have had one of these names first.
+    files.setdefault("mountains", ERODE)
+    files.setdefault("erode-1", ERODE_1)
     return files
 
 

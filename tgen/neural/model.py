@@ -2,12 +2,15 @@
 
 import itertools
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from tgen.neural.arrays import Maps, Work
 from tgen.neural.catalog import read_model_file
 from tgen.neural.errors import ModelError
 from tgen.neural.synthetic import synthetic_terrain
@@ -25,6 +28,18 @@ SEAM_TOLERANCE = 0.01
 
 _TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 _SHAPES = "[batch, 1, y, x], [batch, y, x] or [y, x]"
+
+
+class Tiling(NamedTuple):
+    """The tiles that a model takes."""
+
+    halo: int
+    stride: int
+    least_core: int
+
+    def core_for(self, side: int) -> int:
+        """The smallest side of a tile, less its halo, that holds `side` columns."""
+        return max(-(-side // self.stride) * self.stride, self.least_core)
 
 
 class Model:
@@ -56,10 +71,17 @@ class Model:
                 f"takes {self._side} columns a side, which less its halo of {self.halo} on both "
                 f"sides is no positive multiple of its stride, {self.stride}. Correct its metadata"
             )
+        self.tiling = Tiling(self.halo, self.stride, self._core or 0)
 
     def core_for(self, side: int) -> int:
-        """The smallest side of a tile, less its halo, that holds `side` columns."""
-        return max(-(-side // self.stride) * self.stride, self._core or 0)
+        return self.tiling.core_for(side)
+
+    def compute(self, work: Work, batch: Sequence[Maps]) -> list[Maps]:
+        """Run array code round the network, on the model's device. NumPy arrays in and out."""
+        done = (
+            work({name: each[None] for name, each in maps.items()}, self.predict) for maps in batch
+        )
+        return [{name: each[0] for name, each in maps.items()} for maps in done]
 
     def predict(self, tiles: Heights) -> Heights:
         """Heights [n, side, side] to their change, without the halo."""

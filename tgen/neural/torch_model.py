@@ -1,12 +1,15 @@
 """Running the erosion network in PyTorch, from the same ONNX file. This is the GPU path."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from tgen.neural.arrays import Array, Maps, Work
 from tgen.neural.errors import DeviceError
 from tgen.neural.model import Heights, Model
 from tgen.neural.network import Network, network_of
@@ -22,6 +25,8 @@ STEEPEST_IN_HALF = 24
 
 _BATCH_COLUMNS = 4 << 20
 """Holds 32 tiles for chunks of 256. Larger ones go in fewer, to fit a small GPU's memory."""
+_WORK_BYTES_A_COLUMN = 1024
+"""Array work holds some 200 bytes for each column of its largest map. This leaves ample room."""
 
 
 class TorchModel(Model):
@@ -35,6 +40,12 @@ class TorchModel(Model):
         """With `half` left open, a probe decides. Raises DeviceError if even float32 fails it."""
         super().__init__(path, content)
         self._device = torch.device(device)
+        # Pinned memory lets the GPU fetch and deliver by itself, at the bus's full speed.
+        self._pins = self._device.type == "cuda"
+        self._work_columns = _BATCH_COLUMNS
+        if self._pins:
+            memory = torch.cuda.get_device_properties(self._device).total_memory
+            self._work_columns = memory // _WORK_BYTES_A_COLUMN
         self._buffers = torch.empty(2, 0)
         self._float_network, self._half_network = self._network(), self._network()
         self._half_network.halve_precision()
@@ -42,6 +53,32 @@ class TorchModel(Model):
         if half is None:
             self._choose_precision()
         log.info("%s runs on %s in float%d.", path.name, device, 16 if self.half else 32)
+
+    def compute(self, work: Work, batch: Sequence[Maps]) -> list[Maps]:
+        """Always in float32: each scale builds on the last, and would enlarge its errors."""
+
+        def predict(heights: Tensor) -> Tensor:
+            change: Tensor = self._float_network(heights[:, None])[:, 0]
+            return change
+
+        results: list[Maps] = []
+        columns = max(each.size for each in batch[0].values())
+        for start in range(0, len(batch), most := max(1, self._work_columns // columns)):
+            part = batch[start : start + most]
+            maps = {name: self._send([each[name] for each in part]) for name in part[0]}
+            with torch.no_grad(), _in_full_precision():
+                done = {name: self._fetch(each) for name, each in work(maps, predict).items()}
+            results += ({name: each[n] for name, each in done.items()} for n in range(len(part)))
+        return results
+
+    def _send(self, arrays: list[Array]) -> Tensor:
+        dtype = getattr(torch, arrays[0].dtype.name)
+        outgoing = torch.empty(len(arrays), *arrays[0].shape, dtype=dtype, pin_memory=self._pins)
+        np.stack(arrays, out=outgoing.numpy())
+        return outgoing.to(self._device, non_blocking=True)
+
+    def _fetch(self, maps: Tensor) -> Array:
+        return torch.empty(maps.shape, dtype=maps.dtype, pin_memory=self._pins).copy_(maps).numpy()
 
     def _network(self) -> Network:
         network = network_of(self).requires_grad_(False)
@@ -71,12 +108,10 @@ class TorchModel(Model):
     def _on_device(self, tiles: Heights) -> Tensor:
         """The result lies in a transfer buffer, which the next call overwrites."""
         if self._buffers.shape[1] < tiles.size:
-            # Pinned memory lets the GPU fetch and deliver by itself, at the bus's full speed.
-            self._buffers = torch.empty(2, tiles.size, pin_memory=self._device.type == "cuda")
+            self._buffers = torch.empty(2, tiles.size, pin_memory=self._pins)
         outgoing = self._buffers[0, : tiles.size].view(tiles.shape)
         outgoing.numpy()[:] = tiles
-        # TF32 has ten bits, too few for an altitude.
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with torch.no_grad(), _in_full_precision():
             change = self._infer(outgoing.to(self._device, non_blocking=True))
         # This copy waits for the GPU, after which both buffers are free again.
         return self._buffers[1, : change.numel()].view(change.shape).copy_(change)
@@ -90,6 +125,11 @@ class TorchModel(Model):
             if len(indices := chosen.nonzero()[:, 0]):
                 change[indices] = network(heights[indices, None])[:, 0]
         return change
+
+
+def _in_full_precision() -> AbstractContextManager[None]:
+    """TF32 has ten bits, too few for an altitude."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
 
 def _steepest(heights: Tensor) -> Tensor:

@@ -16,9 +16,9 @@ _UNKNOWN = np.iinfo(np.int32).max
 _NONE = np.iinfo(np.intp).max
 
 
-def tree_shifts(stems: Stems, change: Ints) -> tuple[Ints, Indices]:
+def tree_shifts(stems: Stems, change: Ints, may_rise: bool) -> tuple[Ints, Indices]:
     """Each stem's shift, given the ground's `change` [y, x], and the stems that bear the weight."""
-    forest = _Forest(stems, len(change))
+    forest = _Forest(stems, len(change), may_rise)
     underfoot = change[stems.y, stems.x]
     shift = np.full(len(underfoot), _UNKNOWN, np.int32)
     standing = stems.gap == 0
@@ -40,7 +40,8 @@ def tree_shifts(stems: Stems, change: Ints) -> tuple[Ints, Indices]:
 class _Forest:
     """Finds the stems that touch each other, at a face, an edge or a corner."""
 
-    def __init__(self, stems: Stems, side: int) -> None:
+    def __init__(self, stems: Stems, side: int, may_rise: bool) -> None:
+        self._may_rise = may_rise
         width = side + 2  # an empty rim, so that every column has eight neighbours
         self._low, self._high = stems.low, stems.high
         self._column = (stems.y.astype(np.intp) + 1) * width + stems.x + 1
@@ -49,7 +50,7 @@ class _Forest:
         self._columns = width * width
 
     def agree(self, feet: Indices, underfoot: Ints, steps: int) -> Ints:
-        """One shift for feet that touch: that which sinks least, as their ground can all do so."""
+        """One shift for feet that touch: that which moves least, as their ground can all do so."""
         shift = np.full_like(underfoot, _UNKNOWN)
         shift[feet] = np.minimum(underfoot[feet], 0)
         feet_by_column = np.full(self._columns, _NONE)
@@ -59,7 +60,12 @@ class _Forest:
         ours, theirs = ours[touch], theirs[touch]
         for _ in range(steps):
             np.maximum.at(shift, theirs, shift[ours])
-        return shift[feet]
+        if not self._may_rise:
+            return shift[feet]
+        rise = np.maximum(underfoot, 0)
+        for _ in range(steps):
+            np.minimum.at(rise, theirs, rise[ours])
+        return shift[feet] + rise[feet]
 
     def spread(self, shift: Ints, front: Indices, steps: int) -> None:
         """Hand the front's shifts on to stems that have none, so that each follows the nearest."""

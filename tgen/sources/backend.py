@@ -12,12 +12,13 @@ from weakref import WeakSet
 from tgen.emulator import EngineChoice
 from tgen.errors import NotFoundError
 from tgen.generator import Profile
-from tgen.neural.catalog import ERODE_1, catalog, read_model_file
+from tgen.neural.catalog import ERODE_1, ModelFile, catalog, read_model_file
+from tgen.neural.post import PostProcessor
 from tgen.settings import Settings
 from tgen.sources.encoder import Encoder
 from tgen.sources.generated import Generated
 from tgen.sources.processed import Models, Processed
-from tgen.sources.spec import PostProcessor, WorldSpec
+from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import Shelf, Stored
 from tgen.store import Store
 from tgen.workers.loop import Loop
@@ -52,7 +53,7 @@ class Backend:
         self.on_generated: list[Callable[[float], None]] = []
         """Each is called with the seconds that a chunk took."""
         self._engines: dict[str | None, EngineChoice] = {}
-        self._posts: dict[str, PostProcessor] = {}
+        self._read_models: dict[Path, ModelFile] = {}
         self._equip()
         _open.add(self)
 
@@ -62,7 +63,7 @@ class Backend:
         raw = Stored(self.guest(profile, seed), self._shelf, window)
         if post is None:
             return raw
-        world = WorldSpec(profile, seed, self._post(post))
+        world = WorldSpec(profile, seed, self.post_processor(post))
         processed = Processed(world, raw, self.workers, self._models)
         return Stored(processed, self._shelf, window + _POST_BATCH)
 
@@ -90,12 +91,22 @@ class Backend:
     def model_files(self) -> dict[str, Path]:
         return catalog(self.settings.models)
 
+    def post_processor(self, asked: str) -> PostProcessor:
+        """By its name, which a colon and a strength may follow."""
+        name, has_strength, strength = asked.partition(":")
+        if name not in self.model_files:
+            names = ", ".join(self.model_files)
+            raise NotFoundError(f"No post-processor is called {name!r}. Choose from: {names}.")
+        if (path := self.model_files[name]) not in self._read_models:
+            self._read_models.setdefault(path, ModelFile(path, read_model_file(path)))
+        return PostProcessor.of(name, self._read_models[path], strength if has_strength else None)
+
     def check_models(self) -> None:
         """A bad model, or a GPU that is not there, should fail now and not at some request."""
         if self.settings.models or self.settings.device == "cuda":
             for name, file in self.model_files.items():
                 if file != ERODE_1:  # Few will ever ask for it.
-                    self._models.load(self._post(name))
+                    self._models.load(self.post_processor(name).file)
 
     def stats(self) -> Stats:
         pool = self.workers
@@ -114,15 +125,6 @@ class Backend:
         self.loop = Loop(self.workers.close, self.encoder.pool.close)
         self.waiting_room = WaitingRoom(given.queue)
         self._shelf, self._models = Shelf(self.store), Models(given.device)
-
-    def _post(self, name: str) -> PostProcessor:
-        if name not in self.model_files:
-            names = ", ".join(self.model_files)
-            raise NotFoundError(f"No post-processor is called {name!r}. Choose from: {names}.")
-        if name not in self._posts:
-            file = self.model_files[name]
-            self._posts.setdefault(name, PostProcessor(name, file, read_model_file(file)))
-        return self._posts[name]
 
 
 _open = WeakSet[Backend]()

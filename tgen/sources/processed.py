@@ -1,43 +1,53 @@
 """The source that post-processes another: gather the neighbours, infer, apply.
 
-All three happen in the workers. Only a GPU infers here in the parent, which holds the one copy of
-its model and sends it tiles in batches.
+All three happen in the workers, and the parent passes their results on unopened. Only a GPU infers
+here in the parent, which holds the one copy of its model and sends it batches.
 """
 
 import asyncio
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import numpy as np
 import zstandard
 from cachetools import LRUCache, cached
 
 from tgen.limits import MIB
-from tgen.neural.ground import Ground, read_ground
-from tgen.sources.spec import PostProcessor, Source, WorldSpec
-from tgen.terrain import tgc
+from tgen.neural.arrays import Maps
+from tgen.neural.catalog import ModelFile
+from tgen.neural.mosaic import Mosaic, Place
+from tgen.neural.steps import Need, Processor, Step, run_step
+from tgen.sources.spec import Source, WorldSpec
+from tgen.terrain import Chunk, tgc
 from tgen.workers.loop import all_of, finished, in_thread
 from tgen.workers.once import Once
 from tgen.workers.pool import Pool, Resident
 
-if TYPE_CHECKING:  # These load ONNX Runtime, which a raw world never needs.
-    from tgen.neural.model import Heights, Model
-    from tgen.neural.stage import Bounds, Place, Stage
+if TYPE_CHECKING:  # It loads ONNX Runtime, which a raw world never needs.
+    from tgen.neural.model import Model
 
 T = TypeVar("T")
 
 CACHE_BYTES = 192 * MIB
+STEP_CACHE_BYTES = 128 * MIB
 SECONDS = 600
 """The time limit for each step of one chunk."""
 _WORKER_CACHE_BYTES = 64 * MIB
+_AT_ONCE = 64
+"""Of what one step needs. Small chunks have thousands of neighbours, which would fill the queue."""
 
 
 class _Neighbour(NamedTuple):
     raw: bytes
-    packed_ground: bytes
+    packed: bytes
+
+
+class _Waiting(NamedTuple):
+    kind: object
+    maps: Maps
+    result: asyncio.Future[Maps]
 
 
 class Models:
@@ -48,40 +58,36 @@ class Models:
         self._loaded: dict[str, Model] = {}
         self._loading = Once["Model"]()
         self._device_turn = asyncio.Lock()
-        self._waiting: list[tuple[Model, Heights, asyncio.Future[Heights]]] = []
+        self._waiting: list[_Waiting] = []
         self.neighbours = Once[_Neighbour](CACHE_BYTES, lambda kept: sum(map(len, kept)))
+        self.steps = Once[bytes](STEP_CACHE_BYTES, len)
 
-    def load(self, post: PostProcessor) -> "Model":
+    def load(self, file: ModelFile) -> "Model":
         """The model, checked and on its device. Blocks, and raises ModelError or DeviceError."""
         from tgen.neural.devices import load_model
 
-        if post.name not in self._loaded:
-            self._loaded[post.name] = load_model(post.path, post.content, self._device)
-        return self._loaded[post.name]
+        if file.fingerprint not in self._loaded:
+            self._loaded[file.fingerprint] = load_model(file.path, file.content, self._device)
+        return self._loaded[file.fingerprint]
 
-    async def get(self, post: PostProcessor) -> "Model":
-        load = partial(in_thread, self.load, post)
-        return self._loaded.get(post.name) or await self._loading.get(post.name, load)
+    async def get(self, file: ModelFile) -> "Model":
+        name, load = file.fingerprint, partial(in_thread, self.load, file)
+        return self._loaded.get(name) or await self._loading.get(name, load)
 
-    async def infer(self, model: "Model", tile: "Heights") -> "Heights":
+    async def infer(self, model: "Model", step: Step, maps: Maps) -> Maps:
         """A batch is whatever came in during the last one, so a lone request never waits."""
-        change: asyncio.Future[Heights] = asyncio.get_running_loop().create_future()
-        self._waiting.append(mine := (model, tile, change))
+        kind = model, step.kind, [each.shape for each in maps.values()]
+        mine = _Waiting(kind, maps, asyncio.get_running_loop().create_future())
+        self._waiting.append(mine)
         try:
             async with self._device_turn:
-                if not change.done():
-                    alike = [
-                        (other_tile, other_change)
-                        for other, other_tile, other_change in self._waiting
-                        if other is model
-                        and other_tile.shape == tile.shape
-                        and not other_change.done()
-                    ]
-                    tiles, changes = zip(*alike[: model.batch], strict=True)
-                    results = await finished(in_thread(lambda: model.predict(np.stack(tiles))))
-                    for each, result in zip(changes, results, strict=True):
-                        each.set_result(result)
-            return change.result()
+                if not mine.result.done():
+                    alike = [w for w in self._waiting if w.kind == kind and not w.result.done()]
+                    batch = alike[: model.batch]
+                    results = await finished(in_thread(step.infer, model, [w.maps for w in batch]))
+                    for each, result in zip(batch, results, strict=True):
+                        each.result.set_result(result)
+            return mine.result.result()
         finally:
             self._waiting = [entry for entry in self._waiting if entry is not mine]
 
@@ -96,65 +102,98 @@ class Processed:
     async def chunk(self, x: int, y: int) -> bytes:
         post, profile = self.world.post, self.world.profile
         assert post
-        model = await self.models.get(post)
-        scene = _Scene(x, y, profile.chunk_size, profile.bounds, {})
-        places = scene.stage(model).neighbours(x, y)
-        around = dict(zip(places, await all_of(map(self._neighbour, places)), strict=True))
-        scene.packed_grounds.update({place: each.packed_ground for place, each in around.items()})
-        change = None
-        if model.batch > 1:
-            change = await self.models.infer(model, await self._in_worker(scene.tile, post))
-        return await self._in_worker(partial(scene.apply, around[x, y].raw, change), post)
-
-    async def _neighbour(self, place: "Place") -> _Neighbour:
-        async def read() -> _Neighbour:
-            raw = await self.raw.chunk(*place)
-            return _Neighbour(raw, await self.workers.run(partial(_packed_ground, raw), SECONDS))
-
-        return await self.models.neighbours.get((self.raw.world.key, place), read)
-
-    async def _in_worker(self, step: Callable[["Model"], T], post: PostProcessor) -> T:
-        from tgen.neural.model import Model
-
-        load = partial(Model, post.path, post.content)
-        model = Resident(post.fingerprint, load, SECONDS, is_generator=False)
-        return await self.workers.run(step, SECONDS, needs=model)
+        model = await self.models.get(post.file)
+        processor = post.processor(model, Mosaic(profile.chunk_size, profile.bounds))
+        return await _Run(self, post.file, model, processor).chunk(x, y)
 
 
 @dataclass(frozen=True)
-class _Scene:
-    """A chunk's place and the ground round it, as a worker gets them."""
+class _Run:
+    """Does a processor's steps for one chunk, or waits for whoever is doing them already."""
 
-    x: int
-    y: int
-    size: int
-    bounds: "Bounds"
-    packed_grounds: dict["Place", bytes]
+    source: Processed
+    file: ModelFile
+    model: "Model"
+    processor: Processor
 
-    def stage(self, model: "Model") -> "Stage":
-        from tgen.neural.stage import Stage
+    async def chunk(self, x: int, y: int) -> bytes:
+        parts = await self._parts(self.processor.needs(x, y))
+        own = await self._neighbour((x, y))
+        return await self._with_model(partial(_apply, self.processor, own.raw, parts))
 
-        return Stage(model, self.size, self.bounds)
+    async def _parts(self, needs: Sequence[Need]) -> "_Packed":
+        packed: list[bytes] = []
+        for start in range(0, len(needs), _AT_ONCE):
+            packed += await all_of(map(self._part, needs[start : start + _AT_ONCE]))
+        return _Packed(dict(zip(needs, packed, strict=True)))
 
-    def tile(self, model: "Model") -> "Heights":
-        return self.stage(model).tile(self.x, self.y, self._grounds())
+    async def _part(self, need: Need) -> bytes:
+        if not isinstance(need, Step):
+            return (await self._neighbour(need)).packed
+        name = self.source.raw.world.key, self.file.fingerprint, need
+        return await self.source.models.steps.get(name, partial(self._do, need))
 
-    def apply(self, raw: bytes, change: "Heights | None", model: "Model") -> bytes:
-        stage, grounds = self.stage(model), self._grounds()
-        if change is None:
-            change = model.predict(stage.tile(self.x, self.y, grounds)[None])[0]
-        return tgc.encode(stage.apply(tgc.decode(raw), grounds, change))
+    async def _neighbour(self, place: Place) -> _Neighbour:
+        raw, workers, reader = self.source.raw, self.source.workers, self.processor.read
 
-    def _grounds(self) -> dict["Place", Ground]:
-        return {place: _unpack(packed) for place, packed in self.packed_grounds.items()}
+        async def read() -> _Neighbour:
+            data = await raw.chunk(*place)
+            return _Neighbour(data, await workers.run(partial(_read, reader, data), SECONDS))
+
+        return await self.source.models.neighbours.get((raw.world.key, reader, place), read)
+
+    async def _do(self, step: Step) -> bytes:
+        parts = await self._parts(step.needs())
+        if self.model.batch == 1 or not step.uses_model:
+            return await self._with_model(partial(_run_step, step, parts))
+        gathered = await self.source.workers.run(partial(step.gather, parts), SECONDS)
+        return await in_thread(_pack, await self.source.models.infer(self.model, step, gathered))
+
+    async def _with_model(self, task: Callable[["Model"], T]) -> T:
+        from tgen.neural.model import Model
+
+        load = partial(Model, self.file.path, self.file.content)
+        model = Resident(self.file.fingerprint, load, SECONDS, is_generator=False)
+        return await self.source.workers.run(task, SECONDS, needs=model)
 
 
-def _packed_ground(raw: bytes) -> bytes:
-    """Each ground crosses to a worker nine times or more, so it is worth compressing."""
-    return zstandard.compress(pickle.dumps(read_ground(tgc.decode(raw))), 1)
+class _Packed(Mapping[Need, Any]):
+    """Parts as a worker gets them. It unpacks only those that it looks at."""
+
+    def __init__(self, packed: dict[Need, bytes]) -> None:
+        self._packed = packed
+        self._opened: dict[Need, Any] = {}
+
+    def __getitem__(self, need: Need) -> Any:
+        if need not in self._opened:
+            self._opened[need] = _unpack(self._packed[need])[0]
+        return self._opened[need]
+
+    def __iter__(self) -> Iterator[Need]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
 
 
-@cached(LRUCache(_WORKER_CACHE_BYTES, lambda ground: ground.nbytes + 4096))
-def _unpack(packed: bytes) -> Ground:
-    ground: Ground = pickle.loads(zstandard.decompress(packed))
-    return ground
+def _read(reader: Callable[[Chunk], object], raw: bytes) -> bytes:
+    return _pack(reader(tgc.decode(raw)))
+
+
+def _run_step(step: Step, parts: _Packed, model: "Model") -> bytes:
+    return _pack(run_step(step, parts, model))
+
+
+def _apply(processor: Processor, raw: bytes, parts: _Packed, model: "Model") -> bytes:
+    return tgc.encode(processor.apply(tgc.decode(raw), parts, model))
+
+
+def _pack(part: object) -> bytes:
+    """Most parts cross to a worker nine times or more, so they are worth compressing."""
+    return zstandard.compress(pickle.dumps(part), 1)
+
+
+@cached(LRUCache(_WORKER_CACHE_BYTES, lambda part_and_size: part_and_size[1] + 4096))
+def _unpack(packed: bytes) -> tuple[Any, int]:
+    pickled = zstandard.decompress(packed)
+    return pickle.loads(pickled), len(pickled)

@@ -1,8 +1,8 @@
 """A world as one value, and what gives its chunks."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import BaseModel, Field, field_serializer
@@ -10,20 +10,8 @@ from pydantic import BaseModel, Field, field_serializer
 from tgen.generator import Profile
 from tgen.generator.options import OptionValue
 from tgen.generator.seeds import seed_in_json
-from tgen.neural.catalog import fingerprint
+from tgen.neural.post import PostProcessor
 from tgen.store import Identity
-
-
-@dataclass(frozen=True)
-class PostProcessor:
-    name: str
-    path: Path
-    content: bytes = field(repr=False)
-    """Read once, so that a file replaced meanwhile cannot write under the old one's key."""
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.content)
 
 
 @dataclass(frozen=True)
@@ -51,6 +39,11 @@ class WorldSpec:
     @property
     def post_name(self) -> str | None:
         return self.identity.post
+
+    @property
+    def layers(self) -> Mapping[str, object]:
+        """The profile's and the post-processor's, by name."""
+        return {**self.profile.spec.layout.layers, **(self.post.layers if self.post else {})}
 
 
 class WorldRecord(BaseModel):

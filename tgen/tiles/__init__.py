@@ -10,7 +10,7 @@ from tgen.tiles.features import (
     markers_of,
 )
 from tgen.tiles.folder import write_tile_folder
-from tgen.tiles.legend import Legend, PreviewLegend
+from tgen.tiles.legend import Legend, PostLegend, PreviewLegend
 from tgen.tiles.pictures import HEIGHT_RAMP, Layer, Origin, Picture, TileState
 from tgen.tiles.scheme import CHUNK_ZOOM, NEAR_ZOOM, Tile
 from tgen.tiles.styles import Show, Style
@@ -29,6 +29,7 @@ __all__ = [
     "Markers",
     "Origin",
     "Picture",
+    "PostLegend",
     "PreviewColumn",
     "PreviewLegend",
     "Show",

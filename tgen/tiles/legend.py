@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from tgen.generator import Profile
 from tgen.generator.layouts.tables import LayerTable
+from tgen.neural import post
 from tgen.terrain.description import (
     Block,
     LayerDescription,
@@ -81,6 +82,34 @@ class Legend(BaseModel):
             entity_groups=list(layout.entities),
             height_ramp=_stops(height_ramp(layout.sea)),
             **rest,
+        )
+
+
+class Strength(BaseModel):
+    """Ask for `NAME:STRENGTH`, with at most two decimals."""
+
+    min: float = post.WEAKEST
+    max: float = post.STRONGEST
+    default: float = post.USUAL
+    step: float = Field(default=0.05, description="A good one for a slider.")
+
+
+class PostLegend(BaseModel):
+    name: str = Field(examples=["mountains"])
+    description: str
+    strength: Strength | None
+    layers: list[LayerLegend] = Field(description="Those that it adds to a profile's.")
+
+    @classmethod
+    def of(cls, processor: post.PostProcessor) -> Self:
+        return cls(
+            name=processor.model_name,
+            description=processor.description,
+            strength=None if processor.strength is None else Strength(),
+            layers=[
+                LayerLegend.declared(name, LayerTable(at="0", type="u8", range=ends))
+                for name, ends in processor.layers.items()
+            ],
         )
 
 

@@ -1,6 +1,5 @@
 """What can be asked of a tile, beside its place."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
@@ -31,12 +30,8 @@ class Style:
     def for_world(self, world: WorldSpec) -> Self:
         """With the layer's own spelling. Refuses one that the world lacks."""
         previewed = world.profile.preview.layers if world.profile.preview else {}
-        return replace(self, layer=choose_layer({**_layers(world), **previewed}, self.layer))
+        return replace(self, layer=choose_layer({**world.layers, **previewed}, self.layer))
 
     def shows_chunks(self, world: WorldSpec) -> bool:
-        has_layer = self.layer in BUILT_IN_LAYERS or self.layer in _layers(world)
+        has_layer = self.layer in BUILT_IN_LAYERS or self.layer in world.layers
         return has_layer and self.show is not Show.PREVIEW
-
-
-def _layers(world: WorldSpec) -> Mapping[str, object]:
-    return world.profile.spec.layout.layers

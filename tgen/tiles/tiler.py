@@ -65,7 +65,7 @@ class Tiler:
         layout, viewer = source.world.profile.spec.layout, self._viewer(source)
         if (view := await viewer.view((x // size, y // size), size)) is None:
             return None
-        layers = await viewer.layers((x // size, y // size)) if layout.layers else None
+        layers = await viewer.layers((x // size, y // size)) if source.world.layers else None
         values = layers.at(x % size, y % size) if layers else {}
         return Column.of(view[y % size, x % size], layout.palette, values)
 

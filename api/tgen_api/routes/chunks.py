@@ -98,7 +98,7 @@ async def get_chunk_file(
     """
     if format not in FORMATS:
         raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
-    layer = choose_layer(source.world.profile.spec.layout.layers, layer)
+    layer = choose_layer(source.world.layers, layer)
     return await answer(request, source, x, y, format, layer)
 
 

@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse
 from tgen.generator import Profile, ProfileError
 from tgen.generator.seeds import seed_in_json
 from tgen.terrain.formats import FORMATS
-from tgen.tiles import Legend
+from tgen.tiles import Legend, PostLegend
 from tgen.workers.loop import in_thread
 from tgen.world import World
 from tgen_api.dependencies import ServiceDep
@@ -52,6 +52,7 @@ class Served(BaseModel):
     default_seed: int | str = Field(description=_SEED_TYPE, examples=[26879])
     profiles: list[ServedProfile]
     posts: list[str] = Field(description="The post-processors.", examples=[["erode"]])
+    post_processors: list[PostLegend] = Field(description="The same, described.")
     formats: list[str] = Field(examples=[list(FORMATS)])
 
 
@@ -73,6 +74,7 @@ async def list_profiles(service: ServiceDep) -> Served:
         default_seed=profiles[0].default_seed,
         profiles=profiles,
         posts=list(service.posts),
+        post_processors=[PostLegend.of(service.backend.post_processor(n)) for n in service.posts],
         formats=list(FORMATS),
     )
 

@@ -90,7 +90,7 @@ def export(
         chunks = functools.partial(world.chunks, post=post)
         profile = world.profile
         feed = Feed(
-            chunks, profile.chunk_size, profile.bounds, progress, profile.spec.layout.layers
+            chunks, profile.chunk_size, profile.bounds, progress, world.source(post).world.layers
         )
         if profile.preview:
             feed = replace(feed, previews=world.previews, preview_layers=profile.preview.layers)

@@ -1,0 +1,77 @@
+"""Squares of the world, and the chunks or other tiles that lie under them."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Place = tuple[int, int]
+Bounds = tuple[int, int, int, int]
+
+
+class Square(NamedTuple):
+    """World columns, or the cells of a coarser map."""
+
+    x: int
+    y: int
+    side: int
+
+    def grown(self, margin: int) -> "Square":
+        return Square(self.x - margin, self.y - margin, self.side + 2 * margin)
+
+    def in_cells(self, cell: int) -> "Square":
+        return Square(self.x // cell, self.y // cell, self.side // cell)
+
+    def within(self, outer: "Square") -> tuple[slice, slice]:
+        """The part of a map of `outer` that this covers."""
+        y, x = self.y - outer.y, self.x - outer.x
+        return slice(max(y, 0), y + self.side), slice(max(x, 0), x + self.side)
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """A world cut into tiles of `size` a side. They exist inside `bounds`, corners included."""
+
+    size: int
+    bounds: Bounds
+
+    def square(self, x: int, y: int) -> Square:
+        return Square(x * self.size, y * self.size, self.size)
+
+    def recut(self, size: int) -> "Mosaic":
+        """The tiles of another size that cover the same world."""
+        x0, y0, x1, y1 = self.bounds
+        ends = x0 * self.size, y0 * self.size, (x1 + 1) * self.size - 1, (y1 + 1) * self.size - 1
+        x0, y0, x1, y1 = (end // size for end in ends)
+        return Mosaic(size, (x0, y0, x1, y1))
+
+    def in_cells(self, cell: int) -> "Mosaic":
+        return Mosaic(self.size // cell, self.bounds)
+
+    def places(self, square: Square) -> list[Place]:
+        return list(itertools.product(*self._span(square)))
+
+    def stitch(self, square: Square, tile: Callable[[Place], NDArray[Any]]) -> NDArray[Any]:
+        """One map over `square`, [..., y, x]. Past the world's edge, the last column repeats."""
+        xs, ys = self._span(square)
+
+        def part(x: int, y: int) -> NDArray[Any]:
+            return tile((x, y))[..., *square.within(self.square(x, y))]
+
+        whole = np.concatenate([np.concatenate([part(x, y) for x in xs], -1) for y in ys], -2)
+        if whole.shape[-2:] == (square.side, square.side):
+            return whole
+        before = max(ys[0] * self.size - square.y, 0), max(xs[0] * self.size - square.x, 0)
+        pads = [(b, square.side - b - n) for b, n in zip(before, whole.shape[-2:], strict=True)]
+        return np.pad(whole, [(0, 0)] * (whole.ndim - 2) + pads, mode="edge")
+
+    def _span(self, square: Square) -> tuple[range, range]:
+        x0, y0, x1, y1 = self.bounds
+        last_x, last_y = ((start + square.side - 1) // self.size for start in square[:2])
+        return (
+            range(max(square.x // self.size, x0), min(last_x, x1) + 1),
+            range(max(square.y // self.size, y0), min(last_y, y1) + 1),
+        )

@@ -1,0 +1,98 @@
+"""The fine work: the network in cells of 2 columns and of 1, then paint and layers.
+
+Everything here is a filter with a fixed reach, so a square of any size gives the same columns.
+"""
+
+from tgen.neural.arrays import Array, Maps, Predict, cast, library
+from tgen.neural.mountains.carving import carve, carving_weight
+from tgen.neural.mountains.drainage import Streams, fill_pits
+from tgen.neural.mountains.filters import (
+    blur,
+    crop,
+    enlarge,
+    fit,
+    noise,
+    ramp,
+    shrink,
+    steepness,
+)
+from tgen.neural.mountains.paint import choose_paint
+from tgen.neural.trees import REACH
+
+MARGIN = 112
+"""Columns of heights, and of the windows' results, that are needed on each side."""
+_PIT, _PIT_ROUNDS = 3, 9
+BOUNDED_MARGIN = REACH + _PIT + _PIT_ROUNDS
+"""The same, of `least` and `most`."""
+FLOW_STEPS = 16
+"""The flow layer rises by this much for each doubling of the land that a column drains."""
+
+
+def ridges(strength: float, centre: int, maps: Maps, predict: Predict) -> Maps:
+    """The results for a square whose middle is at `centre`. Its `change` has REACH more a side."""
+    xp, raw = library(maps["height"]), cast(maps["height"], "float32")
+    side = raw.shape[-1] - 2 * MARGIN
+    bounded_side = side + 2 * BOUNDED_MARGIN
+    raw_1 = xp.maximum(raw, maps["dry_land"])
+    raw_2 = shrink(raw_1)
+    raw_4 = shrink(raw_2)
+    coarse, hilly, floor = raw_4 + maps["change"], maps["hilly"], maps["floor"]
+
+    # Hills lose the generator's own fine bumps, which the network would make pits of.
+    smooth = enlarge(xp.maximum(floor, hilly * (0.5 * min(strength, 1))))
+    rough = enlarge(hilly * (1 - floor) * carving_weight(strength))
+    heights = _with_detail(coarse, raw_4, raw_2, smooth)
+    slope = steepness(blur(heights, 1), 2)
+    heights, slope, rough = fit(heights, slope, rough)
+    rough = rough * ramp(slope, 0.1, 0.4)
+    heights = heights + noise(heights, 2, centre, reach=3) * rough * slope.clip(0, 1.2) * 2
+    half = bounded_side // 2 + 26  # what the next scale needs
+    change = carve(heights, predict, cell=2, gain=1.5, reach=3, side=half, centre=centre)
+    heights, slope, rough = (crop(each, half) for each in (heights, slope, rough))
+    heights = heights + change * rough * 0.85
+    flow, middling = _flow(heights, maps["flow"], side), heights
+
+    hilly = enlarge(crop(hilly, half // 2 + 3), 2)
+    heights = _with_detail(heights, raw_2, raw_1, ramp(hilly, 0, 0.5))
+    change = carve(heights, predict, cell=1, gain=1, reach=3, side=bounded_side, centre=centre)
+    change, heights, raw, rough = fit(change, heights, raw, enlarge(rough * ramp(slope, 0.2, 0.6)))
+    wanted = xp.round(heights + change * rough * 0.7)
+    ceiling = raw + maps["most"]
+    bedrock = xp.minimum(xp.maximum(wanted, raw + maps["least"]), ceiling)
+
+    filled, bedrock, raw, ceiling, hilly = fit(
+        fill_pits(bedrock, _PIT, _PIT_ROUNDS), bedrock, raw, ceiling, hilly
+    )
+    heights = xp.where(hilly > 0.1, xp.minimum(filled, ceiling), bedrock)
+    change, silt = heights - raw, crop(heights - bedrock, side)
+    is_free = crop(maps["most"], side) > 0
+    deposit = xp.round(_columns(maps["deposit"], side) + silt) * is_free
+    paint = choose_paint(maps, heights, middling, coarse, crop(hilly, side) * is_free, flow, centre)
+    return paint | {
+        "change": cast(change, "int16"),
+        "flow": cast(flow * FLOW_STEPS, "uint8"),
+        "deposit": cast(deposit.clip(0, 255), "uint8"),
+    }
+
+
+def _with_detail(heights: Array, raw: Array, finer_raw: Array, smooth: Array) -> Array:
+    """Enlarged, with what the raw land has at the finer scale. Walls are never smoothed away."""
+    heights, raw, finer_raw, smooth = fit(enlarge(heights), enlarge(raw), finer_raw, smooth)
+    detail = finer_raw - raw
+    return heights + detail - detail.clip(-2, 2) * smooth
+
+
+def _flow(heights: Array, coarse_flow: Array, side: int) -> Array:
+    """log2 of the columns drained: by a window's streams, or by the gullies that feed them."""
+    xp, doublings = library(heights), 4
+    heights = crop(heights, side // 2 + 2 * (2**doublings + 3))
+    gullies = blur(Streams(heights, doublings).gather(0 * heights + 4), 1)
+    # A stream is one cell wide. Blurring its water, and not the logarithm, keeps it unbroken.
+    streams = blur(enlarge(xp.exp2(crop(coarse_flow, side // 4 + 4))), 1) * 1.5
+    gullies, streams = (crop(each, side // 2 + 2) for each in (gullies, streams))
+    drained = xp.maximum(gullies, streams * ramp(streams, 200, 1500))
+    return crop(enlarge(xp.log2(drained).clip(0, 255 / FLOW_STEPS)), side)
+
+
+def _columns(cells: Array, side: int) -> Array:
+    return crop(enlarge(crop(cells, side // 4 + 2), 2), side)

@@ -1,0 +1,223 @@
+"""The coarse work: valleys that drain, and the network in cells of 8 and 4 columns.
+
+Where water goes depends on land far away, so no filter can tell. It is worked out in windows that
+stand on a fixed lattice and overlap, and their results are blended. That keeps it a pure function
+of place.
+"""
+
+from dataclasses import dataclass
+
+from tgen.neural.arrays import Array, Maps, Predict, cast, library
+from tgen.neural.mountains.carving import HALO, carve, carving_weight
+from tgen.neural.mountains.climate import climate_lines
+from tgen.neural.mountains.drainage import Streams, flood
+from tgen.neural.mountains.filters import (
+    around,
+    blur,
+    cones,
+    crop,
+    enlarge,
+    highest,
+    lowest,
+    noise,
+    pad,
+    ramp,
+    shrink,
+)
+from tgen.neural.rules import AMPLE_ROOM
+
+SEEN, GIVEN = 1024, 640
+"""Columns along a window, and along the middle of it for which it gives results."""
+_DRAINED = 736
+"""Columns along the middle that is drained again in cells of 4."""
+
+_FLAT, _HILLY = 9, 24
+"""Land with less relief than the first, in blocks within 50 columns, is left as it is."""
+_MOST_RELIEF = 60
+_INCISIONS = 3
+_DOUBLINGS = 8
+"""Streams are followed for 2^8 cells."""
+_NO_BED = 1e4
+"""Added to the cells that hold no stream, so that they cut nothing."""
+
+
+@dataclass(frozen=True)
+class _Land:
+    """What stays fixed while the heights change. Maps are [n, y, x]."""
+
+    cell: int
+    raw: Array
+    dry_land: Array
+    is_wet: Array
+    give: Array
+    """How far the ground may move, up or down."""
+    relief: Array
+    hilly: Array
+    """From 0 on plains, beaches and dunes to 1 in the hills."""
+
+    def cropped(self, side: int) -> "_Land":
+        maps = (self.raw, self.dry_land, self.is_wet, self.give, self.relief, self.hilly)
+        return _Land(self.cell, *(crop(each, side) for each in maps))
+
+    def bounded(self, heights: Array) -> Array:
+        xp = library(heights)
+        least = xp.maximum(self.raw - self.give, self.dry_land)
+        return xp.maximum(xp.minimum(heights, self.raw + self.give), least)
+
+
+def valleys(strength: float, cells: Maps, predict: Predict) -> Maps:
+    """From a window's survey, maps of its middle in cells of 4."""
+    xp = library(cells["height"])
+    # Falls of a thousandth of a block would be lost beside a great altitude.
+    base = xp.floor(xp.amin(cells["height"], axis=(1, 2), keepdims=True))
+    coarse, fine = _lands(cells, base)
+    heights, drained = _trunk_valleys(coarse, strength, predict)
+    # The lines sink with the land as a whole, so that a range keeps about its share of snow.
+    sinking = around(blur, heights - coarse.raw, 7)
+    lines = [_finer(line + 0.85 * sinking) for line in climate_lines(cells, coarse.raw)]
+
+    side = _DRAINED // fine.cell
+    floor = _finer(ramp(xp.sqrt(drained), 50, 140))
+    rough = fine.hilly * (1 - floor) * ramp(fine.give, 0, 12) * carving_weight(strength)
+    detail = (fine.raw - _finer(coarse.raw)) * (1 - floor * fine.hilly)
+    # Rock of uneven hardness makes gullies bend and fork.
+    heights = _finer(heights) + detail + noise(detail, 4, reach=3) * rough * fine.relief * 0.08
+    change = carve(heights, predict, cell=4, gain=2, reach=3, side=side, centre=0)
+    land = fine.cropped(side)
+    heights = land.bounded(crop(heights, side) + change * crop(rough, side))
+
+    inflow = crop(_finer(drained), side) * (1 - _within(heights, 3)) * _within(heights, 1)
+    heights, drained, floor = _stream_beds(land, heights, inflow * 0.25, strength)
+    bedrock = _with_summits(land, heights, crop(cells["peak"], side) - base)
+    heights, floor = _with_sediment(land, bedrock, floor)
+
+    snow_line, rock_line = (crop(line, side) for line in lines)
+    results = {
+        "change": heights - land.raw,
+        "hilly": land.hilly,
+        "floor": floor,
+        "flow": xp.log2(drained + 1),
+        "deposit": (heights - bedrock).clip(0),
+        "over_snow_line": heights - snow_line,
+        "over_rock_line": heights - rock_line,
+    }
+    return {
+        name: cast(crop(each, GIVEN // fine.cell), "float32" if name == "change" else "float16")
+        for name, each in results.items()
+    }
+
+
+def _lands(cells: Maps, base: Array) -> tuple[_Land, _Land]:
+    """In cells of 8, and of 4."""
+    xp, raw = library(base), cells["height"] - base
+    dry_land, everywhere = cells["dry_land"] - base + 0 * raw, xp.ones_like(raw)
+    # Gentler than the rules for columns, so that their square corners seldom show.
+    room = around(lowest, cast(cells["room"], "float32"), 1) - 2
+    room = around(blur, cones(room.clip(0), 4 * everywhere, 8), 1)
+    give = cones(cast(cells["is_open"], "float32") * AMPLE_ROOM, 3 * everywhere, 12)
+    give = xp.minimum(give, room)
+
+    raw_8 = shrink(raw)
+    relief = around(blur, around(highest, raw_8, 6) - around(lowest, raw_8, 6), 7)
+    sandy = around(blur, shrink(cast(cells["sand"], "float32")), 3) / 16
+    hilly = ramp(relief, _FLAT, _HILLY) * ramp(sandy, 0.7, 0.2)
+    relief, is_wet = relief.clip(0, _MOST_RELIEF), cells["is_wet"]
+    return (
+        _Land(8, raw_8, shrink(dry_land), shrink(is_wet, xp.maximum), shrink(give), relief, hilly),
+        _Land(4, raw, dry_land, is_wet, give, _finer(relief), _finer(hilly)),
+    )
+
+
+def _trunk_valleys(land: _Land, strength: float, predict: Predict) -> tuple[Array, Array]:
+    """The heights, and the columns that each cell drains. Larger streams cut deeper."""
+    xp, power = library(land.raw), land.hilly * carving_weight(strength)
+    heights = land.raw + noise(land.raw, 8, reach=1) * power * land.relief * 0.125
+    for incision in range(_INCISIONS):
+        heights, streams, drained = _route(land, heights, 0)
+        depth = (
+            land.relief * land.hilly * (0.13 * strength) * ramp(xp.sqrt(xp.sqrt(drained)), 3.8, 11)
+        )
+        depth = xp.minimum(depth, (heights - land.dry_land) * (0.1 + 0.15 * strength))
+        bed = streams.descend(xp.where(drained > 300, heights - depth, heights + _NO_BED), 0.05)
+        bed = xp.maximum(bed, land.bounded(bed))
+        cut = (cones(bed, _bank(land, strength) * 0.9, 8) - heights).clip(None, 0)
+        heights = heights + 0.4 * cut + 0.6 * around(blur, cut, 1)
+        if incision == 1:  # The last one clears what the network leaves in the streams' way.
+            wide, side = pad(heights, HALO + 8), heights.shape[-1]
+            change = carve(wide, predict, cell=8, gain=2, reach=7, side=side, centre=0)
+            heights = heights + change * power * 0.55
+        heights = land.bounded(heights)
+    # Ease into the bounds, or the land over a cave would stand as a table.
+    change, give = heights - land.raw, land.give
+    eased = change * give / xp.sqrt(xp.sqrt((give * give) ** 2 + (change * change) ** 2 + 1e-3))
+    return land.raw + eased, drained
+
+
+def _stream_beds(
+    land: _Land, heights: Array, inflow: Array, strength: float
+) -> tuple[Array, Array, Array]:
+    """The heights, the columns that each cell drains, and how much of a valley's floor it is."""
+    xp = library(heights)
+    heights, streams, drained = _route(land, heights, inflow)
+    river = ramp(xp.sqrt(drained), 30, 160)
+    sunk = heights - river * land.hilly * (1.5 * strength)
+    bed = streams.descend(xp.where(drained > 400, sunk, heights + _NO_BED), 0.03)
+    river = around(highest, river, 1)
+    bed = cones(xp.maximum(bed, land.bounded(bed)), 5.25 - 5 * river, 1)
+    banks = cones(bed, _bank(land, strength) * 1.3, 5)
+    return xp.minimum(heights, banks), drained, around(blur, river, 1)
+
+
+def _bank(land: _Land, strength: float) -> Array:
+    """The rise of a valley's side for each cell. A weak strength cuts gorges, which take less."""
+    return (0.14 + land.relief * 0.0153) * (land.cell / min(strength**0.5, strength**0.25))
+
+
+def _route(land: _Land, heights: Array, inflow: Array) -> tuple[Array, Streams, Array]:
+    """Silt each hollow up a little, and lead its water out over the lowest pass.
+
+    Rain falls on the hills alone, so a plain is cut only by the streams that cross it.
+    """
+    xp, jitter = library(heights), noise(heights, land.cell)
+    over_floor = (heights - around(lowest, heights, 4)).clip(0, 20)
+    fall = (0.5 + over_floor) * (1 + jitter) * (0.0004 * land.cell)
+    level = flood(heights + 0.1 * jitter, land.is_wet, fall)
+    streams = Streams(xp.where(land.is_wet, level - 1, level), _DOUBLINGS)
+    drained = streams.gather(land.hilly * land.cell**2 + inflow)
+    return heights + 0.25 * (level - heights).clip(0) * land.hilly, streams, drained
+
+
+def _with_summits(land: _Land, heights: Array, peak: Array) -> Array:
+    """Stretch the land upwards from its valleys, until its summits are as high as they were."""
+    wanted = around(blur, around(highest, peak, 7), 3)
+    # Only the highest of their surroundings, or every ridge would become a wall.
+    tallest = around(blur, around(highest, peak, 20), 7)
+    weight = land.hilly * ramp((tallest - wanted) / land.relief.clip(1), 0.5, 0.05)
+    bottom = around(blur, around(lowest, heights, 8), 7)
+    for _ in range(2):
+        top = around(blur, around(highest, heights, 7), 3)
+        share = ((heights - bottom) / (top - bottom).clip(0.5)).clip(0, 1)
+        heights = heights + (wanted - top) * share * share * weight
+    return land.bounded(heights)
+
+
+def _with_sediment(land: _Land, heights: Array, floor: Array) -> tuple[Array, Array]:
+    """Round the valleys' floors off, and fill the hollows that could not be cut open."""
+    heights = heights + (around(blur, heights, 3) - heights).clip(0, 3) * floor
+    # Between two cells that meet at a corner, the columns will stand higher than both.
+    passable = library(heights).maximum(heights, around(blur, heights, 1))
+    level = flood(passable, land.is_wet, 0 * heights + 0.02)
+    filled = ramp(level - passable, 0, 0.3) * ramp(land.hilly + floor, 0, 0.3)
+    floor = library(heights).maximum(floor, around(blur, around(highest, filled, 1), 1))
+    return land.bounded(heights + (level - heights) * filled), floor
+
+
+def _finer(maps: Array) -> Array:
+    return crop(enlarge(pad(maps, 1)), 2 * maps.shape[-1])
+
+
+def _within(like: Array, rim: int) -> Array:
+    """0 on a rim, and 1 inside it."""
+    mask = library(like).zeros_like(like)
+    mask[..., rim:-rim, rim:-rim] = 1
+    return mask
