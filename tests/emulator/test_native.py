@@ -185,6 +185,7 @@ def untested_host():
 
 
 def test_another_cpu_gets_wasm_and_the_reason(monkeypatch, untested_host):
+    choose_engine("wasm")  # wasmtime finds its library by the machine's name
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
     choice = choose_engine("auto")
     assert choice.name == "wasm"

@@ -19,6 +19,7 @@ from tgen.emulator.calls import Caller
 from tgen.emulator.engines.protocol import EngineError, Registers
 from tgen.emulator.engines.table import ENGINES, EngineName
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
+from tgen.emulator.engines.wasm.engine import WasmEngine
 from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.gate import Gate
 from tgen.emulator.journal import Journal, Step
@@ -72,7 +73,7 @@ class Snapshot:
 
 
 class _NeedsUnicornError(Exception):
-    """Only Unicorn's memory can change its rights, so the call must be repeated there."""
+    """The native engine's memory cannot change its rights, so Unicorn must repeat the call."""
 
 
 class _ArrivedError(Exception):
@@ -92,6 +93,9 @@ class Machine:
         self._space = AddressSpace()
         self._engines = {name: kind.create(self._space) for name, kind in ENGINES.items()}
         self._unicorn = cast(UnicornEngine, self._engines["unicorn"])
+        self._wasm = cast(WasmEngine, self._engines["wasm"])
+        self._wasm_began: MemoryImage = ()
+        self._prefers_wasm = False
         self._gate = Gate(self._space)
         self._linker = Linker(self._gate)
         self._warnings = WarningList()
@@ -199,7 +203,7 @@ class Machine:
         self.start(program)
         arrival = self._gate.add_shim(Shim(_arrive, ("start",), "cdecl", (), "void"))
         try:
-            with self._unicorn.diverting(address, arrival):
+            with self._unicorn.diverting(address, arrival), self._wasm.diverting(address, arrival):
                 self._call_as_loader(program.entry, memory.PROCESS_BLOCK)
         except _ArrivedError:
             self._move_stack(self.registers.esp)
@@ -213,15 +217,24 @@ class Machine:
     def _call_as_loader(self, address: int, *arguments: int) -> int:
         """Windows lets start-up code have either cdecl or stdcall."""
         frame = abi.build_frame("cdecl", None, arguments)._replace(popped=None)
-        return int(self._call(address, frame, "u32"))
+        try:
+            return int(self._call(address, frame, "u32"))
+        finally:
+            if self._prefers_wasm and not self._caller.depth:
+                self._return_to_unicorn()  # a replay could not repeat the loader's own part
 
     def _protect(self, start: int, end: int, rights: Rights) -> None:
-        if self._journal:
+        on_wasm = self._caller.engine is self._wasm
+        if on_wasm:
+            self._take_from_wasm()
+        elif self._journal:
             raise _NeedsUnicornError
         try:
             self._space.protect(start, end, rights)
         except LimitError as error:
             raise guest_fault(FaultKind.HOST_LIMIT, f"VirtualProtect failed: {error}.") from None
+        if on_wasm:
+            self._give_to_wasm()
 
     @property
     def warnings(self) -> list[str]:
@@ -381,8 +394,8 @@ class Machine:
     ) -> int | float:
         """Call a guest function, and check that it returns with the stack balanced.
 
-        Raises GuestFault otherwise. A native fault is first replayed under Unicorn where that is
-        quick, which calls the shims again; the machine then stays on Unicorn until a restore.
+        Raises GuestFault otherwise. Another engine's fault is first replayed under Unicorn where
+        that is quick, which calls the shims again; the machine then stays there until a restore.
         """
         self._check_open()
         abi.check_choice("result type", returns, abi.ResultType)
@@ -395,6 +408,11 @@ class Machine:
         return self._caller.result_in(returns_in, returns)
 
     def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
+        if self._prefers_wasm and not self._journal and not self._caller.depth:
+            start = self.snapshot()
+            self._wasm.restore(start._as_mapped)
+            self._caller.engine, self._wasm_began = self._wasm, start._memory
+            self._journal = Journal(rewind=lambda: self.restore(start))
         step = functools.partial(self._caller.call, address, frame, returns)
         try:
             return cast(float, self._do(step, len(frame.stack)))
@@ -403,7 +421,7 @@ class Machine:
         except _NeedsUnicornError:
             if self._caller.depth:
                 raise
-            return cast(float, self._return_to_unicorn())
+            return cast(float, self._repeat_on_unicorn())
         finally:
             self._host.console.flush()
 
@@ -455,10 +473,19 @@ class Machine:
         self._check_idle("take a snapshot")
         self._return_to_unicorn()
         host = tuple((state, state.save()) for state in self._states)
-        image = mapped = self._space.capture()
-        if self._space.runs_data:
-            mapped = tuple(each.with_rights(each.region.rights | Rights.EXECUTE) for each in image)
-        return Snapshot(self._gate, image, mapped, self.modules, self._caller.esp, host)
+        image = self._space.capture()
+        return Snapshot(
+            self._gate, image, self._mapped(image), self.modules, self._caller.esp, host
+        )
+
+    def _mapped(self, image: MemoryImage) -> MemoryImage:
+        if not self._space.runs_data:
+            return image
+        return tuple(each.with_rights(each.region.rights | Rights.EXECUTE) for each in image)
+
+    def prefer_wasm(self) -> None:
+        """Until the next restore, run calls on wasm, even between loads and patches."""
+        self._prefers_wasm = True
 
     def restore(self, snapshot: Snapshot, *, engine: EngineName = "unicorn") -> None:
         """Go back to `snapshot`, and run on `engine` from there."""
@@ -471,6 +498,9 @@ class Machine:
         if engine == "unicorn" or not self._space.has_regions_of(snapshot._memory):
             self._unicorn.restore(snapshot._memory)
         self._caller.engine, self._journal = self._unicorn, None
+        self._prefers_wasm, self._wasm_began = False, snapshot._memory
+        if engine == "native":
+            self._wasm.close()  # frees the boot's copy of the memory
         if engine != "unicorn":
             self._engines[engine].restore(snapshot._as_mapped)
             self._caller.engine = self._engines[engine]
@@ -493,14 +523,31 @@ class Machine:
             return step()
         return self._journal.run(step, size)
 
-    def _return_to_unicorn(self) -> Any:
-        """Bring Unicorn to the running engine's state, and give the last step's result."""
+    def _return_to_unicorn(self) -> None:
+        """Bring the address space, and so Unicorn, to the running engine's state."""
         self._check_open()
+        if self._caller.engine is self._wasm:
+            self._take_from_wasm()
+            self._caller.engine, self._journal = self._unicorn, None
+        else:
+            self._repeat_on_unicorn()
+
+    def _take_from_wasm(self) -> None:
+        self._unicorn.restore(self._wasm_began)
+        for address, pages in self._wasm.changes():
+            self._space.write(address, pages)
+
+    def _give_to_wasm(self) -> None:
+        self._wasm_began = self._space.capture()
+        self._wasm.restore(self._mapped(self._wasm_began))
+
+    def _repeat_on_unicorn(self) -> Any:
+        """Gives the last step's result."""
         journal, result = self._journal, None
         if journal is None:
             return None
         if journal.steps is None:
-            raise EngineError("This native run cannot be repeated under Unicorn. Restore first.")
+            raise EngineError("This run cannot be repeated under Unicorn. Restore first.")
         journal.rewind()
         for step in journal.steps:
             result = step()
@@ -516,7 +563,7 @@ class Machine:
             raise fault
         try:
             with self.time_limit(allowed):
-                return self._return_to_unicorn()
+                return self._repeat_on_unicorn()
         except GuestFault as replayed:
             raise (fault if replayed.kind == FaultKind.TIMEOUT else replayed) from None
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Self
 
 from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine
+from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
 from tgen.generator.checking import unrun_start_up
 from tgen.generator.layouts.reader import LayoutReader
@@ -122,7 +123,9 @@ class Generator:
         self._layout = LayoutReader(spec, self._runner)
         self._runner.add_loops(step for _, step in steps(spec))
         if prepare:
-            prepare(self.machine)
+            prepare(self.machine)  # a debugger's watches see only what Unicorn runs
+        elif self.engine != "unicorn" and can_run("wasm"):
+            self.machine.prefer_wasm()
         with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
             self._runner.run("boot", spec.boot)
             self._layout.booted()

@@ -34,6 +34,10 @@ class EngineChoice:
     reason: str
 
 
+def can_run(engine: EngineName) -> bool:
+    return ENGINES[engine].self_test() is None
+
+
 def choose_engine(requested: EngineRequest = "auto") -> EngineChoice:
     """`auto` is the fastest engine whose self-test passes; the reason is one line."""
     check_choice("engine", requested, EngineRequest)

@@ -14,6 +14,7 @@ import struct
 import time
 import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,6 +47,7 @@ class WasmEngine:
         """The runs and writes that lead from the image, and `_first_cpu`, to the present."""
         self._log_room = 0
         self._first_cpu = np.zeros(0, np.uint8)
+        self._diversions: dict[int, int] = {}
 
     @property
     def _running(self) -> "Processor":
@@ -83,7 +85,7 @@ class WasmEngine:
             # Here, so that a process which never runs a guest does not load wasmtime.
             from tgen.emulator.engines.wasm.runtime.processor import Processor
 
-            self._processor, self._process = Processor(DIALECT), os.getpid()
+            self._processor, self._process = Processor(DIALECT, self._diversions), os.getpid()
         except Exception as error:
             reason = " ".join(str(error).split()).rstrip(".")
             raise EngineError(f"The wasm engine cannot run here: {reason}.") from error
@@ -118,6 +120,15 @@ class WasmEngine:
         else:
             self._note(registers, 0)
         return stop
+
+    @contextmanager
+    def diverting(self, address: int, to: int) -> Iterator[None]:
+        """Send the guest elsewhere at `address`. Restore another image before and afterwards."""
+        self._diversions[address] = to
+        try:
+            yield
+        finally:
+            del self._diversions[address]
 
     def changes(self) -> Iterator[tuple[int, bytes]]:
         """Pages, with their addresses, among which are all that differ from the image."""

@@ -40,10 +40,12 @@ class Linker:
         externs: Mapping[str, Extern],
         memory: GuestMemory,
         dialect: Dialect,
+        diversions: Mapping[int, int],
     ) -> None:
         self._store, self._externs, self._memory, self._dialect = store, externs, memory, dialect
         self._directory = memory.linear[state.DIRECTORY : state.LEAVES].view("<u4")
         self._leaves = memory.linear[state.LEAVES : state.GUEST].view("<u4")
+        self._diversions = diversions
         self._opened = 0
         self._open_leaf(0)  # stays empty, and serves every page that has no other
         self._pages: list[int] = []
@@ -83,14 +85,14 @@ class Linker:
         """The table index of the function at `address`."""
         span = self._span_at(address)
         dialect = self._dialect._replace(soft=soft, careful=address in self.careful)
-        explorer = Explorer(span, dialect, self._memory.word_at)
+        explorer = Explorer(span, dialect, self._memory.word_at, self._diversions)
         alone = span.volatile or bool(self.careful)
 
         def make() -> Source:
             entries = [address] if alone else choose_functions(explorer, address, self._linked)
             return module_text(explorer, entries), entries
 
-        key = f"{address} {dialect} {alone} {self._digest(explorer, address)}"
+        key = f"{address} {dialect} {alone} {self._diversions} {self._digest(explorer, address)}"
         code = compiled(key, make, on_disk=not span.volatile)
         first = self.instances.get(code) or self._instantiate(code)
         for index, entry in enumerate(code.entries, first):

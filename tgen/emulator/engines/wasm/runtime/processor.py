@@ -4,7 +4,7 @@ import ctypes
 import functools
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import wasmtime
@@ -36,7 +36,7 @@ _LONGEST_WAIT = 0.1  # Windows delivers Ctrl-C only between waits
 
 
 class Processor:
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, diversions: Mapping[int, int]) -> None:
         self._store = store = wasmtime.Store(engine())
         store.set_limits(instances=limits.COMPILED_MODULES + 2)
         endless = wasmtime.Limits(1, None)
@@ -53,7 +53,7 @@ class Processor:
         self._offer("pause", self._runner.pause, 0, 0)
         self._add(_softfloat())
         self._add(compiled("support", lambda: (support.support_text(), ())))
-        self.linker = Linker(store, self._externs, self.memory, dialect)
+        self.linker = Linker(store, self._externs, self.memory, dialect, diversions)
         self._paused: list[int] = []
         """The stack pointer of each shim that waits for its result."""
         self._deepest = _DEEPEST

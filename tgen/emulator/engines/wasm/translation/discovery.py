@@ -1,6 +1,6 @@
 """Finding the instructions of a function, by following every way on from its entry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -54,8 +54,15 @@ class Routine:
 
 
 class Explorer:
-    def __init__(self, span: Span, dialect: Dialect, word_at: Callable[[int], int]) -> None:
-        """`word_at` gives 0 where there is no memory."""
+    def __init__(
+        self,
+        span: Span,
+        dialect: Dialect,
+        word_at: Callable[[int], int],
+        diversions: Mapping[int, int],
+    ) -> None:
+        """`word_at` gives 0 where there is no memory. A diversion is a jump laid over the code."""
+        self._diversions = diversions
         self.span, self.dialect, self._word_at = span, dialect, word_at
         self._decoded: dict[int, tuple[int, int, str, str]] = {}
         self._routines: dict[int, Routine] = {}
@@ -93,6 +100,8 @@ class Explorer:
     def _step(self, at: int) -> Step | None:
         """None unless the whole instruction lies in the span."""
         span = self.span
+        if at in self._diversions and span.start <= at < span.end:
+            return Step(at + 1, Translation((), Flow.JUMP), self._diversions[at])
         if at not in self._decoded:
             if not span.start <= at < span.end:
                 return None
