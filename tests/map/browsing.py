@@ -6,11 +6,16 @@ from urllib.parse import parse_qsl, urlsplit
 import numpy as np
 
 from tests.map.worlds import pixels_of
+from tests.support import need_module
 
 DESKTOP = {"viewport": {"width": 1024, "height": 674}}
 """The map is 1024 × 640, above a bar of 34 pixels."""
 CENTRE = (512, 320)
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+
+
+def expect(subject):
+    return need_module("playwright.sync_api").expect(subject)
 
 
 class Visit:
@@ -51,6 +56,39 @@ class Visit:
 
     def look(self, selector="#map"):
         return pixels_of(self.page.locator(selector).screenshot())[..., :3].astype(int)
+
+    def follow(self, fragment):
+        """Another link, in the page that is open."""
+        self.page.evaluate("link => location.hash = link", fragment)
+        return self.settled()
+
+    def go_to(self, place, unit="chunk"):
+        self.page.get_by_label("Unit of the coordinates").select_option(unit)
+        self.page.get_by_label("Go to", exact=True).fill(place)
+        self.page.keyboard.press("Enter")
+
+    def unlock(self, token, section="Pre-generate"):
+        self.page.get_by_text(section, exact=True).click()
+        self.page.get_by_label("Token").fill(token)
+        self.page.get_by_role("button", name="Unlock").click()
+
+    def states(self):
+        """Those of the tiles of real chunks."""
+        script = "all => all.map(tile => tile.dataset.state)"
+        return set(self.page.eval_on_selector_all(".terrain", script))
+
+    def box(self, selector):
+        """left, top, right, bottom."""
+        x, y, width, height = self.page.locator(selector).bounding_box().values()
+        return x, y, x + width, y + height
+
+    def middle(self, selector):
+        left, top, right, bottom = self.box(selector)
+        return (left + right) / 2, (top + bottom) / 2
+
+    def overlap(self, one, other):
+        a, b = self.box(one), self.box(other)
+        return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
     def wait_for_3d(self):
         self.page.wait_for_selector("#viewer canvas")

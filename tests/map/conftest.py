@@ -4,11 +4,9 @@ import shutil
 import pytest
 
 from tests.map.browsing import DESKTOP, Visit
-from tests.map.worlds import HOSTILE, SEED, hills_profile, landmark_chunk
+from tests.map.worlds import HOSTILE, hills_profile, landmark_chunk, put_in_store, wide_profile
 from tests.server import serve
 from tests.support import GUESTS, ROOT, need_module, unavailable
-from tgen import World
-from tgen.terrain import tgc
 
 SUB_PATH = "/games/tgen"
 QUIET_BROWSER = [
@@ -30,13 +28,12 @@ def hills(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory, hills):
-    """Serves hills, the demo and the grid under a sub-path. Its store starts with the landmark."""
+    """Serves hills and other profiles under a sub-path. Its store starts with the landmark."""
     folder = tmp_path_factory.mktemp("server")
-    with World(hills, SEED, store=folder / "store") as world:
-        chunk = landmark_chunk()
-        world.store.write_chunk(world.identity(), chunk.x, chunk.y, tgc.encode(chunk))
-    grid = GUESTS / "grid" / "grid.toml"
-    arguments = ["--profile", hills, "--profile", "demo", "--profile", grid, "--workers", 2]
+    put_in_store(folder, hills, landmark_chunk())
+    guests = [GUESTS / name / f"{name}.toml" for name in ("grid", "voxels")]
+    profiles = [hills, "demo", *guests, wide_profile(folder)]
+    arguments = [*(word for each in profiles for word in ("--profile", each)), "--workers", 2]
     with serve(folder, *arguments, env={"TGEN_ROOT_PATH": SUB_PATH}) as server:
         assert server.url.endswith(SUB_PATH)
         yield server

@@ -10,12 +10,11 @@ import zipfile
 
 import pytest
 
-from tests.map.browsing import CENTRE
+from tests.map.browsing import CENTRE, expect
 from tests.server import serve
 from tests.support import ROOT, need_module, need_program
 
 need_module("hatchling")
-expect = need_module("playwright.sync_api").expect
 
 MANIFEST = "api/tgen_api/map/package.json"
 VERSIONS = json.loads((ROOT / MANIFEST).read_text())["dependencies"]

@@ -7,25 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.map.browsing import CENTRE, PHONE, where
+from tests.map.browsing import CENTRE, expect, where
 from tests.map.worlds import HOSTILE, NULL_WRITE, hills_height
 from tests.server import wait_until
-from tests.support import need_module
-
-expect = need_module("playwright.sync_api").expect
+from tgen.terrain.formats import FORMATS
 
 AT_LANDMARK = "at=500.5,600.5&zoom=16"
 X, Y = CENTRE
-
-
-def states(page):
-    return set(page.eval_on_selector_all(".terrain", "all => all.map(tile => tile.dataset.state)"))
-
-
-def unlock(page, token):
-    page.get_by_text("Pre-generate").click()
-    page.get_by_label("Token").fill(token)
-    page.get_by_role("button", name="Unlock").click()
 
 
 def test_it_opens_at_home_and_reads_what_is_under_the_pointer(server, visit):
@@ -59,6 +47,9 @@ def test_the_map_and_the_3d_view_face_the_same_way(server, visit):
 def test_a_chunk_lists_its_entities_and_downloads(server, visit):
     page = visit(server.url, f"{AT_LANDMARK}&chunk=500,600").page
     expect(page.locator("#entity-count")).to_have_text("1 entity")
+
+    descriptions = page.locator("#downloads a span").all_inner_texts()
+    assert len(descriptions) == len(FORMATS) and all(descriptions)
 
     with page.expect_download() as download:
         page.get_by_label("Download .json").click()
@@ -111,25 +102,12 @@ def test_a_link_is_followed_even_if_the_old_view_is_saved_just_then(server, visi
     expect(page.get_by_label("Seed")).to_have_value("8")
 
 
-def test_bad_input_is_explained(server, visit):
-    page = visit(server.url, "profile=nowhere&at=x&zoom=99&chunk=-4,1").page
-    notice = page.get_by_role("alert")
-    expect(notice).to_contain_text("the profile “nowhere”")
-    for label, text, message in [
-        ("Seed", "4294967296", "A seed is a whole number"),
-        ("Go to", "12", "two numbers"),
-        ("Go to", "70000, 3", "x runs from 0 to 65001"),
-    ]:
-        page.get_by_label(label, exact=True).fill(text)
-        page.keyboard.press("Enter")
-        expect(notice).to_contain_text(message)
-
-
 def test_raw_and_eroded_meet_at_the_divider(server, visit):
     map = visit(server.url, "zoom=17")
     raw = map.look()
     map.page.get_by_label("erode", exact=True).check()
     eroded = map.settled().look()
+    expect(map.page.locator("#post-description")).to_contain_text("neural network")
     map.page.get_by_label("Compare with raw").check()
 
     both = map.settled().look()
@@ -162,12 +140,12 @@ def test_pending_tiles_show_and_are_dropped_when_scrolled_away(server, visit):
     wait_until(lambda: page.wait_for_timeout(20) or len(held) == 4)
     assert "/16/7050/200.png" in held[0]
     red, _, blue = map.look()[Y - 50 : Y + 50, X - 50 : X + 50].mean(axis=(0, 1))
-    assert states(page) == {"pending"} and blue > red + 20
+    assert map.states() == {"pending"} and blue > red + 20
 
     page.get_by_label("Go to the world's start").click()
 
     wait_until(lambda: page.wait_for_timeout(20) or sorted(dropped) == sorted(held))
-    assert states(map.settled().page) == {"complete"}
+    assert map.settled().states() == {"complete"}
 
 
 def test_a_failed_chunk_is_red_and_tells_why(server, visit):
@@ -190,7 +168,7 @@ def test_a_busy_server_is_asked_again(server, visit):
 
     map.page.get_by_label("Height").check()
 
-    assert states(map.settled().page) == {"complete"}
+    assert map.settled().states() == {"complete"}
     assert len(map.problems) == 3
 
 
@@ -200,7 +178,7 @@ def test_a_drawn_area_is_generated_and_fills_in(server, visit):
     page = map.page
     empty = map.look()[Y + 40 : Y + 60, X + 40 : X + 60]
     map.expect_error("status of 401")
-    unlock(page, "wrong")
+    map.unlock("wrong")
     expect(page.get_by_role("alert")).to_contain_text("token is wrong")
     page.get_by_label("Token").fill(server.token)
     page.keyboard.press("Enter")
@@ -220,14 +198,16 @@ def test_a_drawn_area_is_generated_and_fills_in(server, visit):
 
 
 def test_a_job_is_paused_resumed_and_cancelled(server, visit):
-    page = visit(server.url, "seed=77&zoom=3").page
-    unlock(page, server.token)
+    map = visit(server.url, "seed=77&zoom=3")
+    page = map.page
+    map.unlock(server.token)
     page.get_by_label("Area, in chunks").fill("0 0 9999 9999")
     page.keyboard.press("Enter")
 
     for action, state in [("pause", "paused"), ("resume", "running"), ("cancel", "cancelled")]:
-        page.get_by_role("button", name=action).click()
-        expect(page.locator("#jobs")).to_contain_text(state)
+        row = page.locator("#jobs li", has_text="hills · 77 ·")
+        row.get_by_role("button", name=action).click()
+        expect(row).to_contain_text(state)
 
     [job] = [job for job in server.operator.get("/v1/jobs").json()["jobs"] if job["seed"] == 77]
     assert (job["state"], job["bounds"]) == ("cancelled", [0, 0, 9999, 9999])
@@ -255,7 +235,7 @@ def test_it_works_by_keyboard(server, visit):
     press("Escape")
     expect(page.locator("#map")).to_be_focused()
 
-    unlock(page, server.token)
+    map.unlock(server.token)
     expect(page.get_by_role("button", name="Draw")).to_be_focused()
     press("Enter")
     press("Enter")
@@ -267,32 +247,6 @@ def test_it_works_by_keyboard(server, visit):
     expect(page.get_by_role("button", name="Generate 2 chunks")).to_be_focused()
 
 
-def test_the_demo_on_a_phone(server, visit):
-    map = visit(server.url, device=PHONE)
-    page = map.page
-
-    def overflowing():
-        return page.eval_on_selector_all(
-            "aside, nav, aside input, aside button, aside a, footer dd",
-            """all => all.filter(part => {
-                const { left, right } = part.getBoundingClientRect();
-                return left < 0 || right > 360;
-            }).map(part => part.outerHTML)""",
-        )
-
-    page.get_by_label("Show or hide the controls").tap()
-    page.get_by_label("Profile").select_option("demo")
-    assert map.settled().link()["at"] == "32803.5,32803.5"
-    assert overflowing() == []
-
-    page.touchscreen.tap(180, 630)
-
-    expect(page.locator("#sections")).to_be_hidden()
-    expect(page.locator("#at-height")).to_have_text(re.compile(r"\d+"))
-    map.wait_for_3d()
-    assert overflowing() == []
-
-
 def test_it_works_at_the_root_too(server, visit):
     root = re.match(r"http://[^/]+", server.url)[0]
-    assert states(visit(root).page) == {"complete"}
+    assert visit(root).states() == {"complete"}

@@ -1,19 +1,26 @@
 import functools
+import json
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from tgen_api.map.static_copy import export_map
 
-from tests.map.browsing import CENTRE
-from tests.map.worlds import HOSTILE, NULL_WRITE, SEED, hills_height, tile_of
-from tests.support import need_module, run_tgen
+from tests.map.browsing import CENTRE, expect
+from tests.map.worlds import (
+    HOSTILE,
+    NULL_WRITE,
+    SEED,
+    WIDE_SEED,
+    hills_height,
+    tile_of,
+    voxels_ground,
+)
+from tests.support import GUESTS, run_tgen
 from tgen import World
 from tgen.errors import InputError, TgenError
 from tgen.terrain.areas import Rect
 from tgen.tiles import Layer, Tile, Tiler
-
-expect = need_module("playwright.sync_api").expect
 
 X, Y = CENTRE
 
@@ -86,6 +93,31 @@ def test_a_copy_of_eroded_terrain_without_3d(site, world, host, visit):
 
     expect(page.locator("#chunk-title")).to_have_text("Chunk 9, 9 · erode")
     expect(page.locator("#viewer-note")).to_have_text("This copy has no 3D views.")
+
+
+@pytest.mark.thorough
+def test_a_copy_has_its_worlds_layers_blocks_and_wide_seed(site, host, visit):
+    # The voxel guest, with 64 bits of seed.
+    text = (GUESTS / "voxels" / "voxels.toml").read_text()
+    text = text.replace('"voxels.dll"', json.dumps(str(GUESTS / "voxels" / "voxels.dll")))
+    text = text.replace("[world]", "[world]\nseed_bits = 64").replace('"seed"', '"seed % 1024"')
+    (site / "wide.toml").write_text(text)
+    with World(site / "wide.toml", WIDE_SEED, store="off", workers=1) as world:
+        export_map(world, Rect(-2, -2, -1, -1), site / "voxels", meshes=False)
+    places = [(x, y) for x in range(-64, 0, 4) for y in range(-64, 0, 4)]
+    x, y = next(each for each in places if 20 < voxels_ground(*each, WIDE_SEED) < 36)
+
+    map = visit(f"{host}/voxels", f"at={x / 32},{y / 32}&mark={x},{y}&seed={WIDE_SEED + 1}")
+
+    page = map.page
+    expect(page.get_by_role("alert")).to_contain_text(f"which has {WIDE_SEED}")
+    expect(page.locator("#summary")).to_have_text(f"voxels · {WIDE_SEED}")
+    expect(page.locator("#at-block")).to_have_text("grass")
+    expect(page.locator("#at-layer")).to_have_text("meadow")
+    page.get_by_label("relief").check()
+    assert "complete" in map.settled().states()
+    relief = float(page.locator("#at-layer").filter(has_text=".").inner_text())
+    assert relief == pytest.approx(voxels_ground(x, y, WIDE_SEED) / 16, abs=0.001)
 
 
 def test_nothing_is_overwritten(world, tmp_path):

@@ -8,11 +8,14 @@ import numpy as np
 from PIL import Image
 
 from tests.support import GUESTS
-from tgen.terrain import BlockType, Chunk, Spawn
+from tgen import World
+from tgen.terrain import BlockType, Chunk, Spawn, tgc
 from tgen.tiles import Layer, Tile, Tiler
 from tgen.tiles.styles import Show, Style
 
 SEED = 26879
+WIDE_SEED = -(2**62) - 203
+"""As a double it would lose its last bits."""
 NULL_WRITE, SLOW = 65001, 65004
 # The guest hangs in the next column.
 BOUNDS = [0, 0, NULL_WRITE, 65535]
@@ -38,23 +41,54 @@ def hills_profile(folder, size, *, name=None, description="", bounds=BOUNDS, hom
     return path
 
 
+def wide_profile(folder):
+    """The same hills, moved along x by the seed's lowest bits and by two options."""
+    path = folder / "wide.toml"
+    path.write_text(
+        f"""
+        name = "wide"
+        binary.path = {json.dumps(str(GUESTS / "grid" / "grid.dll"))}
+        memory.heap_mib = 16
+        layout = {{ kind = "grid", at = "chunk", size = 32, type = "f32" }}
+        boot = [{{ call = "start", args = ["seed % 512 + shift + era"], save = "manager" }}]
+        generate = [{{ call = "hills", args = ["manager", "x", "y", 32], save = "chunk" }}]
+        world = {{ bounds = [0, 0, 999, 999], home = [100, 200], seed_bits = 64 }}
+        [options]
+        shift = {{ default = 0, min = 0, max = 99, description = "Blocks to the west" }}
+        era = {{ default = "old", choices = {{ old = 0, new = 1000 }} }}
+        """
+    )
+    return path
+
+
+def put_in_store(folder, profile, chunk, seed=SEED):
+    with World(profile, seed, store=folder / "store") as world:
+        world.store.write_chunk(world.identity(), chunk.x, chunk.y, tgc.encode(chunk))
+
+
+def wave(at, half):
+    return half - abs(at % (2 * half) - half)
+
+
+def voxels_ground(x, y, seed=SEED):
+    """The same for the voxel guest."""
+    x += seed % 1024
+    waves = wave(x, 64) + wave(y + x // 2, 32) + 2 * wave(x - y, 16) + wave(y, 128) // 2
+    return 5 + waves // 4
+
+
 def hills_height(x, y, seed=SEED):
     """The height at a block, by the formula in the guest's source."""
-
-    def wave(at, half):
-        return half - abs(at % (2 * half) - half)
-
     u = x + seed
     eighths = wave(u, 512) + wave(y + u // 2, 256) + 2 * wave(u - y, 64)
     return (eighths + 3 * wave(y + wave(u, 32), 32) - 300) // 8
 
 
-def landmark_chunk():
+def landmark_chunk(x=LANDMARK[0], y=LANDMARK[1]):
     """A grey plain with red in the north-east, blue in the south-west, and a creature."""
     blocks = np.full((32, 32, 4), (128, 128, 128, BlockType.ROCK), np.uint8)
     blocks[2:10, 22:30] = (255, 0, 0, BlockType.ROOF)
     blocks[22:30, 2:10] = (0, 0, 255, BlockType.WOOD)
-    x, y = LANDMARK
     creature = Spawn(
         type=1,
         position=((x * 32 + 24) << 16, (y * 32 + 20) << 16, 10 << 16),

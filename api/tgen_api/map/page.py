@@ -8,8 +8,6 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from tgen.tiles import BLOCK_NAMES, HEIGHT_RAMP
-
 FOLDER = Path(__file__).resolve().parent
 CDN = "https://cdn.jsdelivr.net/npm/"
 
@@ -43,13 +41,12 @@ def render_page(copy: dict[str, Any] | None = None) -> str:
     integrity = {base + path: pinned for path, pinned in hashes.items() if path.endswith(".js")}
     import_map = _script_json({"imports": imports, "integrity": integrity})
 
-    ramp = [{"height": height, "colour": colour} for height, colour in HEIGHT_RAMP.items()]
     return Template((FOLDER / "index.html").read_text(encoding="utf-8")).substitute(
         policy=_policy(import_map, [] if bundled else [CDN + each for each in folders.values()]),
         import_map=import_map,
         leaflet_css=base + folders["leaflet"] + _LEAFLET_CSS,
         leaflet_css_hash=hashes[folders["leaflet"] + _LEAFLET_CSS],
-        config=_script_json({"ramp": ramp, "blocks": BLOCK_NAMES, "copy": copy}),
+        config=_script_json({"copy": copy}),
     )
 
 

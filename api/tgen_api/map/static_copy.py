@@ -2,16 +2,19 @@
 
 import secrets
 import shutil
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tgen.errors import InputError
+from tgen.terrain import Chunk
 from tgen.terrain.areas import Area
 from tgen.tiles import write_tile_folder
 from tgen.world import World
 from tgen_api.map.page import render_page, static_files
+from tgen_api.routes.status import describe
 
 
 def export_map(
@@ -25,7 +28,8 @@ def export_map(
 ) -> None:
     """Write the map of `area`, which lies within the world."""
     with _new_folder(folder) as partial:
-        chunks, size = world.chunks(area, post=post), world.profile.chunk_size
+        chunks = (_write_layers(chunk, partial) for chunk in world.chunks(area, post=post))
+        size = world.profile.chunk_size
         write_tile_folder(chunks, area.count, size, partial, meshes=meshes, progress=progress)
         for name, path in static_files().items():
             (partial / "static" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -34,19 +38,21 @@ def export_map(
         (partial / "index.html").write_bytes(page.encode())
 
 
+def _write_layers(chunk: Chunk, folder: Path) -> Chunk:
+    """For the read-out: each layer at its own resolution, as zlib of little-endian float64."""
+    for name, layer in chunk.layers.items():
+        path = folder / "chunks" / str(chunk.x) / f"{chunk.y}.layer-{name}.bin"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(zlib.compress(layer.values.astype("<f8").tobytes(), 3))
+    return chunk
+
+
 def _describe(world: World, area: Area, post: str | None, meshes: bool) -> dict[str, Any]:
     """What the page would otherwise learn from /v1/profiles, and which chunks there are."""
-    profile, chunks = world.profile, list(area)
-    served = {
-        "name": profile.name,
-        "description": profile.description,
-        "chunk_size": profile.chunk_size,
-        "bounds": area.bounds,
-        "home": chunks[0],
-    }
+    chunks = list(area)
+    served = describe(world).model_dump(mode="json") | {"bounds": area.bounds, "home": chunks[0]}
     catalogue = {
         "profiles": [served],
-        "default_seed": world.seed,
         "posts": [post] if post else [],
         "formats": ["glb"] if meshes else [],
     }

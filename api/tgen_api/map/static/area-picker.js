@@ -1,20 +1,16 @@
 // Choosing a rectangle of chunks: by dragging, by two clicks, taps or Enters, or by typing it.
 
 import * as L from "leaflet";
-import { showControls } from "./controls.js";
-import { byId, counted, isPhone, parseNumbers, setHint } from "./dom.js";
-import { chunkAt, clamp, cornersOf } from "./geometry.js";
+import { isFree, isPhone, showControls, viewOfRect } from "./cards.js";
+import { byId, counted, parseNumbers } from "./dom.js";
+import { fillField, readField } from "./forms.js";
+import { chunkAt, clamp, cornersOf, describeBounds } from "./geometry.js";
+import { setHint } from "./messages.js";
 
 const LEAST_DRAG_PIXELS = 6;
 
 export class AreaPicker {
-  #outline = L.rectangle(
-    [
-      [0, 0],
-      [0, 0],
-    ],
-    { className: "draft", interactive: false },
-  );
+  #outline = L.rectangle(cornersOf([0, 0, 0, 0]), { className: "draft", interactive: false });
   #field = byId("area");
   #drawing = false;
   #corner = null;
@@ -41,8 +37,19 @@ export class AreaPicker {
     return [Math.min(xa, xb), Math.min(ya, yb), Math.max(xa, xb), Math.max(ya, yb)];
   }
 
+  /** The rectangle, or an error that the field is marked with. */
+  read() {
+    return readField(this.#field, () => {
+      const { rect } = this;
+      if (!rect) throw new Error("Draw an area first, or type it as four whole numbers.");
+      const { bounds } = this.view.profile;
+      if (L.latLngBounds(cornersOf(bounds)).overlaps(cornersOf(rect))) return rect;
+      throw new Error(`That area is off the map, where ${describeBounds(bounds)}.`);
+    });
+  }
+
   clear() {
-    this.#field.value = "";
+    fillField(this.#field, "");
     this.#show();
   }
 
@@ -70,12 +77,20 @@ export class AreaPicker {
     this.#stretch(latlng);
     if (first) return setHint("draw", "Now mark the opposite corner.");
     this.#setDrawing(false);
+    this.#reveal();
+  }
+
+  /** The controls have come back, and may be in the way. */
+  #reveal() {
+    const { map, view, rect } = this;
+    const isClear = cornersOf(rect).every((corner) => isFree(map.latLngToContainerPoint(corner)));
+    if (isPhone() && !isClear) view.set(viewOfRect(rect, view.profile, view.zoom));
   }
 
   #stretch(latlng) {
     if (!this.#corner) return;
     this.#field.value = [...this.#corner, ...this.#chunkAt(latlng)].join(", ");
-    this.#field.value = this.rect.join(", ");
+    fillField(this.#field, this.rect.join(", "));
     this.#show();
   }
 
@@ -96,6 +111,7 @@ export class AreaPicker {
     byId("draw").setAttribute("aria-pressed", on);
     setHint("draw", on && "Drag over the area, or mark two corners with a click or Enter.");
     if (isPhone()) showControls(!on);
+    if (on) this.view.set({ chunk: null });
     (on ? container : byId("start")).focus();
   }
 

@@ -1,119 +1,152 @@
 // The chosen chunk: its 3D view, its downloads and its entities.
 
 import * as L from "leaflet";
-import { showControls } from "./controls.js";
-import { byId, counted, element, isPhone } from "./dom.js";
-import { CHUNK_ZOOM, chunkAt, contains, cornersOf } from "./geometry.js";
-import { placeOf } from "./markers.js";
-import { request } from "./sources.js";
+import { isCramped, isFree, showControls, viewOfPlace } from "./cards.js";
+import { FORMATS } from "./descriptions.js";
+import { byId, counted, dotted, element, pause } from "./dom.js";
+import { CHUNK_ZOOM, chunkAt, contains, cornersOf, placeOfBlock, zoomRange } from "./geometry.js";
+import { OfflineError, connection, request } from "./requests.js";
+import { WORLD_KEYS } from "./view.js";
 
 const MOST_LISTED = 500;
 
 let viewer = null;
 
 export function showChunkPanel(page) {
-  const { map, view, source } = page;
+  const { map, view, source, divider } = page;
   const panel = byId("chunk");
-  const outline = L.rectangle(
-    [
-      [0, 0],
-      [0, 0],
-    ],
-    { className: "chosen", interactive: false },
-  );
+  const outline = L.rectangle(cornersOf([0, 0, 0, 0]), { className: "chosen", interactive: false });
   let loading = new AbortController();
 
   function close() {
     if (panel.contains(document.activeElement)) map.getContainer().focus();
-    view.set({ chunk: null });
+    view.set({ chunk: null, side: null });
+  }
+
+  function reload() {
+    loading.abort();
+    loading = new AbortController();
+    if (view.chunk) load(page, loading.signal);
   }
 
   map.on("click", ({ latlng, byKeyboard }) => {
     if (map.getContainer().classList.contains("drawing")) return;
     const chunk = chunkAt(latlng);
     if (!contains(view.profile.bounds, ...chunk) || !source.hasChunk(chunk)) return close();
-    view.set({ chunk });
+    if (isCramped()) showControls(false);
+    const wasFree = isFree(map.latLngToContainerPoint(latlng));
+    view.set({ chunk, side: divider.sideOf(latlng) });
+    const isCovered = wasFree && !isFree(map.latLngToContainerPoint(latlng));
+    if (isCovered) view.amend(viewOfPlace(latlng, view.zoom));
     if (byKeyboard) panel.focus();
   });
   byId("close-chunk").onclick = close;
-  addEventListener("keydown", ({ key }) => key === "Escape" && close());
+  addEventListener("keydown", ({ key }) => {
+    if (key !== "Escape") return;
+    if (view.chunk) close();
+    else view.set({ mark: null });
+  });
   byId("enlarge").onclick = () => {
     byId("enlarge").setAttribute("aria-pressed", panel.classList.toggle("large"));
   };
 
+  const reloadIfFailed = () => panel.dataset.state === "failed" && reload();
+  byId("retry-chunk").onclick = reload;
+  connection.onReturn(reloadIfFailed);
+  map.on("recover", reloadIfFailed);
+
   view.watch(["markers"], () => viewer && (viewer.showsPins = view.markers));
-  view.watch(["chunk", "profile", "seed", "post"], () => {
-    loading.abort();
-    panel.hidden = !view.chunk || !source.hasChunk(view.chunk);
+  view.watch([...WORLD_KEYS, "chunk", "side", "compare"], () => {
+    panel.hidden = !view.chunk;
+    reload();
     if (panel.hidden) return void outline.remove();
-    if (isPhone()) showControls(false);
     outline.setBounds(cornersOf([...view.chunk, ...view.chunk])).addTo(map);
     describe(page);
-    loading = new AbortController();
-    load(page, loading.signal);
   });
+  view.watch(["chunk"], () => view.chunk && isCramped() && showControls(false));
 }
 
 function describe({ view, source }) {
-  const { chunk, world } = view;
+  const { chunk } = view;
+  const world = view.worldOn(view.side);
   const size = view.profile.chunk_size;
   const [xs, ys] = chunk.map((index) => `${index * size} to ${(index + 1) * size - 1}`);
-  const title = `Chunk ${chunk.join(", ")}`;
-  byId("chunk-title").textContent = world.post ? `${title} · ${world.post}` : title;
+  const kind = world.post ?? (view.comparing && "raw");
+  byId("chunk-title").textContent = dotted(`Chunk ${chunk.join(", ")}`, kind);
   byId("chunk-facts").textContent = `Blocks x ${xs}, y ${ys}`;
 
-  const stem = [world.profile, world.seed, ...chunk, world.post].filter((part) => part !== null);
+  const settings = Object.entries(world.options).map((option) => option.join("-"));
+  const parts = [world.profile, world.seed, ...settings, ...chunk, world.post?.replace(":", "-")];
+  const stem = parts.filter((part) => part !== undefined).join("_");
   const links = source.catalogue.formats.map((format) => {
     const href = source.chunkUrl(world, chunk, format);
-    const link = element("a", { href, download: `${stem.join("_")}.${format}` }, `.${format}`);
-    link.setAttribute("aria-label", `Download .${format}`);
+    const link = element(
+      "a",
+      { href, download: `${stem}.${format}` },
+      `.${format}`,
+      element("span", { className: "quiet" }, FORMATS[format] ?? ""),
+    );
+    link.ariaLabel = dotted(`Download .${format}`, FORMATS[format]);
     return link;
   });
   byId("downloads").replaceChildren(element("h3", {}, "Download"), ...links);
 }
 
-async function load({ view, source }, signal) {
-  const { world, chunk, profile } = view;
-  const note = (text, className = "") => {
-    Object.assign(byId("viewer-note"), { textContent: text, className });
-  };
+function setState(state, note = "") {
+  byId("chunk").dataset.state = state;
+  byId("viewer-note").textContent = note;
+}
+
+async function load(page, signal) {
+  const { map, view, source } = page;
+  const { chunk, profile } = view;
+  const world = view.worldOn(view.side);
+  const hadFailed = byId("chunk").dataset.state === "failed";
   viewer?.clear();
   byId("entity-section").hidden = true;
-  note("Loading…");
+  setState("loading", "Loading…");
   try {
     const markers = await source.markers(world, chunk, signal);
+    signal.throwIfAborted();
     listEntities(markers, view);
-    if (!source.catalogue.formats.includes("glb")) return note("This copy has no 3D views.");
+    // The chunk is there, whatever its tile last showed.
+    page.terrain.loader.hurry();
+    if (hadFailed) map.fire("recover");
+    if (!source.catalogue.formats.includes("glb")) {
+      return setState("ready", "This copy has no 3D views.");
+    }
 
-    // three.js is large, so it loads with the first chunk that is opened.
-    const [{ Viewer }, response] = await Promise.all([
-      import("./viewer.js"),
-      request(source.chunkUrl(world, chunk, "glb"), { signal }),
-    ]);
-    const glb = await response.arrayBuffer();
+    // three.js is large, so it loads with the first chunk that is opened. A browser asks for a
+    // module only once, so that waits until the server has just answered.
+    const { body } = await request(source.chunkUrl(world, chunk, "glb"), { signal });
+    const { Viewer } = await import("./viewer.js");
     viewer ??= new Viewer(byId("viewer"));
     viewer.showsPins = view.markers;
     const origin = chunk.map((index) => index * profile.chunk_size);
-    await viewer.show({ glb, markers, origin }, signal);
-    note("");
+    await viewer.show({ glb: await body.arrayBuffer(), markers, origin }, signal);
+    setState("ready");
   } catch (error) {
-    if (!signal.aborted) note(error.message, "error");
+    if (error.retrySeconds) await pause(error.retrySeconds * 1000);
+    if (signal.aborted) return;
+    if (error.retrySeconds) return load(page, signal);
+    setState("failed", error instanceof OfflineError ? "Waiting for the server…" : error.message);
   }
 }
 
 function listEntities(markers, view) {
   const rows = markers.slice(0, MOST_LISTED).map((marker) => {
-    const [y, x] = placeOf(marker, view.profile);
+    const onclick = () => {
+      const mark = [marker.x, marker.y].map(Math.floor);
+      const zoom = Math.min(Math.max(view.zoom, CHUNK_ZOOM + 2), zoomRange(view.profile)[1]);
+      view.set({ mark, markers: true, ...viewOfPlace(placeOfBlock(mark, view.profile), zoom) });
+    };
     const button = element(
       "button",
-      {
-        onclick: () => view.set({ x, y, zoom: Math.max(view.zoom, CHUNK_ZOOM + 2), markers: true }),
-      },
+      { onclick, title: `At ${[marker.x, marker.y, marker.z].map(Math.floor).join(", ")}` },
       element("i", { className: `swatch ${marker.kind}` }),
       element("span", {}, marker.name),
       element("span", { className: "quiet" }, marker.detail),
     );
-    button.title = `At ${[marker.x, marker.y, marker.z].map(Math.floor).join(", ")}`;
     return element("li", {}, button);
   });
   const count = markers.length ? counted(markers.length, "entity", "entities") : "No entities";

@@ -2,149 +2,144 @@
 
 import * as L from "leaflet";
 import { AreaPicker } from "./area-picker.js";
-import { showControls } from "./controls.js";
-import { byId, counted, element, isPhone, onSubmit, showError } from "./dom.js";
+import { isPhone, showControls, viewOfRect } from "./cards.js";
+import { byId, counted } from "./dom.js";
+import { onSubmit } from "./forms.js";
 import { NEAR_ZOOM, cornersOf } from "./geometry.js";
-import { requestJson } from "./sources.js";
+import { JobRow, isActive, isUnfinished } from "./job-row.js";
+import { showError } from "./messages.js";
+import { connection } from "./requests.js";
+import { WORLD_KEYS } from "./view.js";
+import { isSameWorld } from "./worlds.js";
 
 const ACTIVE_POLL_MS = 1000;
 const IDLE_POLL_MS = 10000;
 const MOST_FINISHED = 3;
-const ACTIONS = {
-  queued: ["pause", "cancel"],
-  running: ["pause", "cancel"],
-  paused: ["resume", "cancel"],
-  failed: ["resume"],
-};
 
-const isActive = ({ state }) => state === "queued" || state === "running";
-const isOpen = (job) => isActive(job) || job.state === "paused";
-
-export function bindJobs({ map, view, terrain }) {
+export function bindJobs(page) {
+  const { map, view, operator } = page;
   const picker = new AreaPicker(map, view);
-  const overlay = L.layerGroup().addTo(map);
-  const rows = new Map();
-  // Kept in memory only: never in the URL, and never in the browser's storage.
-  let token = null;
-  let timer;
-  let anyActive = false;
-
-  async function call(path, method = "GET", body = undefined) {
-    const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-    try {
-      return await requestJson(`v1/jobs${path}`, { method, headers, body: JSON.stringify(body) });
-    } catch (error) {
-      if (error.status !== 401) throw error;
-      setToken(null);
-      throw new Error("That token is wrong. Use TGEN_TOKEN, or the one that tgen serve printed.");
-    }
-  }
-
-  function setToken(value) {
-    token = value;
-    byId("unlock").hidden = token !== null;
-    byId("new-job").hidden = byId("jobs").hidden = token === null;
-  }
-
-  async function poll() {
-    if (token === null) return;
-    try {
-      const { jobs } = await call("");
-      show(jobs.filter((job) => job.profile === view.profile.name && job.seed === view.seed));
-    } finally {
-      clearTimeout(timer);
-      const pause = anyActive ? ACTIVE_POLL_MS : IDLE_POLL_MS;
-      timer = setTimeout(() => poll().catch(showError), pause);
-    }
-  }
-
-  function show(jobs) {
-    jobs.sort((a, b) => new Date(b.created) - new Date(a.created));
-    const finished = jobs.filter((job) => !isOpen(job)).slice(0, MOST_FINISHED);
-    const listed = jobs.filter((job) => isOpen(job) || finished.includes(job));
-    for (const [id, row] of rows) {
-      if (listed.some((job) => job.id === id)) continue;
-      row.node.remove();
-      rows.delete(id);
-    }
-    // Rows are updated in place, or a button would lose the focus at every poll.
-    for (const job of listed.toReversed()) {
-      if (!rows.has(job.id)) {
-        const act = (action) => call(`/${job.id}/${action}`, "POST").then(poll).catch(showError);
-        rows.set(job.id, new JobRow(act));
-        byId("jobs").prepend(rows.get(job.id).node);
-      }
-      if (rows.get(job.id).update(job)) terrain.loader.hurry();
-    }
-    anyActive = jobs.some(isActive);
-    if (anyActive) terrain.loader.hurry();
-    drawJobs(
-      overlay,
-      listed.filter((job) => job.post === view.post),
-    );
-  }
-
-  onSubmit(byId("unlock"), async () => {
-    const given = byId("token").value.trim();
-    if (!/^[ -~]+$/.test(given)) throw new Error("A token has only plain ASCII characters.");
-    token = given;
-    await poll();
-    setToken(given);
-    byId("token").value = "";
-    byId("draw").focus();
-  });
+  const list = new JobList(page);
 
   onSubmit(byId("new-job"), async () => {
-    const { rect } = picker;
-    if (!rect) throw new Error("Draw an area first, or type it as four whole numbers.");
-    const job = await call("", "POST", { rect, ...view.world });
+    const body = { rect: picker.read(), ...view.world };
+    const job = await operator.call("v1/jobs", "POST", body);
     picker.clear();
-    if (isPhone()) showControls(false);
-    // Near tiles generate by themselves, so only far ones show a job's progress.
-    map.fitBounds(cornersOf(job.bounds), { maxZoom: NEAR_ZOOM - 1, padding: [40, 40] });
-    await poll();
+    list.goTo(job);
+    await list.refresh(job);
   });
 
-  view.watch(["profile", "seed", "post"], () => poll().catch(showError));
+  const refresh = () => list.refresh().catch(showError);
+  operator.onChange(refresh);
+  connection.onReturn(refresh);
+  map.on("recover", refresh);
+  view.watch(WORLD_KEYS, refresh);
 }
 
-function drawJobs(overlay, jobs) {
-  const outline = (rect, className) =>
-    L.rectangle(cornersOf(rect), { className, interactive: false });
-  overlay.clearLayers();
-  for (const job of jobs) {
-    if (isOpen(job)) overlay.addLayer(outline(job.bounds, "job"));
-    for (const { x, y } of job.failures) overlay.addLayer(outline([x, y, x, y], "failure"));
+class JobList {
+  #rows = new Map();
+  #known = new Map();
+  #overlay = L.layerGroup();
+  #timer;
+  #turn = 0;
+
+  constructor({ map, view, terrain, operator }) {
+    Object.assign(this, { view, terrain, operator });
+    this.#overlay.addTo(map);
+  }
+
+  /** `started` is a job that may have ended before it is first listed. */
+  async refresh(started = null) {
+    if (started) this.#known.set(started.id, started);
+    const turn = ++this.#turn;
+    clearTimeout(this.#timer);
+    if (!this.operator.isUnlocked) return void this.#overlay.clearLayers();
+    try {
+      const jobs = [];
+      for (const job of (await this.operator.call("v1/jobs")).jobs) {
+        jobs.push(await this.#withFailuresLeft(job));
+      }
+      if (turn === this.#turn) this.#show(jobs);
+    } finally {
+      const pause = [...this.#known.values()].some(isActive) ? ACTIVE_POLL_MS : IDLE_POLL_MS;
+      if (turn === this.#turn)
+        this.#timer = setTimeout(() => this.refresh().catch(showError), pause);
+    }
+  }
+
+  goTo(job) {
+    const world = this.view.choiceOf(job);
+    if (isPhone()) showControls(false);
+    // Near tiles generate by themselves, so only far ones show a job's progress.
+    const place = viewOfRect(job.bounds, world.profile, NEAR_ZOOM - 1);
+    this.view.set({ ...world, ...place, chunk: null, mark: null });
+  }
+
+  /** The job with only the `failures` that are still not stored, and how many are `missing`. */
+  async #withFailuresLeft(job) {
+    if (!job.failed || isActive(job)) return { ...job, missing: job.failed };
+    const old = this.#known.get(job.id);
+    const isSettled = old && !(old.missing && isSameWorld(job, this.view.world));
+    if (isSettled && old.state === job.state && old.failed === job.failed) return old;
+    const { failures } = await this.operator.call(`v1/jobs/${job.id}/failures`);
+    return { ...job, failures, missing: job.failed - job.failures.length + failures.length };
+  }
+
+  /** `jobs` come the oldest first, which is the order that they run in. */
+  #show(jobs) {
+    const finished = jobs.filter((job) => !isUnfinished(job)).slice(-MOST_FINISHED);
+    const listed = jobs.filter((job) => isUnfinished(job) || finished.includes(job));
+    for (const [id, row] of this.#rows) {
+      if (listed.some((job) => job.id === id)) continue;
+      row.node.remove();
+      this.#rows.delete(id);
+    }
+    // Rows are updated in place, or a button would lose the focus at every poll.
+    for (const job of listed) {
+      if (!this.#rows.has(job.id)) this.#addRow(job);
+      this.#rows.get(job.id).update(job, this.#whyWaiting(job, jobs));
+      const old = this.#known.get(job.id);
+      if (isActive(job) || old?.state !== job.state) this.terrain.loader.hurry();
+      if (old && isActive(old)) announceFailure(job);
+    }
+    this.#known = new Map(jobs.map((job) => [job.id, job]));
+    this.#draw(listed.filter((job) => isSameWorld(job, this.view.world)));
+  }
+
+  #addRow(job) {
+    const act = async (action) => {
+      await this.refresh(await this.operator.call(`v1/jobs/${job.id}/${action}`, "POST"));
+    };
+    const row = new JobRow(job, { act, show: this.view.choiceOf(job) && (() => this.goTo(job)) });
+    this.#rows.set(job.id, row);
+    byId("jobs").prepend(row.node);
+  }
+
+  #whyWaiting(job, jobs) {
+    if (!this.view.choiceOf(job)) return "It waits for a server that has its world.";
+    const earlier = jobs.slice(0, jobs.indexOf(job));
+    const ahead = jobs.filter((each) => each.state === "running" || earlier.includes(each));
+    const count = ahead.filter(isActive).length;
+    if (count) return `It waits for ${counted(count, "job")} ahead of it: they run one at a time.`;
+    return "It is next. If it does not start, the server's log says why.";
+  }
+
+  #draw(jobs) {
+    const outline = (rect, className) => {
+      this.#overlay.addLayer(L.rectangle(cornersOf(rect), { className, interactive: false }));
+    };
+    this.#overlay.clearLayers();
+    for (const job of jobs) {
+      if (isUnfinished(job) && job.state !== "done") outline(job.bounds, "job");
+      for (const { x, y } of job.failures) outline([x, y, x, y], "failure");
+    }
   }
 }
 
-class JobRow {
-  #state = element("span", {});
-  #buttons = [element("button", {}), element("button", {})];
-  #progress = element("progress", { ariaLabel: "Progress" });
-  #counts = element("p", { className: "quiet" });
-  #trouble = element("p", { className: "quiet" });
-
-  constructor(act) {
-    for (const button of this.#buttons) button.onclick = () => act(button.value);
-    const heading = element("div", { className: "row" }, this.#state, ...this.#buttons);
-    this.node = element("li", {}, heading, this.#progress, this.#counts, this.#trouble);
-  }
-
-  /** Returns whether the job's state has changed. */
-  update({ state, post, total, generated, skipped, failed, failures, error }) {
-    const changed = this.#state.textContent !== state;
-    this.#state.textContent = state;
-    this.#buttons.forEach((button, index) => {
-      const action = ACTIONS[state]?.[index] ?? "";
-      Object.assign(button, { value: action, textContent: action, hidden: !action });
-    });
-    Object.assign(this.#progress, { max: total, value: generated + skipped + failed });
-    const stored = `${(generated + skipped).toLocaleString("en")} of ${counted(total, "chunk")}`;
-    this.#counts.textContent = [stored, post, failed && `${failed} failed`]
-      .filter(Boolean)
-      .join(" · ");
-    this.#trouble.textContent = error ?? failures[0]?.cause ?? "";
-    return changed;
-  }
+/** The list may be out of sight, as it is on a phone. */
+function announceFailure({ state, missing, error }) {
+  if (state === "failed") showError(new Error(`A job has failed. ${error}`));
+  if (state !== "done" || !missing) return;
+  const chunks = counted(missing, "chunk");
+  showError(new Error(`A job has ended, but ${chunks} failed. Pre-generate has why, and Retry.`));
 }

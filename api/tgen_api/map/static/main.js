@@ -1,27 +1,40 @@
 // Puts the page together. Its parts meet only in the view: one changes it, the others follow.
 
+import { bindCards } from "./cards.js";
 import { showChunkPanel } from "./chunk-panel.js";
 import { bindControls } from "./controls.js";
+import { Divider } from "./divider.js";
 import { showGrid } from "./grid.js";
 import { bindJobs } from "./jobs.js";
+import { showLegend } from "./legend.js";
 import { createMap } from "./map.js";
 import { showMarkers } from "./markers.js";
+import { Operator } from "./operator.js";
+import { showPins } from "./pins.js";
 import { showReadout } from "./readout.js";
 import { CopySource, ServerSource } from "./sources.js";
 import { Terrain } from "./terrain.js";
 import { View } from "./view.js";
+import { bindWorld } from "./world-controls.js";
 
-export async function main(config) {
-  const source = config.copy ? new CopySource(config) : await ServerSource.connect();
-  const view = new View(source.catalogue);
+export async function main({ copy }) {
+  const source = copy ? new CopySource(copy) : await ServerSource.connect();
+  const view = new View(source);
   const map = createMap(view);
-  const terrain = new Terrain(map, view, source);
-  const page = { config, source, view, map, terrain };
+  const page = { source, view, map };
+  bindCards(page);
+  page.divider = new Divider(map, view);
+  page.terrain = new Terrain(page);
 
+  bindWorld(page);
   bindControls(page);
+  showLegend(page);
   showGrid(page);
   showMarkers(page);
+  showPins(page);
   showReadout(page);
   showChunkPanel(page);
-  if (source.live) bindJobs(page);
+  if (!source.live) return;
+  page.operator = new Operator();
+  bindJobs(page);
 }

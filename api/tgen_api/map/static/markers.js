@@ -1,8 +1,11 @@
 // Entity markers, for the chunks in sight.
 
 import * as L from "leaflet";
-import { element, setHint } from "./dom.js";
+import { byId, dotted, element } from "./dom.js";
 import { CHUNK_ZOOM, chunkAt, contains } from "./geometry.js";
+import { setHint } from "./messages.js";
+import { OfflineError, connection } from "./requests.js";
+import { WORLD_KEYS } from "./view.js";
 
 const RETRY_MS = 5000;
 
@@ -10,7 +13,7 @@ export function colourOf({ kind }) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${kind}`).trim();
 }
 
-export const placeOf = ({ x, y }, profile) => [y / profile.chunk_size, x / profile.chunk_size];
+const placeOf = ({ x, y }, profile) => [y / profile.chunk_size, x / profile.chunk_size];
 
 export function showMarkers({ map, view, source }) {
   const renderer = L.canvas({ tolerance: 5 });
@@ -19,7 +22,8 @@ export function showMarkers({ map, view, source }) {
   let retry;
 
   function createMarker(marker) {
-    const text = element("span", {}, [marker.name, marker.detail].filter(Boolean).join(" · "));
+    byId("entity-kinds").querySelector(`.${marker.kind}`).parentNode.hidden = false;
+    const text = element("span", {}, dotted(marker.name, marker.detail));
     const style = { color: "#10141a", weight: 1, fillColor: colourOf(marker), fillOpacity: 1 };
     const dot = L.circleMarker(placeOf(marker, view.profile), { renderer, radius: 3.5, ...style });
     return dot.bindTooltip(text, { direction: "top", offset: [0, -2] });
@@ -46,7 +50,7 @@ export function showMarkers({ map, view, source }) {
         if (signal.aborted) return;
         shown.set(key, L.layerGroup(markers.map(createMarker)).addTo(map));
       } catch (error) {
-        if (signal.aborted) return;
+        if (signal.aborted || error instanceof OfflineError) return;
         // The tiles already show what failed. Only a busy server is worth asking again.
         if (error.retrySeconds) return void (retry = setTimeout(update, RETRY_MS));
         shown.set(key, L.layerGroup());
@@ -54,12 +58,21 @@ export function showMarkers({ map, view, source }) {
     }
   }
 
-  map.on("moveend", update);
-  view.watch(["markers", "profile", "seed", "post"], () => {
+  function redraw() {
     shown.forEach((group) => group.remove());
     shown.clear();
     update();
+  }
+
+  // The legend has only the kinds that this profile has been seen to make.
+  view.watch(["profile"], () => {
+    for (const row of byId("entity-kinds").children) row.hidden = true;
+    byId("entity-groups").textContent = view.profile.entity_groups.join(", ");
   });
+  map.on("moveend", update);
+  map.on("recover", redraw);
+  connection.onReturn(update);
+  view.watch([...WORLD_KEYS, "markers"], redraw);
 }
 
 /** The chunks in sight by their "x,y", nearest the centre first. */

@@ -1,53 +1,74 @@
 // The bar along the bottom: what is under the pointer, and the scale.
 
-import { byId, counted } from "./dom.js";
-import { chunkAt, chunkPixels, contains } from "./geometry.js";
+import { byId, counted, pause } from "./dom.js";
+import { chunkAt, chunkPixels, contains, placeOfBlock } from "./geometry.js";
+import { formatNumber } from "./layers.js";
+import { connection } from "./requests.js";
+import { WORLD_KEYS } from "./view.js";
 
 const LEAST_PAUSE_MS = 40;
 const LONGEST_SCALE_PIXELS = 120;
 
-export function showReadout({ map, view, source, terrain }) {
+export function showReadout({ map, view, source, divider }) {
+  let place = null;
   let wanted = null;
   let asking = false;
 
-  function pointAt({ latlng }) {
+  function read(latlng) {
+    place = latlng && contains(view.profile.bounds, ...chunkAt(latlng)) ? latlng : null;
     const size = view.profile.chunk_size;
-    const position = [Math.floor(latlng.lng * size), Math.floor(latlng.lat * size)];
-    const inside = contains(view.profile.bounds, ...chunkAt(latlng));
-    byId("at-chunk").textContent = inside ? chunkAt(latlng).join(", ") : "–";
-    byId("at-position").textContent = inside ? position.join(", ") : "–";
-    wanted = inside ? { world: terrain.worldAt(latlng), position } : null;
-    if (!inside) showColumn(null);
+    const position = place && [Math.floor(place.lng * size), Math.floor(place.lat * size)];
+    byId("at-chunk").textContent = place ? chunkAt(place).join(", ") : "–";
+    byId("at-position").textContent = place ? position.join(", ") : "–";
+    wanted = place && { world: view.worldOn(divider.sideOf(place)), position };
+    if (!place) showColumn(null, view);
     else if (!asking) ask();
   }
 
-  /** One request at a time, always for the pointer's latest place. */
+  /** One request at a time, always for the latest place. */
   async function ask() {
     asking = true;
     for (let asked = null; wanted && wanted !== asked;) {
       asked = wanted;
       const column = await source.column(asked.world, asked.position).catch(() => null);
-      if (wanted) showColumn(column);
-      await new Promise((resolve) => setTimeout(resolve, LEAST_PAUSE_MS));
+      if (wanted) showColumn(column, view);
+      await pause(LEAST_PAUSE_MS);
     }
     asking = false;
   }
 
-  map.on("point click", pointAt);
+  /** After a jump. With no pointer on the map, the first of `places` that is in sight is read. */
+  function readAfresh(...places) {
+    showColumn(null, view);
+    const inSight = (each) => each && map.getBounds().contains(each);
+    read(map.pointedAt() ?? places.find(inSight));
+  }
+
+  const marked = () => view.mark && placeOfBlock(view.mark, view.profile);
+  map.on("point click", ({ latlng }) => read(latlng));
+  map.on("divide", () => view.comparing && read(place));
   // The pointer may be resting on a chunk that has only now arrived.
-  map.on("tiledrawn", () => !asking && byId("at-height").textContent === "–" && ask());
-  view.watch(["profile", "seed", "post"], () => {
-    wanted = null;
-    byId("at-chunk").textContent = byId("at-position").textContent = "–";
-    showColumn(null);
-  });
+  map.on("tiledrawn", () => byId("at-height").textContent === "–" && read(place));
+  connection.onReturn(() => read(place));
+  view.watch([...WORLD_KEYS, "compare", "layer", "x", "y", "zoom"], () =>
+    readAfresh(place, marked()),
+  );
+  view.watch(["mark"], () => readAfresh(marked(), place));
   view.watch(["profile", "zoom"], () => showScale(view));
 }
 
-function showColumn(column) {
+function showColumn(column, view) {
   const water = column?.water_depth ? `, under ${column.water_depth} of water` : "";
   byId("at-height").textContent = column ? column.height : "–";
   byId("at-block").textContent = column ? column.block + water : "–";
+
+  // The layer on show, or else the first with names, such as biomes.
+  const own = view.layers.filter(({ type }) => type);
+  const layer = own.find(({ name }) => name === view.layer) ?? own.find((each) => each.categories);
+  const value = column?.layers[layer?.name] ?? "–";
+  byId("at-layer").parentNode.hidden = !layer;
+  byId("at-layer").previousSibling.textContent = layer?.name;
+  byId("at-layer").textContent = typeof value === "number" ? formatNumber(value) : value;
 }
 
 function showScale({ zoom, profile }) {

@@ -2,39 +2,23 @@
 // Every URL is relative, so that both work under any path.
 
 import { CHUNK_ZOOM } from "./geometry.js";
+import { connection, request, requestJson } from "./requests.js";
+import { fieldsOf, queryOf } from "./worlds.js";
 
-export class RequestError extends Error {
-  constructor(message, response) {
-    super(message);
-    this.status = response?.status;
-    this.retrySeconds = Number(response?.headers.get("Retry-After")) || null;
-  }
-}
-
-/** Like fetch, but any failure is an error that a person can read. */
-export async function request(url, options) {
-  const response = await fetch(url, options).catch((error) => {
-    if (error.name === "AbortError") throw error;
-    throw new RequestError("The server does not answer. Check that it is still running.");
-  });
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({}));
-  throw new RequestError(problem.detail ?? `The server answered ${response.status}.`, response);
-}
-
-export const requestJson = async (url, options) => (await request(url, options)).json();
-
-function withQuery(path, fields) {
-  const given = Object.entries(fields).filter(([, value]) => value !== null);
-  return `${path}?${new URLSearchParams(given)}`;
-}
+const withQuery = (path, world, more) => `${path}?${queryOf({ ...fieldsOf(world), ...more })}`;
 
 export class ServerSource {
   live = true;
 
   static async connect() {
     const source = new ServerSource();
-    source.catalogue = { ...(await requestJson("v1/profiles")), live: true };
+    const served = await requestJson("v1/profiles");
+    source.catalogue = { ...served, live: true };
+    // A server that has started again may serve other things.
+    connection.onReturn(async () => {
+      const now = await requestJson("v1/profiles").catch(() => served);
+      if (JSON.stringify(now) !== JSON.stringify(served)) location.reload();
+    });
     return source;
   }
 
@@ -44,7 +28,7 @@ export class ServerSource {
 
   /** A tile's URL, or null where it is known that there is none. */
   tileUrl(world, layer, { z, x, y }) {
-    return withQuery(`v1/tiles/${z}/${x}/${y}.png`, { ...world, layer, show: "stored" });
+    return withQuery(`v1/tiles/${z}/${x}/${y}.png`, world, { layer, show: "stored" });
   }
 
   chunkUrl(world, [x, y], format) {
@@ -66,9 +50,8 @@ export class CopySource {
   #tiles = new Set();
   #columns = {};
 
-  constructor({ copy, blocks }) {
+  constructor(copy) {
     this.catalogue = { ...copy.catalogue, live: false };
-    this.blockNames = blocks;
     for (const [x, y] of copy.chunks) {
       for (let z = 0; z <= CHUNK_ZOOM; z++) {
         this.#tiles.add(`${z}/${x >> (CHUNK_ZOOM - z)}/${y >> (CHUNK_ZOOM - z)}`);
@@ -94,20 +77,36 @@ export class CopySource {
   }
 
   async column(world, [x, y]) {
-    const size = this.catalogue.profiles[0].chunk_size;
+    const [profile] = this.catalogue.profiles;
+    const size = profile.chunk_size;
     const chunk = [Math.floor(x / size), Math.floor(y / size)];
     if (!this.hasChunk(chunk)) return null;
-    const url = this.chunkUrl(world, chunk, "columns.bin");
-    if (this.#columns.url !== url) this.#columns = { url, data: await inflate(await request(url)) };
-
-    // Three planes of little-endian 32-bit integers, each with x fastest.
-    const index = (y - chunk[1] * size) * size + (x - chunk[0] * size);
-    const read = (plane) => this.#columns.data.getInt32(4 * (plane * size * size + index), true);
-    return { height: read(0), block: this.blockNames[read(1)], water_depth: read(2) };
+    if (this.#columns.chunk !== String(chunk)) {
+      const files = ["columns.bin", ...profile.layers.map(({ name }) => `layer-${name}.bin`)];
+      const load = (file) => request(this.chunkUrl(world, chunk, file)).then(inflate);
+      this.#columns = { chunk: String(chunk), files: await Promise.all(files.map(load)) };
+    }
+    return readColumn(this.#columns.files, profile, x - chunk[0] * size, y - chunk[1] * size);
   }
 }
 
-async function inflate(response) {
-  const stream = response.body.pipeThrough(new DecompressionStream("deflate"));
+/** All numbers are little-endian, with x fastest. */
+function readColumn([planes, ...grids], { chunk_size: size, blocks, layers }, i, j) {
+  const [height, type, depth] = [0, 1, 2].map((plane) => {
+    return planes.getInt32(4 * ((plane * size + j) * size + i), true);
+  });
+  const nameIn = (kinds, id) =>
+    kinds.find((kind) => (kind.id | 0) === (id | 0))?.name ?? `type ${id}`;
+  const values = layers.map(({ name, step, categories }, index) => {
+    const cell = Math.floor(j / step) * (size / step) + Math.floor(i / step);
+    const value = grids[index].getFloat64(8 * cell, true);
+    return [name, categories ? nameIn(categories, value) : value];
+  });
+  const block = nameIn(blocks, type);
+  return { height, block, water_depth: depth, layers: Object.fromEntries(values) };
+}
+
+async function inflate({ body }) {
+  const stream = body.stream().pipeThrough(new DecompressionStream("deflate"));
   return new DataView(await new Response(stream).arrayBuffer());
 }

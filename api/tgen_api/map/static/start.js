@@ -1,6 +1,7 @@
 // The page's entry. It needs no library itself, so it can say when they fail to load.
 
-import { showError } from "./dom.js";
+import { showError } from "./messages.js";
+import { connection } from "./requests.js";
 
 try {
   const { main } = await import("./main.js").catch(() => {
@@ -12,4 +13,5 @@ try {
   await main(JSON.parse(document.getElementById("config").textContent));
 } catch (error) {
   showError(error, { seconds: null });
+  connection.onReturn(() => location.reload());
 }

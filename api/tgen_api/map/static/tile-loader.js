@@ -1,7 +1,7 @@
 // Fetches tiles: those in sight only, nearest the centre first, and again while they may change.
 
-import { setHint } from "./dom.js";
-import { request } from "./sources.js";
+import { setHint } from "./messages.js";
+import { OfflineError, connection, request } from "./requests.js";
 
 // Browsers open six connections to a host. Two stay free for the read-out and the chunk panel.
 const AT_ONCE = 4;
@@ -9,8 +9,8 @@ const TICK_MS = 250;
 const HURRY_MS = 4000;
 
 /** Seconds until a tile is asked for again, by the state that it came in. */
-const REFRESH = { complete: Infinity, building: 0, partial: 10, failed: 60, error: 4 };
-const REFRESH_IN_A_HURRY = { ...REFRESH, partial: 1 };
+const REFRESH = { complete: Infinity, building: 0, partial: 10, failed: 10, error: 4 };
+const REFRESH_IN_A_HURRY = { ...REFRESH, partial: 1, failed: 1 };
 
 export class TileLoader {
   #hurriedUntil = 0;
@@ -20,6 +20,7 @@ export class TileLoader {
   constructor(map) {
     this.map = map;
     map.on("moveend", () => this.#advanceSoon());
+    connection.onReturn(() => this.hurry());
     setInterval(() => this.#advance(), TICK_MS);
   }
 
@@ -58,7 +59,7 @@ export class TileLoader {
     const centre = sight.getCenter();
     const distance = (tile) => this.map.distance(centre, tile.bounds.getCenter());
     const isNew = (tile) => tile.canvas.dataset.state === "pending";
-    const free = AT_ONCE - inSight.filter((tile) => tile.loading).length;
+    const free = connection.isOffline ? 0 : AT_ONCE - inSight.filter((tile) => tile.loading).length;
     const due = inSight.filter((tile) => !tile.loading && this.#isDue(tile));
     due.sort((a, b) => isNew(b) - isNew(a) || a.askedAt - b.askedAt || distance(a) - distance(b));
     due.slice(0, Math.max(free, 0)).forEach((tile) => this.#load(tile));
@@ -78,11 +79,13 @@ export class TileLoader {
     try {
       const response = await request(tile.url, { signal: tile.loading.signal });
       await draw(tile, response);
-      settle(tile, response.headers.get("Tile-State") ?? "complete");
+      const [before, state] = [tile.canvas.dataset.state, response.headers.get("Tile-State")];
+      settle(tile, state ?? "complete");
+      if (before === "failed" && state !== before) this.map.fire("recover");
       tile.askedAt = started;
       this.map.fire("tiledrawn");
     } catch (error) {
-      if (!tile.loading.signal.aborted) {
+      if (!tile.loading.signal.aborted && !(error instanceof OfflineError)) {
         // A busy server is no failure, and a picture already drawn is worth keeping.
         if (!error.retrySeconds && !tile.drawn) settle(tile, "error");
         tile.askedAt = performance.now();
@@ -104,9 +107,8 @@ export class TileLoader {
   }
 }
 
-async function draw(tile, response) {
-  const picture = await response.blob();
-  const etag = response.headers.get("ETag");
+async function draw(tile, { headers, body: picture }) {
+  const etag = headers.get("ETag");
   if (etag && etag === tile.etag) return;
   const bitmap = await createImageBitmap(picture);
   Object.assign(tile.canvas, { width: bitmap.width, height: bitmap.height });

@@ -1,0 +1,20 @@
+// What the terrain can be coloured by. A layer has a `name`, and may have `categories` or a `ramp`.
+
+export function layersOf(profile) {
+  const ramp = profile.height_ramp;
+  return [
+    { name: "colour", label: "Colour" },
+    { name: "height", label: "Height", ramp, description: "With trees and roofs, in blocks." },
+    { name: "ground", label: "Ground", ramp, description: "Without trees and roofs, in blocks." },
+    ...profile.layers,
+  ];
+}
+
+/** For a category whose profile names no colour. docs/formats.md states the hash. */
+export function ownColour(id) {
+  const mixed = ((Math.imul(id + 1, 0x9e3779b1) >>> 8) & 0x7f7f7f) + 0x505050;
+  return `rgb(${mixed & 255}, ${(mixed >> 8) & 255}, ${mixed >> 16})`;
+}
+
+export const formatNumber = (number) =>
+  String(Number.isInteger(number) ? number : Number(number.toPrecision(4)));

@@ -1,0 +1,105 @@
+// The controls that choose a world: its profile, seed, options and post-processor.
+
+import { OTHER_POST, POSTS, RAW } from "./descriptions.js";
+import { byId, element } from "./dom.js";
+import { fillField, onSubmit, readField, showChoices } from "./forms.js";
+import { startOf } from "./link.js";
+import { showError } from "./messages.js";
+import { WORLD_KEYS } from "./view.js";
+import { nameOf, optionsOf, parseOption, parseSeed } from "./worlds.js";
+
+export function bindWorld({ source, view }) {
+  bindProfile(view);
+  bindFields(view);
+  bindPost(view, source.live ? source.catalogue.posts : []);
+  view.watch(WORLD_KEYS, () => {
+    const name = nameOf(view.world);
+    Object.assign(byId("summary"), { textContent: name, title: name });
+    document.title = `${name} – tgen map`;
+  });
+}
+
+function bindProfile(view) {
+  const { profiles } = view.catalogue;
+  const choice = byId("profile");
+  choice.append(...profiles.map(({ name }) => new Option(name, name)));
+  choice.onchange = () => {
+    const profile = profiles[choice.selectedIndex];
+    const world = { profile, seed: carrySeed(view, profile), options: optionsOf(profile) };
+    view.set({ ...world, ...startOf(profile), chunk: null, mark: null });
+  };
+  view.watch(["profile"], () => {
+    choice.value = view.profile.name;
+    byId("description").textContent = view.profile.description;
+  });
+}
+
+/** The server's default stays its default, though -1 has another spelling in each width. */
+function carrySeed(view, profile) {
+  const usual = String(profile.default_seed);
+  if (view.seed === String(view.profile.default_seed)) return usual;
+  try {
+    return parseSeed(view.seed, profile);
+  } catch {
+    showError(
+      new Error(`The seed ${view.seed} is too wide for ${profile.name}, so it is ${usual}.`),
+    );
+    return usual;
+  }
+}
+
+function bindFields(view) {
+  const [form, seed] = [byId("world"), byId("seed")];
+  const fields = new Map();
+  const fill = () => {
+    fillField(seed, view.seed);
+    for (const [{ name }, field] of fields) fillField(field, view.options[name]);
+  };
+  view.watch(["profile"], () => {
+    fields.clear();
+    const labels = view.profile.options.map((option) => {
+      fields.set(option, createField(option));
+      const about = element("span", { className: "quiet" }, option.description);
+      return element("label", {}, option.name, fields.get(option), about);
+    });
+    byId("options").replaceChildren(...labels);
+    // Twenty digits need the whole row.
+    form.classList.toggle("wide-seed", view.profile.seed_bits === 64);
+  });
+  view.watch(["profile", "seed", "options"], fill);
+
+  onSubmit(form, () => {
+    const read = ([option, field]) => [
+      option.name,
+      readField(field, (text) => parseOption(text, option)),
+    ];
+    view.set({
+      seed: readField(seed, (text) => parseSeed(text, view.profile)),
+      options: Object.fromEntries([...fields].map(read)),
+    });
+    fill();
+  });
+  form.onchange = ({ target }) => target !== byId("profile") && form.requestSubmit();
+  form.addEventListener("keydown", ({ key }) => key === "Escape" && fill());
+}
+
+function createField({ choices, min, max }) {
+  if (choices) return element("select", {}, ...choices.map((name) => new Option(name, name)));
+  return element("input", { autocomplete: "off", placeholder: `${min} to ${max}` });
+}
+
+function bindPost(view, posts) {
+  const describe = (name) => (name ? (POSTS[name] ?? OTHER_POST) : RAW);
+  const choices = [null, ...posts].map((name) => {
+    return { value: name, label: name ?? "raw", title: describe(name) };
+  });
+  byId("post").hidden = byId("compare-row").hidden = posts.length === 0;
+  view.watch(["post"], () => {
+    showChoices(byId("post"), choices, view.post, (post) => view.set({ post }));
+    byId("post-description").textContent = describe(view.post);
+  });
+
+  const box = byId("comparing");
+  box.onchange = () => view.set({ compare: box.checked, post: view.post ?? posts[0] });
+  view.watch(["compare", "post"], () => (box.checked = view.comparing));
+}

@@ -1,0 +1,60 @@
+// A world is { profile, seed, options, post }: the profile's name, the seed, a value for each
+// option, and a post-processor or null. Seeds and values are text: a Number holds only 53 bits.
+
+import { dotted } from "./dom.js";
+
+export const OPTION_PREFIX = "option.";
+
+const plain = (text) => text.replace("−", "-").trim();
+
+/** A seed's one spelling, as the server has it: unsigned in 32 bits, and signed in 64. */
+export function parseSeed(text, { seed_bits: bits }) {
+  const [least, end] = [-(1n << BigInt(bits - 1)), 1n << BigInt(bits)];
+  const seed = /^[-+]?\d+$/.test(plain(text)) ? BigInt(plain(text)) : end;
+  if (seed < least || seed >= end) {
+    throw new Error(`A seed is a whole number from ${least} to ${end - 1n}.`);
+  }
+  return String(bits === 64 ? BigInt.asIntN(bits, seed) : BigInt.asUintN(bits, seed));
+}
+
+/** The one spelling of a value for an option of `/v1/profiles`. */
+export function parseOption(text, { name, type, min, max, choices }) {
+  if (choices) {
+    const isLike = (choice) => choice.toLowerCase() === text.trim().toLowerCase();
+    const choice = choices.includes(text) ? text : choices.find(isLike);
+    if (choice === undefined)
+      throw new Error(`The option ${name} is one of ${choices.join(", ")}.`);
+    return choice;
+  }
+  const number = plain(text) === "" ? NaN : Number(plain(text));
+  if (min <= number && number <= max && (type === "number" || Number.isInteger(number))) {
+    return String(number);
+  }
+  const kind = type === "number" ? "a number" : "a whole number";
+  throw new Error(`The option ${name} is ${kind} from ${min} to ${max}.`);
+}
+
+/** A profile's options as text: those `given`, and the server's defaults for the rest. */
+export function optionsOf(profile, given = {}) {
+  const valueOf = (option) =>
+    Object.hasOwn(given, option.name) ? given[option.name] : option.default;
+  return Object.fromEntries(profile.options.map((each) => [each.name, String(valueOf(each))]));
+}
+
+/** The fields that name a world in a query or a link. */
+export function fieldsOf({ profile, seed, options, post }) {
+  const named = Object.entries(options).map(([name, value]) => [OPTION_PREFIX + name, value]);
+  return { profile, seed, ...Object.fromEntries(named), post };
+}
+
+export function nameOf({ profile, seed, options, post }) {
+  const settings = Object.entries(options).map(([name, value]) => `${name}=${value}`);
+  return dotted(profile, String(seed), ...settings.sort(), post);
+}
+
+export const isSameWorld = (one, other) => nameOf(one) === nameOf(other);
+
+/** A query of the fields that are not null. */
+export function queryOf(fields) {
+  return String(new URLSearchParams(Object.entries(fields).filter(([, value]) => value !== null)));
+}
