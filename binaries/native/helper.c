@@ -13,6 +13,7 @@
 
 enum { CHANNEL, SNAPSHOT, PROGRAM };
 enum { MAP = 1, CONFINE, DISCARD, READ, WRITE, RUN };
+enum { FROM_SNAPSHOT, ZEROS, SHARED };
 enum { READY, MAPPING, SIGNALS, THREAD_BLOCK, MEMORY_CAP, SECCOMP };
 enum { STOP_MARK = 0x706f7473, ARITHMETIC_FLAGS = 0x8d5, USUAL_FLAGS = 0x202 };
 
@@ -20,7 +21,7 @@ struct registers { u32 eax, ecx, edx, ebx, esp, ebp, esi, edi, eip, eflags; };
 struct request {
     u32 kind;
     union {
-        struct { u32 address, size, rights, zeros; };
+        struct { u32 address, size, rights, backing; };
         struct registers registers;
     };
 };
@@ -89,11 +90,12 @@ static void on_signal(u32 signal, void *unused, struct user_context *c) {
 }
 
 static void map(const struct request *r) {
-    u32 flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE | (r->zeros ? MAP_ANONYMOUS : 0);
+    u32 zeros = r->backing == ZEROS, flags = MAP_FIXED | MAP_NORESERVE;
+    flags |= (r->backing == SHARED ? MAP_SHARED : MAP_PRIVATE) | (zeros ? MAP_ANONYMOUS : 0);
     require(MAPPING, SYSTEM_CALL(SYS_MMAP2, r->address, r->size, r->rights, flags,
-                                 r->zeros ? -1 : SNAPSHOT, r->address >> 12));
-    // Every chunk faults its heap in anew; large pages make that a few faults, where allowed.
-    if (r->zeros && r->size >= 8 << 20)
+                                 zeros ? -1 : SNAPSHOT, r->address >> 12));
+    // Every chunk faults these in anew; large pages make that a few faults, where allowed.
+    if (zeros && r->size >= 8 << 20)
         SYSTEM_CALL(SYS_MADVISE, r->address, r->size, MADV_HUGEPAGE);
 }
 

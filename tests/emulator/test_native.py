@@ -84,6 +84,33 @@ def test_a_helper_killed_while_idle_is_replaced(machine, native):
     assert (guest.call("through_pointer"), machine.engine) == (1234, "native")
 
 
+@pytest.mark.parametrize(
+    ("count", "step"), [(100, 4096), (200, 3 * 4096), (9000, 4096)], ids=["few", "sparse", "many"]
+)
+def test_a_restore_clears_all_that_the_guest_wrote_in_the_shared_heap(machine, native, count, step):
+    # again: add eax, [edx]; inc dword [edx]; add edx, step; loop again
+    guest = Rig(machine, native, code="8b542404 8b4c2408 31c0 0302 ff02 0354240c e2f6 c3")
+    start, helper = machine.heap.end - count * step, helper_of(machine)
+    for _ in range(3):
+        assert [guest.run(start, count, step) for _ in range(2)] == [0, count]
+        assert machine.read_u32(start + (count - 1) * step) == 2
+        guest.restore()
+    assert helper_of(machine) == helper
+    assert helper.memory_info().rss < 8 << 20
+
+
+def test_the_host_reaches_across_the_start_of_the_shared_heap(machine, native):
+    guest = Rig(machine, native, code="8b442404 8b00 c3")  # return *argument
+    start, data = machine.heap.start + 2, random.Random(1).randbytes(1 << 20)
+    before = machine.read(start, len(data))
+    machine.write(start, data)
+    assert machine.read(start, len(data)) == data
+    for at in range(4092, len(data) - 4, 4096):
+        assert guest.run(start + at) == int.from_bytes(data[at : at + 4], "little")
+    guest.restore()
+    assert machine.read(start, len(data)) == before
+
+
 def test_the_helper_outlives_the_thread_that_started_it(machine, native):
     guests = []
     thread = threading.Thread(target=lambda: guests.append(Rig(machine, native)))

@@ -37,14 +37,19 @@ def _pick(
     words: NDArray[np.uint32], starts: Integers, counts: Integers, *, step: int
 ) -> NDArray[np.uint32]:
     """`counts[i]` of `words` from each `starts[i]`, `step` apart."""
-    edges = np.r_[0, np.cumsum(counts)]
-    shifts = starts - step * edges[:-1]
+    edges = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=edges[1:])
+    # The indexes are a running sum: a step to each next word, and a leap to each next array.
+    leaps = starts.copy()
+    leaps[1:] -= starts[:-1] + step * (counts[:-1] - 1)
     picked = np.empty(edges[-1], np.uint32)
     batches = np.searchsorted(edges, np.arange(0, len(picked), _BATCH_WORDS))
     for first, last in pairwise([*batches.tolist(), len(counts)]):
-        index = np.repeat(shifts[first:last], counts[first:last])
-        index += np.arange(step * edges[first], step * edges[last], step)
-        picked[edges[first] : edges[last]] = words[index]
+        if first < last:
+            index = np.full(edges[last] - edges[first], step)
+            index[edges[first:last] - edges[first]] = leaps[first:last]
+            index[0] = starts[first]
+            picked[edges[first] : edges[last]] = words[index.cumsum(out=index)]
     return picked
 
 

@@ -6,16 +6,21 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tgen.emulator.address_space import AddressSpace, MemoryImage, runs
 from tgen.emulator.engines.native.helper import PATIENCE_SECONDS, Helper, Request, memory_file
+from tgen.emulator.engines.native.shared import Part, SharedZeros
 from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
 from tgen.emulator.memory import CODE, DATA, GATE_START, PAGE, THREAD_BLOCK, Region, Rights
 from tgen.limits import MIB
 
+_WORD = struct.Struct("<I")
 _STATUS = struct.Struct("<Ii")
 _STOP = struct.Struct("<15I")
 _STOP_MARK = 0x706F_7473
@@ -34,20 +39,39 @@ _COUNT = bytes.fromhex("64ff0500000000 648b1d00000000 cc")  # inc [fs:0]; mov eb
 _GET_PID = bytes.fromhex("b814000000 cd80 cc")  # mov eax, 20; int 0x80; int3
 
 
+class _Backing(IntEnum):
+    SNAPSHOT = 0
+    ZEROS = 1
+    SHARED = 2
+
+
+class _Mapping(NamedTuple):
+    start: int
+    size: int
+    rights: Rights
+    backing: _Backing
+
+
 class NativeEngine:
     """Starts its helper at the first restore, and again after anything unusual."""
 
     def __init__(self) -> None:
         self._helper: Helper | None = None
         self._image: MemoryImage | None = None
+        self._shared: SharedZeros | None = None
+        self._private: list[_Mapping] = []
+        """Those that the guest can write to."""
 
     def restore(self, image: MemoryImage) -> None:
         if image is self._image:
-            with suppress(EngineError), self._talking() as helper:
-                for saved in image:
-                    if Rights.WRITE in saved.region.rights:
-                        helper.queue(Request.DISCARD, saved.region.start, saved.region.size)
-                self.read(THREAD_BLOCK, 4)  # finds a helper that was killed while idle
+            with suppress(EngineError, OSError), self._talking() as helper:
+                for mapping in self._private:
+                    helper.queue(Request.DISCARD, mapping.start, mapping.size)
+                helper.queue(Request.READ, THREAD_BLOCK, _WORD.size)
+                helper.flush()
+                if self._shared:
+                    self._shared.clear()
+                helper.receive(_WORD)  # finds a helper that was killed while idle
                 return
         self.close()
         try:
@@ -57,9 +81,18 @@ class NativeEngine:
             raise EngineError(f"The native engine cannot run here: {error}.") from error
 
     def _start(self, image: MemoryImage) -> None:
+        # glibc returns freed memory to the system until it has seen a block this large go, and
+        # faulting a chunk's arrays in again each time costs more than reading the chunk.
+        np.empty(16 * MIB, np.uint8)
         with open(memory_file("tgen-snapshot"), "wb") as file:
             mappings = list(_write_snapshot(image, file.fileno()))
+            if shared := _widest_zeros(mappings):
+                mappings[mappings.index(shared)] = shared._replace(backing=_Backing.SHARED)
+                self._shared = SharedZeros(file.fileno(), shared.start, shared.start + shared.size)
             helper = self._helper = Helper(file.fileno())
+        self._private = [
+            m for m in mappings if Rights.WRITE in m.rights and m.backing != _Backing.SHARED
+        ]
         for mapping in mappings:
             helper.queue(Request.MAP, *mapping)
         memory_cap = sum(saved.region.size for saved in image) + _HELPER_OWN_MEMORY
@@ -86,16 +119,26 @@ class NativeEngine:
 
     def read(self, address: int, size: int) -> NDArray[np.uint8]:
         data = np.empty(size, np.uint8)
-        if size:
-            with self._talking() as helper:
-                helper.queue(Request.READ, address, size)
-                helper.receive_into(data.data)
+        with self._talking() as helper:
+            for start, end, shared in self._parts(address, size):
+                if shared is None:
+                    helper.queue(Request.READ, address + start, end - start)
+                    helper.receive_into(data[start:end].data)
+                else:
+                    data[start:end] = shared
         return data
 
     def write(self, address: int, data: bytes) -> None:
-        if data:
-            with self._talking() as helper:
-                helper.queue(Request.WRITE, address, len(data), data=data)
+        with self._talking() as helper:
+            for start, end, shared in self._parts(address, len(data)):
+                if shared is None:
+                    helper.queue(Request.WRITE, address + start, end - start, data=data[start:end])
+                else:
+                    shared[:] = np.frombuffer(data, np.uint8)[start:end]
+
+    def _parts(self, address: int, size: int) -> list[Part]:
+        parts = self._shared.split(address, size) if self._shared else [Part(0, size, None)]
+        return [part for part in parts if part.start < part.end]
 
     def run(self, registers: Registers, deadline: float) -> Stop:
         with self._talking() as helper:
@@ -117,6 +160,9 @@ class NativeEngine:
         helper, self._helper, self._image = self._helper, None, None
         if helper:
             helper.close()
+        shared, self._shared = self._shared, None
+        if shared:
+            shared.close()
 
 
 @functools.cache
@@ -160,8 +206,8 @@ def parse_stop(fields: tuple[int, ...]) -> Stop:
     return Stop(vector, registers, address, access)
 
 
-def _write_snapshot(image: MemoryImage, file: int) -> Iterator[tuple[int, int, int, bool]]:
-    """Write the used pages at their own addresses, and yield (address, size, rights, is zeros).
+def _write_snapshot(image: MemoryImage, file: int) -> Iterator[_Mapping]:
+    """Write the used pages at their own addresses, and say how to map each part.
 
     The helper maps the file privately, so discarding a page brings the snapshot's back. The
     untouched ends of a region, which are most of a heap, are plain zeros.
@@ -174,7 +220,14 @@ def _write_snapshot(image: MemoryImage, file: int) -> Iterator[tuple[int, int, i
             if os.pwrite(file, saved.view[start:end], region.start + start) != end - start:
                 raise EngineError("there is no memory for the snapshot")
         first, last = (used[0][0], used[-1][1]) if used else (0, 0)
-        spans = ((0, first, True), (first, last, False), (last, region.size, True))
-        for start, end, zeros in spans:
+        backings = (_Backing.ZEROS, _Backing.SNAPSHOT, _Backing.ZEROS)
+        for (start, end), backing in zip(
+            pairwise((0, first, last, region.size)), backings, strict=True
+        ):
             if start < end:
-                yield region.start + start, end - start, int(region.rights), zeros
+                yield _Mapping(region.start + start, end - start, region.rights, backing)
+
+
+def _widest_zeros(mappings: list[_Mapping]) -> _Mapping | None:
+    zeros = (each for each in mappings if (each.rights, each.backing) == (DATA, _Backing.ZEROS))
+    return max(zeros, key=lambda each: each.size, default=None)

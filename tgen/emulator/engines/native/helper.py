@@ -48,9 +48,9 @@ class Channel:
         """Requests travel together when an answer is next awaited."""
         self._unsent += _REQUEST.pack(request, *fields, *[0] * (10 - len(fields))) + data
         if len(self._unsent) > MIB:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         unsent, self._unsent = self._unsent, bytearray()
         try:
             if unsent:
@@ -59,7 +59,7 @@ class Channel:
             raise _lost() from error
 
     def answers_by(self, deadline: float) -> bool:
-        self._flush()
+        self.flush()
         poll = select.poll()
         poll.register(self._socket, select.POLLIN)
         while (left := deadline - time.monotonic()) > 0:
@@ -68,7 +68,7 @@ class Channel:
         return False
 
     def receive_into(self, buffer: memoryview) -> None:
-        self._flush()
+        self.flush()
         deadline = time.monotonic() + PATIENCE_SECONDS
         while buffer.nbytes:
             try:
