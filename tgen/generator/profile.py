@@ -157,7 +157,7 @@ class Profile:
 
 
 def builtin_profiles() -> list[str]:
-    return ["demo", "cubeworld", "cubeworld-full", "libtcod"]
+    return ["demo", "cubeworld", "cubeworld-full", "cubiomes", "fastnoiselite", "libtcod", "platec"]
 
 
 def matching_specs(binary: bytes) -> list[Spec]:
@@ -167,7 +167,8 @@ def matching_specs(binary: bytes) -> list[Spec]:
     def matches(file: Path, wanted: Binary) -> bool:
         if wanted.sha256 or wanted.md5:
             return accepts(wanted, sha256, md5)
-        return SourceFile.of(file.parent / wanted.path).sha256 == sha256
+        is_included = wanted.folder == "profile"
+        return is_included and SourceFile.of(file.parent / wanted.path).sha256 == sha256
 
     specs = {file: read_spec(file) for name in builtin_profiles() for file in _profile_files(name)}
     return [spec for file, spec in specs.items() if matches(file, spec.binary)]
