@@ -3,7 +3,6 @@
 import ctypes
 import hashlib
 import re
-import shutil
 import subprocess
 import tarfile
 
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests import outside
-from tests.support import ROOT, need_module, need_program
+from tests.support import need_module, need_program
 from tgen.files import bundled
 from tgen.generator import Generator, load_profile, matching_profiles
 
