@@ -104,7 +104,7 @@ def eroded(folder: Path) -> Iterator[Row]:
 
 
 def cluster(folder: Path) -> Iterator[Row]:
-    from tgen.jobs.cluster import ClusterFiller
+    from tgen.sources.cluster import Cluster
 
     rows, length = 2, 24
     with ExitStack() as stack:
@@ -115,7 +115,7 @@ def cluster(folder: Path) -> Iterator[Row]:
         dask = stack.enter_context(dask_cluster(folder))
         for name in ("first", "second"):
             stack.enter_context(dask.worker(name, os.environ))
-        filler = ClusterFiller(dask.address, remote.backend, remote.world().source(None).world)
+        filler = Cluster(dask.address, remote.backend, remote.world().source(None).world)
         stack.enter_context(filler)
         timed_job(local, strip(-1, 4))
         timed_job(remote, strip(-1, 4), filler)

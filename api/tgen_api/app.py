@@ -17,7 +17,7 @@ from tgen_api.middleware.compression import CompressText
 from tgen_api.middleware.observer import Observe
 from tgen_api.middleware.shortcut import ChunkShortcut
 from tgen_api.problems import HANDLERS
-from tgen_api.routes import chunks, dumps, jobs, status
+from tgen_api.routes import chunks, dumps, jobs, search, status
 from tgen_api.settings import ServerSettings
 
 
@@ -45,7 +45,15 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     app.state.tiler = Tiler(service.backend)
     app.state.guards = {name: ChangeGuard(each.files) for name, each in service.profiles.items()}
     app.state.dumps = Dumps(settings.dumps, settings.dump_quota)
-    for router in (chunks.router, status.router, jobs.router, dumps.router, map_router):
+    for router in (
+        chunks.router,
+        status.router,
+        jobs.router,
+        search.router,
+        search.open_router,
+        dumps.router,
+        map_router,
+    ):
         app.include_router(router)
     return app
 

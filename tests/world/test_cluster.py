@@ -58,11 +58,9 @@ def names_in(bucket, prefix):
 
 
 def run_on(cluster, service, area, post=None):
-    from tgen.jobs.cluster import ClusterFiller
+    from tgen.sources.cluster import Cluster
 
-    with ClusterFiller(
-        cluster.address, service.backend, service.world().source(post).world
-    ) as filler:
+    with Cluster(cluster.address, service.backend, service.world().source(post).world) as filler:
         return service.jobs.run(service.world(), area, post, filler=filler)
 
 
@@ -145,6 +143,15 @@ def test_a_bucket_is_listed_past_its_first_page(bucket, open_service, monkeypatc
     assert names_in(bucket, "paged") == []
 
 
+def test_a_search_on_a_cluster_finds_the_same_and_needs_no_store(cluster, open_service):
+    world = open_service(store="off").world()
+    search = (range(1, 20), Rect(0, 0, 1, 0), "mean(height) > 33.2")
+    there = list(world.find_seeds(*search, scheduler=cluster.address))
+    assert world.backend.stats().boots == 0
+    assert there == list(world.find_seeds(*search))
+    assert 0 < len(there) < 19
+
+
 def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, open_service, store):
     command = ["pregen", "--profile", GRID, "--rect", "0,0,15,15", "--json"]
     command += ["--store", f"s3://{BUCKET}/run", "--scheduler", cluster.address]
@@ -187,12 +194,12 @@ def test_a_lost_scheduler_stops_the_job(cluster, store):
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "nonsense://x", "127.0.0.1:x"])
 def test_a_wrong_address_is_explained(address, service, monkeypatch):
     need_module("distributed")
-    from tgen.jobs.cluster import ClusterFiller
+    from tgen.sources.cluster import Cluster
 
-    monkeypatch.setattr("tgen.jobs.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tgen.sources.cluster.CONNECT_SECONDS", 0.2)
     address = address.format(port=free_ports(1)[0])
     with pytest.raises(ClusterError, match="tcp://HOST:PORT"):
-        ClusterFiller(address, service.backend, service.world().source(None).world)
+        Cluster(address, service.backend, service.world().source(None).world)
 
 
 def test_a_missing_extra_names_its_install_command():

@@ -179,3 +179,15 @@ def test_commands_show_and_remove_worlds(open_service, store):
         "notes",
     }
     assert [job.state for job in service.jobs.list()] == ["queued", "cancelled"]
+
+
+def test_many_worlds_are_removed_at_once(open_service, store):
+    service = open_service(profile=[GRID, GRID.with_name("hills.toml")])
+    worlds = [service.world("grid", seed) for seed in (-1, 2, 3)] + [service.world("hills", 2)]
+    for world in worlds:
+        world.chunk(0, 0)
+    remove = ("store", "remove", "--store", store, "--profile", "grid")
+    assert "nothing was removed" in run_tgen(*remove, "--except-seed", 9).stderr
+    assert run_tgen(*remove, "--all", "--dry-run").stdout.count("Would remove") == 3
+    assert run_tgen(*remove, "--except-seed", -1).stdout.count("Removed") == 2
+    assert service.store.world_keys() == sorted([worlds[0].key(), worlds[3].key()])

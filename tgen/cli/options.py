@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,11 +17,29 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+
+def _quiet_dask(scheduler: str | None) -> str | None:
+    if scheduler is not None:
+        # Left to itself, Dask logs tracebacks of the failures that we explain.
+        logging.getLogger().addHandler(logging.NullHandler())
+    return scheduler
+
+
 X = Annotated[int, Argument(help="The chunk's x.", show_default=False)]
 Y = Annotated[int, Argument(help="The chunk's y.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Post = Annotated[
     str | None, Option(metavar="NAME", help="A post-processor: mountains, mountains:0.5, erode...")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        envvar="TGEN_SCHEDULER",
+        show_envvar=False,
+        callback=_quiet_dask,
+        help="Run on a Dask cluster, such as tcp://HOST:8786.  [TGEN_SCHEDULER]",
+    ),
 ]
 
 

@@ -63,6 +63,13 @@ class Progress:
             self._next_line = now + _LINE_SECONDS
             self._print()
 
+    def print(self, line: str) -> None:
+        """To standard output, and above the bar where both show on one terminal."""
+        if self._bar.live.is_started and sys.stdout.isatty():
+            self._bar.console.out(line, highlight=False)
+        else:
+            print(line, flush=True)
+
     def _print(self) -> None:
         self._shown = self._text
         print(self._text, file=sys.stderr, flush=True)

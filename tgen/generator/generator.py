@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Self
 
-from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine
+from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine, Snapshot
 from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
+from tgen.errors import InputError
 from tgen.generator.checking import unrun_start_up
 from tgen.generator.layouts.reader import LayoutReader
 from tgen.generator.loading import load_binaries, new_machine
@@ -34,7 +35,8 @@ class Generator:
 
     An engine that the profile pins replaces `engine`. `timeout` is the seconds for one chunk, by
     default the profile's. For debuggers, `prepare` sees the machine between loading and booting,
-    and `on_fault` sees it as a fault left it.
+    and `on_fault` sees it as a fault left it. With `any_seed`, it keeps a snapshot from before
+    the boot, for `reseed`.
     """
 
     def __init__(
@@ -46,18 +48,25 @@ class Generator:
         timeout: float | None = None,
         prepare: Callable[[Machine], object] | None = None,
         on_fault: Callable[[Machine, GuestFault], object] | None = None,
+        any_seed: bool = False,
     ) -> None:
         self.profile = profile
         self.seed = profile.normalize_seed(seed)
         self.engine = profile.engine_for(engine).name
         self.timeout = timeout or profile.timeout
         self._on_fault = on_fault
+        # A debugger's watches see only what Unicorn runs.
+        self._boots_on_wasm = self.engine != "unicorn" and not prepare and can_run("wasm")
         self._data_files = ChangeGuard(profile.data)
-        self._shims = Shims(profile.spec, self.seed % 2**32, [file.path for file in profile.data])
+        self._shims = Shims(profile.spec, [file.path for file in profile.data])
         images = profile.read_images()
         self.machine = new_machine(profile.spec.memory, images[0])
         try:
-            self._boot(images, prepare)
+            self._load(images)
+            if prepare:
+                prepare(self.machine)
+            self._loaded = self.machine.snapshot() if any_seed else None
+            self._boot()
         except BaseException:
             self.close()
             raise
@@ -115,22 +124,43 @@ class Generator:
         place = ", ".join(f"{name} {value}" for name, value in given.items())
         return self._guarded(f"{what} ({place})", self.timeout)
 
-    def _boot(self, images: list[Image], prepare: Callable[[Machine], object] | None) -> None:
+    def reseed(self, seed: int) -> None:
+        """Become another seed's generator, by booting again on the same machine."""
+        seed = self.profile.normalize_seed(seed)
+        if self._loaded is None:
+            raise InputError("This generator keeps to one seed. Make it with any_seed=True.")
+        if seed != self.seed or self._booted is None:
+            self.seed = seed
+            self.machine.restore(self._loaded)
+            self._boot()
+
+    def _load(self, images: list[Image]) -> None:
         spec = self.profile.spec
         binaries = load_binaries(self.machine, self.profile, images, self._shims)
-        names = {"seed": self.seed} | self.profile.option_numbers
-        self._runner = Runner(self.machine, binaries, names)
+        self._runner = Runner(self.machine, binaries, self.profile.option_numbers)
         self._layout = LayoutReader(spec, self._runner)
         self._runner.add_loops(step for _, step in steps(spec))
-        if prepare:
-            prepare(self.machine)  # a debugger's watches see only what Unicorn runs
-        elif self.engine != "unicorn" and can_run("wasm"):
+        self._loaded_names = self._runner.names
+
+    def _boot(self) -> None:
+        spec = self.profile.spec
+        self._booted: Snapshot | None = None
+        self._runner.names = self._loaded_names | {"seed": self.seed}
+        if self._shims.streams:
+            self._shims.streams.seed = self.seed % 2**32
+        if self._boots_on_wasm:
             self.machine.prefer_wasm()
         with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
             self._runner.run("boot", spec.boot)
             self._layout.booted()
         self._booted_names = self._runner.names
-        self._snapshot = self.machine.snapshot()
+        self._booted = self.machine.snapshot()
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        if self._booted is None:
+            raise InputError(f"The boot of seed {self.seed} failed. Call reseed with another.")
+        return self._booted
 
     @contextmanager
     def _guarded(self, doing: str, seconds: float) -> Iterator[None]:

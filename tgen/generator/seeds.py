@@ -24,6 +24,10 @@ def read_seed(text: str) -> int:
         raise InputError("Give a whole number, in decimal or after 0x in hexadecimal.") from None
 
 
+def is_same_seed(seed: int, other: int, seed_bits: int) -> bool:
+    return -(1 << seed_bits - 1) <= other < 1 << seed_bits and not (seed - other) % (1 << seed_bits)
+
+
 def seed_in_json(seed: int, seed_bits: int) -> int | str:
     """Text for 64 bits, which JavaScript's numbers would round."""
     return seed if seed_bits == 32 else str(seed)

@@ -11,7 +11,8 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from functools import partial
@@ -159,6 +160,27 @@ async def all_of(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
             task.cancel()
         await finished(asyncio.gather(*tasks, return_exceptions=True))
         raise
+
+
+async def in_order(works: Iterable[Work[T]], window: int) -> AsyncGenerator[T, None]:
+    """Their results, with `window` of them under way. Closing it cancels those."""
+    ahead = deque[asyncio.Future[T]]()
+    try:
+        for work in works:
+            ahead.append(asyncio.ensure_future(work()))
+            if len(ahead) >= window:
+                yield await ahead.popleft()
+        while ahead:
+            yield await ahead.popleft()
+    finally:
+        abandon(ahead)
+
+
+def abandon(tasks: Iterable[asyncio.Future[Any]]) -> None:
+    """Cancel work whose outcome nobody will read, so that its failure is not logged either."""
+    for task in tasks:
+        task.cancel()
+        task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 
 def in_thread(function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:

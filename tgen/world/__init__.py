@@ -11,6 +11,7 @@ from tgen.errors import (
     WorkerError,
 )
 from tgen.jobs import Failure, Job
+from tgen.search import Hit, Miss
 from tgen.settings import Settings
 from tgen.sources.backend import Stats
 from tgen.workers.urgency import Priority
@@ -23,8 +24,10 @@ __all__ = [
     "ClosedError",
     "ClusterError",
     "Failure",
+    "Hit",
     "Job",
     "JobStateError",
+    "Miss",
     "NotFoundError",
     "Priority",
     "Service",

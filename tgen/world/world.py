@@ -14,12 +14,14 @@ from typing import Any, Self, TypeVar
 
 from tgen.emulator import EngineName
 from tgen.generator import Profile
+from tgen.search import Search
 from tgen.settings import Settings
 from tgen.sources.backend import Backend
 from tgen.sources.previewed import Previewed
 from tgen.sources.stored import Stored
 from tgen.store import Identity
 from tgen.terrain import Chunk, Landmark, Preview, tgc
+from tgen.terrain.areas import Area
 from tgen.terrain.lattice import Lattice
 from tgen.workers.loop import Work, result_of
 from tgen.workers.urgency import Priority, Urgency
@@ -134,6 +136,33 @@ class World:
         """Those in `columns` × `rows` blocks from block (x, y) on, by y and then x."""
         work = partial(self._previewed.landmarks, Lattice(x, y, 1, columns, rows))
         return self.backend.loop.run(work, self.backend.request())
+
+    def find_places(
+        self,
+        area: Area,
+        where: str,
+        *,
+        exact: bool = False,
+        limit: int | None = None,
+        skip: int = 0,
+        scheduler: str | None = None,
+    ) -> Search:
+        """The chunks of `area` that meet the condition `where`, nearest its centre first."""
+        return Search(self, area, where, None, exact, limit, skip, scheduler)
+
+    def find_seeds(
+        self,
+        seeds: range,
+        area: Area,
+        where: str,
+        *,
+        exact: bool = False,
+        limit: int | None = None,
+        skip: int = 0,
+        scheduler: str | None = None,
+    ) -> Search:
+        """Those of `seeds`, in order, in whose world the whole of `area` meets the condition."""
+        return Search(self, area, where, seeds, exact, limit, skip, scheduler)
 
     def stored(self, x: int, y: int, *, post: str | None = None) -> bytes | None:
         """The chunk as .tgc, if the store has a sound copy. Never generates."""

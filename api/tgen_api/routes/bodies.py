@@ -1,14 +1,17 @@
 """What the bodies of the operator's requests share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, model_validator
 
 from tgen import limits
+from tgen.errors import InputError
+from tgen.terrain import areas
 from tgen.world import Service, World
 
 _MOST_KEYS = 32
 
+Pair = tuple[StrictInt, StrictInt]
 SeedText = Annotated[str, Field(pattern="^-?[0-9]{1,20}$")]
 
 
@@ -35,3 +38,25 @@ class WorldChoice(BaseModel):
         if isinstance(body, dict) and len(body) > _MOST_KEYS:
             raise ValueError(f"It has {len(body):,} keys. Give only those that /docs lists")
         return body
+
+
+class AreaChoice(WorldChoice):
+    """One area: `rect`, `center` with `radius`, or `chunks`. It is clipped to the world."""
+
+    rect: tuple[StrictInt, StrictInt, StrictInt, StrictInt] | None = Field(
+        None, description="x0, y0, x1, y1, inclusive."
+    )
+    center: Pair | None = None
+    radius: StrictInt | None = Field(None, description="Chunks on each side of `center`.", ge=0)
+    shape: Literal["square", "circle"] | None = Field(None, description="Default: square.")
+    chunks: Annotated[list[Pair], Field(min_length=1, fail_fast=True)] | None = None
+
+    def area(self) -> areas.Area:
+        match self.rect, self.center, self.radius, self.shape, self.chunks:
+            case (x0, y0, x1, y1), None, None, None, None:
+                return areas.Rect(x0, y0, x1, y1)
+            case None, (x, y), int(radius), shape, None:
+                return (areas.Circle if shape == "circle" else areas.Square)(x, y, radius)
+            case None, None, None, None, list(chunks):
+                return areas.Listed(chunks)
+        raise InputError("Give exactly one area: rect, center with radius, or chunks.")

@@ -5,43 +5,23 @@ from typing import Annotated, Literal
 
 from fastapi import Body, Path, Request, Response
 from fastapi.openapi.models import Example
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, ConfigDict, Field
 
-from tgen.errors import InputError
 from tgen.sources.spec import WorldRecord
-from tgen.terrain import areas
 from tgen_api.access import operator_router
 from tgen_api.dependencies import ServiceDep
 from tgen_api.problems import problems
-from tgen_api.routes.bodies import WorldChoice
+from tgen_api.routes.bodies import AreaChoice
 
 router = operator_router("/v1/jobs", "jobs", problems(401, 422, 503))
 
 JobId = Annotated[str, Path(description="The job's `id`.", max_length=64)]
-Pair = tuple[StrictInt, StrictInt]
 
 
-class NewJob(WorldChoice):
+class NewJob(AreaChoice):
     """One area: `rect`, `center` with `radius`, or `chunks`. It is clipped to the world."""
 
-    rect: tuple[StrictInt, StrictInt, StrictInt, StrictInt] | None = Field(
-        None, description="x0, y0, x1, y1, inclusive."
-    )
-    center: Pair | None = None
-    radius: StrictInt | None = Field(None, description="Chunks on each side of `center`.", ge=0)
-    shape: Literal["square", "circle"] | None = Field(None, description="Default: square.")
-    chunks: Annotated[list[Pair], Field(min_length=1, fail_fast=True)] | None = None
     post: str | None = Field(None, description="A post-processor.", max_length=256)
-
-    def area(self) -> areas.Area:
-        match self.rect, self.center, self.radius, self.shape, self.chunks:
-            case (x0, y0, x1, y1), None, None, None, None:
-                return areas.Rect(x0, y0, x1, y1)
-            case None, (x, y), int(radius), shape, None:
-                return (areas.Circle if shape == "circle" else areas.Square)(x, y, radius)
-            case None, None, None, None, list(chunks):
-                return areas.Listed(chunks)
-        raise InputError("Give exactly one area: rect, center with radius, or chunks.")
 
 
 _EXAMPLES = {

@@ -1,7 +1,6 @@
 """`tgen pregen`: fill the store with an area."""
 
 import json
-import logging
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -9,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tgen.cli.options import Json, Post, with_area, with_settings
+from tgen.cli.options import Json, Post, Scheduler, with_area, with_settings
 from tgen.cli.text import chunks, duration, size
-from tgen.errors import InputError, TgenError
+from tgen.errors import TgenError
 
 if TYPE_CHECKING:
     from tgen.terrain.areas import Area
@@ -19,15 +18,6 @@ if TYPE_CHECKING:
 
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Estimate the time and the disk space; store nothing.")
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS",
-        envvar="TGEN_SCHEDULER",
-        show_envvar=False,
-        help="Run on a Dask cluster, such as tcp://HOST:8786.  [TGEN_SCHEDULER]",
-    ),
 ]
 
 
@@ -78,13 +68,9 @@ def _run(service: "Service", area: "Area", post: str | None, scheduler: str | No
     with ExitStack() as stack:
         filler = None
         if scheduler is not None:
-            # Left to itself, Dask logs tracebacks of the failures that we explain.
-            logging.getLogger().addHandler(logging.NullHandler())
-            from tgen.jobs.cluster import ClusterFiller
+            from tgen.sources.cluster import Cluster
 
-            if not scheduler.strip():
-                raise InputError("--scheduler is empty. Give tcp://HOST:PORT, or leave it out.")
-            filler = stack.enter_context(ClusterFiller(scheduler, service.backend, spec))
+            filler = stack.enter_context(Cluster(scheduler, service.backend, spec))
         progress = stack.enter_context(Progress(total))
 
         def show(job: "Job") -> None:

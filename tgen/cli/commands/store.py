@@ -1,4 +1,4 @@
-"""`tgen store`: what the store holds, and removing a world from it."""
+"""`tgen store`: what the store holds, and removing worlds from it."""
 
 import json
 from dataclasses import asdict
@@ -14,16 +14,27 @@ if TYPE_CHECKING:
     from tgen.store import Identity, Store
     from tgen.world import Settings
 
-Key = Annotated[
-    str | None, typer.Argument(help="A key from `tgen store list`, or its first characters.")
+Keys = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[KEY]...", help="Keys from `tgen store list`, or their first characters."
+    ),
 ]
+Every = Annotated[
+    bool, typer.Option("--all", help="Every world, or all of the --profile, --seed and --post.")
+]
+Spared = Annotated[
+    list[str] | None,
+    typer.Option("--except-seed", metavar="N", help="As --all, but keep this seed. May repeat."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")]
 
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True)
     group.command("list")(list_worlds)
     group.command()(remove)
-    app.add_typer(group, name="store", help="Show what the store holds, or remove a world.")
+    app.add_typer(group, name="store", help="Show what the store holds, or remove worlds.")
 
 
 @with_settings("store")
@@ -56,39 +67,98 @@ def list_worlds(settings: "Settings", as_json: Json = False) -> None:
 
 @with_settings("store", "profile", "seed", "options", "game", "models")
 def remove(
-    settings: "Settings", context: typer.Context, key: Key = None, post: Post = None
+    settings: "Settings",
+    context: typer.Context,
+    keys: Keys = None,
+    post: Post = None,
+    every: Every = False,
+    spared: Spared = None,
+    dry_run: DryRun = False,
 ) -> None:
-    """Remove one world: by its key, or by --profile, --seed and --post."""
+    """Remove worlds: by their keys, one by --profile, --seed and --post, or many with --all."""
     from tgen.jobs import Jobs
     from tgen.sources.backend import Backend
-    from tgen.world import Service
 
-    is_described = any(context.params[name] for name in ("profile", "seed", "options", "post"))
-    if bool(key) == is_described:
+    given = {name for name in ("profile", "seed", "options", "post") if context.params[name]}
+    if bool(keys) == bool(given or every or spared):
         raise InputError(
-            "Say which world to remove: either its key from `tgen store list`, "
-            "or --profile, --seed or --post."
+            "Say which worlds to remove: either their keys from `tgen store list`, "
+            "or --profile, --seed or --post, or --all."
         )
     store = _open(settings)
-    if not key:
-        with Service(settings) as service:
-            key = service.world().key(post)
-        if key not in store.world_keys():
-            raise InputError(
-                f"{store.location} holds no such world. `tgen store list` shows what it holds, "
-                "including worlds of earlier binaries and profiles."
-            )
-    matches = [known for known in store.world_keys() if known.startswith(key.lower())]
+    if every or spared:
+        chosen = _all_that_match(store, settings, given, post, spared or [])
+    else:
+        chosen = [_key_from(store, key) for key in keys or [_described(store, settings, post)]]
+    jobs = Jobs(Backend(settings))
+    for key in dict.fromkeys(chosen):
+        for job in () if dry_run else jobs.stop_writing_to(key):
+            print(f"Cancelled job {job.id}, which was filling it.")
+        usage = store.usage(key)
+        if not dry_run:
+            store.remove(key)
+        verb = "Would remove" if dry_run else "Removed"
+        print(f"{verb} {key}: {chunks(usage.chunks)}, {size(usage.bytes)}")
+    if not chosen:
+        print(f"No world in {store.location} matches.")
+
+
+def _key_from(store: "Store", start: str) -> str:
+    matches = [known for known in store.world_keys() if start and known.startswith(start.lower())]
     if len(matches) != 1:
         raise InputError(
             f"{len(matches) or 'No'} worlds in {store.location} have a key that starts with "
-            f"{key}. Run `tgen store list`, and give a whole key."
+            f"{start}. Run `tgen store list`, and give a whole key."
         )
-    for job in Jobs(Backend(settings)).stop_writing_to(matches[0]):
-        print(f"Cancelled job {job.id}, which was filling it.")
-    usage = store.usage(matches[0])
-    store.remove(matches[0])
-    print(f"Removed {matches[0]}: {chunks(usage.chunks)}, {size(usage.bytes)}")
+    return matches[0]
+
+
+def _described(store: "Store", settings: "Settings", post: str | None) -> str:
+    from tgen.world import Service
+
+    with Service(settings) as service:
+        key = service.world().key(post)
+    if key not in store.world_keys():
+        raise InputError(
+            f"{store.location} holds no such world. `tgen store list` shows what it holds, "
+            "including worlds of earlier binaries and profiles."
+        )
+    return key
+
+
+def _all_that_match(
+    store: "Store", settings: "Settings", given: set[str], post: str | None, spared: list[str]
+) -> list[str]:
+    """By the names that `list` shows, so that worlds of earlier binaries are among them."""
+    from tgen.generator import load_profile
+    from tgen.generator.seeds import is_same_seed, read_seed
+
+    if "options" in given:
+        raise InputError("--option picks one world. Leave out --all, or give the worlds' keys.")
+    known = {key: store.identity(key) for key in store.world_keys()}
+    if not given and not spared:
+        return list(known)
+    worlds = {key: world for key, world in known.items() if world}
+    if "profile" in given:
+        stored = {world.profile for world in worlds.values()}
+        names = {
+            n if n in stored else load_profile(n, settings.game).name for n in settings.profile
+        }
+        worlds = {key: world for key, world in worlds.items() if world.profile in names}
+    for seed in map(read_seed, spared):
+        kept = [key for key, w in worlds.items() if is_same_seed(w.seed, seed, w.seed_bits)]
+        if not kept:  # A typing mistake would remove the one world that was to stay.
+            raise InputError(
+                f"No such world has the seed {seed}, so nothing was removed. "
+                "`tgen store list` shows the seeds."
+            )
+        worlds = {key: world for key, world in worlds.items() if key not in kept}
+    return [
+        key
+        for key, world in worlds.items()
+        if "seed" not in given or is_same_seed(world.seed, settings.signed_seed, world.seed_bits)
+        if not post or _names(world)["post"] == post
+    ]
 
 
 def _names(identity: "Identity | None") -> dict[str, Any]:

@@ -10,8 +10,8 @@ from tgen.generator.shims.streams import Streams
 
 
 class Shims:
-    def __init__(self, spec: Spec, seed: int = 0, data_files: Sequence[Path] = ()) -> None:
-        self.streams = Streams(seed) if spec.shims.msvc_streams else None
+    def __init__(self, spec: Spec, data_files: Sequence[Path] = ()) -> None:
+        self.streams = Streams() if spec.shims.msvc_streams else None
         self.sqlite = Sqlite(data_files) if spec.shims.sqlite else None
         self.sets = [each for each in (self.streams, self.sqlite) if each]
         # Stubs come last, so that they win over a set's shim of the same name.

@@ -17,8 +17,8 @@ _STATE_OFFSET = 12
 
 
 class Streams:
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self) -> None:
+        self.seed = 0
         self.assign_string = 0
         """The guest's own `std::string::assign(pointer, length)`."""
         self._text = b""

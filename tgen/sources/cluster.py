@@ -1,21 +1,21 @@
-"""Running a job's chunks on a Dask cluster.
+"""Running one world's work on a Dask cluster.
 
-Each Dask worker opens a backend of its own and writes straight to the shared store, so only
-coordinates and yes-or-no answers pass through the scheduler.
+Each Dask worker opens a backend of its own. For a job it writes straight to the shared store, so
+only coordinates and small answers pass through the scheduler.
 """
 
 import asyncio
 import logging
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from tgen.errors import ClusterError, MissingExtraError, StoreError, TgenError
+from tgen.errors import ClusterError, InputError, MissingExtraError, StoreError, TgenError
 from tgen.generator import load_profile
 from tgen.neural.catalog import catalog
 from tgen.settings import Settings
@@ -31,6 +31,8 @@ except ImportError as error:
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 15
 _TASKS_A_THREAD = 3
 _WIND_DOWN_SECONDS = 60
@@ -40,16 +42,23 @@ _MACHINE_SETTINGS = {"engine", "game", "device", "models", "nice"}
 
 @dataclass(frozen=True)
 class _Assignment:
-    run: str
+    run: str | None
     """Names the folder of a file that proves a worker's store to be the coordinator's."""
     profile: str
     key: str
+    preview: str | None
     post: str | None
     settings: dict[str, Any]
 
 
-class ClusterFiller:
-    def __init__(self, address: str, backend: Backend, world: WorldSpec) -> None:
+class Cluster:
+    """Work that `stores` nothing needs no shared store."""
+
+    def __init__(
+        self, address: str, backend: Backend, world: WorldSpec, *, stores: bool = True
+    ) -> None:
+        if not address.strip():
+            raise InputError("--scheduler is empty. Give tcp://HOST:PORT, or leave it out.")
         settings, post = backend.settings, world.post_name
         self._address = address
         self._store = backend.store
@@ -57,11 +66,12 @@ class ClusterFiller:
         sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
         sent |= {"profile": [world.profile.source], "seed": world.seed}
         sent["options"] = dict(world.profile.option_values)
-        sent["store"] = backend.store.location
+        sent["store"] = backend.store.location if stores else "off"
         own_models = catalog(settings.models).items() - catalog([]).items()
         sent["models"] = [f"{name}={file}" for name, file in own_models if name == post]
-        run = f"runs/{secrets.token_hex(8)}"
-        self._assignment = _Assignment(run, world.profile.name, world.key, post, sent)
+        run = f"runs/{secrets.token_hex(8)}" if stores else None
+        preview = None if stores else world.profile.preview_fingerprint
+        self._assignment = _Assignment(run, world.profile.name, world.key, preview, post, sent)
         with self._reaching():
             self._client: Any = distributed.Client(  # type: ignore[no-untyped-call]
                 address, timeout=CONNECT_SECONDS, set_as_default=False
@@ -69,7 +79,8 @@ class ClusterFiller:
 
     def __enter__(self) -> Self:
         try:
-            self._store.write_file(self._assignment.run, "shared", b"yes")
+            if self._assignment.run:
+                self._store.write_file(self._assignment.run, "shared", b"yes")
         except BaseException:
             self._client.close()
             raise
@@ -77,13 +88,18 @@ class ClusterFiller:
 
     def __exit__(self, *_: object) -> None:
         with suppress(StoreError):
-            self._store.objects.remove(self._assignment.run)
+            if self._assignment.run:
+                self._store.objects.remove(self._assignment.run)
         with suppress(OSError):
             self._client.close(timeout=5)
 
     async def fill(self, x: int, y: int) -> bool:
+        return await self.run(partial(_fill, x, y))
+
+    async def run(self, work: Callable[[Backend, Stored], Awaitable[T]]) -> T:
+        """Await `work` on some Dask worker, with its own backend and its source of this world."""
         with self._reaching():
-            task = self._client.submit(_fill, self._assignment, x, y, pure=False)
+            task = self._client.submit(_on_site, self._assignment, work, pure=False)
         ended: Future[None] = Future()
         task.add_done_callback(lambda _: ended.set_result(None))
         waiting = asyncio.wrap_future(ended)
@@ -96,7 +112,8 @@ class ClusterFiller:
             if not waiting.done():
                 raise
         try:
-            return bool(await finished(in_thread(task.result)))
+            result: T = await finished(in_thread(task.result))
+            return result
         except BaseException as error:
             if task.cancelled():
                 raise self._lost(error) from error
@@ -145,13 +162,17 @@ _sites: dict[str, _Site] = {}
 _sites_lock = threading.Lock()
 
 
-def _fill(assignment: _Assignment, x: int, y: int) -> bool:
+def _fill(x: int, y: int, _: Backend, source: Stored) -> Awaitable[bool]:
+    return source.fill(x, y)
+
+
+def _on_site(assignment: _Assignment, work: Callable[[Backend, Stored], Awaitable[T]]) -> T:
     """A Dask task."""
     with _sites_lock:
         site = _site_for(assignment)
         site.users += 1
     try:
-        return site.backend.loop.run(partial(site.source.fill, x, y))
+        return site.backend.loop.run(partial(work, site.backend, site.source))
     finally:
         with _sites_lock:
             site.users -= 1
@@ -159,7 +180,7 @@ def _fill(assignment: _Assignment, x: int, y: int) -> bool:
 
 def _site_for(assignment: _Assignment) -> _Site:
     worker = distributed.get_worker()
-    name = repr((worker.address, assignment.key, assignment.settings))
+    name = repr((worker.address, assignment.key, assignment.preview, assignment.settings))
     try:
         if name not in _sites:
             # One other stays open, so that two jobs can share the cluster.
@@ -167,7 +188,7 @@ def _site_for(assignment: _Assignment) -> _Site:
                 _sites.pop(idle).backend.close()
             _sites[name] = _open_site(assignment, worker.state.nthreads)
         site = _sites[name]
-        if assignment.run not in site.proven_runs:
+        if assignment.run and assignment.run not in site.proven_runs:
             if site.backend.store.read_file(assignment.run, "shared") is None:
                 raise ClusterError(
                     f"It sees another store at {site.backend.store.location}. "
@@ -195,4 +216,6 @@ def _open_site(assignment: _Assignment, workers: int) -> _Site:
             f"Its binary, data, profile, model or tgen differs: the world's hash is {key} there "
             f"and {assignment.key} here. Give every machine the same files and the same tgen."
         )
+    if assignment.preview not in (None, profile.preview_fingerprint):
+        raise ClusterError("Its profile has another preview. Give every machine the same files.")
     return _Site(backend, source)

@@ -1,0 +1,86 @@
+"""Conditions: what is read, what is refused, and that bounds never rule out a true value."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.generator.support import seeded
+from tgen.errors import InputError
+from tgen.generator import load_profile
+from tgen.search.conditions import read_condition
+from tgen.search.ranges import Range
+from tgen.search.vocabulary import Vocabulary
+
+DEMO = Vocabulary.of(load_profile("demo"))
+CLEAN = 'max(height) >= 60 and count("stone circle") == 1 or share(biome == "desert") > -0.5'
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        CLEAN.upper(),
+        CLEAN.replace('"', "'"),
+        CLEAN.replace('"', "").replace("stone circle", "stone_circle"),
+        CLEAN.replace('("', "(\u201c").replace('= "', "= \u201c").replace('"', "\u201d"),
+        CLEAN.replace(">=", "≥").replace("-", "−").replace(" ", "\xa0"),
+        CLEAN.replace("==", "="),
+        "\ufeff  " + CLEAN.replace(" and ", "\r\n\tand ") + "\r\n",
+    ],
+)
+def test_a_condition_as_people_type_it(typed):
+    assert read_condition(typed, DEMO) == read_condition(CLEAN, DEMO)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "Cannot read"),
+        ("max(height) > 60 && min(height) > 0", "with and, or and not"),
+        ("share(height < 0) < 10%", "from 0 to 1"),
+        ("max(height) > 1 # and min(height) > 9", "it has a #"),
+        ("max(height) > 0,5", "Cannot use"),
+        ("median(height) > 1", "count, max, mean, min, share"),
+        ("max(hieght) > 1", "biome, block, ground, height"),
+        ('count("castle") > 0', "lighthouse, pyramid"),
+        ('share(biome == "moon") > 0', "desert, forest"),
+        ('share(biome < "desert") > 0', "== or !="),
+        ("height > 60", "is no measure"),
+        ("max(height)", r"max\(height\) > 0"),
+        ("share(height) > 0", "height > 0"),
+        ("max(max(height)) > 0", "a layer"),
+        ("max(1) > 0", "names no layer"),
+        ("1 < 2", "measures nothing"),
+        ("__import__('os').getcwd() == 1", "Cannot use"),
+        ("max(height) > 9**9**9", "Cannot use"),
+        ("max(height) > 1e999", "Cannot use"),
+        ("max(height) > " + "-" * 1000 + "1", "nested over 64"),
+        ("max(height) > 1" + " " * 2000, "limit is 2,000"),
+    ],
+)
+def test_a_mistake_is_named(text, words):
+    with pytest.raises(InputError, match=words):
+        read_condition(text, DEMO)
+
+
+numbers = st.integers(-4, 4).filter(bool).map(str) | st.sampled_from(["max(height)", "min(height)"])
+sums = st.recursive(numbers, lambda n: st.builds("({} {} {})".format, n, st.sampled_from("+-*"), n))
+tests = st.builds(
+    "{} / {} {} {}".format, sums, numbers, st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), sums
+)
+logic = st.recursive(
+    tests,
+    lambda t: st.builds("({} {} {})".format, t, st.sampled_from(["and", "or", "and not"]), t),
+    max_leaves=4,
+)
+
+
+@seeded(80)
+@given(logic, st.integers(1, 5), st.integers(-5, -1), st.integers(0, 3))
+def test_it_means_what_python_means(text, most, least, slack):
+    text = f"({text}) and max(height) > min(height)"
+    truth = eval(text.replace("max(height)", f"({most})").replace("min(height)", f"({least})"))
+    condition = read_condition(text, DEMO)
+    values = {m: np.float64(most if m.kind == "max" else least) for m in condition.measures}
+    assert condition.may_hold({m: Range.exactly(v) for m, v in values.items()}) == truth
+    assert condition.may_hold({m: Range(v - slack, v + 1) for m, v in values.items()}) >= truth

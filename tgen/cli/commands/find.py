@@ -1,0 +1,126 @@
+"""`tgen find`: seeds and places that meet a condition."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from tgen.cli.options import Scheduler, with_area, with_settings
+from tgen.errors import InputError, TgenError
+
+if TYPE_CHECKING:
+    from tgen.terrain.areas import Area
+    from tgen.world import Hit, Search, Settings
+
+Where = Annotated[
+    str, Option(metavar="CONDITION", help='Such as "max(height) > 60 and count(village) >= 1".')
+]
+Seeds = Annotated[str, Option(metavar="FIRST..LAST", help="The seeds to try, both ends included.")]
+Exact = Annotated[bool, Option("--exact", help="Use real chunks throughout, and miss nothing.")]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many hits.")]
+Skip = Annotated[int, Option(min=0, metavar="N", help="Leave out the N nearest places.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+
+_SETTINGS = ("profile", "options", "engine", "store", "workers", "timeout", "game")
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True)
+    group.command("seeds")(find_seeds)
+    group.command("places")(find_places)
+    app.add_typer(group, name="find", help="Search for seeds or places. Nothing is stored.")
+
+
+@with_settings(*_SETTINGS)
+@with_area
+def find_seeds(
+    area: "Area",
+    settings: "Settings",
+    seeds: Seeds,
+    where: Where,
+    exact: Exact = False,
+    limit: Limit = None,
+    as_json: Json = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find seeds in whose world a whole AREA meets a condition."""
+    from tgen.world import Service
+
+    tried = _seed_range(seeds)
+    with Service(settings) as service:
+        world = service.world()
+        search = world.find_seeds(tried, area, where, exact=exact, limit=limit, scheduler=scheduler)
+        bits = world.profile.seed_bits
+        _show(search, "seeds", bits, as_json, lambda n: f"--seeds {tried[n]}..{tried[-1]}")
+
+
+@with_settings("seed", *_SETTINGS)
+@with_area
+def find_places(
+    area: "Area",
+    settings: "Settings",
+    where: Where,
+    exact: Exact = False,
+    limit: Limit = None,
+    skip: Skip = 0,
+    as_json: Json = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the chunks of an AREA that meet a condition, nearest its centre first."""
+    from tgen.world import Service
+
+    with Service(settings) as service:
+        world = service.world()
+        search = world.find_places(
+            area, where, exact=exact, limit=limit, skip=skip, scheduler=scheduler
+        )
+        _show(search, "places", world.profile.seed_bits, as_json, lambda n: f"--skip {n}")
+
+
+def _seed_range(text: str) -> range:
+    from tgen.generator.seeds import read_seed
+
+    try:
+        first, last = map(read_seed, text.replace("…", "..").replace("...", "..").split(".."))
+    except ValueError:
+        raise InputError(f"--seeds {text.strip()!r} is not FIRST..LAST, as in 1..1000.") from None
+    return range(first, last + 1)
+
+
+def _show(
+    search: "Search", unit: str, seed_bits: int, as_json: bool, go_on: Callable[[int], str]
+) -> None:
+    from tgen.cli.progress import Progress
+
+    settled = skipped = search.done
+    try:
+        with Progress(search.total, unit=unit) as progress:
+            for hit in search.steps():
+                if hit:
+                    progress.print(_line(hit, seed_bits, as_json))
+                settled = search.done  # Only now, or Ctrl-C could pass over an unprinted hit.
+                progress.update(settled, worked=settled - skipped, note=f"{search.found:,} found")
+    finally:
+        if skipped < settled < search.total:
+            print(f"To go on, run the same command with {go_on(settled)}", file=sys.stderr)
+    if search.misses:
+        first = search.misses[0]
+        place = f"seed {first.seed}" if first.x is None else f"{first.x},{first.y}"
+        raise TgenError(
+            f"The generator failed on {search.failed:,} of the {unit}, which are left out. "
+            f"The first is {place}: {first.fault}"
+        )
+
+
+def _line(hit: "Hit", seed_bits: int, as_json: bool) -> str:
+    from tgen.generator.seeds import seed_in_json
+
+    if as_json:
+        place = {} if hit.x is None else {"x": hit.x, "y": hit.y}
+        rest = {"measures": hit.measures, "confirmed": hit.confirmed}
+        return json.dumps({"seed": seed_in_json(hit.seed, seed_bits), **place, **rest})
+    values = (f"{text} = {'?' if n is None else round(n, 3)}" for text, n in hit.measures.items())
+    return "  ".join([f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}", *values])

@@ -1,0 +1,45 @@
+"""Who runs a search's tasks: this machine's workers, or a cluster's."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, TypeVar
+
+from tgen.search.scout import Scout
+from tgen.sources.backend import Backend
+from tgen.sources.generated import GRACE_SECONDS
+from tgen.sources.stored import Stored
+from tgen.workers.pool import Resident
+
+T = TypeVar("T")
+
+_TASKS_A_WORKER = 4
+
+
+class Crew(Protocol):
+    async def run(self, work: Callable[[Backend, Stored], Awaitable[T]]) -> T: ...
+
+    async def window(self) -> int:
+        """How many tasks to keep in flight."""
+
+
+@dataclass(frozen=True)
+class OwnCrew:
+    backend: Backend
+    source: Stored
+
+    async def run(self, work: Callable[[Backend, Stored], Awaitable[T]]) -> T:
+        return await work(self.backend, self.source)
+
+    async def window(self) -> int:
+        return _TASKS_A_WORKER * self.backend.workers.size
+
+
+async def send_scout(task: Callable[[Scout], T], calls: int, backend: Backend, source: Stored) -> T:
+    """Run a task that boots at most once, and calls the guest at most `calls` times."""
+    profile = source.world.profile
+    timeout = backend.timeout(profile)
+    make = partial(Scout, profile, backend.engine(profile).name, timeout)
+    name = ("scout", profile.fingerprint, profile.preview_fingerprint, timeout)
+    seconds = max(profile.boot_timeout, timeout) + calls * timeout + GRACE_SECONDS
+    return await backend.workers.run(task, seconds, needs=Resident(name, make, GRACE_SECONDS))

@@ -1,0 +1,74 @@
+"""What a condition may name in a profile's worlds, and where each is found."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from tgen.errors import InputError
+from tgen.generator import Profile
+from tgen.generator.layouts.schema import VoxelLayout, ZoneLayout
+from tgen.terrain.entities import FIXED_GROUPS
+from tgen.terrain.palette import Palette
+
+HEIGHTS = ("height", "ground", "water_depth")
+BLOCK = "block"
+"""The layer of each column's highest solid block."""
+_MOST_LISTED = 80
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    layers: dict[str, list[str] | None]
+    """With the names of their categories, or None for numbers."""
+    chunk_layers: frozenset[str]
+    landmarks: frozenset[str]
+    entities: frozenset[str]
+    """Groups, and the names that their fields give to numbers."""
+    has_plants: bool
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Vocabulary":
+        layout, preview = profile.spec.layout, profile.preview
+        in_chunks: dict[str, Palette | None] = {**dict.fromkeys(HEIGHTS), BLOCK: layout.palette}
+        in_chunks |= {name: table.palette for name, table in layout.layers.items()}
+        in_preview = (
+            {name: each.palette for name, each in preview.layers.items()} if preview else {}
+        )
+        entities = {*layout.entities, *(FIXED_GROUPS if isinstance(layout, ZoneLayout) else ())}
+        for group in layout.entities.values():
+            entities.update(name for each in group.fields.values() for name in each.names.values())
+        return cls(
+            layers={
+                name: None if palette is None else sorted({kind.name for kind in palette.kinds})
+                for name, palette in (in_preview | in_chunks).items()
+            },
+            chunk_layers=frozenset(in_chunks),
+            landmarks=frozenset(preview.landmark_names if preview else ()),
+            entities=frozenset(entities),
+            has_plants=isinstance(layout, ZoneLayout | VoxelLayout),
+        )
+
+    @property
+    def things(self) -> list[str]:
+        """What `count` takes."""
+        return sorted(self.landmarks | self.entities)
+
+
+def spelled(typed: str, known: Collection[str], what: str) -> str:
+    """The known name that the user means, in any case and with spaces or underscores."""
+
+    def plain(name: str) -> str:
+        return name.strip().casefold().replace("_", " ")
+
+    if typed in known:
+        return typed
+    for name in known:
+        if plain(name) == plain(typed):
+            return name
+    advice = f"Use one of: {listing(known)}." if known else "This profile has none."
+    raise InputError(f"There is no {what} {typed[:60]!r}. {advice}")
+
+
+def listing(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = f" and {len(ordered) - _MOST_LISTED} more" if len(ordered) > _MOST_LISTED else ""
+    return ", ".join(ordered[:_MOST_LISTED]) + more
