@@ -7,8 +7,8 @@ namespace {
 
 constexpr int CELL = Sites::SPAN;
 
-// With a longer step a lake is under a cell wide, and finding sites costs more than all the rest.
-constexpr int LONGEST_STEP_WITH_SITES = 64;
+// From this step on a lake is one cell at most, and finding sites costs as much as all the rest.
+constexpr int STEP_WITHOUT_SITES = 64;
 
 // Lower land seldom has cliffs, so its slope is not worth two more samples.
 constexpr int LOWEST_CRAGS = 36 * BLOCK;
@@ -56,7 +56,7 @@ Preview* preview_land(int x0, int y0, int step, int columns, int rows) {
     *preview = {allocate<int16_t>(cells), allocate<int16_t>(cells), allocate<Colour>(cells),
                 allocate<uint8_t>(cells), allocate<uint8_t>(cells)};
 
-    Landscape landscape(x0, x0 + (columns - 1) * step + 2, step <= LONGEST_STEP_WITH_SITES);
+    Landscape landscape(x0, x0 + (columns - 1) * step + 2, step < STEP_WITHOUT_SITES);
     for (int j = 0, cell = 0; j < rows; j++) {
         int y = y0 + j * step;
         landscape.move_to(y);
