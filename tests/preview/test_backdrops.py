@@ -26,6 +26,7 @@ def service(tmp_path_factory):
         "demo",
         demo_with(folder, ("home", ISLAND), name="island"),
         demo_with(folder, ('"u32[arrays]"', "0"), name="broken"),
+        demo_with(folder, ("[preview]\n", "[preview]\ntile_cells = 32\n"), name="coarse"),
         hills_profile(folder, 16),
         hills_profile(folder, 4, bounds=[-6, -6, 40, 1]),
         GUESTS / "grid" / "grid.toml",
@@ -60,6 +61,13 @@ def test_preview_tiles_are_cut_from_one_seamless_picture(service):
     pixels = np.hstack([pixels_of(tile.png) for tile in tiles])
     assert np.array_equal(pixels, shade(preview_view(whole), 8)[4:-4, 4:-4])
     assert tiles[0].state is TileState.COMPLETE
+
+
+def test_a_profile_may_give_its_tiles_fewer_cells(service):
+    world = service.world("coarse")
+    cells = world.preview(4100 * 2048 + 32, 4100 * 2048 + 32, 64, 32).ground
+    tile = tile_of(world, 13, 4100, 4100, layer="ground", show=Show.PREVIEW, terrarium=True)
+    assert np.array_equal(heights(tile), cells.repeat(8, axis=0).repeat(8, axis=1))
 
 
 def test_stored_chunks_draw_over_the_preview(service):

@@ -111,6 +111,11 @@ def test_another_build_with_the_same_terrain_has_another_preview(tmp_path):
         (COLOURS, "colours = 3", r"preview\.colours: give one table"),
         ('type = "u8"', 'type = "u8"\nstep = 4', "Remove step"),
         ("kind = { at = 12", "sort = { at = 12", r"Remove fields\.sort"),
+        (
+            "# The world from afar",
+            '[layout.layers.water]\nat = "chunk"\ntype = "u8"\n#',
+            r"preview: layers\.water is the layout's.*no categories",
+        ),
         ("[memory]", "[options]\nrows = { default = 1 }\n[memory]", "'rows'.*Rename"),
     ],
 )

@@ -23,9 +23,6 @@ from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.layers import NUMBER_TYPES, Layer
 from tgen.terrain.preview import Landmark, Preview
 
-PIECE_SIDE = 272
-"""The most columns and rows that a guest is asked for at once. A map tile with its margin fits."""
-
 
 def entry_of(profile: Profile) -> PreviewEntry:
     if profile.preview is None:
@@ -37,7 +34,7 @@ def entry_of(profile: Profile) -> PreviewEntry:
 
 def cell_pieces(profile: Profile, lattice: Lattice) -> Iterator[Lattice]:
     """What to ask the guest for, if the lattice is within the world and the limit."""
-    entry_of(profile)
+    entry = entry_of(profile)
     x0, y0, x1, y1 = world = blocks_of(profile.bounds, profile.chunk_size)
     if lattice.within(world) != lattice:
         raise OutsideWorldError(
@@ -49,7 +46,7 @@ def cell_pieces(profile: Profile, lattice: Lattice) -> Iterator[Lattice]:
             f"The preview would have {lattice.count:,} cells, and the limit is "
             f"{limits.PREVIEW_CELLS:,}. Use a longer step, or take it in parts."
         )
-    return lattice.pieces(PIECE_SIDE)
+    return lattice.pieces(entry.piece_side)
 
 
 def landmark_pieces(profile: Profile, blocks: Lattice) -> Iterator[Lattice]:

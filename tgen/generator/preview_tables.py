@@ -1,6 +1,6 @@
 """The keys of a profile's `[preview]`, but for its steps. docs/previews.md explains them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -72,6 +72,26 @@ class PreviewTables(Table):
     layers: Annotated[dict[str, PreviewLayer], by_name(*BUILT_IN_LAYERS)] = Field(
         {}, max_length=limits.CHUNK_LAYERS
     )
+    tile_cells: Int = Field(256, ge=16, le=256)
+
+    @property
+    def piece_side(self) -> int:
+        """The most columns and rows that the guest is asked for. A tile with its margin fits."""
+        return self.tile_cells + 16
+
+    def with_meanings(self, layers: Mapping[str, LayerTable]) -> Self:
+        """A layer that the chunks have too takes its categories or its range from theirs."""
+        shared = {}
+        for name in self.layers.keys() & layers.keys():
+            own, theirs = self.layers[name], layers[name]
+            if own.categories or own.range or own.type != theirs.type:
+                raise ValueError(
+                    f"layers.{name} is the layout's layer of that name. Give it the type "
+                    f"{theirs.type}, and no categories or range; or rename it."
+                )
+            meaning = {"categories": theirs.categories, "range": theirs.range}
+            shared[name] = own.model_copy(update=meaning)
+        return self.model_copy(update={"layers": self.layers | shared})
 
     def arrays(self) -> Iterator[tuple[str, CellTable]]:
         """Each with its key."""

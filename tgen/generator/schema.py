@@ -9,6 +9,8 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -216,3 +218,9 @@ class Spec(Table):
     layout: Layout
     preview: PreviewEntry | None = None
     known_answer: tuple[KnownAnswer, ...] = ()
+
+    @field_validator("preview")
+    @classmethod
+    def _share_layers(cls, entry: PreviewEntry, info: ValidationInfo) -> PreviewEntry:
+        layout = info.data.get("layout")  # absent if it has a mistake of its own
+        return entry.with_meanings(layout.layers) if layout else entry

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.generator import Profile
+from tgen.generator.preview import entry_of
 from tgen.sources.previewed import Previewed
 from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.picture import MARGIN, preview_view
@@ -28,8 +29,8 @@ class TilePreview:
     async def of(cls, source: Previewed, tile: Tile) -> Self:
         profile = source.guest.world.profile
         blocks, side = tile.span * profile.chunk_size, tile.side(profile.chunk_size)
-        # Where a pixel is no whole number of blocks, each takes the nearest of closer cells.
-        step = blocks // side
+        # A step is a whole number of blocks, so each pixel takes the nearest cell.
+        step = blocks // min(side, entry_of(profile).tile_cells)
         x0, y0, x1, y1 = blocks_of(profile.bounds, profile.chunk_size)
         x, columns = _cells(tile.x * blocks, blocks, side, step, x0, x1)
         y, rows = _cells(tile.y * blocks, blocks, side, step, y0, y1)
