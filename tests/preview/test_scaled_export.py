@@ -120,6 +120,7 @@ def test_refusals_leave_no_file(demo, tmp_path, area, name, options, error, word
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.thorough
 def test_the_command_exports_the_whole_world_and_stores_nothing(tmp_path):
     arguments = "export --rect 0,0,65535,65535 --scale 262144 -o a.png --workers 1 --store store"
     result = run_tgen(*arguments.split(), cwd=tmp_path)
