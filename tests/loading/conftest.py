@@ -53,6 +53,24 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
+def noise(folder):
+    return folder.build("noise.dll", "noise.c", bare=True)
+
+
+@pytest.fixture
+def user(folder, noise):
+    return folder.build("uses_noise.dll", "uses_noise.c", noise, bare=True)
+
+
+@pytest.fixture
+def delayed(folder):
+    for library, function in ("msvcrt", "atoi"), ("noise", "noise"):
+        listed = folder.definitions("late.def", f"LIBRARY {library}.dll\nEXPORTS\n{function}\n")
+        folder.tool("dlltool", "-d", listed, "-y", f"late_{library}.a")
+    return folder.build("delayed.dll", "delayed.c", "late_msvcrt.a", "late_noise.a")
+
+
+@pytest.fixture
 def boot(folder, engine):
     """Gives a function from x and y to the guest's cell, with its `generator`."""
     booted = []

@@ -9,25 +9,9 @@ import pytest
 from tgen.emulator import FaultKind, GuestFault, Machine
 from tgen.generator import ProfileError, load_profile
 
+pytestmark = pytest.mark.thorough  # they need MinGW
+
 START = "[[boot]]\nstart = true\n"
-
-
-@pytest.fixture
-def noise(folder):
-    return folder.build("noise.dll", "noise.c", bare=True)
-
-
-@pytest.fixture
-def user(folder, noise):
-    return folder.build("uses_noise.dll", "uses_noise.c", noise, bare=True)
-
-
-@pytest.fixture
-def delayed(folder):
-    for library, function in ("msvcrt", "atoi"), ("noise", "noise"):
-        listed = folder.definitions("late.def", f"LIBRARY {library}.dll\nEXPORTS\n{function}\n")
-        folder.tool("dlltool", "-d", listed, "-y", f"late_{library}.a")
-    return folder.build("delayed.dll", "delayed.c", "late_msvcrt.a", "late_noise.a")
 
 
 def test_a_second_dll(boot, user, noise):
@@ -72,6 +56,14 @@ def test_a_location_may_name_its_module(boot, folder, user, noise):
     for place in ("noise.dll!noise", f"NOISE!0x{address}", "noise.dll!#1"):
         steps = f'[[boot]]\ncall = "{place}"\nargs = [4, 2]\nsave = "n"\n'
         boot(user, noise, more=f'{steps}[[boot]]\ncheck = "n"\nequals = 42')
+
+
+def test_mingws_own_dlls(boot, folder):
+    names = ("libstdc++-6.dll", "libgcc_s_dw2-1.dll", "libwinpthread-1.dll")
+    paths = [folder.tool("g++-posix", f"-print-file-name={name}").strip() for name in names]
+    cell = boot(folder.build("standard.dll", "standard.cpp"), *map(Path, paths), more=START)
+    assert [cell(7, 3), cell(-120, 45), cell(7, 3)] == [30, -len("-120,45"), 30]
+    assert cell.generator.warnings == []
 
 
 def test_a_library_is_part_of_the_fingerprint_and_the_files(folder, user, noise, tmp_path):

@@ -5,6 +5,8 @@ import pytest
 from tgen import limits
 from tgen.emulator import FaultKind, GuestFault
 
+pytestmark = pytest.mark.thorough  # they need MinGW
+
 DATA, HEAP, STACK = range(3)
 READ, UNPROTECT_AND_WRITE, WRITE, PROTECT_AND_WRITE, WRITE_VARIABLE, JIT, SPLIT, NO_ACCESS = range(
     8

@@ -2,7 +2,10 @@
 
 import pytest
 
-from tgen.emulator import GuestFault, Machine
+from tgen.emulator import FaultKind, GuestFault, Machine
+from tgen.generator.verify import verify
+
+pytestmark = pytest.mark.thorough  # they need MinGW
 
 START = "[[boot]]\nstart = true\n"
 # What process.exe prints under Wine.
@@ -29,6 +32,18 @@ def process(folder):
     return [
         folder.path / name for name in (program, late, upper, "inner.dll", "lower.dll", "diary.dll")
     ]
+
+
+def test_a_process_starts_and_answers_as_on_windows(process, engine):
+    with Machine() as machine:
+        program, *_ = machine.load_all(*process)
+        machine.run_to(program, program.base + program.image.symbol("main"))
+        snapshot = machine.snapshot()
+        for _ in range(2):  # which DLLs have started, and the pages' rights, are in the snapshot
+            machine.restore(snapshot, engine=engine)
+            report = machine.read_string(machine.call(program.export("report")))
+            assert report.decode().split() == REPORT.split()
+        assert ["absent.dll" in each for each in machine.warnings] == [True]
 
 
 def test_a_tls_callback_runs_once(boot, folder):
@@ -63,3 +78,53 @@ def test_loading_a_freed_dll_again_earns_a_warning(folder, process):
 @pytest.fixture
 def precision(folder):
     return folder.build("precision.exe", "precision.c")
+
+
+@pytest.mark.parametrize(
+    ("more", "bits"),
+    [
+        ("", 53),
+        (START, 53),
+        ('[[boot]]\nstart = "main"', 64),
+        ("[cpu]\nx87_control = 0x037F", 64),
+        ("[cpu]\nx87_control = 0x007F", 24),
+    ],
+)
+def test_the_x87s_precision(boot, precision, more, bits):
+    assert boot(precision, more=more)(0, 0) == bits
+
+
+def test_a_program_that_stops_inside_main_keeps_its_frames(boot, precision):
+    cell = boot(precision, more=f'{START}[[boot]]\nstart = "main_loop"')
+    assert [cell(0, 0), cell(0, 1), cell(0, 2)] == [64, 1, 77]
+
+
+def test_a_location_that_start_up_never_reaches_is_a_fault(boot, precision):
+    with pytest.raises(GuestFault, match="ran to its end without reaching") as caught:
+        boot(precision, more='[[boot]]\nstart = "terrain"')
+    assert caught.value.kind == FaultKind.EXIT
+
+
+def test_verify_warns_of_start_up_code_that_never_runs(folder, precision):
+    def warnings(binary, more=""):
+        findings = verify(str(folder.profile(binary, more=more)), seed=1)
+        return " ".join(each.detail for each in findings if each.outcome in ("warning", "FAILED"))
+
+    library = folder.build("tls.dll", "tls_callback.c", "-s")
+    assert "tls.dll has TLS callbacks and an entry point that the profile" in warnings(library)
+    assert "precision.exe has an entry point that" in warnings(precision, START)
+    assert warnings(library, START) == warnings(precision, '[[boot]]\nstart = "main"') == ""
+
+
+def test_a_fault_says_that_start_up_code_never_ran(boot, folder):
+    binary = folder.build("tls.dll", "tls_callback.c", "-s")
+    null_call = '[[boot]]\ncall = "seed - seed"'
+    for more, is_advised in (null_call, True), (START + null_call, False):
+        with pytest.raises(GuestFault) as caught:
+            boot(binary, more=more)
+        assert ("Begin [[boot]] with start = true" in caught.value.report) == is_advised
+
+
+def test_the_start_up_of_a_static_cpp_library(boot, folder):
+    cell = boot(folder.build("static.dll", "standard.cpp", "-static", "-s"), more=START)
+    assert cell(7, 3) == 30

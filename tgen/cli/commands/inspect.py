@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tgen.errors import InputError
+
 if TYPE_CHECKING:
     from tgen.emulator import Image
+    from tgen.generator.starting_profile import NeededDll
 
 Binary = Annotated[Path, typer.Argument(help="A 32-bit Windows EXE or DLL.", show_default=False)]
 Place = Annotated[
@@ -21,23 +25,32 @@ Place = Annotated[
     ),
 ]
 Count = Annotated[int, typer.Option(metavar="N", help="How many instructions to show.")]
+Toml = Annotated[
+    bool, typer.Option("--toml", help="Show only the starting profile, to save in this folder.")
+]
 
 
 def register(app: typer.Typer) -> None:
     app.command()(inspect)
 
 
-def inspect(binary: Binary, place: Place = None, count: Count = 32) -> None:
-    """Show a binary's hashes, sections, exports and imports, without running it."""
+def inspect(binary: Binary, place: Place = None, count: Count = 32, toml: Toml = False) -> None:
+    """Show a binary's exports, imports and start-up code, and a starting profile. Nothing runs."""
     from tgen.emulator.debug.inspection import code_at
     from tgen.emulator.pe import read_binary, read_image
+    from tgen.generator.sources import hashes
+    from tgen.generator.starting_profile import needed_dlls, starting_profile
 
     data = read_binary(binary)
     image = read_image(data, binary.name)
-    if place is None:
-        _print(_overview(image, data))
-    else:
+    if place is not None:
         _print(code_at(image, _location(image, place), count))
+        return
+    needed = needed_dlls(binary, image)
+    if not toml:
+        _print(_overview(image, data, needed))
+        typer.echo("\nA starting profile, which --toml prints alone:\n")
+    _print(starting_profile(binary, image, hashes(data)[0], needed))
 
 
 def _location(image: "Image", place: str) -> int | str:
@@ -49,7 +62,7 @@ def _location(image: "Image", place: str) -> int | str:
     return int(place, 16) if re.fullmatch(r"(0x)?[0-9a-f]+", place, re.IGNORECASE) else place
 
 
-def _overview(image: "Image", data: bytes) -> Iterator[str]:
+def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterator[str]:
     from tgen.emulator import Machine
     from tgen.emulator.debug import inspection
     from tgen.generator.profile import matching_specs
@@ -69,9 +82,22 @@ def _overview(image: "Image", data: bytes) -> Iterator[str]:
     with Machine() as machine:
         for spec in specs:
             machine.provide(*Shims(spec).all)
-        imports = inspection.imports(image, machine.supplier)
-        for part in (inspection.sections(image), inspection.exports(image), imports):
+        for dll in needed:
+            with suppress(InputError):  # its imports then show as traps
+                machine.load_all(*filter(None, [dll.image]))
+        parts = [inspection.sections(image), inspection.exports(image)]
+        if image.tls_callbacks:
+            parts.append(inspection.tls_callbacks(image))
+        parts.append(inspection.imports("Imports", image.imports, machine.supplier))
+        if image.delay_imports:
+            parts.append(inspection.imports("Delay imports", image.delay_imports, machine.supplier))
+        for part in parts:
             yield from ("", *part)
+    yield from ("", f"Needed DLLs ({len(needed):,}):")
+    width = max((len(dll.name) for dll in needed), default=0)
+    for dll in needed:
+        through = "" if dll.needed_by == image.name else f" (for {dll.needed_by})"
+        yield f"  {dll.name:<{width}}  {dll.state}{through}"
 
 
 def _print(lines: Iterable[str]) -> None:

@@ -1,9 +1,10 @@
 """What a binary holds, and what it would need, as text. None of its code runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
+from tgen.emulator.debug.compilers import compiler_of
 from tgen.emulator.debug.disassembly import LONGEST_INSTRUCTION, check_count, disassemble, listing
 from tgen.emulator.debug.symbols import known_names
 from tgen.emulator.loader import Module
@@ -20,6 +21,15 @@ def summary(image: Image) -> Iterator[tuple[str, str]]:
     yield "Base", f"{base:#x}, {'relocatable' if image.relocatable else 'fixed'}"
     yield "In memory", f"{image.size:,} bytes"
     yield "Entry point", f"{base + image.entry_offset:#x}" if image.entry_offset else "none"
+    yield "Compiler", compiler_of(image)
+    if not image.is_dll:
+        yield "Stack", f"{image.stack_reserve:,} bytes reserved"
+    yield "Its data", "is not executable" if image.nx_compatible else "may run (no NX_COMPAT)"
+
+
+def tls_callbacks(image: Image) -> Iterator[str]:
+    yield f"TLS callbacks ({len(image.tls_callbacks):,}):"
+    yield from (f"  {image.preferred_base + offset:#010x}" for offset in image.tls_callbacks)
 
 
 def sections(image: Image) -> Iterator[str]:
@@ -31,23 +41,30 @@ def sections(image: Image) -> Iterator[str]:
 
 
 def exports(image: Image) -> Iterator[str]:
-    symbols = defaultdict(list)
+    symbols, forwards = defaultdict(list), defaultdict(list)
     for symbol, offset in image.exports.items():
-        symbols[offset].append(f"#{symbol}" if isinstance(symbol, int) else symbol)
-    yield f"Exports ({len(symbols):,}):"
+        symbols[offset].append(_symbol_text(symbol))
+    for symbol, target in image.forwards.items():
+        forwards[target].append(_symbol_text(symbol))
+    yield f"Exports ({len(symbols) + len(forwards):,}):"
     for offset, names in sorted(symbols.items()):
         yield f"  {image.preferred_base + offset:#010x}  {' '.join(names)}"
+    yield from (f"  forwarded   {' '.join(names)} -> {to}" for to, names in forwards.items())
 
 
-def imports(image: Image, supplier: Callable[[Import], str]) -> Iterator[str]:
+def imports(
+    title: str, listed: Sequence[Import], supplier: Callable[[Import], str]
+) -> Iterator[str]:
     """`supplier` names what an import would be bound to, as `Machine.supplier` does."""
-    traps = sum(supplier(each) == "trap" for each in image.imports)
-    yield f"Imports ({len(image.imports) - traps:,} supplied, {traps:,} would trap if called):"
-    for library, wanted in groupby(image.imports, lambda each: each.dll):
+    traps = sum(supplier(each) == "trap" for each in listed)
+    yield f"{title} ({len(listed) - traps:,} supplied, {traps:,} would trap if called):"
+    for library, wanted in groupby(listed, lambda each: each.dll):
         yield f"  {library}"
-        for each in wanted:
-            name = f"#{each.symbol}" if isinstance(each.symbol, int) else each.symbol
-            yield f"    {supplier(each):<8} {name}"
+        yield from (f"    {supplier(each):<8} {_symbol_text(each.symbol)}" for each in wanted)
+
+
+def _symbol_text(symbol: str | int) -> str:
+    return f"#{symbol}" if isinstance(symbol, int) else symbol
 
 
 def code_at(image: Image, place: int | str, count: int) -> list[str]:
