@@ -129,3 +129,12 @@ def test_flushing_is_refused_and_rounding_is_not(emulated, mxcsr):
     rig = emulated(SET_MXCSR)
     rig.run(0x7F80)
     assert "ldmxcsr with flush-to-zero" in fault_of(rig, mxcsr).cause
+
+
+def test_a_refusal_does_not_hide_the_real_cpus_fault(machine, native):
+    rig = Rig(machine, native, code="0fae542404 a100000000")  # ldmxcsr; mov eax, [0]
+    assert fault_of(rig, 0x9F80).kind == FaultKind.NULL_READ
+
+
+def test_what_wasm_refuses_is_not_left_to_unicorn(machine):
+    assert fault_of(Rig(machine, "wasm", code="d9e8" * 9 + "c3")).refused  # nine times fld1

@@ -58,6 +58,8 @@ class GuestFault(TgenError):
         self.cause = cause
         self.address = address
         """What the guest reached for, in a memory fault."""
+        self.refused = ""
+        """The instruction, if a real CPU would have run it and the engine cannot."""
         self.registers: Registers | None = None
         self.host_calls: tuple[str, ...] = ()
         self.report = cause
@@ -110,7 +112,9 @@ def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
             f"the guest ran {stop.refused}, which this engine cannot compute exactly. "
             "Use a build for SSE4.2 or older, or patch that code."
         )
-        return guest_fault(FaultKind.INVALID_INSTRUCTION, detail)
+        fault = guest_fault(FaultKind.INVALID_INSTRUCTION, detail)
+        fault.refused = stop.refused
+        return fault
     vector, instruction = stop.vector, b""
     if vector != Vector.TIMEOUT:
         with suppress(BadAddressError):

@@ -558,14 +558,17 @@ class Machine:
         if self._journal is None or self._caller.depth:
             raise fault
         allowed = min(_REPLAY_SECONDS, self._caller.deadline - time.monotonic())
-        if fault.kind not in CPU_FAULTS or not self._journal.replays_within(allowed):
+        # What another engine refuses, Unicorn may get wrong with no fault.
+        is_worth_it = fault.kind in CPU_FAULTS and not fault.refused
+        if not is_worth_it or not self._journal.replays_within(allowed):
             self._journal.steps = None
             raise fault
         try:
             with self.time_limit(allowed):
                 return self._repeat_on_unicorn()
         except GuestFault as replayed:
-            raise (fault if replayed.kind == FaultKind.TIMEOUT else replayed) from None
+            fell_short = replayed.kind == FaultKind.TIMEOUT or replayed.refused
+            raise (fault if fell_short else replayed) from None
 
 
 def _arrive(_: Machine) -> None:
