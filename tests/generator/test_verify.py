@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.generator.support import STANDIN, make_game, steps_profile
+from tests.generator.support import STANDIN, STEPS, export_address, make_game, steps_profile
 from tests.support import TGEN, run_tgen
 from tgen.generator.verify import verify
 
@@ -89,21 +89,52 @@ def test_a_guest_that_reads_the_clock_fails_the_order_check(tmp_path, native):
     assert outcomes(path)[0]["order"] == "FAILED"
 
 
-def test_engines_are_compared_unless_one_is_pinned(tmp_path, write_profile, native):
-    assert outcomes(write_profile())[0]["engines"] == "ok"
-    steps = '[[generate]]\ncall = "engine"'
-    found, report = outcomes(steps_profile(tmp_path, steps))
-    assert (found["order"], found["engines"]) == ("ok", "FAILED") and "Pin one" in report
-    found, report = outcomes(steps_profile(tmp_path, steps, top='engine = "unicorn"'))
-    assert found["engines"] == "skipped" and "engine unicorn" in report
+def test_every_engine_is_compared(write_profile, native):
+    found, report = outcomes(write_profile())
+    assert found["engines"] == "ok" and "the same bytes on native, wasm and unicorn" in report
 
 
-def test_a_guest_too_slow_for_unicorn_still_gets_its_other_checks(tmp_path, native):
-    # mov eax, cs; cmp al, 0x1B (Unicorn's); je $; ret
-    steps = '[[generate]]\ncall = "engine"\n[[patch]]\nat = "engine"\nbytes = "8CC8 3C1B 74FE C3"'
-    found, report = outcomes(steps_profile(tmp_path, steps), timeout=2)
-    assert (found["order"], found["engines"]) == ("ok", "skipped"), report
-    assert "Raise --timeout" in report and "known answer" in found
+def patched(folder, code, step="generate", top=""):
+    """A profile with a step that runs `code` and stores EAX in the grid."""
+    grid, store = export_address(STEPS, "seen"), "8B4C2404 8901 C3"
+    steps = f'[[{step}]]\ncall = "engine"\nargs = ["address({grid})"]\n'
+    steps += '[[generate]]\ncall = "quarter"\nargs = [1]\n'
+    steps += f'[[patch]]\nat = "engine"\nbytes = "{code} {store}"'
+    return steps_profile(folder, steps, top, layout='size = 1\ntype = "u16"')
+
+
+SELECTOR = "8CC8"  # mov eax, cs: the real CPU's is Linux's
+# fld1; fsin; fstp tbyte [esp - 16]; mov eax, [esp - 16]: Unicorn has only a double's bits
+SINE = "D9E8 D9FE DB7C24F0 8B4424F0"
+
+
+@pytest.mark.parametrize(
+    ("code", "pin", "engine", "outcome", "advice"),
+    [
+        (SELECTOR, "", "auto", "FAILED", 'Pin engine = "native"'),
+        (SELECTOR, "native", "auto", "ok", "The pin keeps to native"),
+        (SINE, "", "auto", "warning", "Do not use --engine unicorn"),
+        (SINE, "", "unicorn", "FAILED", 'Pin engine = "wasm"'),
+        (SINE, "unicorn", "auto", "warning", 'pin engine = "wasm"'),
+    ],
+)
+def test_the_advice_is_an_engine_that_agrees_with_the_cpu(
+    tmp_path, native, code, pin, engine, outcome, advice
+):
+    path = patched(tmp_path, code, top=f'engine = "{pin}"' if pin else "")
+    found, report = outcomes(path, engine=engine)
+    assert (found["order"], found["engines"]) == ("ok", outcome), report
+    assert advice in report
+
+
+def test_unicorns_own_boot_is_compared(tmp_path):
+    assert "on unicorn is not as on" in outcomes(patched(tmp_path, SINE, "boot"))[1]
+
+
+def test_a_guest_too_slow_for_unicorn_still_gets_its_other_checks(tmp_path):
+    found, report = outcomes(patched(tmp_path, f"{SINE} 84C0 74FE"), timeout=1)  # spins if al is 0
+    assert "unicorn needs more time. Raise --timeout" in report
+    assert found["order"] == "ok" and "known answer" in found
 
 
 def test_a_warning_from_the_boot_is_shown_before_a_chunk_fails(write_profile):

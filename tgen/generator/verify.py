@@ -5,18 +5,17 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from tgen.emulator import EngineRequest, FaultKind, GuestFault, choose_engine
+from tgen.emulator import EngineRequest, GuestFault
 from tgen.errors import TgenError
 from tgen.generator.checking import unrun_start_up
+from tgen.generator.engine_check import Outcome, compare_engines
 from tgen.generator.generator import Generator
 from tgen.generator.profile import Profile, builtin_profiles, load_profile
 from tgen.generator.schema import KnownAnswer
 from tgen.generator.sources import game_folder
 from tgen.terrain.chunk import Chunk
 
-Outcome = Literal["ok", "warning", "FAILED", "skipped"]
 Place = tuple[int, int]
 
 # From the root of an absolute path to its last separator.
@@ -119,7 +118,8 @@ class _Run:
             differing = [at for at in reversed(chunks) if second.chunk(*at) != chunks[at]]
             yield self.compared(differing, "in reverse order after a new boot")
             self.check = "engines"
-            yield self.compare_engines(second, chunks[profile.home])
+            for outcome, detail in compare_engines(second, chunks[profile.home]):
+                yield self.found(outcome, _FOLDERS.sub("", detail))
 
         self.check = "known answer"
         for answer in profile.spec.known_answer:
@@ -133,28 +133,10 @@ class _Run:
             digest = facts_of(chunks[profile.home])["blocks_sha256"]
             yield self.found("skipped", f"none given; {profile.home} has blocks_sha256 {digest}")
 
-    def compared(self, differing: Sequence[Place], how: str, remedy: str = "") -> Finding:
+    def compared(self, differing: Sequence[Place], how: str) -> Finding:
         if differing:
-            return self.found("FAILED", f"chunk {differing[0]} differs {how}. {remedy}".strip())
+            return self.found("FAILED", f"chunk {differing[0]} differs {how}.")
         return self.found("ok", f"the same bytes {how}")
-
-    def compare_engines(self, generator: Generator, chunk: Chunk) -> Finding:
-        if generator.profile.engine:
-            return self.found("skipped", f"the profile pins {generator.profile.engine}")
-        if (choice := choose_engine()).name == "unicorn":
-            return self.found("skipped", _FOLDERS.sub("", choice.reason))
-        faster = choice.name if generator.engine == "unicorn" else generator.engine
-        generator.engine = faster if generator.engine == "unicorn" else "unicorn"
-        place = (chunk.x, chunk.y)
-        try:
-            differing = [place] if generator.chunk(*place) != chunk else []
-        except GuestFault as fault:
-            if fault.kind != FaultKind.TIMEOUT or generator.engine != "unicorn":
-                raise
-            detail = f"Unicorn needs more than {generator.timeout:g} s. Raise --timeout to compare."
-            return self.found("skipped", detail)
-        remedy = 'Pin one in the profile, as in engine = "unicorn".'
-        return self.compared(differing, f"on unicorn and {faster}", remedy)
 
     def compare_answer(self, answer: KnownAnswer, chunk: Chunk) -> Finding:
         facts = facts_of(chunk)
