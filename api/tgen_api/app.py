@@ -16,15 +16,16 @@ from tgen_api.middleware.address import Normalize
 from tgen_api.middleware.compression import CompressText
 from tgen_api.middleware.observer import Observe
 from tgen_api.middleware.shortcut import ChunkShortcut
+from tgen_api.openapi import DescribedApp
 from tgen_api.problems import HANDLERS
-from tgen_api.routes import chunks, dumps, jobs, search, status
+from tgen_api.routes import chunks, dumps, jobs, search, spawn, status
 from tgen_api.settings import ServerSettings
 
 
 def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     """The HTTP face of an open service, which stays the caller's to close."""
     metrics = Metrics(service)
-    app = FastAPI(
+    app = DescribedApp(
         title="tgen",
         summary="Terrain chunks from a 32-bit Windows program's own generator.",
         version=version("tgen-service"),
@@ -47,6 +48,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     app.state.dumps = Dumps(settings.dumps, settings.dump_quota)
     for router in (
         chunks.router,
+        spawn.router,
         status.router,
         jobs.router,
         search.router,

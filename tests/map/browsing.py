@@ -4,14 +4,20 @@ import re
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
+from tgen_api.map.libraries import library
 
 from tests.map.worlds import pixels_of
-from tests.support import need_module
+from tests.support import need_module, unavailable
 
 DESKTOP = {"viewport": {"width": 1024, "height": 674}}
 """The map is 1024 × 640, above a bar of 34 pixels."""
 CENTRE = (512, 320)
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+
+
+def need_libraries():
+    if not all(library(name).is_bundled for name in ("fzstd", "leaflet", "maplibre-gl", "three")):
+        unavailable("the map's libraries (install tgen again, with npm on the PATH)")
 
 
 def expect(subject):
@@ -59,7 +65,8 @@ class Visit:
 
     def follow(self, fragment):
         """Another link, in the page that is open."""
-        self.page.evaluate("link => location.hash = link", fragment)
+        script = "to => new Promise(go => { onhashchange = () => go(); location.hash = to })"
+        self.page.evaluate(script, fragment)
         return self.settled()
 
     def go_to(self, place, unit="chunk"):

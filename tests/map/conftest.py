@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from tests.map.browsing import DESKTOP, Visit
+from tests.map.browsing import DESKTOP, Visit, need_libraries
 from tests.map.worlds import HOSTILE, hills_profile, landmark_chunk, put_in_store, wide_profile
 from tests.server import serve
-from tests.support import GUESTS, ROOT, need_module, unavailable
+from tests.support import GUESTS, need_module, unavailable
 
 SUB_PATH = "/games/tgen"
 QUIET_BROWSER = [
@@ -44,8 +44,7 @@ def browser():
     playwright = need_module("playwright.sync_api")
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None) or unavailable("Chromium")
-    if not (ROOT / "api" / "tgen_api" / "map" / "static" / "vendor").is_dir():
-        unavailable("the map's libraries (install tgen again, with npm on the PATH)")
+    need_libraries()
     playwright.expect.set_options(timeout=60_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=QUIET_BROWSER)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -130,7 +131,7 @@ def test_without_npm_the_page_works_from_the_cdn(server_without_npm, libraries, 
     map.wait_for_3d()
 
     loaded = {url.removeprefix(CDN) for url in map.requests if url.startswith(CDN)}
-    assert loaded == {name for name in libraries if not name.endswith("LICENSE")}
+    assert loaded == {name for name in libraries if re.match(r"(leaflet|three)@.*s$", name)}
 
 
 def test_a_script_that_the_cdn_altered_is_not_run(server_without_npm, libraries, visit):

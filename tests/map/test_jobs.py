@@ -34,7 +34,7 @@ def is_red(map):
 
 
 def test_a_double_click_makes_one_job_on_a_slow_link_or_a_fast_one(server, visit):
-    map = visit(server.url, "seed=1&zoom=5")
+    map = visit(server.url, "seed=1&zoom=5&preview=0")
     page, held = map.page, []
     map.unlock(server.token)
     area, before = page.get_by_label("Area, in chunks"), len(jobs_of(server))
@@ -64,7 +64,7 @@ def test_a_double_click_makes_one_job_on_a_slow_link_or_a_fast_one(server, visit
 
 
 def test_failures_look_like_failures_until_their_chunks_are_stored(server, hills, visit):
-    map = visit(server.url, "seed=2&zoom=5")
+    map = visit(server.url, "seed=2&zoom=5&preview=0")
     page = map.page
     map.unlock(server.token)
     page.get_by_label("Area, in chunks").fill(f"{NULL_WRITE} 50 {NULL_WRITE} 50")
@@ -96,7 +96,7 @@ def test_every_unfinished_job_is_listed_with_its_area_and_its_reason(server, vis
     wait_until(lambda: all(job["state"] == "done" for job in jobs_of(server)))
     long = create(server, seed=4, rect=[0, 0, 9999, 9999])
     create(server, seed=5, rect=[700, 800, 701, 803])
-    map = visit(server.url, "seed=3&zoom=5")
+    map = visit(server.url, "seed=3&zoom=5&preview=0")
     page, rows = map.page, map.page.locator("#jobs li")
     map.unlock(server.token)
 

@@ -61,7 +61,9 @@ def test_a_link_that_is_wrong_says_how(server, visit):
         ("chunk=65002,1", "“chunk=65002,1” is off the map", home),
         ("profile=nowhere", "“profile=nowhere” is not on this map, which has hills, demo", home),
         ("seed=4294967296", "A seed is a whole number", home),
-        ("layer=heat&post=melt", "“layer=heat” is not on this map", home),
+        ("layer=heat", "“layer=heat” is not on this map", home),
+        ("post=melt", "post-processors are erode", home),
+        ("post=mountains:9", "strength is a number from 0.1 to 2", home),
         ("sede=5", "“sede=5” is not a field", home),
         ("zoom=99", "“zoom=99” is not 0 to 17", home),
     ]:
@@ -72,7 +74,7 @@ def test_a_link_that_is_wrong_says_how(server, visit):
 
 @pytest.mark.thorough
 def test_zooming_out_and_back_comes_to_the_same_place(server, visit):
-    map = visit(server.url, "at=30000.37,20000.61&zoom=14")
+    map = visit(server.url, "at=30000.37,20000.61&zoom=14&preview=0")
     page = map.page
     page.mouse.move(X, Y)
     page.mouse.down()

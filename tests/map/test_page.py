@@ -97,8 +97,8 @@ def test_the_url_holds_the_whole_view(server, visit):
 
 
 def test_a_link_is_followed_even_if_the_old_view_is_saved_just_then(server, visit):
-    page = visit(server.url, "zoom=3").page
-    page.evaluate("location.hash = 'zoom=3&seed=8'; history.replaceState(null, '', '#zoom=3')")
+    page = visit(server.url, "zoom=17").page
+    page.evaluate("location.hash = 'zoom=17&seed=8'; history.replaceState(null, '', '#zoom=17')")
     expect(page.get_by_label("Seed")).to_have_value("8")
 
 
@@ -107,7 +107,7 @@ def test_raw_and_eroded_meet_at_the_divider(server, visit):
     raw = map.look()
     map.page.get_by_label("erode", exact=True).check()
     eroded = map.settled().look()
-    expect(map.page.locator("#post-description")).to_contain_text("neural network")
+    expect(map.page.locator("#post-description")).to_contain_text("Gullies")
     map.page.get_by_label("Compare with raw").check()
 
     both = map.settled().look()
@@ -117,14 +117,14 @@ def test_raw_and_eroded_meet_at_the_divider(server, visit):
     assert np.array_equal(both[left], raw[left]) and np.array_equal(both[right], eroded[right])
 
 
-def test_zooming_out_generates_nothing(server, visit):
+def test_zooming_out_with_no_preview_generates_nothing(server, visit):
     map = visit(server.url, "seed=31")
-    map.page.evaluate("location.hash = 'seed=31&zoom=14'")
+    map.page.evaluate("location.hash = 'seed=31&preview=0&zoom=14'")
     generated = server.metric("tgen_chunks_generated_total")
     assert generated > 0
 
     for zoom in (12, 8, 0):
-        map.page.evaluate(f"location.hash = 'seed=31&zoom={zoom}'")
+        map.page.evaluate(f"location.hash = 'seed=31&preview=0&zoom={zoom}'")
         wait_until(lambda z=zoom: map.settled() and any(f"/tiles/{z}/" in u for u in map.requests))
 
     assert server.metric("tgen_chunks_generated_total") == generated
@@ -174,7 +174,7 @@ def test_a_busy_server_is_asked_again(server, visit):
 
 def test_a_drawn_area_is_generated_and_fills_in(server, visit):
     # A chunk is 64 pixels here.
-    map = visit(server.url, "at=3000,4000&zoom=14")
+    map = visit(server.url, "at=3000,4000&zoom=14&preview=0")
     page = map.page
     empty = map.look()[Y + 40 : Y + 60, X + 40 : X + 60]
     map.expect_error("status of 401")
@@ -198,7 +198,7 @@ def test_a_drawn_area_is_generated_and_fills_in(server, visit):
 
 
 def test_a_job_is_paused_resumed_and_cancelled(server, visit):
-    map = visit(server.url, "seed=77&zoom=3")
+    map = visit(server.url, "seed=77&zoom=3&preview=0")
     page = map.page
     map.unlock(server.token)
     page.get_by_label("Area, in chunks").fill("0 0 9999 9999")

@@ -42,7 +42,7 @@ def test_the_demo_on_a_phone(server, visit):
 
 @pytest.mark.thorough
 def test_the_tap_on_an_areas_second_corner_presses_nothing(server, visit):
-    map = visit(server.url, "seed=90&at=3000,4000&zoom=13", device=PHONE)
+    map = visit(server.url, "seed=90&at=3000,4000&zoom=13&preview=0", device=PHONE)
     page = map.page
     page.get_by_label("Show or hide the controls").tap()
     map.unlock(server.token)

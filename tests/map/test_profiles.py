@@ -1,6 +1,7 @@
 """What the page makes of a profile's blocks, layers, options and 64-bit seed."""
 
 import re
+from urllib.parse import urlencode
 
 import pytest
 
@@ -29,7 +30,8 @@ def test_a_wide_seed_and_options_reach_the_guest_exactly(server, visit):
 
 @pytest.mark.thorough
 def test_jobs_keep_a_wide_world_and_wrong_values_are_explained(server, visit):
-    map = visit(server.url, f"profile=wide&seed={WIDE_SEED}&option.shift=7&option.era=x&zoom=9")
+    link = f"profile=wide&seed={WIDE_SEED}&option.shift=7&option.era=x&zoom=9&preview=0"
+    map = visit(server.url, link)
     page, notice = map.page, map.page.get_by_role("alert")
     expect(notice).to_contain_text("The option era is one of old, new")
     map.unlock(server.token)
@@ -81,3 +83,35 @@ def test_the_legend_and_the_layers_are_the_profiles(server, visit):
     page.get_by_label("Profile").select_option("hills")
     expect(page.get_by_label("Colour")).to_be_checked()
     expect(page.locator("#sea-level")).to_contain_text("z = 0")
+
+
+@pytest.mark.thorough
+def test_the_strength_slider_and_the_layers_of_mountains(server, visit):
+    # Far out at first, so that only the last strength is made.
+    x, y = 32804 * 256 + 128, 32802 * 256 + 128
+    map = visit(server.url, "profile=demo&at=32804.5,32802.5&zoom=3&preview=0&post=mountains:0.50")
+    page, slider = map.page, map.page.get_by_label("Strength")
+    expect(page.get_by_label("mountains")).to_be_checked()
+    expect(slider).to_have_value("0.5")
+
+    left, top, right, bottom = map.box("#strength")
+    page.mouse.move(left + 30, (top + bottom) / 2)
+    page.mouse.down()
+    page.mouse.move(right + 5, (top + bottom) / 2, steps=4)
+    expect(page.locator("#strength-value")).to_have_text("2")
+    assert map.link()["post"] == "mountains:0.5"
+    page.mouse.up()
+    assert map.settled().link()["post"] == "mountains:2"
+
+    page.get_by_label("wear").check()
+    link = urlencode(map.link() | {"zoom": 19, "mark": f"{x},{y}"})
+    page.evaluate("link => location.hash = link", link)
+    chunk = server.client.get("/v1/chunks/32804/32802?profile=demo&post=mountains:2").json()
+    expect(page.locator("#at-layer")).to_have_text(str(chunk["layers"]["wear"][128][128]))
+    expect(page.locator("#key")).to_have_text(re.compile("^0.*40$"))
+    page.get_by_label("Compare with raw").check()
+    assert map.settled().states() == {"complete"}
+
+    page.get_by_label("raw", exact=True).check()
+    expect(page.get_by_label("Colour")).to_be_checked()
+    expect(slider).to_be_hidden()

@@ -88,6 +88,7 @@ def test_a_copy_of_eroded_terrain_without_3d(site, world, host, visit):
         "static",
         "tiles",
     }
+    assert not list((site / "flat").rglob("maplibre*"))
 
     page = visit(f"{host}/flat", "chunk=9,9").page
 

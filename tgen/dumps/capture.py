@@ -37,8 +37,8 @@ class DumpRecord(WorldRecord):
     """What a minidump's comment stream holds, as JSON."""
 
     format: Literal[1] = 1
-    x: int
-    y: int
+    x: int = Field(description="In chunks.")
+    y: int = Field(description="In chunks.")
     created: datetime
     chunk_address: int | None = Field(description="Null if the guest faulted before giving it.")
     manager_address: int | None = Field(description="Null if the profile saves no `manager`.")

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 UNITS_PER_BLOCK = 65536
 
-Position = tuple[int, int, int]
+Position = Annotated[
+    tuple[int, int, int], Field(description="World x, y and z, in 1/65536 of a block.")
+]
 Fields = Mapping[str, Any]
 """Numbers, truth values, texts and None, and tuples and mappings of those."""
 

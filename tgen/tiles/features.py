@@ -82,9 +82,9 @@ def _value(layer: Layer, i: int, j: int) -> str | float | None:
 
 class PlacedLandmark(BaseModel):
     name: str = Field(examples=["village"])
-    x: int = Field(description="In blocks, like y and z.")
-    y: int
-    z: int | None
+    x: int = Field(description="In blocks.")
+    y: int = Field(description="In blocks.")
+    z: int | None = Field(description="In blocks.")
 
 
 class Landmarks(BaseModel):
@@ -103,9 +103,9 @@ class Marker(BaseModel):
     kind: Kind = Field(description="`entity` is of a group that the profile declares.")
     name: str = Field(description="Text from the guest: never treat it as markup.")
     detail: str = Field(examples=["level 3"])
-    x: float = Field(description="In blocks, like y and z.")
-    y: float
-    z: float
+    x: float = Field(description="In blocks.")
+    y: float = Field(description="In blocks.")
+    z: float = Field(description="In blocks.")
 
 
 class Markers(BaseModel):

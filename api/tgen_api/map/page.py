@@ -1,51 +1,36 @@
-"""The map's page and its files, for the server and for static copies."""
+"""The map's page, for the server and for static copies."""
 
 import base64
 import hashlib
 import json
-from functools import cache
-from pathlib import Path
 from string import Template
 from typing import Any
 
-FOLDER = Path(__file__).resolve().parent
-CDN = "https://cdn.jsdelivr.net/npm/"
+from tgen_api.map.libraries import FOLDER, library
 
+MODULES = {"leaflet": "dist/leaflet-src.esm.js", "three": "build/three.module.js"}
+"""The libraries that the page uses, and the main module of each."""
 _LEAFLET_CSS = "dist/leaflet.css"
-_MAIN_MODULES = {"leaflet": "dist/leaflet-src.esm.js", "three": "build/three.module.js"}
-
-
-@cache
-def static_files() -> dict[str, Path]:
-    """By their names under `static/`. No request can reach a file that is not listed here."""
-    static = FOLDER / "static"
-    return {
-        path.relative_to(static).as_posix(): path for path in static.rglob("*") if path.is_file()
-    }
 
 
 def render_page(copy: dict[str, Any] | None = None) -> str:
     """index.html. `copy` describes a static copy; without it the page asks its server."""
-    manifest = json.loads((FOLDER / "package.json").read_text(encoding="utf-8"))
-    folders = {name: f"{name}@{version}/" for name, version in manifest["dependencies"].items()}
-    hashes = {
-        folders[name] + path: pinned
-        for name, files in manifest["bundle"].items()
-        for path, pinned in files.items()
+    used = {name: library(name) for name in MODULES}
+    imports = {f"{name}/": each.url for name, each in used.items()}
+    imports |= {name: used[name].url + path for name, path in MODULES.items()}
+    integrity = {
+        each.url + path: pinned
+        for each in used.values()
+        for path, pinned in each.hashes.items()
+        if path.endswith(".js")
     }
-    bundled = all(f"vendor/{path}" in static_files() for path in hashes)
-    base = "./static/vendor/" if bundled else CDN
-
-    imports = {f"{name}/": base + folder for name, folder in folders.items()}
-    imports |= {name: base + folders[name] + path for name, path in _MAIN_MODULES.items()}
-    integrity = {base + path: pinned for path, pinned in hashes.items() if path.endswith(".js")}
     import_map = _script_json({"imports": imports, "integrity": integrity})
 
     return Template((FOLDER / "index.html").read_text(encoding="utf-8")).substitute(
-        policy=_policy(import_map, [] if bundled else [CDN + each for each in folders.values()]),
+        policy=_policy(import_map, [each.url for each in used.values() if not each.is_bundled]),
         import_map=import_map,
-        leaflet_css=base + folders["leaflet"] + _LEAFLET_CSS,
-        leaflet_css_hash=hashes[folders["leaflet"] + _LEAFLET_CSS],
+        leaflet_css=used["leaflet"].url + _LEAFLET_CSS,
+        leaflet_css_hash=used["leaflet"].hashes[_LEAFLET_CSS],
         config=_script_json({"copy": copy}),
     )
 

@@ -17,16 +17,24 @@ from tgen.tiles import (
 from tgen_api.dependencies import ChunkX, ChunkY, ServiceDep, SourceDep
 from tgen_api.etags import revalidated
 from tgen_api.hangups import wait_for
-from tgen_api.map.page import render_page, static_files
+from tgen_api.map.client_routes import router as client_router
+from tgen_api.map.libraries import static_files
+from tgen_api.map.page import render_page
 from tgen_api.map.tile_routes import TileDep, TilerDep
 from tgen_api.map.tile_routes import router as tile_router
 from tgen_api.problems import Problem, problems
 
 router = APIRouter(tags=["map"])
 router.include_router(tile_router)
+router.include_router(client_router)
 
 # The system's own table may be wrong, and browsers refuse a module of the wrong type.
-_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
 
 
 class ColumnAnswer(BaseModel):
@@ -56,8 +64,8 @@ def get_map_file(request: Request, name: str) -> Response:
 @router.get("/v1/map/columns/{x}/{y}", responses=problems(404, 422, 500, 503, 504))
 async def get_column(
     request: Request,
-    x: Annotated[int, Path(description="The block's x in the world.", examples=[8397696])],
-    y: Annotated[int, Path(description="The block's y in the world.", examples=[8397696])],
+    x: Annotated[int, Path(description="In blocks.", examples=[8397696])],
+    y: Annotated[int, Path(description="In blocks.", examples=[8397696])],
     source: SourceDep,
     tiler: TilerDep,
     preview: Annotated[bool, Query(description="Give the preview's column in any case.")] = False,

@@ -11,9 +11,10 @@ from typing import Any
 from tgen.errors import InputError
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Area
-from tgen.tiles import write_tile_folder
+from tgen.tiles import PostLegend, write_tile_folder
 from tgen.world import World
-from tgen_api.map.page import render_page, static_files
+from tgen_api.map.libraries import library, static_files
+from tgen_api.map.page import MODULES, render_page
 from tgen_api.routes.status import describe
 
 
@@ -31,7 +32,10 @@ def export_map(
         chunks = (_write_layers(chunk, partial) for chunk in world.chunks(area, post=post))
         size = world.profile.chunk_size
         write_tile_folder(chunks, area.count, size, partial, meshes=meshes, progress=progress)
+        used = tuple(f"vendor/{library(name).folder}" for name in MODULES)
         for name, path in static_files().items():
+            if name.startswith("vendor/") and not name.startswith(used):
+                continue
             (partial / "static" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, partial / "static" / name)
         page = render_page(_describe(world, area, post, meshes))
@@ -49,11 +53,12 @@ def _write_layers(chunk: Chunk, folder: Path) -> Chunk:
 
 def _describe(world: World, area: Area, post: str | None, meshes: bool) -> dict[str, Any]:
     """What the page would otherwise learn from /v1/profiles, and which chunks there are."""
-    chunks = list(area)
+    chunks, spec = list(area), world.source(post).world
     served = describe(world).model_dump(mode="json") | {"bounds": area.bounds, "home": chunks[0]}
     catalogue = {
         "profiles": [served],
-        "posts": [post] if post else [],
+        "default_post": spec.post_name,
+        "post_processors": [PostLegend.of(spec.post).model_dump()] if spec.post else [],
         "formats": ["glb"] if meshes else [],
     }
     return {"catalogue": catalogue, "chunks": chunks}

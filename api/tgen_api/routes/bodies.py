@@ -44,12 +44,14 @@ class AreaChoice(WorldChoice):
     """One area: `rect`, `center` with `radius`, or `chunks`. It is clipped to the world."""
 
     rect: tuple[StrictInt, StrictInt, StrictInt, StrictInt] | None = Field(
-        None, description="x0, y0, x1, y1, inclusive."
+        None, description="In chunks: x0, y0, x1, y1, inclusive."
     )
-    center: Pair | None = None
+    center: Pair | None = Field(None, description="In chunks.")
     radius: StrictInt | None = Field(None, description="Chunks on each side of `center`.", ge=0)
     shape: Literal["square", "circle"] | None = Field(None, description="Default: square.")
-    chunks: Annotated[list[Pair], Field(min_length=1, fail_fast=True)] | None = None
+    chunks: Annotated[list[Pair], Field(min_length=1, fail_fast=True)] | None = Field(
+        None, description="Each one's x and y, in chunks."
+    )
 
     def area(self) -> areas.Area:
         match self.rect, self.center, self.radius, self.shape, self.chunks:

@@ -58,10 +58,10 @@ class Entities(BaseModel):
 class ChunkDocument(BaseModel):
     """Arrays are indexed [y][x]. x runs east, y south, and z up."""
 
-    x: int = Field(examples=[32803])
-    y: int = Field(examples=[32803])
+    x: int = Field(description="In chunks.", examples=[32803])
+    y: int = Field(description="In chunks.", examples=[32803])
     size: int = Field(description="Columns along a side.", examples=[2])
-    heights: Grid = Field(description="z just above the highest solid block.")
+    heights: Grid = Field(description="In blocks: z just above the highest solid one.")
     surface: Surface
     entities: Entities
     values: list[list[float | None]] | None = Field(

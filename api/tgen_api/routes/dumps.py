@@ -46,8 +46,8 @@ Number = Annotated[
 
 
 class NewDump(WorldChoice):
-    x: StrictInt
-    y: StrictInt
+    x: StrictInt = Field(description="In chunks.")
+    y: StrictInt = Field(description="In chunks.")
     raw_heap: StrictBool = Field(False, description="Also keep the heap as a raw image.")
 
 

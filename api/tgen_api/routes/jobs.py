@@ -34,8 +34,8 @@ _EXAMPLES = {
 class Failure(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
-    x: int
-    y: int
+    x: int = Field(description="In chunks.")
+    y: int = Field(description="In chunks.")
     cause: str
 
 
@@ -46,7 +46,7 @@ class Job(WorldRecord):
     state: Literal["queued", "running", "paused", "cancelled", "done", "failed"]
     post: str | None
     bounds: tuple[int, int, int, int] = Field(
-        description="The box around the area.", examples=[[32801, 32801, 32805, 32805]]
+        description="The box around the area, in chunks.", examples=[[32801, 32801, 32805, 32805]]
     )
     total: int = Field(examples=[25])
     generated: int = Field(description="Made and stored.", examples=[12])

@@ -2,9 +2,10 @@
 
 import * as L from "leaflet";
 import { isCramped, isFree, showControls, viewOfPlace } from "./cards.js";
-import { FORMATS } from "./descriptions.js";
 import { byId, counted, dotted, element, pause } from "./dom.js";
+import { createDownloads } from "./downloads.js";
 import { CHUNK_ZOOM, chunkAt, contains, cornersOf, placeOfBlock, zoomRange } from "./geometry.js";
+import { clickedLandmark } from "./landmarks.js";
 import { OfflineError, connection, request } from "./requests.js";
 import { WORLD_KEYS } from "./view.js";
 
@@ -29,8 +30,9 @@ export function showChunkPanel(page) {
     if (view.chunk) load(page, loading.signal);
   }
 
-  map.on("click", ({ latlng, byKeyboard }) => {
-    if (map.getContainer().classList.contains("drawing")) return;
+  map.on("click", (event) => {
+    if (map.getContainer().classList.contains("drawing") || clickedLandmark(event)) return;
+    const { latlng, byKeyboard } = event;
     const chunk = chunkAt(latlng);
     if (!contains(view.profile.bounds, ...chunk) || !source.hasChunk(chunk)) return close();
     if (isCramped()) showControls(false);
@@ -75,20 +77,7 @@ function describe({ view, source }) {
   byId("chunk-title").textContent = dotted(`Chunk ${chunk.join(", ")}`, kind);
   byId("chunk-facts").textContent = `Blocks x ${xs}, y ${ys}`;
 
-  const settings = Object.entries(world.options).map((option) => option.join("-"));
-  const parts = [world.profile, world.seed, ...settings, ...chunk, world.post?.replace(":", "-")];
-  const stem = parts.filter((part) => part !== undefined).join("_");
-  const links = source.catalogue.formats.map((format) => {
-    const href = source.chunkUrl(world, chunk, format);
-    const link = element(
-      "a",
-      { href, download: `${stem}.${format}` },
-      `.${format}`,
-      element("span", { className: "quiet" }, FORMATS[format] ?? ""),
-    );
-    link.ariaLabel = dotted(`Download .${format}`, FORMATS[format]);
-    return link;
-  });
+  const links = createDownloads(source, world, chunk);
   byId("downloads").replaceChildren(element("h3", {}, "Download"), ...links);
 }
 

@@ -3,12 +3,18 @@
 import { isPhone, showControls, viewOfPlace } from "./cards.js";
 import { byId, parseNumbers } from "./dom.js";
 import { fillField, onSubmit, readField, showChoices } from "./forms.js";
-import { CHUNK_ZOOM, contains, describeBounds, placeOfBlock } from "./geometry.js";
+import { CHUNK_ZOOM, contains, describeBounds, middleBlockOf, placeOfBlock } from "./geometry.js";
+import { WORLD_KEYS } from "./view.js";
+import { fieldsOf, queryOf } from "./worlds.js";
 
 export function bindControls({ source, view }) {
   for (const part of document.querySelectorAll("[data-needs-server]")) part.hidden = !source.live;
   bindGoTo(view);
   bindLayers(view);
+  view.watch([...WORLD_KEYS, "x", "y"], () => {
+    const block = [view.x, view.y].map((chunks) => Math.floor(chunks * view.profile.chunk_size));
+    byId("in-3d").href = `3d?${queryOf(fieldsOf(view.world))}#${block}`;
+  });
 }
 
 function bindGoTo(view) {
@@ -17,7 +23,7 @@ function bindGoTo(view) {
     const unit = byId("unit").value;
     const place = parseNumbers(text, 2)?.map(Math.floor);
     if (!place) throw new Error(`Give the ${unit} as two numbers: x, y.`);
-    const block = unit === "block" ? place : place.map((chunk) => chunk * size + (size >> 1));
+    const block = unit === "block" ? place : middleBlockOf(place, view.profile);
     if (contains(bounds, ...block.map((index) => Math.floor(index / size)))) return block;
     const range = describeBounds(bounds, unit === "block" ? size : 1);
     throw new Error(`That ${unit} is off the map, where ${range}.`);
@@ -37,7 +43,7 @@ function bindLayers(view) {
     const choices = view.layers.map(({ name, label }) => ({ value: name, label: label ?? name }));
     showChoices(byId("layer"), choices, view.layer, (layer) => view.set({ layer }));
   });
-  for (const key of ["grid", "markers"]) {
+  for (const key of ["preview", "grid", "markers"]) {
     byId(key).onchange = () => view.set({ [key]: byId(key).checked });
     view.watch([key], () => (byId(key).checked = view[key]));
   }

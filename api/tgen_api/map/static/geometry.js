@@ -42,3 +42,6 @@ export function describeBounds([x0, y0, x1, y1], perChunk = 1) {
 export function placeOfBlock([x, y], { chunk_size: size }) {
   return { lng: (x + 0.5) / size, lat: (y + 0.5) / size };
 }
+
+export const middleBlockOf = (chunk, { chunk_size: size }) =>
+  chunk.map((index) => index * size + (size >> 1));

@@ -1,12 +1,20 @@
 // What the terrain can be coloured by. A layer has a `name`, and may have `categories` or a `ramp`.
+// Its `owner` is "preview" if chunks lack it, and "post" if raw chunks do.
 
-export function layersOf(profile) {
+export function layersOf(profile, processor) {
   const ramp = profile.height_ramp;
+  const added = processor?.layers ?? [];
+  const isNotIn = (layers) => (layer) => !layers.some(({ name }) => name === layer.name);
+  const own = [
+    ...profile.layers.filter(isNotIn(added)),
+    ...added.map((layer) => ({ ...layer, owner: "post" })),
+  ];
   return [
     { name: "colour", label: "Colour" },
     { name: "height", label: "Height", ramp, description: "With trees and roofs, in blocks." },
     { name: "ground", label: "Ground", ramp, description: "Without trees and roofs, in blocks." },
-    ...profile.layers,
+    ...own,
+    ...profile.preview.layers.filter(isNotIn(own)).map((layer) => ({ ...layer, owner: "preview" })),
   ];
 }
 

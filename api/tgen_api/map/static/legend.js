@@ -7,7 +7,7 @@ const ROLES = { ground: "Ground", water: "Water", plant: "Plants", building: "Bu
 const MOST_MARKS = 6;
 
 export function showLegend({ view }) {
-  view.watch(["layer", "profile"], () => {
+  view.watch(["layer", "profile", "post"], () => {
     const { ramp, categories, description } = view.shownLayer;
     const colourOf = ({ id, colour }) => colour ?? ownColour(id);
     const parts = [

@@ -3,7 +3,15 @@
 import { parseNumbers } from "./dom.js";
 import { CHUNK_ZOOM, chunkPixels, clamp, contains, describeBounds, zoomRange } from "./geometry.js";
 import { layersOf } from "./layers.js";
-import { OPTION_PREFIX, fieldsOf, parseOption, parseSeed, queryOf } from "./worlds.js";
+import {
+  OPTION_PREFIX,
+  fieldsOf,
+  parseOption,
+  parsePost,
+  parseSeed,
+  processorOf,
+  queryOf,
+} from "./worlds.js";
 
 const MIDDLE = 50;
 const MOST_QUOTED = 40;
@@ -14,35 +22,48 @@ export function startOf({ home: [x, y] }) {
 }
 
 export function writeLink(view) {
-  const query = queryOf({
+  const isAll = view.landmarks.length === view.profile.preview.landmarks.length;
+  return fragmentOf({
     ...fieldsOf(view.world),
-    at: [view.x, view.y].map((chunks) => Number(chunks.toFixed(4))),
+    at: rounded([view.x, view.y]),
     zoom: view.zoom,
     layer: view.layer === "colour" ? null : view.layer,
     compare: view.comparing ? 1 : null,
     divider: view.comparing && view.divider !== MIDDLE ? view.divider : null,
+    preview: view.preview ? null : 0,
+    landmarks: isAll ? null : view.landmarks.join() || 0,
     grid: view.grid ? 1 : null,
     entities: view.markers ? 1 : null,
     mark: view.mark,
     chunk: view.chunk,
     side: view.chunk && view.comparing ? view.side : null,
   });
-  return `#${query.replaceAll("%2C", ",").replaceAll("%3A", ":")}`;
 }
+
+/** A link to a marked place in a world. */
+export function linkTo(world, { lng, lat }, mark) {
+  return fragmentOf({ ...fieldsOf(world), at: rounded([lng, lat]), zoom: CHUNK_ZOOM, mark });
+}
+
+const rounded = (place) => place.map((chunks) => Number(chunks.toFixed(4)));
+
+const fragmentOf = (fields) => `#${queryOf(fields).replaceAll("%2C", ",").replaceAll("%3A", ":")}`;
 
 /** The view's `values`, with a default for each field that is missing or wrong, and `problems`. */
 export function readLink(url, source) {
   const fields = new Fields(new URL(url).hash.slice(1));
   const world = readWorld(fields, source.catalogue);
-  const { profile } = world;
-  const isOn = (name) => fields.read(name, false, (text) => oneOf(text, ["0", "1"]) === "1");
+  const { profile, post } = world;
+  const isOn = (name, usual = false) =>
+    fields.read(name, usual, (text) => oneOf(text, ["0", "1"]) === "1");
   const zoom = fields.read("zoom", CHUNK_ZOOM, (text) => {
     const [least, most] = zoomRange(profile);
     const wanted = Math.round(numbers(text, 1)[0]);
     if (wanted < least || wanted > most) fields.complain("zoom", `is not ${least} to ${most}`);
     return clamp(wanted, least, most);
   });
-  const layers = layersOf(profile).map(({ name }) => name);
+  const layers = layersOf(profile, processorOf(source.catalogue, post)).map(({ name }) => name);
+  const { landmarks } = profile.preview;
   const { x, y } = startOf(profile);
   const values = {
     ...world,
@@ -51,6 +72,11 @@ export function readLink(url, source) {
     layer: fields.read("layer", "colour", (text) => oneOf(text, layers)),
     compare: isOn("compare") && source.live,
     divider: fields.read("divider", MIDDLE, (text) => clamp(numbers(text, 1)[0], 0, 100)),
+    preview: isOn("preview", true),
+    landmarks: fields.read("landmarks", landmarks, (text) => {
+      const names = text === "0" ? [] : text.split(",").map((name) => oneOf(name, landmarks));
+      return landmarks.filter((name) => names.includes(name));
+    }),
     grid: isOn("grid"),
     markers: isOn("entities"),
     mark: fields.read("mark", null, (text) => readCell(text, profile, "block")),
@@ -64,22 +90,23 @@ export function readLink(url, source) {
   return { values, problems: fields.finish() };
 }
 
-function readWorld(fields, { profiles, posts, live }) {
+function readWorld(fields, catalogue) {
+  const { profiles, live, default_post: usualPost = null } = catalogue;
   const names = profiles.map(({ name }) => name);
   const name = fields.read("profile", names[0], (text) => oneOf(text, names));
   const profile = profiles[names.indexOf(name)];
   // A static copy has one world, which the defaults name.
   const read = (field, usual, parse) =>
-    fields.read(field, String(usual), (text) => {
+    fields.read(field, usual, (text) => {
       const given = explained(() => parse(text));
-      return live ? given : oneOf(given, [String(usual)]);
+      return live ? given : oneOf(given, [usual ?? "raw terrain"]);
     });
-  const seed = read("seed", profile.default_seed, (text) => parseSeed(text, profile));
+  const seed = read("seed", String(profile.default_seed), (text) => parseSeed(text, profile));
   const options = profile.options.map((option) => [
     option.name,
-    read(OPTION_PREFIX + option.name, option.default, (text) => parseOption(text, option)),
+    read(OPTION_PREFIX + option.name, String(option.default), (text) => parseOption(text, option)),
   ]);
-  const post = fields.read("post", live ? null : (posts[0] ?? null), (text) => oneOf(text, posts));
+  const post = read("post", usualPost, (text) => parsePost(text, catalogue));
   return { profile, seed, options: Object.fromEntries(options), post };
 }
 

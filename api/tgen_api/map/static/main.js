@@ -6,12 +6,15 @@ import { bindControls } from "./controls.js";
 import { Divider } from "./divider.js";
 import { showGrid } from "./grid.js";
 import { bindJobs } from "./jobs.js";
+import { showLandmarks } from "./landmarks.js";
 import { showLegend } from "./legend.js";
 import { createMap } from "./map.js";
 import { showMarkers } from "./markers.js";
 import { Operator } from "./operator.js";
 import { showPins } from "./pins.js";
+import { bindPost } from "./post-controls.js";
 import { showReadout } from "./readout.js";
+import { bindSearch } from "./search.js";
 import { CopySource, ServerSource } from "./sources.js";
 import { Terrain } from "./terrain.js";
 import { View } from "./view.js";
@@ -27,14 +30,17 @@ export async function main({ copy }) {
   page.terrain = new Terrain(page);
 
   bindWorld(page);
+  bindPost(page);
   bindControls(page);
   showLegend(page);
   showGrid(page);
   showMarkers(page);
+  showLandmarks(page);
   showPins(page);
   showReadout(page);
   showChunkPanel(page);
   if (!source.live) return;
   page.operator = new Operator();
+  bindSearch(page);
   bindJobs(page);
 }

@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { markField, onSubmit, readField } from "./forms.js";
-import { requestJson } from "./requests.js";
+import { requestJson, requestLines } from "./requests.js";
 
 export class Operator {
   // Kept in memory only: never in the URL, and never in the browser's storage.
@@ -11,6 +11,12 @@ export class Operator {
 
   constructor() {
     onSubmit(byId("unlock"), () => this.#unlock());
+    // There is one form for the token, in whichever section that needs it was opened last.
+    for (const section of document.querySelectorAll("details:has([data-needs-token])")) {
+      section.addEventListener("toggle", () => {
+        if (section.open) section.querySelector("summary").after(byId("unlock"));
+      });
+    }
   }
 
   get isUnlocked() {
@@ -26,10 +32,22 @@ export class Operator {
     try {
       return await requestJson(url, withToken(this.#token, method, body));
     } catch (error) {
-      if (error.status !== 401) throw error;
-      this.#setToken(null);
-      throw new Error("The server has a new token since it started again. Give that one.");
+      throw this.#explained(error);
     }
+  }
+
+  async *stream(url, body, signal) {
+    try {
+      yield* requestLines(url, { ...withToken(this.#token, "POST", body), signal });
+    } catch (error) {
+      throw this.#explained(error);
+    }
+  }
+
+  #explained(error) {
+    if (error.status !== 401) return error;
+    this.#setToken(null);
+    return new Error("The server has a new token since it started again. Give that one.");
   }
 
   async #unlock() {

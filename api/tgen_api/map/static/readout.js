@@ -13,6 +13,7 @@ export function showReadout({ map, view, source, divider }) {
   let place = null;
   let wanted = null;
   let asking = false;
+  let isFromChunk = false;
 
   function read(latlng) {
     place = latlng && contains(view.profile.bounds, ...chunkAt(latlng)) ? latlng : null;
@@ -30,7 +31,10 @@ export function showReadout({ map, view, source, divider }) {
     asking = true;
     for (let asked = null; wanted && wanted !== asked;) {
       asked = wanted;
-      const column = await source.column(asked.world, asked.position).catch(() => null);
+      const column = await source
+        .column(asked.world, asked.position, namedLayer(view)?.owner === "preview")
+        .catch(() => null);
+      isFromChunk = Boolean(column?.block);
       if (wanted) showColumn(column, view);
       await pause(LEAST_PAUSE_MS);
     }
@@ -48,7 +52,7 @@ export function showReadout({ map, view, source, divider }) {
   map.on("point click", ({ latlng }) => read(latlng));
   map.on("divide", () => view.comparing && read(place));
   // The pointer may be resting on a chunk that has only now arrived.
-  map.on("tiledrawn", () => byId("at-height").textContent === "–" && read(place));
+  map.on("tiledrawn", () => !isFromChunk && read(place));
   connection.onReturn(() => read(place));
   view.watch([...WORLD_KEYS, "compare", "layer", "x", "y", "zoom"], () =>
     readAfresh(place, marked()),
@@ -57,14 +61,18 @@ export function showReadout({ map, view, source, divider }) {
   view.watch(["profile", "zoom"], () => showScale(view));
 }
 
+/** The layer on show, or else the first with names, such as biomes. */
+function namedLayer({ layers, layer }) {
+  const own = layers.filter(({ type }) => type);
+  return own.find(({ name }) => name === layer) ?? own.find(({ categories }) => categories);
+}
+
 function showColumn(column, view) {
   const water = column?.water_depth ? `, under ${column.water_depth} of water` : "";
   byId("at-height").textContent = column ? column.height : "–";
-  byId("at-block").textContent = column ? column.block + water : "–";
+  byId("at-block").textContent = column ? (column.block ?? "preview") + water : "–";
 
-  // The layer on show, or else the first with names, such as biomes.
-  const own = view.layers.filter(({ type }) => type);
-  const layer = own.find(({ name }) => name === view.layer) ?? own.find((each) => each.categories);
+  const layer = namedLayer(view);
   const value = column?.layers[layer?.name] ?? "–";
   byId("at-layer").parentNode.hidden = !layer;
   byId("at-layer").previousSibling.textContent = layer?.name;

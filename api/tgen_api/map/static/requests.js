@@ -76,6 +76,22 @@ export async function request(url, options) {
   return { headers: response.headers, body: await response.blob().catch(rethrow) };
 }
 
+/** The objects of an answer that has one to a line, as they come. */
+export async function* requestLines(url, options) {
+  const response = await open(url, options);
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ;) {
+    const { done, value } = await reader.read().catch(rethrow);
+    if (done) return;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) {
+      options.signal.throwIfAborted();
+      yield JSON.parse(line);
+    }
+  }
+}
+
 export async function requestJson(url, options) {
   const response = await open(url, options);
   return JSON.parse(await response.text().catch(rethrow));

@@ -2,6 +2,7 @@
 // Every URL is relative, so that both work under any path.
 
 import { CHUNK_ZOOM } from "./geometry.js";
+import { layersOf } from "./layers.js";
 import { connection, request, requestJson } from "./requests.js";
 import { fieldsOf, queryOf } from "./worlds.js";
 
@@ -13,7 +14,12 @@ export class ServerSource {
   static async connect() {
     const source = new ServerSource();
     const served = await requestJson("v1/profiles");
-    source.catalogue = { ...served, live: true };
+    const withPreview = async (profile) => {
+      const preview = await requestJson(`v1/map/preview?${queryOf({ profile: profile.name })}`);
+      return { ...profile, preview };
+    };
+    const profiles = await Promise.all(served.profiles.map(withPreview));
+    source.catalogue = { ...served, profiles, live: true };
     // A server that has started again may serve other things.
     connection.onReturn(async () => {
       const now = await requestJson("v1/profiles").catch(() => served);
@@ -27,8 +33,12 @@ export class ServerSource {
   }
 
   /** A tile's URL, or null where it is known that there is none. */
-  tileUrl(world, layer, { z, x, y }) {
-    return withQuery(`v1/tiles/${z}/${x}/${y}.png`, world, { layer, show: "stored" });
+  tileUrl(world, query, { z, x, y }) {
+    return withQuery(`v1/tiles/${z}/${x}/${y}.png`, world, query);
+  }
+
+  landmarksUrl(world, { z, x, y }) {
+    return withQuery(`v1/map/landmarks/${z}/${x}/${y}`, world);
   }
 
   chunkUrl(world, [x, y], format) {
@@ -39,9 +49,16 @@ export class ServerSource {
     return (await requestJson(withQuery(`v1/map/markers/${x}/${y}`, world), { signal })).markers;
   }
 
-  /** The top of the column at a block position, or null where its chunk is not at hand. */
-  async column(world, [x, y]) {
-    return (await requestJson(withQuery(`v1/map/columns/${x}/${y}`, world))).column;
+  /**
+   * The top of the column at a block position. Where its chunk is not at hand, that is the
+   * preview's, with no `block`; or null.
+   */
+  async column(world, [x, y], wantsPreview) {
+    const url = withQuery(`v1/map/columns/${x}/${y}`, world, { preview: wantsPreview || null });
+    const { column, preview } = await requestJson(url);
+    if (!preview) return column;
+    const layers = { ...preview.layers, ...column?.layers };
+    return { height: preview.ground, water_depth: preview.water_depth, ...column, layers };
   }
 }
 
@@ -51,7 +68,9 @@ export class CopySource {
   #columns = {};
 
   constructor(copy) {
-    this.catalogue = { ...copy.catalogue, live: false };
+    const preview = { layers: [], landmarks: [] };
+    const profiles = copy.catalogue.profiles.map((profile) => ({ ...profile, preview }));
+    this.catalogue = { ...copy.catalogue, profiles, live: false };
     for (const [x, y] of copy.chunks) {
       for (let z = 0; z <= CHUNK_ZOOM; z++) {
         this.#tiles.add(`${z}/${x >> (CHUNK_ZOOM - z)}/${y >> (CHUNK_ZOOM - z)}`);
@@ -63,7 +82,7 @@ export class CopySource {
     return this.#tiles.has(`${CHUNK_ZOOM}/${x}/${y}`);
   }
 
-  tileUrl(world, layer, { z, x, y }) {
+  tileUrl(world, { layer }, { z, x, y }) {
     return this.#tiles.has(`${z}/${x}/${y}`) ? `tiles/${layer}/${z}/${x}/${y}.png` : null;
   }
 
@@ -79,14 +98,16 @@ export class CopySource {
   async column(world, [x, y]) {
     const [profile] = this.catalogue.profiles;
     const size = profile.chunk_size;
+    const layers = layersOf(profile, this.catalogue.post_processors[0]).filter(({ type }) => type);
     const chunk = [Math.floor(x / size), Math.floor(y / size)];
     if (!this.hasChunk(chunk)) return null;
     if (this.#columns.chunk !== String(chunk)) {
-      const files = ["columns.bin", ...profile.layers.map(({ name }) => `layer-${name}.bin`)];
+      const files = ["columns.bin", ...layers.map(({ name }) => `layer-${name}.bin`)];
       const load = (file) => request(this.chunkUrl(world, chunk, file)).then(inflate);
       this.#columns = { chunk: String(chunk), files: await Promise.all(files.map(load)) };
     }
-    return readColumn(this.#columns.files, profile, x - chunk[0] * size, y - chunk[1] * size);
+    const [i, j] = [x - chunk[0] * size, y - chunk[1] * size];
+    return readColumn(this.#columns.files, { ...profile, layers }, i, j);
   }
 }
 

@@ -1,65 +1,81 @@
-// The terrain on the map: one layer of tiles, or raw and post-processed either side of a divider.
+// The terrain on the map: real chunks over the preview. In a comparison, the chunks are raw on one
+// side of the divider and post-processed on the other.
 
-import * as L from "leaflet";
 import { element } from "./dom.js";
 import { CHUNK_ZOOM, NEAR_ZOOM, cornersOf } from "./geometry.js";
 import { setHint } from "./messages.js";
+import { TileLayer } from "./tile-layer.js";
 import { TileLoader } from "./tile-loader.js";
 import { WORLD_KEYS } from "./view.js";
 
-const TileLayer = L.GridLayer.extend({
-  options: { maxNativeZoom: CHUNK_ZOOM, updateWhenIdle: false, updateWhenZooming: false },
-
-  createTile(coords, done) {
-    const { loader, urlOf } = this.options;
-    const canvas = element("canvas", { className: "terrain", width: 1, height: 1 });
-    const url = urlOf(coords);
-    if (url === null) {
-      canvas.dataset.state = "missing";
-      setTimeout(() => done(null, canvas));
-      return canvas;
-    }
-    const span = 2 ** (CHUNK_ZOOM - coords.z);
-    const [x, y] = [coords.x * span, coords.y * span];
-    loader.add(canvas, {
-      url,
-      bounds: L.latLngBounds([y, x], [y + span, x + span]),
-      isWanted: () => coords.z === Math.min(Math.round(loader.map.getZoom()), CHUNK_ZOOM),
-      ready: () => done(null, canvas),
-    });
-    return canvas;
-  },
-});
+const FAR_HINTS = {
+  none: "Only stored chunks show this far out. Zoom in to generate more.",
+  preview: "This is the generator's preview. Stored chunks are brighter, with a white edge.",
+  samples: "This is sampled from a few real chunks. Stored ones are brighter, with a white edge.",
+};
 
 export class Terrain {
   #layers = [];
+  #backdrop = null;
 
   constructor({ map, view, source, divider }) {
     Object.assign(this, { map, view, source, divider, loader: new TileLoader(map) });
-    view.watch([...WORLD_KEYS, "layer", "compare"], () => this.#rebuild());
-    view.watch(["zoom"], () => {
-      const far = source.live && view.zoom < NEAR_ZOOM;
-      setHint("far", far && "Only stored chunks show this far out. Zoom in to generate more.");
-    });
+    const keys = [...WORLD_KEYS, "layer"];
+    view.watch([...keys, "compare"], () => this.#rebuildChunks());
+    view.watch([...keys, "preview"], () => this.#rebuildBackdrop());
+    view.watch([...keys, "preview", "zoom"], () => this.#explain());
     map.on("move divide", () => this.#divide());
   }
 
-  #rebuild() {
-    const { world, comparing } = this.view;
+  #rebuildChunks() {
+    const { view } = this;
     this.#layers.forEach((layer) => layer.remove());
-    const worlds = comparing ? [this.view.worldOn("raw"), world] : [world];
-    this.#layers = worlds.map((each) => this.#createLayer(each).addTo(this.map));
+    const sides =
+      view.shownLayer.owner === "preview" ? [] : view.comparing ? ["raw", null] : [null];
+    this.#layers = sides.map((side) => {
+      const lacksLayer = side === "raw" && view.shownLayer.owner === "post";
+      const query = { layer: lacksLayer ? "colour" : view.layer, show: "stored" };
+      return this.#addLayer(view.worldOn(side), query, "terrain", { className: "chunks" });
+    });
     this.#divide();
   }
 
-  #createLayer(world) {
-    const { layer: name, profile } = this.view;
-    const layer = new TileLayer({
+  /** Post-processing has no preview, so this is of the raw world. */
+  #rebuildBackdrop() {
+    const { world, layer, shownLayer, preview } = this.view;
+    this.#backdrop?.remove();
+    this.#backdrop = null;
+    const isAlone = shownLayer.owner === "preview";
+    if (!this.source.live || shownLayer.owner === "post" || !(preview || isAlone)) return;
+    const options = {
+      className: "backdrop",
+      zIndex: 0,
+      ...(!isAlone && { maxZoom: NEAR_ZOOM - 1 }),
+    };
+    const query = { layer, show: "preview" };
+    this.#backdrop = this.#addLayer({ ...world, post: null }, query, "preview", options);
+  }
+
+  #addLayer(world, query, className, options) {
+    return new TileLayer({
+      ...options,
       loader: this.loader,
-      bounds: cornersOf(profile.bounds),
-      urlOf: (coords) => this.source.tileUrl(world, name, coords),
-    });
-    return layer.on("tileunload", ({ tile }) => this.loader.remove(tile));
+      maxNativeZoom: CHUNK_ZOOM,
+      bounds: cornersOf(this.view.profile.bounds),
+      urlOf: (coords) => this.source.tileUrl(world, query, coords),
+      createNode: () => element("canvas", { className, width: 1, height: 1 }),
+      draw: drawPicture,
+    }).addTo(this.map);
+  }
+
+  #explain() {
+    const { zoom, profile, shownLayer } = this.view;
+    const isFar = this.source.live && zoom < NEAR_ZOOM;
+    const isAlone = shownLayer.owner === "preview";
+    const isLayered = isFar && !isAlone && Boolean(this.#backdrop);
+    this.map.getContainer().classList.toggle("layered", isLayered);
+    const far = isFar && FAR_HINTS[isLayered ? profile.preview.kind : "none"];
+    setHint("far", isAlone ? `Only the preview has the layer ${shownLayer.name}.` : far);
   }
 
   #divide() {
@@ -71,4 +87,11 @@ export class Terrain {
     raw.clip = between(-far, x);
     processed.clip = between(x, far);
   }
+}
+
+async function drawPicture(canvas, png) {
+  const bitmap = await createImageBitmap(png);
+  Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
+  canvas.getContext("2d").drawImage(bitmap, 0, 0);
+  bitmap.close();
 }

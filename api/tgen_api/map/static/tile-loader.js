@@ -12,6 +12,13 @@ const HURRY_MS = 4000;
 const REFRESH = { complete: Infinity, building: 0, partial: 10, failed: 10, error: 4 };
 const REFRESH_IN_A_HURRY = { ...REFRESH, partial: 1, failed: 1 };
 
+const HINTS = {
+  ".preview[data-state=building]": "Sampling real chunks for this view, from coarse to fine…",
+  ".terrain[data-state=building]": "Drawing this view from the stored chunks…",
+  ".preview[data-state=failed]": "The preview failed where it is red. The server's log says why.",
+  ".terrain[data-state=failed]": "Red chunks failed. Open one to see why.",
+};
+
 export class TileLoader {
   #hurriedUntil = 0;
   #soon = null;
@@ -24,16 +31,17 @@ export class TileLoader {
     setInterval(() => this.#advance(), TICK_MS);
   }
 
-  /** Keep `canvas` showing `url`. `bounds` is its place on the map, and `ready` is called once. */
-  add(canvas, { url, bounds, isWanted, ready }) {
-    canvas.dataset.state = "pending";
-    this.#tiles.set(canvas, { canvas, url, bounds, isWanted, ready, askedAt: null });
+  /** Keep `node` showing a tile, as `TileLayer` describes it. `ready` is called once. */
+  add(node, tile) {
+    node.dataset.state = "pending";
+    this.#tiles.set(node, { ...tile, node, askedAt: null });
+    this.map.getContainer().ariaBusy = true;
     this.#advanceSoon();
   }
 
-  remove(canvas) {
-    this.#tiles.get(canvas)?.loading?.abort();
-    this.#tiles.delete(canvas);
+  remove(node) {
+    this.#tiles.get(node)?.loading?.abort();
+    this.#tiles.delete(node);
   }
 
   /** Chunks are arriving in the store: for a while, look for them often. */
@@ -58,18 +66,24 @@ export class TileLoader {
 
     const centre = sight.getCenter();
     const distance = (tile) => this.map.distance(centre, tile.bounds.getCenter());
-    const isNew = (tile) => tile.canvas.dataset.state === "pending";
+    const isNew = (tile) => tile.node.dataset.state === "pending";
     const free = connection.isOffline ? 0 : AT_ONCE - inSight.filter((tile) => tile.loading).length;
     const due = inSight.filter((tile) => !tile.loading && this.#isDue(tile));
-    due.sort((a, b) => isNew(b) - isNew(a) || a.askedAt - b.askedAt || distance(a) - distance(b));
+    due.sort(
+      (a, b) =>
+        isNew(b) - isNew(a) ||
+        a.rank - b.rank ||
+        a.askedAt - b.askedAt ||
+        distance(a) - distance(b),
+    );
     due.slice(0, Math.max(free, 0)).forEach((tile) => this.#load(tile));
     this.#explain(inSight);
   }
 
-  #isDue({ canvas, askedAt, retrySeconds }) {
+  #isDue({ node, askedAt, retrySeconds }) {
     if (askedAt === null) return true;
     const refresh = performance.now() < this.#hurriedUntil ? REFRESH_IN_A_HURRY : REFRESH;
-    const seconds = retrySeconds ?? refresh[canvas.dataset.state];
+    const seconds = retrySeconds ?? refresh[node.dataset.state];
     return !document.hidden && performance.now() >= askedAt + seconds * 1000;
   }
 
@@ -78,8 +92,8 @@ export class TileLoader {
     const started = performance.now();
     try {
       const response = await request(tile.url, { signal: tile.loading.signal });
-      await draw(tile, response);
-      const [before, state] = [tile.canvas.dataset.state, response.headers.get("Tile-State")];
+      await redraw(tile, response);
+      const [before, state] = [tile.node.dataset.state, response.headers.get("Tile-State")];
       settle(tile, state ?? "complete");
       if (before === "failed" && state !== before) this.map.fire("recover");
       tile.askedAt = started;
@@ -98,28 +112,25 @@ export class TileLoader {
   }
 
   #explain(tiles) {
-    const states = new Set(tiles.map((tile) => tile.canvas.dataset.state));
-    setHint("building", states.has("building") && "Drawing this view from the stored chunks…");
-    setHint("failed", states.has("failed") && "Red chunks failed. Open one to see why.");
+    const states = new Set(tiles.map((tile) => tile.node.dataset.state));
+    const any = (selector) => tiles.some(({ node }) => node.matches(selector));
+    for (const [selector, hint] of Object.entries(HINTS)) setHint(selector, any(selector) && hint);
     setHint("error", tiles.find((tile) => tile.error)?.error);
     const busy = states.has("pending") || states.has("building");
-    this.map.getContainer().setAttribute("aria-busy", busy);
+    this.map.getContainer().ariaBusy = busy;
   }
 }
 
-async function draw(tile, { headers, body: picture }) {
+async function redraw(tile, { headers, body }) {
   const etag = headers.get("ETag");
   if (etag && etag === tile.etag) return;
-  const bitmap = await createImageBitmap(picture);
-  Object.assign(tile.canvas, { width: bitmap.width, height: bitmap.height });
-  tile.canvas.getContext("2d").drawImage(bitmap, 0, 0);
-  bitmap.close();
+  await tile.draw(body);
   Object.assign(tile, { etag, drawn: true });
 }
 
 function settle(tile, state) {
-  const first = tile.canvas.dataset.state === "pending";
-  tile.canvas.dataset.state = state;
+  const first = tile.node.dataset.state === "pending";
+  tile.node.dataset.state = state;
   tile.retrySeconds = tile.error = null;
   if (first) tile.ready();
 }

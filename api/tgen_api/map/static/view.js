@@ -3,7 +3,7 @@
 import { layersOf } from "./layers.js";
 import { readLink, writeLink } from "./link.js";
 import { clearNotice, showError } from "./messages.js";
-import { optionsOf } from "./worlds.js";
+import { optionsOf, processorOf } from "./worlds.js";
 
 // Safari refuses more than a few changes of the URL a second.
 const SAVE_MS = 150;
@@ -30,8 +30,13 @@ export class View {
     return { profile: this.profile.name, seed: this.seed, options: this.options, post: this.post };
   }
 
+  /** What `/v1/profiles` says of the world's post-processor, or null. */
+  get processor() {
+    return processorOf(this.catalogue, this.post);
+  }
+
   get layers() {
-    return layersOf(this.profile);
+    return layersOf(this.profile, this.processor);
   }
 
   get shownLayer() {
@@ -45,7 +50,7 @@ export class View {
   /** The values that choose a world, such as a job's, or null if this map lacks it. */
   choiceOf({ profile: name, seed, options, post }) {
     const profile = this.catalogue.profiles.find((each) => each.name === name);
-    const isServed = profile && (post === null || this.catalogue.posts.includes(post));
+    const isServed = profile && (post === null || processorOf(this.catalogue, post));
     return isServed
       ? { profile, seed: String(seed), options: optionsOf(profile, options), post }
       : null;
@@ -95,6 +100,10 @@ export class View {
     const differs = (key) => JSON.stringify(this[key]) !== JSON.stringify(values[key]);
     const changed = Object.keys(values).filter(differs);
     Object.assign(this, values);
+    // These two name things that the last world had.
+    if (changed.includes("profile") && !values.landmarks) {
+      this.landmarks = this.profile.preview.landmarks;
+    }
     if (!this.shownLayer) {
       this.layer = "colour";
       changed.push("layer");

@@ -1,17 +1,15 @@
-// The controls that choose a world: its profile, seed, options and post-processor.
+// The controls that choose a world: its profile, seed and options.
 
-import { OTHER_POST, POSTS, RAW } from "./descriptions.js";
 import { byId, element } from "./dom.js";
-import { fillField, onSubmit, readField, showChoices } from "./forms.js";
+import { fillField, onSubmit, readField } from "./forms.js";
 import { startOf } from "./link.js";
 import { showError } from "./messages.js";
 import { WORLD_KEYS } from "./view.js";
 import { nameOf, optionsOf, parseOption, parseSeed } from "./worlds.js";
 
-export function bindWorld({ source, view }) {
+export function bindWorld({ view }) {
   bindProfile(view);
   bindFields(view);
-  bindPost(view, source.live ? source.catalogue.posts : []);
   view.watch(WORLD_KEYS, () => {
     const name = nameOf(view.world);
     Object.assign(byId("summary"), { textContent: name, title: name });
@@ -86,20 +84,4 @@ function bindFields(view) {
 function createField({ choices, min, max }) {
   if (choices) return element("select", {}, ...choices.map((name) => new Option(name, name)));
   return element("input", { autocomplete: "off", placeholder: `${min} to ${max}` });
-}
-
-function bindPost(view, posts) {
-  const describe = (name) => (name ? (POSTS[name] ?? OTHER_POST) : RAW);
-  const choices = [null, ...posts].map((name) => {
-    return { value: name, label: name ?? "raw", title: describe(name) };
-  });
-  byId("post").hidden = byId("compare-row").hidden = posts.length === 0;
-  view.watch(["post"], () => {
-    showChoices(byId("post"), choices, view.post, (post) => view.set({ post }));
-    byId("post-description").textContent = describe(view.post);
-  });
-
-  const box = byId("comparing");
-  box.onchange = () => view.set({ compare: box.checked, post: view.post ?? posts[0] });
-  view.watch(["compare", "post"], () => (box.checked = view.comparing));
 }

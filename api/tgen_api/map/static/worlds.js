@@ -34,6 +34,37 @@ export function parseOption(text, { name, type, min, max, choices }) {
   throw new Error(`The option ${name} is ${kind} from ${min} to ${max}.`);
 }
 
+/** "mountains:0.5" has the `name` "mountains" and the `strength` 0.5. Either may be null. */
+export function splitPost(post) {
+  const [name = null, strength = null] = post?.split(/:(.*)/s) ?? [];
+  return { name, strength: strength === null ? null : Number(strength) };
+}
+
+/** The entry of `post_processors` that a world's post stands for, or null. */
+export function processorOf({ post_processors: processors }, post) {
+  return processors.find(({ name }) => name === splitPost(post).name) ?? null;
+}
+
+/** As the server spells it, which leaves out the default strength. */
+export function postName({ name, strength: range }, strength) {
+  return strength === null || strength === range.default ? name : `${name}:${strength}`;
+}
+
+export function parsePost(text, catalogue) {
+  const [processor, { strength }] = [processorOf(catalogue, text), splitPost(text)];
+  if (!processor) {
+    const names = catalogue.post_processors.map(({ name }) => name);
+    throw new Error(`This map's post-processors are ${names.join(", ") || "none"}.`);
+  }
+  const range = processor.strength;
+  if (strength === null) return processor.name;
+  if (!range) throw new Error(`${processor.name} has no strength.`);
+  if (range.min <= strength && strength <= range.max) {
+    return postName(processor, Number(strength.toFixed(2)));
+  }
+  throw new Error(`The strength is a number from ${range.min} to ${range.max}.`);
+}
+
 /** A profile's options as text: those `given`, and the server's defaults for the rest. */
 export function optionsOf(profile, given = {}) {
   const valueOf = (option) =>

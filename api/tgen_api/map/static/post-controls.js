@@ -1,0 +1,41 @@
+// The controls of post-processing: which one, how strong, and the comparison with raw terrain.
+
+import { byId } from "./dom.js";
+import { showChoices } from "./forms.js";
+import { postName, splitPost } from "./worlds.js";
+
+const RAW = { name: null, description: "The generator's own terrain, unchanged." };
+
+export function bindPost({ source, view }) {
+  const processors = source.live ? source.catalogue.post_processors : [];
+  const choices = [RAW, ...processors].map(({ name, description }) => {
+    return { value: name, label: name ?? "raw", title: description };
+  });
+  byId("post").hidden = byId("compare-row").hidden = processors.length === 0;
+  view.watch(["post"], () => {
+    const { name, description } = view.processor ?? RAW;
+    showChoices(byId("post"), choices, name, (post) => view.set({ post }));
+    byId("post-description").textContent = description;
+  });
+
+  const box = byId("comparing");
+  box.onchange = () => view.set({ compare: box.checked, post: view.post ?? processors[0].name });
+  view.watch(["compare", "post"], () => (box.checked = view.comparing));
+  if (source.live) bindStrength(view);
+}
+
+function bindStrength(view) {
+  const slider = byId("strength");
+  const label = (strength) => (byId("strength-value").textContent = strength);
+  slider.oninput = () => label(slider.value);
+  // Each strength is a world of its own, so none is asked for until the slider is let go.
+  slider.onchange = () => view.set({ post: postName(view.processor, slider.valueAsNumber) });
+  view.watch(["post"], () => {
+    const range = view.processor?.strength;
+    byId("strength-row").hidden = !range;
+    if (!range) return;
+    const strength = splitPost(view.post).strength ?? range.default;
+    Object.assign(slider, { min: range.min, max: range.max, step: range.step, value: strength });
+    label(strength);
+  });
+}

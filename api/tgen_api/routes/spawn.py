@@ -1,0 +1,45 @@
+"""Where a player can start."""
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from tgen.sources.encoder import Encoder
+from tgen.sources.stored import Stored
+from tgen.terrain.spawn_point import REACH, dry_spot, places_to_try
+from tgen_api.dependencies import ServiceDep, SourceDep
+from tgen_api.hangups import wait_for
+from tgen_api.problems import Problem, problems
+
+router = APIRouter(tags=["chunks"])
+
+
+class SpawnPoint(BaseModel):
+    """The block that a player's feet are in."""
+
+    x: int = Field(description="In blocks, eastwards.", examples=[8397696])
+    y: int = Field(description="In blocks, southwards.", examples=[8397696])
+    z: int = Field(description="In blocks, upwards: just above the ground.", examples=[24])
+    chunk: tuple[int, int] = Field(
+        description="The same place in chunks.", examples=[[32803, 32803]]
+    )
+
+
+@router.get("/v1/spawn", responses=problems(404, 422, 500, 503, 504))
+async def get_spawn_point(request: Request, source: SourceDep, service: ServiceDep) -> SpawnPoint:
+    """Bare, dry ground under the open sky, in the profile's `home` or else around it.
+
+    It generates the chunks that it looks at. A world always gives the same answer.
+    """
+    return await wait_for(request, _find, source, service.backend.encoder)
+
+
+async def _find(source: Stored, encoder: Encoder) -> SpawnPoint:
+    profile = source.world.profile
+    for place in places_to_try(profile.home, profile.bounds, profile.chunk_size):
+        if spot := await encoder.convert(await source.chunk(*place), dry_spot):
+            return SpawnPoint(x=spot.x, y=spot.y, z=spot.z, chunk=place)
+    raise Problem(
+        404,
+        f"No dry land was found in the chunks sampled within {REACH:,} blocks of home. "
+        "Use another seed, or look further with tgen find places.",
+    )

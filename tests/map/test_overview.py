@@ -1,0 +1,146 @@
+"""The whole world: the preview under stored chunks, landmarks, home, the search and the 3D page."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.map.browsing import CENTRE, expect
+from tests.map.worlds import hills_height, pixels_of
+from tests.server import wait_until
+
+X, Y = CENTRE
+HOME = "profile=demo&at=32803.5,32803.5"
+
+
+def share_of_land(pixels):
+    _, green, blue = np.moveaxis(pixels, -1, 0)
+    return ((green > blue + 15) & (green > 70)).mean()
+
+
+def test_an_empty_store_shows_land_and_landmarks_that_lead_to_their_place(server, visit):
+    generated = server.metric("tgen_chunks_generated_total")
+    map = visit(server.url, f"{HOME}&zoom=13&landmarks=village&seed=11")
+    page = map.page
+    assert share_of_land(map.look()[:, 300:]) > 0.1
+    expect(page.locator("#hint")).to_contain_text("the generator's preview")
+    assert map.middle("#map .home") == pytest.approx(CENTRE, abs=1)
+    page.mouse.move(X + 40, Y)
+    expect(page.locator("#at-block")).to_contain_text("preview")
+    assert server.metric("tgen_chunks_generated_total") == generated
+
+    titles = page.eval_on_selector_all(".landmark", "all => all.map(icon => icon.title)")
+    assert titles and all(title.startswith("village") for title in titles)
+    places = [[int(each) for each in re.findall(r"\d+", title)] for title in titles]
+    x, y = min(places, key=lambda at: np.hypot(at[0] / 256 - 32808, at[1] / 256 - 32803))
+    icon = f'.landmark[title$="{x}, {y}"]'
+    # A chunk is 32 pixels, and 256 blocks.
+    pixel = (X + (x / 256 - 32803.5) * 32, Y + (y / 256 - 32803.5) * 32)
+    assert map.middle(icon) == pytest.approx(pixel, abs=1.5)
+    page.route(re.compile("/tiles/16/"), lambda route: None)  # which would be generated
+    page.locator(icon).click()
+    assert (map.link()["mark"], map.link()["zoom"]) == (f"{x},{y}", "16")
+    expect(page.locator("#chunk")).to_be_hidden()
+
+
+@pytest.mark.thorough
+def test_stored_chunks_stand_out_at_every_zoom_down_to_the_whole_world(server, visit):
+    server.client.get("/v1/chunks/32803/32803.tgc?profile=demo&seed=12").raise_for_status()
+    world = f"{HOME}&seed=12&landmarks=0"
+    map = visit(server.url, f"{world}&zoom=14")
+    chunk, beside = np.s_[Y - 30 : Y - 14, X - 30 : X + 30], np.s_[Y - 90 : Y - 50, X - 30 : X + 30]
+    both = map.look()
+    alone = map.follow(f"{world}&zoom=14&preview=0").look()
+    assert np.abs(both[chunk] - alone[chunk]).max() <= 2
+    assert both[beside].mean() > alone[beside].mean() + 15
+    assert both[Y - 33, X - 20 : X + 20].mean() > both[Y - 38, X - 20 : X + 20].mean() + 25
+    expect(map.page.locator("#hint")).to_contain_text("Only stored chunks")
+
+    for zoom in (7, 0):
+        picture = map.follow(f"{world}&zoom={zoom}").look()
+        assert share_of_land(picture[Y - 120 : Y + 120, X - 120 : X + 120]) > 0.1
+
+
+@pytest.mark.thorough
+def test_a_layer_of_the_preview_and_samples_where_there_is_none(server, visit):
+    map = visit(server.url, f"{HOME}&layer=water&zoom=17&mark={32803 * 256},{32803 * 256 + 128}")
+    page = map.page
+    expect(page.locator("#key li")).to_have_text(["none", "sea", "lake", "river"])
+    expect(page.locator("#hint")).to_contain_text("Only the preview has the layer water")
+    expect(page.locator("#at-layer")).to_have_text(re.compile("none|sea|lake|river"))
+    assert not any("show=stored" in url for url in map.requests)
+
+    page.evaluate("location.hash = 'profile=voxels&seed=3&at=0,0&zoom=9'")
+    wait_until(lambda: share_of_land(map.look()[Y - 120 : Y + 120, X - 120 : X + 120]) > 0.1)
+    expect(page.locator("#hint")).to_contain_text(re.compile("sampl", re.IGNORECASE))
+    expect(page.locator("#landmarks")).to_be_hidden()
+
+
+def highest(x, y, seed=26879):
+    rows, columns = np.mgrid[32 * y : 32 * y + 32, 32 * x : 32 * x + 32]
+    return hills_height(columns, rows, seed).max()
+
+
+@pytest.mark.thorough
+def test_a_search_lists_links_to_places_and_seeds(server, visit):
+    map = visit(server.url, "zoom=17")
+    page, hits = map.page, map.page.locator("#hits a")
+    map.unlock(server.token, "Find")
+    where, search = page.get_by_label("Condition"), page.get_by_role("button", name="Search")
+    expect(where).to_be_focused()
+    map.expect_error("status of 422")
+    where.fill("max(hieght) > 1")
+    search.click()
+    expect(page.get_by_role("alert")).to_contain_text("height")
+    expect(where).to_have_attribute("aria-invalid", "true")
+
+    area = [(x, y) for x in range(97, 104) for y in range(197, 204)]
+    least = sorted(highest(*place) for place in area)[-25]
+    wanted = sorted(f"Chunk {x}, {y}" for x, y in area if highest(x, y) >= least)
+    where.fill(f"max(height) >= {least}")
+    page.get_by_label("Radius").fill("3")
+    search.click()
+    page.get_by_role("button", name="Find more").click()
+    expect(page.locator("#searched")).to_have_text(f"{len(wanted)} found · 49 of 49 chunks")
+    assert sorted(hits.all_inner_texts()) == wanted
+
+    x, y = (int(part) for part in re.findall(r"\d+", hits.last.inner_text()))
+    address = hits.last.get_attribute("href")
+    hits.last.click()
+    expect(page.locator("#at-chunk")).to_have_text(f"{x}, {y}")
+    assert address == page.evaluate("location.hash")
+
+    page.get_by_label("Seeds").check()
+    page.get_by_label("Radius").fill("0")
+    page.get_by_label("First..last").fill("-2..1")
+    where.fill(f"max(height) == {highest(x, y, -1)}")
+    search.click()
+    seeds = [seed % 2**32 for seed in range(-2, 2) if highest(x, y, seed) == highest(x, y, -1)]
+    expect(hits).to_have_text([f"Seed {seed}" for seed in seeds])
+    hits.first.click()
+    expect(page.get_by_label("Seed", exact=True)).to_have_value(str(seeds[0]))
+
+    page.get_by_label("Places").check()
+    where.fill("max(height) > 9999")
+    page.get_by_label("Radius").fill("2000")
+    search.click()
+    page.get_by_role("button", name="Stop").click()
+    wait_until(lambda: server.client.get("/healthz").json()["busy"] == 0)
+    expect(page.get_by_role("button", name="Find more")).to_be_visible()
+
+
+@pytest.mark.thorough
+def test_the_example_page_shows_the_terrarium_tiles_in_3d(server, visit):
+    small = {"viewport": {"width": 320, "height": 240}}
+    map = visit(server.url, "profile=demo&at=32790.5,32810.5&zoom=3&preview=0", device=small)
+    page = map.page
+    page.goto(map.url + page.locator("#in-3d").get_attribute("href"))
+    loaded = "window.map?.loaded?.() && map.areTilesLoaded()"
+    page.wait_for_function(loaded, polling=500, timeout=180_000)
+
+    block = f"{32790 * 256 + 128}/{32810 * 256 + 128}"
+    column = server.client.get(f"/v1/map/columns/{block}?profile=demo&preview=true").json()
+    surface = column["preview"]["ground"] + column["preview"]["water_depth"]
+    script = "map.queryTerrainElevation(map.getCenter()) / map.getTerrain().exaggeration"
+    assert surface > 20 and page.evaluate(script) == pytest.approx(surface, abs=4)
+    assert share_of_land(pixels_of(page.screenshot())[..., :3].astype(int)) > 0.1
