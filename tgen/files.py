@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,3 +40,26 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A folder to fill, which appears at `folder` whole or not at all."""
+    folder = folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder. Remove it, or name another.")
+    if not folder.parent.is_dir():
+        raise InputError(f"There is no folder {folder.parent}. Create it first.")
+    # An existing folder may be a mount or the working directory, so it is filled, not replaced.
+    existing = folder.exists()
+    partial = (folder if existing else folder.parent) / f".{secrets.token_hex(8)}.part"
+    partial.mkdir()
+    try:
+        yield partial
+        if existing:
+            for entry in list(partial.iterdir()):
+                entry.rename(folder / entry.name)
+        else:
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

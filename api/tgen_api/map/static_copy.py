@@ -1,14 +1,12 @@
 """A copy of the map for one area, as a folder that any file host can serve."""
 
-import secrets
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tgen.errors import InputError
+from tgen.files import new_folder
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Area
 from tgen.tiles import PostLegend, write_tile_folder
@@ -28,7 +26,7 @@ def export_map(
     progress: Callable[[str, int, int], object] = lambda *_: None,
 ) -> None:
     """Write the map of `area`, which lies within the world."""
-    with _new_folder(folder) as partial:
+    with new_folder(folder) as partial:
         chunks = (_write_layers(chunk, partial) for chunk in world.chunks(area, post=post))
         size = world.profile.chunk_size
         write_tile_folder(chunks, area.count, size, partial, meshes=meshes, progress=progress)
@@ -62,26 +60,3 @@ def _describe(world: World, area: Area, post: str | None, meshes: bool) -> dict[
         "formats": ["glb"] if meshes else [],
     }
     return {"catalogue": catalogue, "chunks": chunks}
-
-
-@contextmanager
-def _new_folder(folder: Path) -> Iterator[Path]:
-    """A folder to fill, which appears at `folder` whole or not at all."""
-    folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not an empty folder. Remove it, or name another.")
-    if not folder.parent.is_dir():
-        raise InputError(f"There is no folder {folder.parent}. Create it first.")
-    # An existing folder may be a mount or the working directory, so it is filled, not replaced.
-    existing = folder.exists()
-    partial = (folder if existing else folder.parent) / f".{secrets.token_hex(8)}.part"
-    partial.mkdir()
-    try:
-        yield partial
-        if existing:
-            for entry in list(partial.iterdir()):
-                entry.rename(folder / entry.name)
-        else:
-            partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
