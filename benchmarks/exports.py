@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +16,9 @@ import trimesh
 from benchmarks.report import Row, report
 from tgen.generator import Generator, load_profile
 from tgen.terrain import Chunk, formats, tgc
-from tgen.terrain.areas import Rect
+from tgen.terrain.areas import Listed, Rect
 from tgen.terrain.blocks import is_solid, is_water
+from tgen.terrain.export import Feed, export_area
 from tgen.world import World
 
 SEED = 26879
@@ -25,7 +27,8 @@ PLACES = [(32803 + dx, 32803 + dy) for dx in (-2, 0, 2) for dy in (-2, 0, 2)]
 COLUMN_BYTES = 32
 # 42 chunks, to set against 4 of them. A .vox holds at most 7 × 7 of the demo's.
 LARGE = Rect(32800, 32800, 32805, 32806)
-EXPORTS = [".glb", ".vox", ".qb", ".png", ".r16"]
+EXPORTS = [".glb", ".vox", ".qb", ".png", ".r16", ".tif", ".geojson", ".schem"]
+GAMES = ["minecraft", "luanti"]
 
 # The export's own process, without its workers. Linux counts a parent's peak into a child's
 # ru_maxrss, but not into VmHWM.
@@ -104,6 +107,26 @@ def chunk_rows(folder: Path) -> list[Row]:
     ]
 
 
+def game_rows(folder: Path) -> list[Row]:
+    """From chunks in memory to a finished folder, in this one process."""
+    with Generator(load_profile("demo"), SEED, engine="native") as generator:
+        chunks = {place: generator.chunk(*place) for place in PLACES}
+        making = sum(best_time(partial(generator.chunk, x, y)) for x, y in PLACES)
+    area = Listed(PLACES)
+    feed = Feed(lambda places: (replace(chunks[each]) for each in places), 256, area.bounds)
+
+    def write(game: str) -> None:
+        export_area(feed, area, Path(tempfile.mkdtemp(dir=folder)), target=game)
+
+    rows = []
+    for game in GAMES:
+        writing = best_time(partial(write, game))
+        times = (f"{1000 * seconds / len(PLACES):.0f} ms" for seconds in (writing, making))
+        measure = f"Writing a demo chunk into a {game.title()} world against generating it natively"
+        rows.append(Row(measure, writing / making, at_most=15, detail=" and ".join(times)))
+    return rows
+
+
 def heaviest_corner(store: Path) -> Rect:
     """Four of LARGE's chunks, with its most detailed one: that chunk sets the peak of any area."""
     with World("demo", SEED, store=store) as world:
@@ -113,8 +136,9 @@ def heaviest_corner(store: Path) -> Rect:
 
 
 def memory_rows(folder: Path) -> list[Row]:
-    def peak_mib(area: Rect, extension: str) -> float:
-        command = [sys.executable, "-c", MEASURED_EXPORT, "export", "-o", f"area{extension}"]
+    def peak_mib(area: Rect, kind: str) -> float:
+        command = [sys.executable, "-c", MEASURED_EXPORT, "export", "-o", f"{area.count}{kind}"]
+        command += ["--for", kind] if kind in GAMES else []
         command += ["--rect", ",".join(map(str, area.bounds)), "--store", "store"]
         command += ["--profile", "demo", "--seed", str(SEED)]
         output = subprocess.check_output(command, cwd=folder, stderr=subprocess.PIPE, text=True)
@@ -122,17 +146,18 @@ def memory_rows(folder: Path) -> list[Row]:
 
     corner = heaviest_corner(folder / "store")
     rows = []
-    for extension in EXPORTS:
-        small, large = peak_mib(corner, extension), peak_mib(LARGE, extension)
-        measure = f"Peak memory of a `{extension}` export, 42 chunks against 4"
+    for kind in EXPORTS + GAMES:
+        small, large = peak_mib(corner, kind), peak_mib(LARGE, kind)
+        measure = f"Peak memory of a `{kind}` export, 42 chunks against 4"
         detail = f"{large:.0f} MiB and {small:.0f} MiB; both hold the most detailed chunk"
         rows.append(Row(measure, large / small, at_most=1.1, detail=detail))
     return rows
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        report("Exports", chunk_rows(Path(folder)) + memory_rows(Path(folder)))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        report("Exports", chunk_rows(folder) + game_rows(folder) + memory_rows(folder))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,9 @@ from tests.server import TOKEN, environment, running
 from tests.support import GUESTS, ROOT, TGEN
 from tgen import limits
 from tgen.generator.schema import LandmarkEntry, Memory, Spec
+from tgen.terrain.export.games.luanti import LUANTI
+from tgen.terrain.export.games.minecraft import MINECRAFT
+from tgen.terrain.export.games.volume import TILE
 from tgen.world import Settings
 
 GIB = 1 << 30
@@ -123,6 +126,16 @@ SOURCES = {
     "A `.vox`'s size": ["terrain.voxels.vox:MAX_SIDE", "terrain.voxels.vox:MAX_HEIGHT"],
     "A `.vox`'s voxels": ["terrain.voxels.vox:MAX_CHUNK_VOXELS", "terrain.voxels.vox:MAX_VOXELS"],
     "A chunk in a `.qb`": ["terrain.voxels.qb:MAX_SIDE"],
+    "Materials, with `--masks`": ["terrain.export.masks:MAX_MATERIALS"],
+    "Landmarks in an export": ["EXPORT_CHUNKS", "terrain.export.points:LANDMARK_SQUARE"],
+    "Heights in Minecraft": [-MINECRAFT.lowest, MINECRAFT.highest],
+    "Heights in Luanti": [-LUANTI.lowest, LUANTI.highest],
+    "A Luanti world's size": [2 * (LUANTI.reach - TILE)],
+    "A `.schem`": [
+        "terrain.export.games.schematic:MAX_SIDE",
+        "terrain.export.games.schematic:MAX_BLOCKS",
+    ],
+    "A table of a game's blocks": ["TABLE_BLOCKS", "PROFILE_BYTES"],
     "A `.glb`'s size": ["terrain.voxels.glb:MAX_SIDE"],
     "A `.glb`'s length": ["terrain.voxels.glb:MAX_BYTES"],
     "A model's file": ["neural.catalog:LARGEST_FILE"],

@@ -159,9 +159,9 @@ def visible_faces(filled):
     return faces
 
 
-def read_with_node(path):
+def read_with_node(path, package="vox-reader"):
     node = need_program("node")
-    if not (READERS / "node_modules").is_dir():
+    if not (READERS / "node_modules" / package).is_dir():
         unavailable("the readers from npm (run npm ci in tests/terrain/readers)")
     output = subprocess.run([node, READERS / "read.cjs", path], capture_output=True, check=True)
     return json.loads(output.stdout)

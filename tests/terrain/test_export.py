@@ -17,7 +17,7 @@ from tgen.terrain.voxels import glb
 
 HILLS = feed_of(hills, 16)
 AREA = Rect(5, 9, 7, 10)
-EVERY_KIND = ["a.glb", "a.vox", "a.qb", "a.png", "a.r16"]
+EVERY_KIND = ["a.glb", "a.vox", "a.qb", "a.png", "a.r16", "a.tif"]
 
 
 def never(*_):

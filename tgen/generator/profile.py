@@ -327,7 +327,7 @@ def _fingerprint(
         mode="json",
         exclude_defaults=True,
         exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
-        | {"binary", "library", "data", "world", "options", "preview"},
+        | {"binary", "library", "data", "world", "options", "preview", "export"},
     )
     meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
     if libraries:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from json import detect_encoding
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tgen import limits
@@ -16,6 +16,8 @@ from tgen.errors import InputError
 from tgen.generator.expressions import suggest
 from tgen.generator.layouts.schema import KINDS as LAYOUT_KINDS
 from tgen.generator.schema import FORMAT, Spec
+
+T = TypeVar("T", bound=BaseModel)
 
 _MOST_PROBLEMS = 10
 # Python's parser takes quadratic time over the parts of one.
@@ -36,13 +38,18 @@ def blame(where: object) -> Iterator[None]:
 
 
 def read_spec(path: Path) -> Spec:
+    return read_table(path, Spec)
+
+
+def read_table(path: Path, model: type[T]) -> T:
+    """A TOML file that holds a profile, or a part of one."""
     with blame(path):
         document = _parse_toml(_read_text(path))
         version = document.get("format")
         if isinstance(version, int) and version > FORMAT:
             raise InputError(f"format: this tgen reads formats up to {FORMAT}. Upgrade tgen.")
     try:
-        return Spec.model_validate(document)
+        return model.model_validate(document)
     except ValidationError as error:
         problems = [f"{path}: {_explain(problem)}" for problem in _causes(error.errors())]
         raise ProfileError("\n".join(problems[:_MOST_PROBLEMS])) from None

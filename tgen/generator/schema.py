@@ -17,6 +17,7 @@ from pydantic import (
 from tgen import limits
 from tgen.emulator import EngineName
 from tgen.emulator.abi import checked_x87_control
+from tgen.generator.export_tables import ExportTables
 from tgen.generator.expressions import Expression
 from tgen.generator.fields import (
     Coordinate,
@@ -217,6 +218,7 @@ class Spec(Table):
     generate: tuple[Step, ...] = ()
     layout: Layout
     preview: PreviewEntry | None = None
+    export: ExportTables = ExportTables()
     known_answer: tuple[KnownAnswer, ...] = ()
 
     @field_validator("preview")

@@ -29,7 +29,7 @@ def encode_json(chunk: Chunk) -> bytes:
             "colour": (red << 16 | green << 8 | blue).tolist(),
             "water_depth": surface.water_depth.tolist(),
         },
-        "entities": _entities(chunk),
+        "entities": entity_documents(chunk),
     }
     if chunk.values is not None:
         document["values"] = chunk.values.tolist()
@@ -48,7 +48,7 @@ def encode_npz(chunk: Chunk) -> bytes:
         "count": chunk.count,
         "blocks": chunk.blocks,
         "height": chunk.height,
-        "entities": np.array(_dump(_entities(chunk))),
+        "entities": np.array(_dump(entity_documents(chunk))),
     }
     if chunk.values is not None:
         arrays["values"] = chunk.values
@@ -80,7 +80,8 @@ def _layers(chunk: Chunk) -> list[tuple[str, Layer]]:
     return sorted(chunk.layers.items())
 
 
-def _entities(chunk: Chunk) -> dict[str, Any]:
+def entity_documents(chunk: Chunk) -> dict[str, Any]:
+    """The fields of each entity, by group."""
     groups = {name: list(map(_fields, getattr(chunk, name))) for name in FIXED_GROUPS}
     for entity in chunk.entities:
         fields = {"position": entity.position, **entity.fields}

@@ -4,7 +4,6 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -17,7 +16,8 @@ from tgen.errors import InputError
 
 if TYPE_CHECKING:
     from tgen.terrain.areas import Area
-    from tgen.world import Settings
+    from tgen.terrain.export import Feed
+    from tgen.world import Settings, World
 
 Output = Annotated[
     Path,
@@ -25,7 +25,8 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="The extension picks the format: .glb .vox .qb .png .r16. With --map, a new folder.",
+        help="The extension picks the format: .glb .vox .qb .png .r16 .raw .tif .geojson .csv "
+        ".schem. A new folder for a game's world, or with --map.",
     ),
 ]
 Layer = Annotated[
@@ -33,12 +34,16 @@ Layer = Annotated[
     Option(
         metavar="NAME",
         help="colour (a shaded picture), height, ground (heights without plants and buildings), "
-        "or one of the profile's layers.",
+        "or one of the profile's layers. For points: entities or landmarks.",
     ),
 ]
 Target = Annotated[
-    Literal["unity", "unreal", "godot"] | None,
-    Option("--for", case_sensitive=False, help="Size and scale a heightmap for this game engine."),
+    Literal["unity", "unreal", "godot", "minecraft", "luanti"] | None,
+    Option(
+        "--for",
+        case_sensitive=False,
+        help="Size and scale a heightmap for a game engine, or write a world for a game.",
+    ),
 ]
 Scale = Annotated[
     int,
@@ -51,6 +56,23 @@ Scale = Annotated[
 ]
 Exact = Annotated[bool, Option("--exact", help="With --scale: use real chunks, not the preview.")]
 Solid = Annotated[bool, Option("--solid", help="Fill the inside of a .vox, not only its surface.")]
+Masks = Annotated[
+    bool, Option("--masks", help="Write masks of the water and each material beside a heightmap.")
+]
+Blocks = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A TOML table of the game's block for each of the world's."),
+]
+Shift = Annotated[
+    int | None,
+    Option(
+        metavar="Y",
+        min=-2 * limits.BLOCK_Z,
+        max=2 * limits.BLOCK_Z,
+        help="The game's y for z = 0. By default, the sea is at the game's sea level.",
+    ),
+]
+Clip = Annotated[bool, Option("--clip", help="Cut off what is too high or too low for the game.")]
 Map = Annotated[bool, Option("--map", help="Write the map as a folder that any file host serves.")]
 No3d = Annotated[bool, Option("--no-3d", help="Leave the 3D views out of the map's folder.")]
 
@@ -70,30 +92,34 @@ def export(
     scale: Scale = 1,
     exact: Exact = False,
     solid: Solid = False,
+    masks: Masks = False,
+    blocks: Blocks = None,
+    shift: Shift = None,
+    clip: Clip = False,
     as_map: Map = False,
     no_3d: No3d = False,
     post: Post = None,
 ) -> None:
-    """Export an area as a 3D model, a picture, a heightmap or a map."""
-    from tgen.terrain.export import Feed, export_area
+    """Export an area as a 3D model, a picture, a heightmap, GIS data, a game's world or a map."""
+    from tgen.terrain.export import export_area
     from tgen.world import Service
 
-    if as_map and (layer or target or solid or scale > 1):
+    if as_map and (layer or target or solid or scale > 1 or masks or clip or shift is not None):
         raise InputError(
-            "--layer, --for, --scale and --solid do not apply to --map. Leave them out."
+            "--layer, --for, --scale, --solid, --masks, --shift and --clip do not apply to --map. "
+            "Leave them out."
         )
+    if blocks and target not in ("minecraft", "luanti") and output.suffix.lower() != ".schem":
+        raise InputError("--blocks goes with a .schem, --for minecraft or --for luanti.")
     if no_3d and not as_map:
         raise InputError("--no-3d goes with --map. Leave it out, or add --map.")
 
+    own_tables = _read_tables(blocks, target or "minecraft") if blocks else {}
+    remarks: list[str] = []
     with Service(settings) as service, _stages() as progress:
         world = service.world()
-        chunks = functools.partial(world.chunks, post=post)
-        profile = world.profile
-        feed = Feed(
-            chunks, profile.chunk_size, profile.bounds, progress, world.source(post).world.layers
-        )
-        if profile.preview:
-            feed = replace(feed, previews=world.previews, preview_layers=profile.preview.layers)
+        profile, feed = world.profile, _feed(world, post, progress, remarks.append)
+        tables = {game: table | own_tables.get(game, {}) for game, table in profile.spec.export}
         asked, area = area.count, area.clipped(profile.bounds)
         if area.count < asked:
             left_out = f"{asked - area.count:,} of {asked:,} chunks"
@@ -114,8 +140,46 @@ def export(
                 solid=solid,
                 scale=scale,
                 exact=exact or post is not None,
+                masks=masks,
+                blocks=tables,
+                shift=shift,
+                clip=clip,
             )
+    for remark in remarks:
+        print(remark, file=sys.stderr)
     print(*written, sep="\n")
+
+
+def _feed(
+    world: "World",
+    post: str | None,
+    progress: Callable[[str, int, int], None],
+    say: Callable[[str], None],
+) -> "Feed":
+    from tgen.terrain.export import Feed
+
+    profile, preview = world.profile, world.profile.preview
+    return Feed(
+        chunks=functools.partial(world.chunks, post=post),
+        chunk_size=profile.chunk_size,
+        bounds=profile.bounds,
+        progress=progress,
+        layers=world.source(post).world.layers,
+        previews=world.previews if preview else None,
+        preview_layers=preview.layers if preview else {},
+        landmarks=world.landmarks if preview and preview.landmarks else None,
+        say=say,
+    )
+
+
+def _read_tables(path: Path, game: str) -> dict[str, dict[str, str]]:
+    from tgen.generator.export_tables import BlockFile
+    from tgen.generator.reading import read_table
+
+    tables = dict(read_table(path, BlockFile).export)
+    if not tables.get(game):
+        raise InputError(f"{path} has no blocks under [export.{game}]. Add some.")
+    return tables
 
 
 @contextmanager

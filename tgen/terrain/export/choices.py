@@ -1,18 +1,30 @@
 """From a file's name and the options to the right writer, refusing early what cannot work."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 
 from tgen.errors import InputError
 from tgen.terrain.areas import Area
 from tgen.terrain.export.feed import Feed
+from tgen.terrain.export.games.luanti import export_luanti
+from tgen.terrain.export.games.minecraft import export_minecraft
+from tgen.terrain.export.games.schematic import export_schematic
+from tgen.terrain.export.games.volume import Wishes
+from tgen.terrain.export.geotiff import export_geotiff
 from tgen.terrain.export.heightmap import export_heightmap
 from tgen.terrain.export.model import export_model
 from tgen.terrain.export.pixels import Pixels
+from tgen.terrain.export.points import export_points
 from tgen.terrain.export.raster import export_picture
 from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, choose_layer
 
 _MODELS = (".vox", ".qb", ".glb")
-_RASTERS = (".png", ".r16")
+_RAW_HEIGHTS = (".r16", ".raw")
+_GEOTIFFS = (".tif", ".tiff")
+_POINTS = (".geojson", ".csv")
+_EXTENSIONS = (*_MODELS, ".png", *_RAW_HEIGHTS, *_GEOTIFFS, *_POINTS, ".schem")
+_WORLDS = {"minecraft": export_minecraft, "luanti": export_luanti}
 
 
 def export_area(
@@ -25,42 +37,78 @@ def export_area(
     solid: bool = False,
     scale: int = 1,
     exact: bool = False,
+    masks: bool = False,
+    blocks: Mapping[str, Mapping[str, str]] = MappingProxyType({}),
+    shift: int | None = None,
+    clip: bool = False,
 ) -> list[Path]:
     """Write the part of `area` that lies in the world, whole or not at all. Gives the files made.
 
-    `layer` is "colour", "height", "ground" or one of the world's own. `target` sizes a heightmap
-    for "unity", "unreal" or "godot". `solid` fills the inside of a .vox. `scale` is the blocks a
-    pixel; above 1 the pixels come from the preview where it has the layer, unless `exact`.
+    The options are those of `tgen export`, with `target` for --for. `blocks` has a table for
+    each game.
     """
     extension = path.suffix.lower()
-    if extension not in _MODELS + _RASTERS:
+    given = {"--layer": layer, "--for": target, "--solid": solid, "--scale": scale != 1}
+    given |= {"--masks": masks, "--shift": shift is not None, "--clip": clip}
+
+    def takes(what: str, *allowed: str) -> None:
+        if extra := [option for option, value in given.items() if value and option not in allowed]:
+            raise InputError(f"{what} has no use for {' or '.join(extra)}. Leave that out.")
+
+    if target in _WORLDS or extension == ".schem":
+        game = target or "minecraft"
+        is_schematic = (extension, game) == (".schem", "minecraft")
+        if extension in _EXTENSIONS and not is_schematic:
+            raise InputError(f"--for {game} cannot write a {extension}. Leave out one of them.")
+        takes("A .schem" if is_schematic else "A game's world", "--for", "--shift", "--clip")
+        write = export_schematic if is_schematic else _WORLDS[game]
+        write(feed, feed.within_limits(area), path, Wishes(blocks.get(game, {}), shift, clip))
+        return [path]
+    if extension not in _EXTENSIONS:
         raise InputError(
-            f"Cannot export to {path}. End the name with one of {', '.join(_MODELS + _RASTERS)}, "
-            "or add --map for a folder with the map."
+            f"Cannot export to {path}. End the name with one of {', '.join(_EXTENSIONS)}. "
+            "For a folder, add --for minecraft, --for luanti or --map."
         )
-    usual = "height" if target or extension == ".r16" else "colour"
-    layer = choose_layer({**feed.layers, **feed.preview_layers}, layer or usual)
-    if layer != "colour" and extension in _MODELS:
-        what = "A heightmap" if layer in HEIGHT_LAYERS else "A layer"
-        raise InputError(f"{what} cannot be a {extension}. Name the file .png or .r16.")
-    if layer not in HEIGHT_LAYERS and (target or extension == ".r16"):
-        raise InputError(
-            ".r16 and --for are for heightmaps. Leave them out, or use --layer height."
-        )
+    if extension in _POINTS:
+        takes(f"A {extension}", "--layer")
+        export_points(feed, area, path, layer)
+        return [path]
+
     if solid and extension not in (".vox", ".qb"):
         raise InputError(f"A {extension} has no inside to fill. Leave out --solid, or use .vox.")
-
+    needs_heights = bool(target or masks or extension in _RAW_HEIGHTS)
+    usual = "height" if needs_heights or extension in _GEOTIFFS else "colour"
+    shown = choose_layer({**feed.layers, **feed.preview_layers}, layer or usual)
+    if shown != "colour" and extension in _MODELS:
+        what = "A heightmap" if shown in HEIGHT_LAYERS else "A layer"
+        raise InputError(f"{what} cannot be a {extension}. Name the file .png or .r16.")
+    if needs_heights and shown not in HEIGHT_LAYERS:
+        raise InputError(
+            ".r16, .raw, --for and --masks are for heightmaps. Leave them out, or use "
+            "--layer height or ground."
+        )
     if extension in _MODELS:
         if scale != 1:
             raise InputError(f"A {extension} has every block. Leave out --scale, or use .png.")
+        takes(f"A {extension}", "--layer", "--solid")
         export_model(feed, feed.within_limits(area), path, solid)
         return [path]
 
-    from_preview = _uses_preview(feed, layer, scale, exact)
+    heightmap_options = () if extension in _GEOTIFFS else ("--for", "--masks")
+    takes(f"A {extension}", "--layer", "--scale", *heightmap_options)
+    from_preview = _uses_preview(feed, shown, scale, exact or masks)
     pixels = Pixels.of(feed, area.clipped(feed.bounds), scale, from_preview=from_preview)
-    if layer in HEIGHT_LAYERS:
-        return export_heightmap(pixels, path, target, layer)
-    export_picture(pixels, path, None if layer == "colour" else layer)
+    if extension in _GEOTIFFS:
+        export_geotiff(pixels, path, shown)
+    elif shown in HEIGHT_LAYERS:
+        written = export_heightmap(pixels, path, target, shown, masks=masks)
+        if target and not layer and not from_preview:
+            feed.say("These heights include any trees and roofs. --layer ground leaves them out.")
+        if (target, extension) == ("unity", ".r16"):
+            feed.say("Unity's import dialog lists only .raw files. Name the output that way.")
+        return written
+    else:
+        export_picture(pixels, path, None if shown == "colour" else shown)
     return [path]
 
 

@@ -11,7 +11,7 @@ from tgen.errors import LimitError
 from tgen.terrain.areas import Area, Bounds, Coordinates
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import Lattice
-from tgen.terrain.preview import Preview
+from tgen.terrain.preview import Landmark, Preview
 
 T = TypeVar("T")
 
@@ -29,6 +29,10 @@ class Feed:
     previews: Callable[[Iterable[Lattice]], Iterator[Preview]] | None = None
     """Gives previews in the order asked for, in a world that has them."""
     preview_layers: Mapping[str, object] = field(default_factory=dict)
+    landmarks: Callable[[int, int, int, int], Iterable[Landmark]] | None = None
+    """Gives those in (x, y, columns, rows) of blocks, in a world that has them."""
+    say: Callable[[str], object] = lambda text: None
+    """Tells the user something about the result."""
 
     def read(self, area: Area) -> Iterator[Chunk]:
         return self.track("Reading", self.chunks(area), area.count, area.count)

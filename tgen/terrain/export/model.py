@@ -1,15 +1,14 @@
 """An area as one 3D model, with one floor and no walls between its chunks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 from tgen.files import atomic_write
-from tgen.terrain import formats, tgc
-from tgen.terrain.areas import Area, Coordinates
-from tgen.terrain.chunk import Chunk
+from tgen.terrain import formats
+from tgen.terrain.areas import Area
 from tgen.terrain.export.feed import Feed, scratch_beside
+from tgen.terrain.export.shelf import Shelf
 from tgen.terrain.voxels import glb, qb, vox
 from tgen.terrain.voxels.extent import Extent
 from tgen.terrain.voxels.runs import SIDES, Runs
@@ -29,7 +28,7 @@ def export_model(feed: Feed, area: Area, path: Path, solid: bool) -> None:
             _check_likely_length(feed, area)
 
         # The floor is known only once every chunk has been seen, so they wait on disk.
-        shelf = _Shelf(kept)
+        shelf = Shelf(kept)
         for chunk in feed.read(area):
             own = Extent.of(chunk)
             seen = extent if shelf.places else own
@@ -37,7 +36,7 @@ def export_model(feed: Feed, area: Area, path: Path, solid: bool) -> None:
             check(extent)
             shelf.put(chunk)
 
-        chunks = feed.track("Writing", shelf.runs(extent.floor), area.count, area.count)
+        chunks = feed.track("Writing", _runs(shelf, extent.floor), area.count, area.count)
         if extension == ".vox":
             vox.write(file, scratch, extent, chunks, solid)
         elif extension == ".qb":
@@ -59,24 +58,6 @@ def _check_likely_length(feed: Feed, area: Area) -> None:
         raise glb.too_long(f"about {estimate / 2**30:,.1f} GiB")
 
 
-class _Shelf:
-    """Chunks kept in a file, to be read again beside their neighbours."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.places: dict[Coordinates, tuple[int, int]] = {}
-
-    def put(self, chunk: Chunk) -> None:
-        self.places[chunk.x, chunk.y] = self._file.tell(), self._file.write(tgc.encode(chunk))
-
-    def runs(self, floor: int) -> Iterator[Runs]:
-        for x, y in self.places:
-            (chunk,) = self._get([(x, y)])
-            yield Runs.of(chunk, floor, self._get((x + dx, y + dy) for dx, dy in SIDES))
-
-    def _get(self, places: Iterable[Coordinates]) -> Iterator[Chunk]:
-        for place in places:
-            if place in self.places:
-                offset, length = self.places[place]
-                self._file.seek(offset)
-                yield tgc.decode(self._file.read(length))
+def _runs(shelf: Shelf, floor: int) -> Iterator[Runs]:
+    for chunk in shelf.get(shelf.places):
+        yield Runs.of(chunk, floor, shelf.get((chunk.x + dx, chunk.y + dy) for dx, dy in SIDES))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 # Bits in a sample, then the colour type.
 RGBA = (8, 6)
+GREY_8 = (8, 0)
 GREY_16 = (16, 0)
 
 _FILTER_FROM_LEFT = 1
@@ -18,7 +19,7 @@ _FILTER_FROM_LEFT = 1
 def write_png(
     file: BinaryIO, width: int, height: int, kind: tuple[int, int], bands: Iterable[NDArray[Any]]
 ) -> None:
-    """`bands` are whole rows from the top down: [y, x, 4] of uint8, or [y, x] of uint16."""
+    """`bands` are whole rows from the top down: [y, x, 4] of uint8, or [y, x] of a grey."""
     file.write(b"\x89PNG\r\n\x1a\n")
     _write_chunk(file, b"IHDR", struct.pack(">II5B", width, height, *kind, 0, 0, 0))
     compressor = zlib.compressobj(4)

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,16 +21,29 @@ _TILE_WIDTH, _TILE_HEIGHT = 512, 64
 def export_picture(pixels: Pixels, path: Path, layer: str | None = None) -> None:
     width, height = pixels.size
     with atomic_write(path) as file, scratch_beside(path) as scratch:
-        canvas = Canvas(scratch, width, height, COLUMN)
-        for patch in pixels.read(
-            partial(top_view, layer=layer), partial(preview_view, layer=layer)
-        ):
-            patch.values["known"] = patch.inside
-            canvas.write(patch.left, patch.top, patch.values)
+        canvas = draw(pixels, scratch, layer)
         tops = range(0, height, _TILE_HEIGHT)
         bands = map(partial(_band, canvas, pixels.lattice.step), tops)
         tracked = pixels.feed.track("Writing", bands, len(tops), pixels.area.count)
         png.write_png(file, width, height, png.RGBA, tracked)
+
+
+def draw(pixels: Pixels, scratch: BinaryIO, layer: str | None = None) -> Canvas:
+    """A canvas of COLUMN."""
+    canvas = Canvas(scratch, *pixels.size, COLUMN)
+    for patch in pixels.read(partial(top_view, layer=layer), partial(preview_view, layer=layer)):
+        patch.values["known"] = patch.inside
+        canvas.write(patch.left, patch.top, patch.values)
+    return canvas
+
+
+def shaded(
+    canvas: Canvas, spacing: int, left: int, top: int, *, width: int, height: int
+) -> NDArray[np.uint8]:
+    view = canvas.read(left - MARGIN, top - MARGIN, width + 2 * MARGIN, height + 2 * MARGIN)
+    if not view["known"].any():
+        return np.zeros((height, width, 4), np.uint8)
+    return shade(view, spacing)[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
 def _band(canvas: Canvas, spacing: int, top: int) -> NDArray[np.uint8]:
@@ -37,7 +51,6 @@ def _band(canvas: Canvas, spacing: int, top: int) -> NDArray[np.uint8]:
     band = np.zeros((height, canvas.width, 4), np.uint8)
     for left in range(0, canvas.width, _TILE_WIDTH):
         width = min(_TILE_WIDTH, canvas.width - left)
-        view = canvas.read(left - MARGIN, top - MARGIN, width + 2 * MARGIN, height + 2 * MARGIN)
-        if view["known"].any():
-            band[:, left : left + width] = shade(view, spacing)[MARGIN:-MARGIN, MARGIN:-MARGIN]
+        part = shaded(canvas, spacing, left, top, width=width, height=height)
+        band[:, left : left + width] = part
     return band

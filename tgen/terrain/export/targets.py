@@ -19,7 +19,7 @@ class Scale:
 class Target:
     """A heightmap for no engine in particular. The others change what they must."""
 
-    extensions: tuple[str, ...] = (".png", ".r16")
+    extensions: tuple[str, ...] = (".r16", ".raw", ".png")
     south_first = False
 
     def size(self, width: int, height: int) -> tuple[int, int]:
@@ -38,7 +38,7 @@ class Target:
 
 
 class Unity(Target):
-    extensions = (".r16",)
+    extensions = (".raw", ".r16")
     south_first = True
     _SIDES = tuple(2**n + 1 for n in range(5, 13))
 
@@ -97,7 +97,7 @@ class Unreal(Target):
 class Godot(Target):
     """The Terrain3D add-on. Godot reads a 16-bit PNG at 8 bits."""
 
-    extensions = (".r16",)
+    extensions = (".r16", ".raw")
 
     def settings(self, width: int, height: int, scale: Scale, spacing: int) -> dict[str, Any]:
         highest = scale.offset + (LEVELS - 1) * scale.step
@@ -112,7 +112,8 @@ def find_target(name: str | None, extension: str) -> Target:
     if name not in _TARGETS:
         raise InputError(f"There are no heightmap sizes for {name!r}. Use unity, unreal or godot.")
     if extension not in _TARGETS[name].extensions:
-        raise InputError(f"--for {name} cannot use a 16-bit {extension}. Name the file .r16.")
+        usual = " or ".join(_TARGETS[name].extensions)
+        raise InputError(f"--for {name} cannot use a 16-bit {extension}. Name the file {usual}.")
     return _TARGETS[name]
 
 
