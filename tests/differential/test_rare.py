@@ -1,4 +1,4 @@
-"""What test_forms.py cannot reach: special inputs, later instructions and transcendentals."""
+"""What the tests of each form miss: special inputs, later instructions and transcendentals."""
 
 import random
 from fractions import Fraction
@@ -60,7 +60,7 @@ def test_what_else_cpuid_offers(native, emulator):
     ]
     wrong, refused = compare(emulator, pieces, unflushed(512))
     assert not wrong, wrong
-    assert not refused or emulator == "wasm"
+    assert not refused
 
 
 def exact(register):
@@ -94,9 +94,7 @@ def test_transcendentals_are_close_and_right_at_special_values(
     def is_defined(value):
         if value is None:
             return largest == 3  # only an angle may be infinite
-        # For an angle that is too large, these two push nothing, which wasm refuses.
-        may_be_huge = largest == 3 and not (emulator == "wasm" and name in ("fsincos", "fptan"))
-        return abs(value) <= largest or (may_be_huge and abs(value) >= 2**63)
+        return abs(value) <= largest or (largest == 3 and abs(value) >= 2**63)
 
     inputs = unflushed(768)
     inputs["control"] &= 0xF3FF  # near the ends of the range, rounding turns a last bit into more

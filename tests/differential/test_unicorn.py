@@ -11,6 +11,7 @@ import pytest
 from tests.differential.bench import C1
 from tests.differential.comparing import compare, unflushed
 from tests.differential.forms import FAMILIES, family, forms, mnemonic
+from tests.differential.programs import program
 
 ANY_NAN = r"(h?add|h?sub|addsub|mul|div|dp)[sp][sd]|fld|fstp?"
 UNDOCUMENTED = r"test .*|cmp[sp][sd] .*, (0x\w+|[89])"  # a second opcode; AVX's predicates
@@ -54,3 +55,12 @@ def test_every_form_gives_the_cpus_result(native, name):
     )
     assert not wrong, wrong
     assert all(re.fullmatch(UNDOCUMENTED, each) for each in refused), refused
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.thorough)], ids=str
+)
+def test_random_programs(native, seeds):
+    left_out = f"{ANY_NAN}|ldmxcsr|fnstsw|test|cmp[sp][sd]"
+    pieces = [program(seed, left_out=left_out) for seed in seeds]
+    assert compare("unicorn", pieces, unflushed(64)) == ("", [])

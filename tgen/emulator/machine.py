@@ -500,7 +500,7 @@ class Machine:
         self._caller.engine, self._journal = self._unicorn, None
         self._prefers_wasm, self._wasm_began = False, snapshot._memory
         if engine == "native":
-            self._wasm.close()  # frees the boot's copy of the memory
+            self._wasm.release()  # the boot's copy of the memory
         if engine != "unicorn":
             self._engines[engine].restore(snapshot._as_mapped)
             self._caller.engine = self._engines[engine]

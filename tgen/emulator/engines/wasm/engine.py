@@ -164,6 +164,11 @@ class WasmEngine:
             else:
                 return
 
+    def release(self) -> None:
+        """Give the guest's memory back, and keep its compiled code."""
+        if self._processor and self._processor.memory.image:
+            self.restore(())
+
     def close(self) -> None:
         if self._processor:
             self._processor, self._log = None, []
@@ -173,7 +178,7 @@ class WasmEngine:
 _CODE, _DATA = 0x40_0000, 0x40_1000
 _SELF_TEST = bytes.fromhex(
     "f20f5ec0 f20f1105 00104000"  # divsd xmm0, xmm0; movsd [data], xmm0
-    "a3 00004000"  # mov [its own code], eax
+    "a3 00004000 cc"  # mov [its own code], eax; int3
 )
 
 

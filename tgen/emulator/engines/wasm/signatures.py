@@ -46,6 +46,8 @@ SOFTFLOAT = _table(
     ("singles doubles", "ivvii>v"),
     ("compare_strings", "vviiii>i"),
     ("crc32", "iii>i"),
+    ("aes", "ivvi>v"),
+    ("carryless", "ll>v"),
 )
 SIGNATURES = HOST | SUPPORT | SOFTFLOAT
 

@@ -20,7 +20,7 @@ WORDS = (
     *("fcw", "fsw"),  # x87: the control word and the condition bits
     "top",  # the offset of ST(0) from `ST`, modulo 128
     "tags",  # bit n of every byte says that ST(n) holds a value
-    "ticks",  # how often `rdtsc` has run
+    "ticks",  # how often the clock was read
     *("reason", "detail"),  # why the run ended
     "deepest",  # how many calls may nest; 0 interrupts the run
 )
@@ -63,11 +63,12 @@ class Reason(IntEnum):
     READ = 2  # `detail` is the address, as for the next two
     WRITE = 3
     EXECUTE = 4
-    REFUSED = 5
-    X87_STACK = 6
-    STALE = 7  # the code was overwritten since it was translated
-    LOST = 8  # a trap lost the registers
-    HOST = 9  # the host knows why
+    UNKNOWN = 5  # no form of the instruction is translated
+    REFUSED = 6  # this one is not
+    X87_STACK = 7
+    STALE = 8  # the code was overwritten since it was translated
+    LOST = 9  # a trap lost the registers
+    HOST = 10  # the host knows why
 
 
 class Dialect(NamedTuple):

@@ -76,6 +76,7 @@ def _return(out: Emitter, arguments: Operand | None = None) -> None:
 
 @translates("nop", "pause", "wait", "fnop", "endbr32", "lfence", "sfence", "mfence", "clflush")
 @translates("prefetch", "prefetchw", "prefetchnta", "prefetcht0", "prefetcht1", "prefetcht2")
+@translates("rdsspd")  # as where there is no shadow stack
 def _nothing(out: Emitter, *_: Operand) -> None:
     pass
 
@@ -95,12 +96,19 @@ def _interrupt(out: Emitter, number: Operand | None = None) -> None:
         out.flow = Flow.END
 
 
-@translates("rdtsc")
-def _read_clock(out: Emitter) -> None:
+@translates("rdtsc", "rdtscp", "rdrand")
+def _read_clock(out: Emitter, target: Operand | None = None) -> None:
     """A clock that moves only when it is read, so that a run can be repeated."""
     out.do(poke("ticks", out.let("t", f"(add {peek('ticks')} 1)")))
+    if target:
+        out.let("t", "(mul t 0x9E3779B9)")
+        out.write(target, "(xor t (shr_u t 15))")
+        out.extend(flags.cleared_but(cf="1"))
+        return
     out.let("eax", f"(shl t {_TICK_BITS})")
     out.let("edx", f"(shr_u t {32 - _TICK_BITS})")
+    if out.name == "rdtscp":
+        out.let("ecx", 0)
 
 
 @translates("cpuid", "aaa", "aas", "aad", "aam", "daa", "das", placed=True)

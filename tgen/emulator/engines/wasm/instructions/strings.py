@@ -15,8 +15,6 @@ NAMES = [name + size for name in ("movs", "stos", "lods", "cmps", "scas") for si
 def string(out: Emitter, first: Operand, second: Operand) -> None:
     if "other" in (first.kind, second.kind):
         raise UnsupportedError
-    if out.narrow and first.bits == 32:  # capstone misses the prefix where `rep` follows it
-        first, second = first._replace(bits=16), second._replace(bits=16)
     bits, compares = first.bits, out.name[:4] in ("cmps", "scas")
     pointers = [each.place.registers for each in (first, second) if each.kind == "memory"]
     out.let("p", f"(mul {peek('direction')} {bits // 8})")

@@ -15,6 +15,7 @@ from tgen.emulator.engines.wasm.instructions import (  # noqa: F401  # each fill
     bits,
     control,
     environment,
+    extensions,
     moves,
     packed,
     sse,
@@ -29,6 +30,8 @@ def translate(
     name: str, operands: str, prefixes: bytes, dialect: Dialect, at: int, end: int
 ) -> Translation:
     """One that has no exact translation becomes a stop that refuses it."""
+    if name not in HANDLERS:
+        return stop(at, Reason.UNKNOWN)
     if name in PLACED:
         found = _translate(name, operands, prefixes, dialect, at, end)
     else:
@@ -45,8 +48,6 @@ def stop(at: int, reason: Reason, detail: int = 0) -> Translation:
 def _translate(
     name: str, operands: str, prefixes: bytes, dialect: Dialect, at: int = 0, end: int = 0
 ) -> Translation | None:
-    if name not in HANDLERS:
-        return None
     out = Emitter(name, prefixes, dialect, at, end)
     try:
         HANDLERS[name](out, *map(operand, operands.split(", ") if operands else ()))

@@ -19,7 +19,7 @@ from tgen.emulator.engines.wasm.emitter import (
 from tgen.emulator.engines.wasm.instructions import flags
 from tgen.emulator.engines.wasm.instructions.sse import rounded
 from tgen.emulator.engines.wasm.instructions.vectors import low, place_of, read
-from tgen.emulator.engines.wasm.state import Reason
+from tgen.emulator.engines.wasm.state import EVERY_BYTE, peek, poke
 from tgen.emulator.memory import Rights
 
 _SMALL = 0x0040_0000
@@ -149,15 +149,17 @@ def _trigonometry(out: Emitter) -> None:
     out.let("fsw", f"(or (and fsw {~_C2}) {out.let('t', '(call $too_large st0)')})")
     of = "(call ${} st0 fcw)".format
     if out.name in ("fsin", "fcos"):
-        _finish(out, _ST0, st0=f"(select st0 {of(out.name[1:])} t)")
+        _finish(out, _ST0, st0=of(out.name[1:]))
         return
-    out.fail_if("t", Reason.REFUSED)  # it would not push
     if out.name == "fsincos":
         out.let("v2", of("cos"))
         _finish(out, _ST0, st0=of("sin"), push="v2")
     else:
         is_nan = f"(eq (call $compare st0 st0) {_C0 | _C2 | _C3})"
         _finish(out, _ST0, st0=of("tan"), push=f"(select st0 {_ONE} {is_nan})")
+    with out.in_state():  # and then nothing is pushed
+        free_top = poke("tags", f"(and {peek('tags')} {~EVERY_BYTE})")
+        out.do(f"(if t (then {free_top} (call $turn_stack 1)))")
 
 
 @translates("fscale")
@@ -273,7 +275,7 @@ def _free(out: Emitter, target: Operand) -> None:
     if target.kind != "st":
         raise UnsupportedError
     if out.name == "ffree" or target.value:
-        out.let("tags", f"(and tags {~(0x0101_0101 << target.value)})")
+        out.let("tags", f"(and tags {~(EVERY_BYTE << target.value)})")
         out.spill()
     if out.name == "ffreep":
         _finish(out, pops=1)

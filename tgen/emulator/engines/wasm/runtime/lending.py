@@ -8,6 +8,7 @@ from tgen.emulator.memory import PAGE
 from tgen.limits import MIB
 
 _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]
+_SSE_WITHOUT_XSAVE = 0x600
 
 
 class Lender:
@@ -15,6 +16,7 @@ class Lender:
         self._cpu = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_32)
         self._cpu.ctl_set_tcg_buffer_size(MIB)
         self._cpu.mem_map(0, PAGE)
+        self._cpu.reg_write(x86_const.UC_X86_REG_CR4, _SSE_WITHOUT_XSAVE)  # `cpuid` tells of it
 
     def run(self, instruction: bytes, registers: Registers) -> Registers:
         self._cpu.mem_write(0, instruction)

@@ -1,7 +1,9 @@
 """Finding the function for a guest address: translating, compiling and instantiating on demand."""
 
+import functools
 import hashlib
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import wasmtime
 
@@ -11,10 +13,12 @@ from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.decoder import LONGEST
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
+from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect
-from tgen.emulator.engines.wasm.translation.discovery import Explorer, Span, is_cut_short
-from tgen.emulator.engines.wasm.translation.module import choose_functions, module_text
 from tgen.emulator.memory import PAGE, Rights
+
+if TYPE_CHECKING:
+    from tgen.emulator.engines.wasm.translation.module import Translator
 
 Extern = wasmtime.Func | wasmtime.Memory | wasmtime.Table | wasmtime.Global
 
@@ -84,16 +88,9 @@ class Linker:
     def link(self, address: int, soft: bool) -> int:
         """The table index of the function at `address`."""
         span = self._span_at(address)
-        dialect = self._dialect._replace(soft=soft, careful=address in self.careful)
-        explorer = Explorer(span, dialect, self._memory.word_at, self._diversions)
-        alone = span.volatile or bool(self.careful)
-
-        def make() -> Source:
-            entries = [address] if alone else choose_functions(explorer, address, self._linked)
-            return module_text(explorer, entries), entries
-
-        key = f"{address} {dialect} {alone} {self._diversions} {self._digest(explorer, address)}"
-        code = compiled(key, make, on_disk=not span.volatile)
+        code = self._compiled(
+            span, address, self._dialect._replace(soft=soft, careful=address in self.careful)
+        )
         first = self.instances.get(code) or self._instantiate(code)
         for index, entry in enumerate(code.entries, first):
             slot = self._slot(entry, soft)
@@ -106,7 +103,7 @@ class Linker:
 
     def _span_at(self, address: int) -> Span:
         span = self._holder(address)
-        if is_cut_short(span, address):  # the instruction lies across two spans
+        if span.cuts_short(address):  # the instruction lies across two spans
             self._holder(span.end)
             return self._span(address, address + LONGEST, volatile=True)
         return span
@@ -117,15 +114,26 @@ class Linker:
                 return span
         raise NotExecutableError(address)
 
-    def _digest(self, explorer: Explorer, address: int) -> str:
-        span = explorer.span
+    def _compiled(self, span: Span, address: int, dialect: Dialect) -> Compiled:
+        alone = span.volatile or bool(self.careful)
+
+        @functools.cache
+        def translator() -> "Translator":
+            # Here, since a process that finds all its code compiled has no use for it.
+            from tgen.emulator.engines.wasm.translation.module import Translator
+
+            return Translator(span, dialect, self._memory.word_at, self._diversions)
+
+        def make() -> Source:
+            entries = [address] if alone else translator().with_callees(address, self._linked)
+            return translator().module(entries), entries
+
         if span.volatile:
-            steps = explorer.routine(address).steps.items()
-            code = repr([(at, span.read(at, step.end)) for at, step in steps])
-            return hashlib.sha256(code.encode()).hexdigest()
-        if span.start not in self._digests:
-            self._digests[span.start] = f"{span.start} {hashlib.sha256(span.data).hexdigest()}"
-        return self._digests[span.start]
+            digest = translator().digest(address)
+        elif (digest := self._digests.get(span.start, "")) == "":
+            digest = self._digests[span.start] = hashlib.sha256(span.data).hexdigest()
+        key = f"{address} {dialect} {alone} {self._diversions} {span.start} {digest}"
+        return compiled(key, make, on_disk=not span.volatile)
 
     def _instantiate(self, code: Compiled) -> int:
         if len(self.instances) >= limits.COMPILED_MODULES:

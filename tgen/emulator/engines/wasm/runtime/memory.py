@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -58,32 +57,24 @@ class GuestMemory:
 
     def undo(self) -> None:
         """Go back to the image."""
-        for saved, chosen in list(self.written()):
-            self._zero(saved.region, chosen & ~saved.used)
+        for saved, chosen in self.written():
+            for start, end in runs(chosen & ~saved.used):
+                self.bytes[saved.region.start + start : saved.region.start + end] = 0
             self._copy(saved, chosen & saved.used)
         self._forget_marks()
 
     def load(self, image: MemoryImage) -> None:
-        for saved, chosen in list(self.written()):
-            self._zero(saved.region, chosen & ~saved.used)
         self._forget_marks()
         for saved in self.image:
-            with self._unlocked(saved.region):
-                self._zero(saved.region, saved.used)
-        old, self.image = self.image, image
-        for saved in old:
             self._page_rights(saved.region)[:] = 0
+            self._protect(*self._host_pages(saved.region), Rights(0))
+        self.image = image
         for saved in image:
             self._page_rights(saved.region)[:] = saved.region.rights & DATA
-        for saved in old:
-            self._enforce(saved.region)
+            self._protect(*self._host_pages(saved.region), DATA)
+            self._copy(saved, saved.used)
         for saved in image:
-            with self._unlocked(saved.region):
-                self._copy(saved, saved.used)
-
-    def _zero(self, region: Region, chosen: NDArray[np.bool_]) -> None:
-        for start, end in runs(chosen):
-            self.bytes[region.start + start : region.start + end] = 0
+            self._enforce(saved.region)
 
     def _copy(self, saved: Pages, chosen: NDArray[np.bool_]) -> None:
         for start, end in runs(chosen):
@@ -101,20 +92,15 @@ class GuestMemory:
     def _host_pages(self, region: Region) -> tuple[int, int]:
         return region.start - region.start % pages.HOST_PAGE, round_up(region.end, pages.HOST_PAGE)
 
-    @contextmanager
-    def _unlocked(self, region: Region) -> Iterator[None]:
-        guest = self._base + state.GUEST
-        start, end = self._host_pages(region)
-        pages.protect(guest + start, guest + end, DATA)
-        yield
-        self._enforce(region)
+    def _protect(self, start: int, end: int, rights: Rights) -> None:
+        pages.protect(self._base + state.GUEST + start, self._base + state.GUEST + end, rights)
 
     def _enforce(self, region: Region) -> None:
         """A host page gets every right of the guest pages in it."""
         start, end = self._host_pages(region)
-        guest, size = self._base + state.GUEST + start, pages.HOST_PAGE
+        size = pages.HOST_PAGE
         inside = self._rights[start // PAGE : end // PAGE].reshape(-1, size // PAGE)
         rights = np.bitwise_or.reduce(inside, axis=1)
         edges = [0, *(np.flatnonzero(np.diff(rights)) + 1).tolist(), len(rights)]
         for first, last in pairwise(edges):
-            pages.protect(guest + first * size, guest + last * size, Rights(int(rights[first])))
+            self._protect(start + first * size, start + last * size, Rights(int(rights[first])))

@@ -34,14 +34,21 @@ else:
     import os
 
     _libc = ctypes.CDLL(None, use_errno=True)
+    _libc.mmap.restype = ctypes.c_void_p
+    _MAP_FIXED = 0x10  # on Linux, macOS and the BSDs
 
     def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Rights) -> None:
-        if _libc.mprotect(start, size, int(rights)):
+        if rights:
+            failed = _libc.mprotect(start, size, int(rights))
+        else:
+            anew = mmap.MAP_PRIVATE | mmap.MAP_ANON | _MAP_FIXED
+            failed = _libc.mmap(start, size, 0, anew, -1, ctypes.c_int64(0)) != start.value
+        if failed:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def protect(start: int, end: int, rights: Rights) -> None:
-    """Whole host pages. What was zeros stays so; other bytes may be lost with the last right."""
+    """Whole host pages. With no rights they are given back, and are zeros when next opened."""
     try:
         _protect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), rights & DATA)
     except OSError as error:

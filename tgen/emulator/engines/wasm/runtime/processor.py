@@ -5,6 +5,8 @@ import functools
 import hashlib
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from queue import Empty
 from typing import Any
 
 import wasmtime
@@ -12,12 +14,11 @@ import wasmtime
 from tgen import limits
 from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
 from tgen.emulator.engines.wasm import decoder, state
-from tgen.emulator.engines.wasm.runtime import support
-from tgen.emulator.engines.wasm.runtime.compiler import Compiled, compiled, engine
+from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled, engine
 from tgen.emulator.engines.wasm.runtime.lending import Lender
 from tgen.emulator.engines.wasm.runtime.linker import Extern, Linker, NotExecutableError
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
-from tgen.emulator.engines.wasm.runtime.runner import Runner
+from tgen.emulator.engines.wasm.runtime.runner import Order, Runner
 from tgen.emulator.engines.wasm.state import GENERAL, Dialect, Flags, Reason
 from tgen.emulator.memory import PAGE, Rights
 from tgen.files import bundled
@@ -28,6 +29,11 @@ _ACCESSES: dict[int, Access] = {
     Reason.READ: "read",
     Reason.WRITE: "write",
     Reason.EXECUTE: "execute",
+}
+_REFUSALS: dict[int, str] = {
+    Reason.UNKNOWN: "",
+    Reason.REFUSED: " in a form that compilers do not use",
+    Reason.X87_STACK: " with the x87 stack full or empty",
 }
 _DEEPEST, _MOST_PAUSES = 2048, 40
 _COMPILING_SECONDS = 5.0
@@ -50,16 +56,16 @@ class Processor:
         self._offer("link", self._link, 1, 1)
         self._offer("lend", self._lend, 2, 0)
         self._runner = Runner(self._dispatch)
-        self._offer("pause", self._runner.pause, 0, 0)
+        self._offer("pause", self._pause, 0, 0)
         self._add(_softfloat())
-        self._add(compiled("support", lambda: (support.support_text(), ())))
+        self._add(compiled("support", _support))
         self.linker = Linker(store, self._externs, self.memory, dialect, diversions)
         self._paused: list[int] = []
         """The stack pointer of each shim that waits for its result."""
         self._deepest = _DEEPEST
         self._error: BaseException | None = None
         self._deadline = self._compiling = 0.0
-        self._is_compiling = False
+        self._busy = self._is_compiling = False
 
     def _offer(self, name: str, function: Callable[..., Any], takes: int, gives: int) -> None:
         kind = wasmtime.FuncType(
@@ -93,14 +99,9 @@ class Processor:
             self._set_registers(registers)
             self["reason"], self["deepest"] = Reason.NONE, self._deepest * (self._time_left() > 0)
             # A lower stack means that the shim is calling the guest, and has not yet returned.
-            if self._paused and (
-                registers.esp > self._paused[-1] or len(self._paused) > _MOST_PAUSES
-            ):
-                self._paused.pop()
-                self._runner.resume()
-            else:
-                self._runner.start()
-            self._wait()
+            paused = self._paused
+            returns = paused and (registers.esp > paused[-1] or len(paused) > _MOST_PAUSES)
+            self._carry_out(Order.RESUME if returns else Order.START)
             registers = self._registers()
             if self["reason"] == Reason.LOST:
                 return None
@@ -111,36 +112,42 @@ class Processor:
     def _time_left(self) -> float:
         return self._deadline + min(self._compiling, _COMPILING_SECONDS) - time.monotonic()
 
-    def _wait(self) -> None:
-        interrupt: BaseException | None = None
-        event = None
-        while event is None:
-            try:
+    def _carry_out(self, order: Order) -> None:
+        try:
+            self._busy = True
+            reply = self._runner.give(order)
+            while True:
                 left = self._time_left() + _COMPILING_SECONDS * self._is_compiling
-                if left <= 0 or interrupt:
+                if left <= 0:
                     self["deepest"] = 0
-                event = self._runner.wait(min(max(left, 0.001), _LONGEST_WAIT))
-            except BaseException as error:  # the guest must stop before its memory can be touched
-                interrupt = error
-        paused, raised = event
-        if paused:
-            self._paused.append(self["esp"])
-        raised, self._error = interrupt or self._error or raised, None
+                with suppress(Empty):
+                    raised = reply.get(timeout=min(max(left, 0.001), _LONGEST_WAIT))
+                    break
+            self._busy = False
+        finally:
+            self._halt()
+        raised, self._error = self._error or raised, None
         if raised:
             raise raised
 
+    def _halt(self) -> None:
+        """After Ctrl-C the guest may still be running."""
+        if self._busy:
+            self["deepest"] = 0
+            self._runner.give(Order.NOTHING).get()
+            self._busy, self._error = False, None
+
     def unwind(self) -> None:
         """Drop the calls that are open on the host's stack. The guest's own stack is the truth."""
+        self._halt()
         while self._paused:
             self["reason"] = Reason.HOST
-            self._paused.pop()
-            self._runner.resume()
-            self._runner.wait(None)
+            self._carry_out(Order.RESUME)
 
     def close(self) -> None:
-        if self._runner.thread.is_alive():
+        if self._runner.thread.is_alive():  # which it is not after a fork
             self.unwind()
-            self._runner.resume()
+            self._runner.give(Order.RESUME)
             self._runner.thread.join()
             self._store.close()
 
@@ -163,9 +170,8 @@ class Processor:
         at, size = registers.eip, decoder.LONGEST
         if not self.memory.allows(at, size, Rights.READ):
             size = PAGE - at % PAGE
-        _, _, name, operands = decoder.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
-        where = " with the x87 stack full or empty" if reason == Reason.X87_STACK else ""
-        return Stop(Vector.INVALID_OPCODE, registers, refused=f"{name} {operands}".strip() + where)
+        _, _, name, _ = decoder.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
+        return Stop(Vector.INVALID_OPCODE, registers, refused=name + _REFUSALS[reason])
 
     # On the runner's thread
 
@@ -186,6 +192,11 @@ class Processor:
                 raise
             else:
                 self._externs["settle"](self._store)
+
+    def _pause(self) -> None:
+        self._paused.append(self["esp"])
+        self._runner.pause()
+        self._paused.pop()
 
     def _link(self, address: int) -> int:
         """An exception cannot pass through the guest's calls, so it waits until they have ended."""
@@ -208,6 +219,12 @@ class Processor:
     def _lend(self, start: int, end: int) -> None:
         instruction = self.memory.bytes[start:end].tobytes()
         self._set_registers(self._lender.run(instruction, self._registers()))
+
+
+def _support() -> Source:
+    from tgen.emulator.engines.wasm.runtime.support import support_text  # seldom needed
+
+    return support_text(), ()
 
 
 @functools.cache

@@ -6,7 +6,8 @@ the caller's thread serves a shim. That thread also keeps the time, and is free 
 
 import threading
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
+from enum import Enum, auto
+from queue import SimpleQueue
 
 from tgen.emulator.engines.wasm.runtime.compiler import STACK_BYTES
 from tgen.limits import MIB
@@ -15,13 +16,20 @@ _FOR_THE_HOST = 4 * MIB
 _starting = threading.Lock()
 
 
-class Runner:
-    """Each `start` and each `resume` leads to one event: the work's end, or its pause."""
+class Order(Enum):
+    START = auto()  # the work anew, on top of any that is paused
+    RESUME = auto()  # the last work that paused; if there is none, the thread ends
+    NOTHING = auto()  # its reply says that the orders before it are done
 
+
+Reply = SimpleQueue[BaseException | None]
+"""Gets one item once the work has ended or paused: what it raised, if anything."""
+
+
+class Runner:
     def __init__(self, work: Callable[[], None]) -> None:
         self._work = work
-        self._orders: SimpleQueue[bool] = SimpleQueue()
-        self._events: SimpleQueue[tuple[bool, BaseException | None]] = SimpleQueue()
+        self._orders: SimpleQueue[tuple[Order, Reply]] = SimpleQueue()
         self.thread = threading.Thread(target=self._serve, name="tgen-wasm", daemon=True)
         with _starting:
             usual = threading.stack_size(STACK_BYTES + _FOR_THE_HOST)
@@ -30,31 +38,26 @@ class Runner:
             finally:
                 threading.stack_size(usual)
 
-    def start(self) -> None:
-        """Begin the work anew, on top of any that is paused."""
-        self._orders.put(True)
-
-    def resume(self) -> None:
-        """Go on with the last work that paused. If there is none, the thread ends."""
-        self._orders.put(False)
-
-    def wait(self, seconds: float | None) -> tuple[bool, BaseException | None] | None:
-        """Whether the work only paused, and what it raised; or None if it is still running."""
-        try:
-            return self._events.get(timeout=seconds)
-        except Empty:
-            return None
+    def give(self, order: Order) -> Reply:
+        """Each has a reply of its own, so one that Ctrl-C leaves unread does no harm."""
+        reply: Reply = SimpleQueue()
+        self._orders.put((order, reply))
+        return reply
 
     def pause(self) -> None:
         """For the work itself to call."""
-        self._events.put((True, None))
+        self._reply.put(None)
         self._serve()
 
     def _serve(self) -> None:
-        while self._orders.get():
+        while True:
+            order, self._reply = self._orders.get()
+            if order is Order.RESUME:
+                return
             try:
-                self._work()
+                if order is Order.START:
+                    self._work()
             except BaseException as error:
-                self._events.put((False, error))
+                self._reply.put(error)
             else:
-                self._events.put((False, None))
+                self._reply.put(None)

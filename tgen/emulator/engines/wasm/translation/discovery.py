@@ -9,28 +9,13 @@ from tgen.emulator.engines.wasm import decoder
 from tgen.emulator.engines.wasm.emitter import Flow, Translation
 from tgen.emulator.engines.wasm.instructions.control import AIMED
 from tgen.emulator.engines.wasm.instructions.table import stop, translate
+from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect, Reason
 
 _WINDOW = 384
 _MOST_INSTRUCTIONS = 6000
 """What lies further on becomes another function, since compiling time grows faster than size."""
 _CASES_UNLESS_CHECKED, _MOST_CASES, _FARTHEST_CASE = 8, 512, 0x1_0000
-
-
-class Span(NamedTuple):
-    """Executable memory without a gap."""
-
-    start: int
-    data: memoryview
-    volatile: bool
-    """The guest may write to it."""
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.data)
-
-    def read(self, start: int, end: int) -> bytes:
-        return bytes(self.data[start - self.start : end - self.start])
 
 
 class Step(NamedTuple):
@@ -109,7 +94,7 @@ class Explorer:
             found = decoder.decode(span.read(at, at + _WINDOW), at)
             self._decoded.update({each[0]: each for each in found if each[0] <= last})
             if not found:
-                if is_cut_short(span, at):
+                if span.cuts_short(at):
                     return None
                 end = min(at + decoder.LONGEST, span.end)
                 return Step(end, stop(at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
@@ -139,11 +124,3 @@ class Explorer:
                 break
             cases.add(case)
         return sorted(cases)
-
-
-def is_cut_short(span: Span, at: int) -> bool:
-    """Whether the instruction at `at` needs bytes from beyond the span."""
-    code = span.read(at, at + decoder.LONGEST)
-    if len(code) == decoder.LONGEST or decoder.decode(code, at):
-        return False
-    return any(decoder.decode(code + filler * decoder.LONGEST, at) for filler in (b"\0", b"\xc0"))

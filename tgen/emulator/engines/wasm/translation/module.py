@@ -1,5 +1,6 @@
 """The text of a module: a function that the guest has reached, and those that it calls."""
 
+import hashlib
 import re
 from collections.abc import Container
 
@@ -23,30 +24,36 @@ _GENERAL, _PARAMETERS = mask(GENERAL), mask(("esp", "depth", "next"))
 _CALLED = re.compile(r"call \$(?!at_)(\w+)")
 
 
-def choose_functions(explorer: Explorer, entry: int, compiled: Container[int]) -> list[int]:
-    """`entry` and what it calls, the nearest first, but for what is `compiled` already."""
-    chosen, seen, room = [entry], {entry}, _MOST_INSTRUCTIONS - len(explorer.routine(entry).steps)
-    for caller in chosen:
-        for callee in explorer.routine(caller).callees:
-            if callee not in seen and room > 0:
-                seen.add(callee)
-                size = len(explorer.routine(callee).steps)
-                if size and (size <= _SHORT or callee not in compiled):
-                    chosen.append(callee)
-                    room -= size
-    return chosen
+class Translator(Explorer):
+    def with_callees(self, entry: int, compiled: Container[int]) -> list[int]:
+        """`entry` and what it calls, the nearest first, but for what is `compiled` already."""
+        chosen, seen, room = [entry], {entry}, _MOST_INSTRUCTIONS - len(self.routine(entry).steps)
+        for caller in chosen:
+            for callee in self.routine(caller).callees:
+                if callee not in seen and room > 0:
+                    seen.add(callee)
+                    size = len(self.routine(callee).steps)
+                    if size and (size <= _SHORT or callee not in compiled):
+                        chosen.append(callee)
+                        room -= size
+        return chosen
 
+    def digest(self, entry: int) -> str:
+        """Of the bytes of one function."""
+        steps = self.routine(entry).steps.items()
+        code = repr([(at, self.span.read(at, step.end)) for at, step in steps])
+        return hashlib.sha256(code.encode()).hexdigest()
 
-def module_text(explorer: Explorer, entries: list[int]) -> str:
-    """It puts its functions in the table, in order, from the index that it imports as `first`."""
-    neighbours = set() if explorer.span.volatile else set(entries)
-    functions = "\n".join(_function(explorer, entry, neighbours) for entry in entries)
-    called = set(_CALLED.findall(functions))
-    return f"""(module
-        {header(name for name in SIGNATURES if name in called)}
-        (import "" "first" (global $first i32))
-        (elem (global.get $first) func {" ".join(map(function_name, entries))})
-        {functions})"""
+    def module(self, entries: list[int]) -> str:
+        """It puts its functions in the table, in order, from the index that it imports."""
+        neighbours = set() if self.span.volatile else set(entries)
+        functions = "\n".join(_function(self, entry, neighbours) for entry in entries)
+        called = set(_CALLED.findall(functions))
+        return f"""(module
+            {header(name for name in SIGNATURES if name in called)}
+            (import "" "first" (global $first i32))
+            (elem (global.get $first) func {" ".join(map(function_name, entries))})
+            {functions})"""
 
 
 def _function(explorer: Explorer, entry: int, neighbours: Container[int]) -> str:

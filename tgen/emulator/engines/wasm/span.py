@@ -1,0 +1,28 @@
+"""A stretch of the guest's code."""
+
+from typing import NamedTuple
+
+from tgen.emulator.engines.wasm.decoder import LONGEST, decode
+
+
+class Span(NamedTuple):
+    """Executable memory without a gap."""
+
+    start: int
+    data: memoryview
+    volatile: bool
+    """The guest may write to it."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+    def read(self, start: int, end: int) -> bytes:
+        return bytes(self.data[start - self.start : end - self.start])
+
+    def cuts_short(self, at: int) -> bool:
+        """Whether the instruction at `at` needs bytes from beyond the span."""
+        code = self.read(at, at + LONGEST)
+        if len(code) == LONGEST or decode(code, at):
+            return False
+        return any(decode(code + filler * LONGEST, at) for filler in (b"\0", b"\xc0"))
