@@ -57,7 +57,8 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(tmp_path)
     profile = GRID.read_text().replace('"grid.dll"', repr(GRID.with_name("grid.dll").as_posix()))
     profile = profile.replace('["seed"]', "[1]") + "\n[world]\nbounds = [0, 0, 40000, 40000]\n"
     (tmp_path / "sound.toml").write_text(profile)
-    with serve(tmp_path, "--profile", tmp_path / "sound.toml", "--workers", 1) as server:
+    brief = {"TGEN_SAMPLE_SECONDS": "1"}
+    with serve(tmp_path, "--profile", tmp_path / "sound.toml", "--workers", 1, env=brief) as server:
         command = [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {server.token}", "--checks", ",".join(CHECKS)),

@@ -42,11 +42,11 @@ class TileJson(BaseModel):
     tiles: list[str] = Field(examples=[["http://127.0.0.1:8000/v1/terrain/{z}/{x}/{y}.png"]])
     minzoom: int
     maxzoom: int = Field(description="The first zoom with a pixel for each block.")
-    bounds: tuple[float, float, float, float] = Field(description="West, south, east and north.")
-    center: tuple[float, float, int] = Field(description="Home's longitude and latitude, a zoom.")
+    bounds: list[float] = Field(description="West, south, east and north.")
+    center: list[int | float] = Field(description="Home's longitude and latitude, a zoom.")
     encoding: Literal["terrarium"] | None = None
     tile_size: int = Field(TILE_PIXELS, serialization_alias="tileSize")
-    origin: tuple[int, int] = Field(description="The block at the globe's north-west corner.")
+    origin: list[int] = Field(description="The block at the globe's north-west corner.")
     metres_per_block: float = Field(description="At home. As an exaggeration, it makes cubes.")
 
     @classmethod
@@ -65,9 +65,9 @@ class TileJson(BaseModel):
             tiles=[url],
             minzoom=1 if left % _CHUNKS or top % _CHUNKS else 0,
             maxzoom=nearest,
-            bounds=(*degrees(x0, y1 + 1), *degrees(x1 + 1, y0)),
-            center=(longitude, latitude, nearest - 3),
+            bounds=[*degrees(x0, y1 + 1), *degrees(x1 + 1, y0)],
+            center=[longitude, latitude, nearest - 3],
             encoding=encoding,
-            origin=(left * size, top * size),
+            origin=[left * size, top * size],
             metres_per_block=_EQUATOR_METRES * math.cos(math.radians(latitude)) / _CHUNKS / size,
         )
