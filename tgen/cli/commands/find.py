@@ -12,8 +12,9 @@ from tgen.cli.options import Scheduler, with_area, with_settings
 from tgen.errors import InputError, TgenError
 
 if TYPE_CHECKING:
+    from tgen.search import Hit, Search
     from tgen.terrain.areas import Area
-    from tgen.world import Hit, Search, Settings
+    from tgen.world import Settings
 
 Where = Annotated[
     str, Option(metavar="CONDITION", help='Such as "max(height) > 60 and count(village) >= 1".')
