@@ -1,14 +1,12 @@
 """Visual C++'s libtcod in tgen, against the Linux build of the same version."""
 
 import hashlib
-import re
-import shutil
 
 import numpy as np
 import pytest
 
 from tests import outside
-from tests.support import ROOT, need_module
+from tests.support import need_module
 from tgen.files import bundled
 from tgen.generator import Generator, load_profile, matching_profiles
 
@@ -54,12 +52,3 @@ def test_the_known_answer_is_the_linux_builds(folder):
 
 def test_the_binary_finds_its_profile():
     assert matching_profiles(outside.libtcod().read_bytes()) == ["libtcod"]
-
-
-def test_the_guide_builds_the_built_in_profile(tmp_path, folder):
-    guide = (ROOT / "docs" / "bring-your-own-generator.md").read_text("utf-8")
-    (tmp_path / "wheel" / "tcod").mkdir(parents=True)
-    shutil.copy(outside.libtcod(), tmp_path / "wheel" / "tcod")
-    path = tmp_path / "libtcod.toml"
-    path.write_text("\n".join(re.findall(r"```toml\n(.*?)```", guide, re.DOTALL)))
-    assert load_profile(path).fingerprint == load_profile("libtcod", folder).fingerprint

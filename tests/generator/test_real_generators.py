@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import re
+import shutil
 import subprocess
 import tarfile
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests import outside
-from tests.support import need_module, need_program
+from tests.support import ROOT, need_module, need_program
 from tgen.files import bundled
 from tgen.generator import Generator, load_profile, matching_profiles
 
@@ -96,6 +97,17 @@ def test_fastnoiselite_equals_its_linux_build(engine, seed, x, y, options):
         values = values_of(generator, x, y)
     assert values.std() > 0.02
     assert values.tobytes() == linux_noise(seed, x, y, **options).tobytes()
+
+
+def test_the_guide_builds_a_right_profile(tmp_path):
+    guide = (ROOT / "docs" / "bring-your-own-generator.md").read_text("utf-8")
+    walk = guide.partition("\n## Other shapes")[0]
+    (tmp_path / "wheel" / "pyfastnoiselite").mkdir(parents=True)
+    shutil.copy(outside.fastnoiselite(), tmp_path / "wheel" / "pyfastnoiselite")
+    path = tmp_path / "noise.toml"
+    path.write_text("\n".join(re.findall(r"```toml\n(.*?)```", walk, re.DOTALL)))
+    with Generator(load_profile(path), 7) as generator:
+        assert generator.chunk(1, 2).values.tobytes() == linux_noise(7, 1, 2).tobytes()
 
 
 class Range(ctypes.Structure):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import wine32
 from tgen.emulator import FaultKind, GuestFault, Machine
 from tgen.generator.verify import verify
 
@@ -44,6 +45,10 @@ def test_a_process_starts_and_answers_as_on_windows(process, engine):
             report = machine.read_string(machine.call(program.export("report")))
             assert report.decode().split() == REPORT.split()
         assert ["absent.dll" in each for each in machine.warnings] == [True]
+
+
+def test_wine_gives_the_same_report(process):
+    assert wine32.run(process[0]).split() == REPORT.split()
 
 
 def test_a_tls_callback_runs_once(boot, folder):
