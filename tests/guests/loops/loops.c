@@ -58,3 +58,11 @@ EXPORT void take(const Settings *settings) {
     for (const char *at = settings->name; *at; at++) seen[6] = seen[6] * 256 + (unsigned char)*at;
     for (const unsigned short *at = settings->title; *at; at++) seen[7] = seen[7] * 65536 + *at;
 }
+
+/* The loop that benchmarks/sampling.py compares `sample` with, round FastNoiseLite's GetNoise. */
+typedef float __vectorcall Noise(void *self, float unused, float x, float y);
+
+EXPORT void fill(float *to, int size, Noise *noise, void *self, int x, int y) {
+    for (int j = 0; j < size; j++)
+        for (int i = 0; i < size; i++) *to++ = noise(self, 0, x * size + i, y * size + j);
+}
