@@ -48,7 +48,8 @@ def test_a_process_starts_and_answers_as_on_windows(process, engine):
 
 
 def test_wine_gives_the_same_report(process):
-    assert wine32.run(process[0]).split() == REPORT.split()
+    # Wine spells a DLL's path as LoadLibrary was given it, and tgen as the file has it.
+    assert wine32.run(process[0]).replace("LATE.dll", "late.dll").split() == REPORT.split()
 
 
 def test_a_tls_callback_runs_once(boot, folder):
