@@ -62,6 +62,13 @@ def read(tmp_path):
         "(32803, 7),\n[-5, 40]\n",
         "| y | x |\n|---|---|\n| 7 | 32803 |\n| 40 | -5 |\n",
         "x,y\n32803,7\n\ufeffy,x\n40,-5\n\x1a",
+        "x: 32803, z: 7\nZ=40 X=-5\n",
+        "chunk x: 32803, chunk y: 7\n-5,40\n",
+        '[{"x": 32803, "y": 7},\n{"y":40,"x":-5}]\n',
+        'note,y,x\n"x: 1, y: 2",7,32803\nx: -5, z: 40\n',
+        'x,y,note\n32803,7,"the ""keep""\nat last"\n-5,40,\n',
+        '"a ""b""\n# c",32803,7\nlake,-5,40\n',
+        'size,note,x,y\n5","""a""\n""b""",32803,7\n,,-5,40\n',
     ],
 )
 def test_lists_as_people_save_them(read, text):
@@ -80,6 +87,7 @@ def test_any_encoding(read, mark, encoding):
 def test_what_csv_writes_is_read_back(read, mark, encoding):
     chance = random.Random(12)
     labels = ["Höhle", "café €", "洞窟一", "a, b", "a;b", '5" disk', "two\nlines", "it's", ""]
+    labels += ['a "b"\nc', '"\n"', 'one\n"two",\nthree']
     for _ in range(40):
         chunks = {(chance.randrange(-9, 9), chance.randrange(65536)) for _ in range(3)}
         text = io.StringIO()
@@ -118,6 +126,11 @@ def test_what_csv_writes_is_read_back(read, mark, encoding):
         ("Region 3 4\n1 2\n", 1, "title or a chunk"),
         ('1,2,"keep\n3,4\n5,6\n', 1, "quotation"),
         ("keep,1,2\nlake,3,4\nx,y\n5,6\n", 1, "title or a chunk"),
+        ("Plans\nx 12 z -30\n", 2, "no chunks"),
+        ("Village x: 12, z: -30\n1,2\n", 1, "title or a chunk"),
+        ("1,2\nx: 12, y: 64, z: -30\n", 2, "Remove the height"),
+        ("x: 12.5, z: -30\n", 1, "whole number"),
+        ('x,y,note\n1,2,"a ""b""\n3,4,c"\n', 2, "quotation"),
         ("1,2\n" + "9" * 100_000, 2, "not a line of text"),
     ],
     ids=lambda value: str(value)[:40],
@@ -135,6 +148,13 @@ def test_a_file_without_chunks_says_so(read, content, words):
         read(content)
 
 
+def test_taking_y_from_beside_a_z_earns_a_warning(read, caplog):
+    assert read("x,height,z\n1,64,2\n") == {(1, 2)} and not caplog.messages
+    assert read("Villages\nx,y,z\n1,64,2\nx,y,z\n") == {(1, 64)}
+    (warning,) = caplog.messages
+    assert "chunks.csv: line 2" in warning and "Minecraft" in warning
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv"):
         read_chunk_list(tmp_path / "absent.csv")
@@ -142,7 +162,17 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_fuzzed_lists_give_chunks_or_our_error(read):
     chance, deadline = random.Random(2), time.monotonic() + 2
-    pieces = [*",;\t |\"'\n\n\n\r#().-+e\0\xa0²٣", "x", "y", "z", "12", "3.0", "1e99", "1,2\n", "é"]
+    pieces = [
+        *",;\t |\"'\n\n\n\r#().-+e\0\xa0²٣",
+        "x",
+        "y",
+        "z:",
+        "12",
+        "3.0",
+        "1e99",
+        "1,2\n",
+        "é",
+    ]
     outcomes = set()
     for turn in range(10_000):
         text = "".join(chance.choices(pieces, k=chance.randrange(14)))

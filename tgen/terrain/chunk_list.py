@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -29,8 +30,15 @@ _TWO_NUMBERS = re.compile(r"\d[,;|\s]{1,8}[+-]?\d")
 _COMMENT = re.compile(r"//|```|#(?!N/A|[A-Z/0]+[!?])")
 _TRAILING_COMMENT = re.compile(r"(?<=\d) +#.*")
 _BRACKETED = re.compile(r"[(\[]{1,2}([^()\[\]]*)[)\]]{1,2},?")
-_OPEN_QUOTE = re.compile(r'(?:^|[,;|\t]) ?"')
-_QUOTED = re.compile(r'"[^"]*"')
+_INSIDE_QUOTES = r'(?:[^"]|"")*+'
+_QUOTED = re.compile(f'"{_INSIDE_QUOTES}"')
+# The group is empty where a cell's quotation has not ended.
+_QUOTED_CELL = re.compile(rf'(?:^|[,;|\t]) ?"{_INSIDE_QUOTES}("?)| "{_INSIDE_QUOTES}"')
+_ENDS_IN_INCHES = re.compile(r'[^"\n]*"[^"\n]*\d""\n?')  # typed by hand: "disk 5""
+_LABELLED = re.compile(
+    r"""\b(?:(?:chunk|zone)[ _]?|c)?([xyz])["']? *+[:=] *+([+-]?[0-9]++(?:[.,][0-9]++)?)""",
+    re.IGNORECASE,
+)
 _AXIS_NOISE = re.compile(r"chunk|zone|coord(?:inate)?|pos(?:ition)?|^c(?=[xyz]$)|[\W_]")
 _TWO_WORD_AXIS = re.compile(r"\b(?:chunk|zone) (?=[xyz]\b)", re.IGNORECASE)
 _AXIS_NAMES = {"x", "y", "z", "row", "col", "column", "lat", "lon", "latitude", "longitude"}
@@ -41,12 +49,16 @@ _LOOK_ALIKES = str.maketrans(
 )
 _TITLE_OR_CHUNK = "could be a title or a chunk. Correct it, or start it with # to skip it."
 
+log = logging.getLogger(__name__)
+
 
 class _Row(NamedTuple):
     number: int
     text: str
     separator: str | None
     cells: list[str]
+    is_labelled: bool = False
+    """Whether it named its own axes, as in `x: 12, z: -30`. Its cells are then x and y."""
 
     def unclear(self, problem: str) -> InputError:
         shown = self.text if len(self.text) <= 60 else self.text[:60] + "…"
@@ -58,6 +70,7 @@ class _Header(NamedTuple):
     y: int
     width: int
     separator: str | None
+    ignores_z: bool
 
 
 def read_chunk_list(path: Path | str) -> Listed:
@@ -70,12 +83,21 @@ def read_chunk_list(path: Path | str) -> Listed:
             _check_length(os.fstat(file.fileno()).st_size)
             # Only titles and labels hold more than ASCII, so an old code page does no harm.
             with io.TextIOWrapper(file, detect_encoding(head), errors="replace") as text:
-                return Listed(_Reader(text).chunks())
+                reader = _Reader(text)
+                listed = Listed(reader.chunks())
     except OSError as error:
         raise InputError(f"Cannot read the chunk list {path}: {error.strerror}.") from error
     except (InputError, csv.Error) as error:
         kind = LimitError if isinstance(error, LimitError) else InputError
         raise kind(f"{path}: {error}") from error
+    if reader.line_with_z:
+        log.warning(
+            "%s: line %d names x, y and z, and the chunks were read from x and y. If y is a "
+            "height, as in Minecraft, rename that column to height.",
+            path,
+            reader.line_with_z,
+        )
+    return listed
 
 
 def _check_length(length: int) -> None:
@@ -90,16 +112,20 @@ class _Reader:
     def __init__(self, text: TextIO) -> None:
         self._text = text
         self._header: _Header | None = None
+        self.line_with_z = 0
+        """The first header that has a z beside its x and y."""
 
     def chunks(self) -> Iterator[Coordinates]:
         rows = self._rows()
         for row in itertools.chain(_after_titles(rows), rows):
             if header := _as_header(row):
                 self._header = header
+                self.line_with_z = self.line_with_z or header.ignores_z * row.number
             elif row.cells[0].lower().rstrip(":") in _SUMMARIES:
                 raise row.unclear("looks like a sum and not a chunk. Remove it.")
             else:
-                x, y = _by_header(row, self._header) if self._header else _by_position(row)
+                header = None if row.is_labelled else self._header
+                x, y = _by_header(row, header) if header else _by_position(row)
                 yield _coordinate(row, x), _coordinate(row, y)
 
     def _rows(self) -> Iterator[_Row]:
@@ -117,6 +143,8 @@ class _Reader:
                     self._header and min(self._header.x, self._header.y) and re.match(r"#\d", text)
                 ):
                     raise row.unclear("could be a comment or a numbered row. Remove it, or its #.")
+            elif labelled := _by_labels(row, line):
+                yield labelled
             elif any(cell.strip("-=: ") for cell in row.cells):
                 yield row
 
@@ -143,16 +171,21 @@ def _records(text: TextIO) -> Iterator[tuple[int, str]]:
         _check_length(length)  # a pipe has no size to check beforehand
         # A stray quotation mark must not swallow the chunks below it.
         if record and (
-            _TWO_NUMBERS.search(line.partition('"')[0])
+            _TWO_NUMBERS.search(line.replace('""', "").partition('"')[0])
             or len(record) > _LONGEST_LINE
             or number - start >= _MOST_LINES_IN_A_ROW
         ):
-            break
-        start, record = start if record else number, record + line.translate(_LOOK_ALIKES)
-        if not (record.count('"') % 2 and _OPEN_QUOTE.search(_QUOTED.sub("q", record))):
+            if not _ENDS_IN_INCHES.fullmatch(record):
+                break
             yield start, record
             record = ""
-    if record:
+        start, record = start if record else number, record + line.translate(_LOOK_ALIKES)
+        if all(cell[1] != "" for cell in _QUOTED_CELL.finditer(record)):
+            yield start, record
+            record = ""
+    if _ENDS_IN_INCHES.fullmatch(record):
+        yield start, record
+    elif record:
         raise InputError(f"line {start} opens a quotation that does not end. Close it.")
 
 
@@ -190,6 +223,9 @@ def _after_titles(rows: Iterator[_Row]) -> list[_Row]:
     data = opening[len(titles) :]
     if titles and data and _names_other_axes(titles[-1], data[0]):
         raise titles[-1].unclear("does not name one x and one y column. Call them x and y.")
+    if titles and not data:
+        first = next((row for row in titles if _DIGIT.search(row.text)), titles[0])
+        raise first.unclear("is not an x and a y, and the list has no chunks. Write, say, 12, -30.")
     if len(data) == 2 and not data[0].separator and _starts_with_numbers(data[1]):
         raise data[0].unclear(_TITLE_OR_CHUNK)
     return data
@@ -207,7 +243,7 @@ def _as_header(row: _Row) -> _Header | None:
     between = names[min(x, y) + 1 : max(x, y)]
     if row.separator is None and {"and", "or", "then", ""} & set(between):
         return None
-    return _Header(x, y, len(names), row.separator)
+    return _Header(x, y, len(names), row.separator, {"y", "z"} <= {*names})
 
 
 def _axis_name(cell: str) -> str:
@@ -221,7 +257,7 @@ def _names_other_axes(title: _Row, first: _Row) -> bool:
 
 def _has_pair(row: _Row) -> bool:
     numbers = [_NUMBER.fullmatch(cell) for cell in row.cells]
-    return any(map(all, itertools.pairwise(numbers)))
+    return any(map(all, itertools.pairwise(numbers))) or len(_LABELLED.findall(row.text)) > 1
 
 
 def _is_figure(cell: str) -> bool:
@@ -236,7 +272,7 @@ def _starts_with_numbers(row: _Row) -> bool:
 
 def _is_title(row: _Row) -> bool:
     """Whether this cannot be a chunk, not even a mistyped one."""
-    if re.match(r"[+-]?\d", row.text):
+    if re.match(r"[+-]?\d", row.text) or len(_LABELLED.findall(row.text)) > 1:
         return False
     return not any(map(_is_figure, row.cells)) if row.separator else not _has_pair(row)
 
@@ -249,6 +285,16 @@ def _by_header(row: _Row, header: _Header) -> tuple[str, str]:
     if extra and (max(header.x, header.y) > 1 or _is_figure(row.cells[2])):
         raise row.unclear("has more cells than the header has names. Name every column.")
     return row.cells[header.x], row.cells[header.y]
+
+
+def _by_labels(row: _Row, line: str) -> _Row | None:
+    """The row, if it is nothing but numbers with the names of their axes."""
+    found = [(axis.lower(), number) for axis, number in _LABELLED.findall(line)]
+    if len(found) < 2 or re.search(r"[^\s,;|/{}\[\]\"']", _LABELLED.sub("", line)):
+        return None
+    if sorted(axis for axis, _ in found) not in (["x", "y"], ["x", "z"]):
+        raise row.unclear("does not have just an x and a y, or an x and a z. Remove the height.")
+    return row._replace(separator=",", cells=[n for _, n in sorted(found)], is_labelled=True)
 
 
 def _by_position(row: _Row) -> tuple[str, str]:
