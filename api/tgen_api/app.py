@@ -18,7 +18,7 @@ from tgen_api.middleware.observer import Observe
 from tgen_api.middleware.shortcut import ChunkShortcut
 from tgen_api.openapi import DescribedApp
 from tgen_api.problems import HANDLERS
-from tgen_api.routes import chunks, dumps, jobs, search, spawn, status
+from tgen_api.routes import chunks, docs, dumps, jobs, search, spawn, status
 from tgen_api.settings import ServerSettings
 
 
@@ -29,6 +29,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
         title="tgen",
         summary="Terrain chunks from a 32-bit Windows program's own generator.",
         version=version("tgen-service"),
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=HANDLERS,
@@ -54,6 +55,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
         search.router,
         search.open_router,
         dumps.router,
+        docs.router,
         map_router,
     ):
         app.include_router(router)

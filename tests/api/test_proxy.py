@@ -57,7 +57,7 @@ def test_chunks_come_through(proxy):
 
 
 def test_the_docs_find_their_schema_and_it_names_the_sub_path(proxy):
-    (address,) = re.findall(r"url: '([^']+)'", proxy.get("/terrain/docs").text)
+    (address,) = re.findall(r'url: "([^"]+)"', proxy.get("/terrain/docs").text)
     assert proxy.get(address).json()["servers"] == [{"url": "/terrain"}]
 
 
