@@ -1,4 +1,4 @@
-"""The build hook that bundles the map's JavaScript libraries from npm.
+"""The build hook that checks for the guest files, and bundles JavaScript libraries from npm.
 
 `tgen_api/map/package.json` pins each library's version and, under "bundle", the hash of every file
 taken from it. The hashes serve as the lock file here, and as the page's integrity hashes where the
@@ -26,6 +26,12 @@ NPM_SECONDS = 180
 
 class BundleLibraries(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        # Hatch would pass over them in silence, and every command would then fail.
+        wanted = self.build_config.target_config.get("include", ())
+        if missing := [each for each in wanted if not any(Path(self.root).glob(each.lstrip("/")))]:
+            raise FileNotFoundError(
+                f"The source lacks {', '.join(missing)}. Build from a whole clone of tgen."
+            )
         try:
             bundle(json.loads(MANIFEST.read_text(encoding="utf-8")))
         except (OSError, subprocess.SubprocessError) as error:

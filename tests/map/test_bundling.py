@@ -125,6 +125,14 @@ def test_a_file_that_is_not_the_pinned_one_stops_the_build(tmp_path):
     assert result.returncode != 0 and "differs from the one pinned" in result.stderr
 
 
+def test_a_source_that_lacks_a_guest_file_stops_the_build(tmp_path):
+    (clone(tmp_path) / "binaries/runtime/runtime.dll").unlink()
+
+    result = build(tmp_path, "wheel", WITHOUT_NPM)
+
+    assert result.returncode != 0 and "lacks /binaries/runtime/runtime.dll" in result.stderr
+
+
 def test_without_npm_the_page_works_from_the_cdn(server_without_npm, libraries, visit):
     map = visit(server_without_npm.url, cdn=cdn_of(libraries))
     map.page.mouse.click(*CENTRE)
