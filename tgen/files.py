@@ -1,14 +1,21 @@
 """Finding bundled files, and writing without half files."""
 
+import functools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from tgen.errors import InputError
+
+T = TypeVar("T")
+
+_PAUSES = [0.001, 0.002, 0.005, 0.01, 0.02, *[0.05] * 40]
 
 
 def bundled(*parts: str) -> Path:
@@ -16,6 +23,19 @@ def bundled(*parts: str) -> Path:
     package = Path(__file__).resolve().parent
     installed = package / "_binaries"
     return (installed if installed.is_dir() else package.parent / "binaries").joinpath(*parts)
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Open, replace, rename or delete a file, waiting a little if Windows says that it is in use.
+
+    There a reader or a virus scanner keeps a file from being replaced, and a file that is being
+    replaced cannot be opened.
+    """
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
 
 
 @contextmanager
@@ -31,7 +51,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        patiently(lambda: partial.replace(path))
     except OSError as error:
         # Name the file that the user asked for, not its temporary twin.
         if error.errno and error.filename in (None, str(partial)):
@@ -39,7 +59,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         if partial.exists():
-            partial.unlink()
+            patiently(partial.unlink)
 
 
 @contextmanager
@@ -58,8 +78,8 @@ def new_folder(folder: Path) -> Iterator[Path]:
         yield partial
         if existing:
             for entry in list(partial.iterdir()):
-                entry.rename(folder / entry.name)
+                patiently(functools.partial(entry.rename, folder / entry.name))
         else:
-            partial.rename(folder)
+            patiently(lambda: partial.rename(folder))
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -1,6 +1,7 @@
 """Finding the commands and running the one that was asked for."""
 
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -19,6 +20,9 @@ def main() -> None:
     # As an exception, SIGTERM lets commands remove partial files and save their progress.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     _log_to_standard_error()
+    # On Windows a pipe or a file gets the local code page, which lacks most characters.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         create_app()(args=[_not_an_option(word) for word in sys.argv[1:]], prog_name="tgen")
     except Exception as error:

@@ -1,6 +1,7 @@
 """Turning any exception into its cause and remedy."""
 
 import errno
+import sys
 
 from tgen.errors import TgenError
 
@@ -17,6 +18,11 @@ _REMEDIES = {
     errno.EADDRINUSE: "Stop what is using it, or choose another with --port.",
     errno.EMFILE: "Raise the limit on open files, or use fewer --workers.",
 }
+if sys.platform == "win32":
+    # It also stands for a file that is open in another program, or that is a folder.
+    _REMEDIES[errno.EACCES] = (
+        "Close any program that has it open, check its permissions, or choose another place."
+    )
 
 
 def explain(error: Exception) -> str:

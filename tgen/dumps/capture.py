@@ -19,7 +19,7 @@ from tgen.emulator.debug.report import last_instruction
 from tgen.emulator.debug.trace import Trace
 from tgen.emulator.host.console import log as console
 from tgen.errors import InputError, TgenError
-from tgen.files import atomic_write
+from tgen.files import atomic_write, patiently
 from tgen.generator import Generator, Profile
 from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldRecord, WorldSpec
@@ -96,11 +96,10 @@ async def dump_chunk(
         )
         dump = partial(_generate_and_dump, profile, world.seed, order)
         record = await backend.workers.run(dump, seconds)
-        if raw_heap:
-            (folder / _HEAP).replace(heap_beside(path))
-        if trace:
-            (folder / _TRACE).replace(trace_beside(path))
-        (folder / _MINIDUMP).replace(path)
+        wanted = [(raw_heap, _HEAP, heap_beside(path)), (trace, _TRACE, trace_beside(path))]
+        for is_made, made, target in [*wanted, (True, _MINIDUMP, path)]:
+            if is_made:
+                patiently(partial((folder / made).replace, target))
     return record
 
 

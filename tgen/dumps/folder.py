@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -15,6 +16,7 @@ from tgen.dumps.capture import SCRATCH_PREFIX, DumpRecord, dump_chunk, heap_besi
 from tgen.emulator.debug.disassembly import Instruction
 from tgen.emulator.debug.dump_reader import DamagedDumpError, DumpReader
 from tgen.errors import BusyError, NotFoundError, StoreError
+from tgen.files import patiently
 from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldSpec
 from tgen.workers.loop import in_thread
@@ -103,8 +105,14 @@ class Dumps:
 
     def delete(self, dump_id: str) -> None:
         path = self.path(dump_id)
-        heap_beside(path).unlink(missing_ok=True)
-        path.unlink(missing_ok=True)
+        try:
+            for file in (heap_beside(path), path):
+                patiently(partial(file.unlink, missing_ok=True))
+        except OSError as error:
+            raise StoreError(
+                f"Cannot delete the dump: {error.strerror}. "
+                "If it is being downloaded, ask again afterwards."
+            ) from error
 
     def read_memory(self, dump_id: str, address: int, size: int) -> bytes:
         with self._opened(dump_id) as dump:

@@ -5,7 +5,6 @@ engine either runs on these very pages, as a `Cpu`, or on its own copy of a snap
 """
 
 import copy
-import mmap
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise, product
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
+from tgen.emulator.host_memory import zeros
 from tgen.emulator.memory import PAGE, Region, Rights, pieces
 from tgen.errors import LimitError
 
@@ -24,7 +24,7 @@ class Pages:
 
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.view = memoryview(mmap.mmap(-1, region.size, access=mmap.ACCESS_COPY))
+        self.view = zeros(region.size)
         self.array = np.frombuffer(self.view, np.uint8)
         self.used = np.zeros(region.size // PAGE, bool)
         """Which pages may hold something other than zeros."""

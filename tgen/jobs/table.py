@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from tgen.errors import JobStateError, NotFoundError, StoreError
+from tgen.files import patiently
 from tgen.jobs.job import ACTIVE, UNFINISHED, Job, State
 from tgen.terrain.areas import Area, area_from_json
 
@@ -173,7 +174,7 @@ class JobTable:
     def _set_aside(self, error: Exception) -> None:
         aside = self.path.with_name(f"{self.path.name}.damaged-{time.time_ns()}")
         with suppress(FileNotFoundError):
-            self.path.rename(aside)
+            patiently(lambda: self.path.rename(aside))
         log.warning(
             "The job list is damaged (%s). It is now %s, and a new one begins. "
             "No chunk is lost: start unfinished jobs again, and they skip what is stored.",

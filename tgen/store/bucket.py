@@ -1,7 +1,9 @@
 """Named blobs in an S3 bucket."""
 
+import ctypes
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import cache, partial
@@ -119,7 +121,10 @@ def _cause(error: Exception) -> str:
     """The few words that matter in obstore's long messages."""
     text = str(error)
     if found := re.search(r"\(os error (\d+)\)|Os \{\s*code: (\d+)", text):
-        return os.strerror(int(found[1] or found[2]))
+        code = int(found[1] or found[2])
+        if sys.platform == "win32":  # where it is the system's code, and not C's
+            return ctypes.FormatError(code).rstrip(". ")
+        return os.strerror(code)
     if found := re.search(r"<Code>(\w+)</Code>", text):
         return f"the server answered {found[1]}"
     return text.partition("\n")[0]

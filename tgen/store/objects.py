@@ -1,5 +1,6 @@
 """Named blobs, and the folder that holds them. Every failure is a StoreError."""
 
+import io
 import os
 import secrets
 import shutil
@@ -8,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tgen.errors import StoreError
+from tgen.files import patiently
 from tgen.limits import STORED_BYTES
 
 OFF = "off"
@@ -44,10 +46,11 @@ class Folder(Objects):
         self.location = os.path.abspath(path)
 
     def read(self, name: str) -> bytes | None:
+        path = f"{self.location}{os.sep}{name.replace('/', os.sep)}"
         with (
             self._explained("read"),
             suppress(FileNotFoundError, NotADirectoryError),
-            open(f"{self.location}/{name}", "rb", buffering=0) as file,
+            patiently(lambda: io.FileIO(path)) as file,
         ):
             return file.readall() if os.fstat(file.fileno()).st_size <= STORED_BYTES else b""
         return None
@@ -60,7 +63,7 @@ class Folder(Objects):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 partial.write_bytes(data)
-                partial.replace(path)
+                patiently(lambda: partial.replace(path))
             except OSError:
                 partial.unlink(missing_ok=True)
                 raise
@@ -80,7 +83,7 @@ class Folder(Objects):
 
     def remove(self, folder: str) -> None:
         with self._explained("delete from"), suppress(FileNotFoundError):
-            shutil.rmtree(Path(self.location, folder))
+            patiently(lambda: shutil.rmtree(Path(self.location, folder)))
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:

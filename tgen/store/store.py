@@ -161,7 +161,9 @@ def _open_objects(location: str) -> Objects:
     if scheme.lower() == "file":
         from urllib.request import url2pathname
 
-        return Folder(url2pathname(location[len("file://") :]))
+        path = location[len("file://") :]
+        is_share = os.name == "nt" and not path.startswith("/") and ":" not in path
+        return Folder(url2pathname("//" * is_share + path))
     if scheme.lower() == "s3":
         from tgen.store.bucket import Bucket
 

@@ -98,10 +98,14 @@ class Worker:
             return reading.result()
         except (OSError, EOFError):
             self.close()
-            status = self._process.returncode
-            raise WorkerDiedError(
-                f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-            ) from None
+            raise WorkerDiedError(_ending(self._process.returncode)) from None
+
+
+def _ending(status: int) -> str:
+    if status < 0:
+        return f"was killed by signal {-status}"
+    # Windows gives the code of the exception that ended it.
+    return f"crashed with code {status:#x}" if status >> 31 else f"exited with status {status}"
 
 
 def _import_path() -> list[str]:

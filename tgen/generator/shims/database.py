@@ -1,9 +1,11 @@
 """A SQLite database that untrusted SQL may use: it reaches no host file, and costs little."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from tgen.emulator import FaultKind, GuestFault
 from tgen.limits import MIB
@@ -83,7 +85,9 @@ class Database:
         self._stored_bytes = 0
         self._is_change = False
         # An immutable file gets no lock, journal or WAL file beside it.
-        address = f"{path.as_uri()}?mode=ro&immutable=1" if path else "file::memory:"
+        # Its slashes are escaped too, or SQLite would take a network share's server for a host.
+        name = quote(os.fsencode(path), safe="") if path else ""
+        address = f"file:{name}?mode=ro&immutable=1" if path else "file::memory:"
         self._connection = connection = sqlite3.connect(
             address, uri=True, isolation_level=None, cached_statements=0, check_same_thread=False
         )

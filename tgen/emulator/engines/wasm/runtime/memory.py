@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.emulator import host_memory
 from tgen.emulator.address_space import MemoryImage, Pages, runs
 from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.runtime import pages
@@ -31,6 +32,10 @@ class GuestMemory:
     def open(self, start: int, end: int) -> None:
         """A part of the engine's own state."""
         pages.protect(self._base + start, self._base + end, DATA)
+
+    def close(self) -> None:
+        """Before wasmtime gives the addresses back."""
+        host_memory.forget(self._base, self._base + len(self.linear))
 
     def allows(self, address: int, size: int, right: Rights) -> bool:
         first, last = address // PAGE, (address + size - 1) // PAGE

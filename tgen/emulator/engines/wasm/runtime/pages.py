@@ -2,13 +2,14 @@
 
 wasmtime reserves the addresses, and relies on their protection in place of bounds checks. It takes
 the memory to be 64 KiB long, and the rest is opened here, as far as it is used. So Windows is
-charged for the guest's regions alone.
+charged for no more than the guest touches.
 """
 
 import ctypes
 import mmap
 import sys
 
+from tgen.emulator import host_memory
 from tgen.emulator.engines.protocol import EngineError
 from tgen.emulator.memory import DATA, Rights
 
@@ -21,6 +22,10 @@ if sys.platform == "win32":
     _kernel32.VirtualAlloc.restype = ctypes.c_void_p
 
     def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Rights) -> None:
+        first, end = start.value or 0, (start.value or 0) + size.value
+        host_memory.forget(first, end)
+        if rights == DATA and host_memory.commit_on_touch(first, end):
+            return
         if rights:
             wanted, old = _PROTECTIONS[rights], ctypes.byref(ctypes.c_ulong())
             done = _kernel32.VirtualAlloc(start, size, _COMMIT, wanted)

@@ -149,6 +149,7 @@ class Processor:
             self.unwind()
             self._runner.give(Order.RESUME)
             self._runner.thread.join()
+            self.memory.close()
             self._store.close()
 
     def _set_registers(self, registers: Registers) -> None:
