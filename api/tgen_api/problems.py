@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from tgen.dumps import DumpQuotaError, NotInDumpError, UnknownDumpError
 from tgen.emulator import FaultKind, GuestFault
-from tgen.errors import InputError, LimitError, OutsideWorldError, TgenError
+from tgen.errors import InputError, LimitError, MissingExtraError, OutsideWorldError, TgenError
 from tgen.world import BusyError, ClosedError, JobStateError, NotFoundError, StoreError
 from tgen_api.access import has_token
 
@@ -30,6 +30,7 @@ STATUSES: dict[type[TgenError], int] = {
     InputError: 422,
     LimitError: 422,
     NotInDumpError: 422,
+    MissingExtraError: 501,
     BusyError: 503,
     ClosedError: 503,
     StoreError: 503,
@@ -82,7 +83,7 @@ async def tgen_error(request: Request, error: TgenError) -> Response:
     if isinstance(error, GuestFault):
         return _guest_fault(request, error)
     status, detail = STATUSES.get(type(error), 500), str(error)
-    if status >= 500 and not isinstance(error, BusyError | ClosedError):
+    if status >= 500 and not isinstance(error, BusyError | ClosedError | MissingExtraError):
         # These messages may name the server's files.
         log.error("%s", "\n".join([detail, *getattr(error, "__notes__", ())]))
         if not has_token(request):

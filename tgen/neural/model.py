@@ -7,13 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
+from tgen.errors import MissingExtraError
 from tgen.neural.arrays import Maps, Work
 from tgen.neural.catalog import read_model_file
 from tgen.neural.errors import ModelError
 from tgen.neural.synthetic import synthetic_terrain
+
+try:
+    import onnxruntime
+except ImportError as error:
+    raise MissingExtraError(
+        "Post-processing needs ONNX Runtime, which is not installed or does not load. Run: "
+        "pip install onnxruntime. If pip finds none, use Python 3.13 and, on a Mac, macOS 13 or "
+        "later. On Windows it also needs Microsoft's Visual C++ Redistributable."
+    ) from error
 
 Heights = NDArray[np.float32]
 
