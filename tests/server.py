@@ -79,7 +79,7 @@ def running(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Ite
     with greeting.open("w") as stdout, log.open("w") as stderr:
         process = subprocess.Popen(command, stdout=stdout, stderr=stderr, env=env)
     try:
-        wait_until(lambda: greeting.read_text().endswith("\n") or process.poll() is not None)
+        wait_until(lambda: greeting.read_text().endswith("\n") or process.poll() is not None, 240)
         assert process.poll() is None, log.read_text()
         url = re.findall(r"http://\S+", greeting.read_text())[0].rstrip("/")
         token = env.get("TGEN_TOKEN") or greeting.read_text().split()[-1]

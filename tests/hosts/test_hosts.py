@@ -1,0 +1,49 @@
+"""Windows and Arm give Linux's bytes. Each is a real Python for that system, in an emulator."""
+
+import json
+import re
+
+import pytest
+
+from tests.hosts.pythons import Arm
+from tests.server import running
+from tests.support import GUESTS
+from tgen.generator import Generator, load_profile
+from tgen.terrain import formats
+
+pytestmark = [pytest.mark.thorough, pytest.mark.timeout(900)]
+
+FLOATS = GUESTS / "floats" / "light.toml"
+SEED = 26879
+# Windows' Python cannot start under Wine with a file for its output.
+THROUGH_PIPES = ["bash", "-c", 'exec "$@" < <(:) > >(cat) 2> >(cat >&2)', "-"]
+
+
+def on_linux(profile, x, y):
+    with Generator(load_profile(profile), SEED) as generator:
+        return formats.encode(generator.chunk(x, y), "tgc")
+
+
+def test_it_verifies_makes_serves_and_pregenerates(host):
+    floats = ("--profile", host.spell(FLOATS))
+    report = host.tgen("verify", *floats)
+    assert re.search(r"^ok +boot .* engine wasm$", report, re.M)
+    assert re.search(r"^ok +engines .*unicorn", report, re.M)
+
+    host.tgen("chunk", 32803, 32803, "-o", "home.tgc")
+    assert (host.folder / "home.tgc").read_bytes() == on_linux("demo", 32803, 32803)
+
+    assert '"generated": 3' in host.tgen("pregen", "--rect", "1,5,3,5", "--json", *floats)
+    for x in (1, 2, 3):
+        (stored,) = (host.folder / "store").rglob(f"{x}_5.tgc")
+        assert stored.read_bytes() == on_linux(FLOATS, x, 5)
+
+    command = [*THROUGH_PIPES, *host.python.command, "-m", "tgen", "serve", "--port", "0", *floats]
+    with running(command, host.folder, host.variables | {"TGEN_TOKEN": "secret"}) as server:
+        for x in (3, 4):
+            assert server.client.get(f"/v1/chunks/{x}/5.tgc").content == on_linux(FLOATS, x, 5)
+        assert server.metric("tgen_chunks_generated_total") == 1
+        if isinstance(host.python, Arm):  # which has no ONNX Runtime
+            answer = server.client.get("/v1/chunks/2/5.tgc?post=erode")
+            assert answer.status_code == 501
+            assert "pip install onnxruntime" in json.loads(answer.text)["detail"]
