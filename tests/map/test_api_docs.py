@@ -1,5 +1,6 @@
-from tests.support import need_module, unavailable
 from tgen_api.map.libraries import library
+
+from tests.support import need_module, unavailable
 
 expect = need_module("playwright.sync_api").expect
 
