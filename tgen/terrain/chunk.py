@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.errors import InputError, LimitError
-from tgen.terrain.blocks import CLASSIC, SEA_LEVEL, TYPE_MASK, is_solid, roles_of
+from tgen.terrain.blocks import CLASSIC, SEA_LEVEL, TYPE_MASK, BlockType, is_solid, roles_of
 from tgen.terrain.entities import (
     FIXED_GROUPS,
     UNITS_PER_BLOCK,
@@ -86,7 +86,9 @@ class Chunk:
         ground = self.height_of(roles == np.uint8(Role.GROUND))
         if not (built := roles == np.uint8(Role.BUILDING)).any():
             return ground
-        return without_walls(ground, roofed=self.height_of(built) > ground)
+        is_rock = self.ids.take(self.start + (ground - self.bottom - 1)) == BlockType.ROCK
+        lowered = without_walls(ground, roofed=self.height_of(built) > ground)
+        return np.where(is_rock & (ground > self.bottom), lowered, ground)
 
     def layer(self, name: str) -> NDArray[Any]:
         """[y, x]: each column's number in "height", "ground" or one of `layers`."""
