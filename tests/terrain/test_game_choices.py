@@ -12,7 +12,7 @@ from tests.terrain.samples import feed_of, from_columns, from_heights, hills
 from tgen.errors import InputError, LimitError
 from tgen.generator import ProfileError, load_profile
 from tgen.terrain import Kind, Palette, Role, VoxelChunk
-from tgen.terrain.areas import Rect
+from tgen.terrain.areas import Listed, Rect
 from tgen.terrain.export import export_area
 from tgen.terrain.export.games.blocks import Catalogue, Chooser
 
@@ -95,6 +95,12 @@ def test_the_advised_shift_works_and_a_schematic_needs_none(tmp_path):
     assert (tmp_path / "w" / "region" / "r.0.0.mca").exists()
 
 
+def test_a_schematic_too_large_for_its_array_is_refused(tmp_path):
+    with pytest.raises(LimitError, match="2,147,483,647 in all"):
+        export_area(flat(0, 300), Listed([(0, 0), (2000, 2000)]), tmp_path / "a.schem")
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_area_with_no_land_says_so(tmp_path):
     said = []
     export_area(replace(flat(-9, -5), say=said.append), ONE, tmp_path / "w", target="minecraft")
@@ -109,7 +115,6 @@ def never(*_):
     ("name", "area", "options", "words"),
     [
         ("a.schem", Rect(0, 0, 127, 0), {}, "32,767 a side"),
-        ("a.schem", Rect(0, 0, 99, 99), {}, "536,870,912 in all"),
         ("w", Rect(0, 0, 240, 0), {"target": "luanti"}, "61,280 a side"),
         ("a.schem", ONE, {"target": "luanti"}, "cannot write a .schem"),
         ("a.png", ONE, {"target": "minecraft"}, "cannot write a .png"),
@@ -146,7 +151,7 @@ def test_the_users_table_wins_over_the_profiles_which_is_not_in_the_key(tmp_path
     own = '[export.minecraft]\nstone = "tuff"\nleaves = "mangrove_leaves"\n[layout]'
     profile = world.changed(tmp_path, world.VOXELS, ("[layout]", own))
     assert load_profile(profile).fingerprint == load_profile(world.VOXELS).fingerprint
-    (tmp_path / "mine.toml").write_text('[export.minecraft]\r\nStone = "basalt"\r\n', "utf-16")
+    (tmp_path / "mine.toml").write_text('[export.minecraft]\r\nStone = "Basalt "\r\n', "utf-16")
     options = "--rect 2,2,2,2 -o a.schem --blocks mine.toml --workers 1 --store off"
     result = run_tgen("export", *options.split(), "--profile", profile, cwd=tmp_path)
     assert result.stdout == "a.schem\n", result.stderr
@@ -159,5 +164,8 @@ def test_a_bad_table_names_its_key(tmp_path):
     bad = world.changed(tmp_path, world.VOXELS, ("[layout]", '[export.luanti]\n1 = "x"\n[layout]'))
     with pytest.raises(ProfileError, match=r"export\.luanti\.1: give a block"):
         load_profile(bad)
+    stop = '[export.minecraft]\n1 = "stone."\n[layout]'
+    with pytest.raises(ProfileError, match=r"export\.minecraft\.1: give a block"):
+        load_profile(world.changed(tmp_path, world.VOXELS, ("[layout]", stop)))
     with pytest.raises(InputError, match=r"export\.minecraft has the key 'gras'.*grass"):
         export_area(flat(0, 1), ONE, tmp_path / "a.schem", blocks={"minecraft": {"gras": "dirt"}})

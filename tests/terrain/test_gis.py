@@ -125,6 +125,7 @@ def test_gdal_reads_the_points(tmp_path, name):
     assert features["features"][0]["properties"]["group"] == "landmarks"
 
 
+@pytest.mark.thorough
 def test_the_demos_landmarks_need_no_chunk(tmp_path):
     options = "--center 32803,32803 --radius 9 --layer landmarks -o a.csv --workers 1 --store s"
     assert run_tgen("export", *options.split(), cwd=tmp_path).stdout == "a.csv\n"

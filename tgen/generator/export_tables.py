@@ -13,7 +13,7 @@ from tgen.terrain.game_blocks import SPELLINGS
 
 def _block_of(game: str, example: str) -> AfterValidator:
     def check(text: str) -> str:
-        block = "".join(text.split())
+        block = "".join(text.lower().split() if game == "minecraft" else text.split())
         if not re.fullmatch(SPELLINGS[game], block, re.ASCII):
             raise ValueError(f'give a block as the game spells it, such as "{example}".')
         return block

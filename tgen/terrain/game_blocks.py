@@ -3,7 +3,7 @@
 import re
 
 SPELLINGS = {
-    "minecraft": r"([a-z0-9_.-]+:)?[a-z0-9_./-]+(\[\w+=\w+(,\w+=\w+)*\])?",
+    "minecraft": r"([a-z0-9_.-]+:)?[a-z0-9_./-]*[a-z0-9](\[\w+=\w+(,\w+=\w+)*\])?",
     "luanti": r"air|[a-z0-9_]+:\w+",
 }
 

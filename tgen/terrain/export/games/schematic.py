@@ -20,8 +20,8 @@ from tgen.terrain.lattice import blocks_of
 
 MAX_SIDE = (1 << 15) - 1
 """The format allows twice this, but some readers take a side as signed."""
-MAX_BLOCKS = 1 << 29
-"""At up to three bytes each, they fit one array of NBT."""
+MAX_BLOCKS = (1 << 31) - 1
+"""The bytes in one array of NBT. Past the first 128 kinds, a block takes more than one."""
 
 _TILE_BYTES = 2 * TILE * TILE
 
@@ -29,7 +29,7 @@ _TILE_BYTES = 2 * TILE * TILE
 def export_schematic(feed: Feed, area: Area, path: Path, wishes: Wishes) -> None:
     x0, y0, x1, y1 = corners = blocks_of(area.bounds, feed.chunk_size)
     width, length = x1 - x0 + 1, y1 - y0 + 1
-    _check_size(width, length, 1)
+    _check_size(width, length, width * length)
     with (
         atomic_write(path) as file,
         scratch_beside(path) as scratch,
@@ -40,14 +40,14 @@ def export_schematic(feed: Feed, area: Area, path: Path, wishes: Wishes) -> None
         shift = fitting[-1] if fitting and wishes.shift is None else volume.shift()
         floor = max(volume.lowest - 1, MINECRAFT.lowest - shift)
         height = min(volume.highest, MINECRAFT.highest - shift) + 1 - floor
-        _check_size(width, length, height)
-
         levels, size = _Levels(scratch, corners), width * length * height
+        _check_size(width, length, size)
         for tile in volume.tiles("Arranging"):
             for level in range(0, min(height, tile.top - floor), CUBE):
                 slab = tile.slab(floor + level)[..., : height - level]
                 size += int(np.count_nonzero(slab >> 7) + np.count_nonzero(slab >> 14))
                 levels.put(tile, level, slab)
+        _check_size(width, length, size)
 
         palette = {block: number for number, block in enumerate(volume.chooser.blocks)}
         head = {
@@ -107,10 +107,10 @@ def _varints(numbers: Numbers) -> bytes:
     return bytes(digits[(rest > 0) | [True, False, False]])
 
 
-def _check_size(width: int, length: int, height: int) -> None:
-    if max(width, length) > MAX_SIDE or width * length * height > MAX_BLOCKS:
+def _check_size(width: int, length: int, size: int) -> None:
+    if max(width, length) > MAX_SIDE or size > MAX_BLOCKS:
         raise LimitError(
-            f"The schematic would be {width:,} × {length:,} blocks and at least {height:,} high, "
+            f"The schematic would be {width:,} × {length:,} and hold at least {size:,} blocks, "
             f"and the limit is {MAX_SIDE:,} a side and {MAX_BLOCKS:,} in all. Export the area in "
             "parts, or as a world with --for minecraft."
         )
