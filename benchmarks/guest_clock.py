@@ -24,7 +24,7 @@ class Times:
 
 
 @contextmanager
-def _timed_runs(engine: Engine) -> Iterator[list[float]]:
+def timed_runs(engine: Engine) -> Iterator[list[float]]:
     run, seconds = engine.run, []
 
     def timed(registers: Registers, deadline: float) -> Stop:
@@ -41,7 +41,7 @@ def time_chunks(generator: Generator, places: Sequence[Place]) -> Times:
     """The mean over `places`, each made from a restore."""
     engine = generator.machine._engines[generator.engine]
     whole = encode = 0.0
-    with _timed_runs(engine) as runs:
+    with timed_runs(engine) as runs:
         for place in places:
             started = time.perf_counter()
             chunk = generator.chunk(*place)

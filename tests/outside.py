@@ -50,6 +50,12 @@ def cubiomes():
     return _built_cubiomes("cubiomes.dll", need_program("i686-w64-mingw32-gcc"), *flags)
 
 
+def cubiomes_for_x87():
+    """The same with MinGW's usual floating point."""
+    compiler = need_program("i686-w64-mingw32-gcc")
+    return _built_cubiomes("cubiomes-x87.dll", compiler, "-static-libgcc")
+
+
 def cubiomes_for_this_machine():
     """The same source as a library for ctypes."""
     return _built_cubiomes("cubiomes.so", need_program("cc"), "-fPIC", "-ffp-contract=off", "-lm")

@@ -29,8 +29,9 @@ TYPES = {
     # Views: the low double and single, and vectors that are right only above each of those.
     **{f"{name}_{view}": view for name in VECTORS for view in ("f64", "f32")},
     **{f"{name}_above_{view}": "v128" for name in VECTORS for view in ("f64", "f32")},
-    # Views: the flags, the conditions that take two of them, and a bound that follows from fcw.
+    # Views: the flags, the conditions that take two of them, and bounds that follow from fcw.
     **dict.fromkeys(("cf", "pf", "af", "zf", "sf", "of", "be", "less", "le", "usual"), "i32"),
+    "ceiling": "f64",
     # The parameters.
     **dict.fromkeys(("esp", "depth", "next"), "i32"),
     # Temporaries.
@@ -50,6 +51,7 @@ def mask(names: Iterable[str]) -> int:
 
 SAVED = mask((*STACK, *VECTORS, *WORDS, *X87_WORDS))
 """The variables that rest in the state between functions."""
+FLAGS = mask(("kind", "fa", "fb", "cf", "pf", "af", "zf", "sf", "of", "be", "less", "le"))
 ZEROS = "(v128.const i64x2 #0 #0)"
 RARELY = '(@metadata.code.branch_hint "\\00")'
 

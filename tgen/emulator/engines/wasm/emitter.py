@@ -16,11 +16,13 @@ from tgen.emulator.engines.wasm.code import (
     let,
 )
 from tgen.emulator.engines.wasm.decoder import Operand
-from tgen.emulator.engines.wasm.state import GUEST, MARKS, RIGHTS, Dialect, Reason, poke
+from tgen.emulator.engines.wasm.state import GUEST, MARKS, RIGHTS, Dialect, Reason, offset, poke
 from tgen.emulator.memory import LOWEST_ADDRESS, Rights
 
 SPILL = Code()
 """Stands for saving to the state whichever variables differ from it."""
+SPILL_BUT_FLAGS = Code()
+"""The same before code that sets the flags without reading them."""
 RELOAD = Code()
 """Stands for loading every variable from the state."""
 
@@ -228,7 +230,8 @@ def fail_if(condition: str, reason: Reason, detail: str | int, careful: bool) ->
 
 def leave(at: int, reason: Reason, detail: int = 0) -> str:
     """End the run. No caller expects a return to 0, so each returns in its turn."""
-    return f"{poke('eip', at)} {poke('reason', reason)} {poke('detail', detail)} (return esp 0)"
+    why = f"(i64.store offset={offset('reason')} 0 {detail << 32 | reason}L)"  # and `detail`
+    return f"{poke('eip', at)} {why} (set $next 0) (br $elsewhere)"
 
 
 def _rights(place: Place) -> str:

@@ -103,6 +103,9 @@ def stack_slot(index: int | str) -> str:
 
 def function_at(address: str | int, *, may_be_soft: bool) -> str:
     """The table index of the function at a guest address. Index 0 asks the host for it."""
+    if isinstance(address, int) and not may_be_soft:
+        leaf = f"(load offset={DIRECTORY + 4 * (address >> 12)} 0)"
+        return f"(load offset={LEAVES + 4 * (address & 4095)} {leaf})"
     page = f"(shl (shr_u {address} 12) 2)"
     if may_be_soft:
         page = f"(or {page} (shr_u {peek('soft')} 9))"

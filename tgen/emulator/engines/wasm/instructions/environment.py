@@ -5,7 +5,7 @@ from tgen.emulator.engines.wasm.code import RARELY
 from tgen.emulator.engines.wasm.decoder import Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, translates
 from tgen.emulator.engines.wasm.instructions.vectors import place_of
-from tgen.emulator.engines.wasm.instructions.x87 import USUAL
+from tgen.emulator.engines.wasm.instructions.x87 import BOUNDS
 from tgen.emulator.engines.wasm.state import Reason, peek, poke
 from tgen.emulator.memory import Rights
 
@@ -30,7 +30,7 @@ def control_word(value: str) -> str:
 @translates("fldcw")
 def _load_control(out: Emitter, source: Operand) -> None:
     out.let("fcw", control_word(out.load(place_of(source), 16)))
-    out.let("usual", USUAL)
+    out.extend(BOUNDS)
 
 
 @translates("fnstcw", "fnstsw")

@@ -45,6 +45,12 @@ def packed(*names: str) -> str:
     return functools.reduce("(or {} {})".format, parts)
 
 
+def _wide(operation: str, sign: str, a: str = "a", b: str = "b") -> str:
+    """With the carry in `t`, and room for the one that comes out."""
+    both = f"(i64.{operation} (i64.extend_i32_{sign} {a}) (i64.extend_i32_{sign} {b}))"
+    return f"(i64.{operation} {both} (i64.extend_i32_u t))"
+
+
 def _define(values: dict[str, str], when: str = "") -> Statements:
     return tuple(
         let(name, f"(select {value} {name} {when})" if when else value)
@@ -83,7 +89,7 @@ def logic(bits: int) -> Statements:
 @functools.cache
 def addition(bits: int, with_carry: bool = False) -> Statements:
     """The carry that went in is in `t`."""
-    carry = "(or (lt_u r a) (and t (eq r a)))" if with_carry else "(lt_u r a)"
+    carry = f"(wrap_i64 (i64.shr_u {_wide('add', 'u')} {bits}L))" if with_carry else "(lt_u r a)"
     values = _of_result(bits, carry, bit("(and (xor a r) (xor b r))", bits - 1), _HALF_CARRY)
     if bits == 32 and not with_carry:
         values |= {"kind": f"{Flags.ADD}", "fa": "a", "fb": "b"}
@@ -93,9 +99,11 @@ def addition(bits: int, with_carry: bool = False) -> Statements:
 @functools.cache
 def subtraction(bits: int, with_borrow: bool = False, when: str = "") -> Statements:
     """The borrow that went in is in `t`."""
-    borrow = "(or (lt_u a b) (and t (eq a b)))" if with_borrow else "(lt_u a b)"
+    borrow = f"(i64.lt_s {_wide('sub', 'u')} 0L)" if with_borrow else "(lt_u a b)"
     values = _of_result(bits, borrow, bit("(and (xor a b) (xor a r))", bits - 1), _HALF_CARRY)
-    if not with_borrow:
+    if with_borrow:  # compilers compare 64-bit numbers so
+        values["less"] = f"(i64.lt_s {_wide('sub', 's', signed('a', bits), signed('b', bits))} 0L)"
+    else:
         both = f"{signed('a', bits)} {signed('b', bits)}"
         values |= {"zf": "(eq a b)", "be": "(le_u a b)"}
         values |= {"less": f"(lt_s {both})", "le": f"(le_s {both})"}

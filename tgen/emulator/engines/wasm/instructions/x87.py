@@ -6,7 +6,7 @@ one test of the result finds every case that needs software: a packed operand, a
 that needs the x87's wider exponents, and any precision or rounding but 53 bits to nearest.
 """
 
-from tgen.emulator.engines.wasm.code import STACK, ZEROS, StackUse, mask
+from tgen.emulator.engines.wasm.code import STACK, ZEROS, StackUse, let, mask
 from tgen.emulator.engines.wasm.decoder import Operand, operand
 from tgen.emulator.engines.wasm.emitter import (
     Emitter,
@@ -24,8 +24,15 @@ from tgen.emulator.memory import Rights
 
 _SMALL = 0x0040_0000
 """Twice the high word of the least double that was surely rounded to all of its 53 bits."""
-USUAL = f"(select {0xFFE0_0000 - _SMALL} 0 (eq (and fcw 0xF00) 0x200))"
-"""The variable `usual`: how far above `_SMALL` a result may lie, or 0 if doubles will not do."""
+BOUNDS = (
+    # How far above `_SMALL` a result may lie, or 0 if doubles will not do.
+    let("usual", f"(select {0xFFE0_0000 - _SMALL} 0 (eq (and fcw 0xF00) 0x200))"),
+    # Infinity while rounding is to nearest, and else a NaN, with which no comparison holds.
+    let(
+        "ceiling", f"(f64.reinterpret_i64 (select {0x7FF8 << 48}L {0x7FF0 << 48}L (and fcw 0xC00)))"
+    ),
+)
+"""The variables that follow from `fcw`."""
 
 _ST0, _ST1 = operand("st(0)"), operand("st(1)")
 _C0, _C1, _C2, _C3 = 0x100, 0x200, 0x400, 0x4000
@@ -216,8 +223,7 @@ def _store(out: Emitter, target: Operand) -> None:
     else:
         out.let("d1", low("f64", "st0"))
         slowly = "(f32.reinterpret_i32 (call $to_single st0 fcw))"
-        unusual = "(or (and fcw 0xC00) (f64.ne d1 d1))"
-        out.let("s1", rarely(unusual, slowly, "(f32.demote_f64 d1)", "f32"))
+        out.let("s1", rarely("(eqz (f64.le d1 ceiling))", slowly, "(f32.demote_f64 d1)", "f32"))
         out.store(place, 32, "s1", "f32.store")
     _finish(out, _ST0, pops=pops)
 
@@ -254,8 +260,8 @@ def _compare(out: Emitter, *operands: Operand) -> None:
     other = ZEROS if out.name == "ftst" else _value(out, source)[0]
     out.let("d1", low("f64", "st0"))
     out.let("d2", low("f64", other))
-    quickly = "(or (shl (f64.lt d1 d2) 8) (shl (f64.eq d1 d2) 14))"
-    unusual = "(or (f64.ne d1 d1) (f64.ne d2 d2))"
+    quickly = f"(select {_C0} (select {_C3} 0 (f64.le d1 d2)) (f64.lt d1 d2))"
+    unusual = "(f64.ne (f64.sub d1 d2) (f64.sub d1 d2))"  # one test for a NaN on either side
     out.let("t", rarely(unusual, f"(call $compare st0 {other})", quickly, "i32"))
     if out.name.endswith("i"):
         out.extend(flags.cleared_but(cf=bit("t", 8), pf=bit("t", 10), zf=bit("t", 14)))

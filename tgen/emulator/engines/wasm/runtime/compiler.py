@@ -1,12 +1,13 @@
 """wasmtime's compiler, and the compiled modules that are kept: in this process, and on disk."""
 
 import functools
+import gc
 import hashlib
 import os
 import struct
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,7 +72,8 @@ def compiled(key: str, make: Callable[[], Source], *, on_disk: bool = True) -> C
         name = hashlib.sha256(f"{_version()} {key}".encode()).hexdigest()
         path = cache_folder() / f"{name}.code"
         if not on_disk or (found := _read(path)) is None:
-            source, entries = make()
+            with _collector_paused():
+                source, entries = make()
             module = wasmtime.Module(engine(), source)
             content = struct.pack(f"<I{len(entries)}I", len(entries), *entries) + module.serialize()
             found = Compiled(module, tuple(entries), len(content))
@@ -80,6 +82,18 @@ def compiled(key: str, make: Callable[[], Source], *, on_disk: bool = True) -> C
         with _lock:
             _in_memory[key] = found
     return found
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Translating makes so many objects that Python's collections would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def cache_folder() -> Path:

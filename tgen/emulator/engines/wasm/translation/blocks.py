@@ -12,12 +12,12 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from tgen.emulator.engines.wasm.code import BIT, RARELY, Code, Statement, do, expand, let
-from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, Flow, fail_if, leave
+from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, SPILL_BUT_FLAGS, Flow, fail_if, leave
 from tgen.emulator.engines.wasm.state import GUEST, Reason, function_at, peek, poke
 from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
 from tgen.emulator.memory import CONTROL_PAGE, GATE_START
 
-_LONGEST_INLINED, _MOST_INLINED = 100, 1500
+_LONGEST_INLINED, _MOST_INLINED = 64, 1500
 _ESP, _NEXT, _BACK = BIT["esp"], BIT["next"], BIT["back"]
 
 
@@ -40,7 +40,7 @@ def is_inlined(routine: Routine) -> bool:
 class Graph:
     """`neighbours` are the functions of the same module, which can be called directly."""
 
-    def __init__(self, explorer: Explorer, entry: int, neighbours: Container[int]) -> None:
+    def __init__(self, explorer: Explorer, entry: int, neighbours: Container[int | None]) -> None:
         self._explorer, self._neighbours = explorer, neighbours
         self._soft, self._careful = explorer.dialect.soft, explorer.dialect.careful
         self._leaves = False
@@ -116,7 +116,8 @@ class Graph:
                 if target is not None and self._may_inline(target, end):
                     return at
                 if target != end:  # which is only a way to learn the address
-                    codes += (SPILL, self._call(target, end), RELOAD)
+                    unread = target is not None and self._explorer.ignores_flags(target)
+                    codes += (SPILL_BUT_FLAGS if unread else SPILL, self._call(target, end), RELOAD)
             elif flow is not Flow.NEXT:
                 return at
             if end in routine.labels or end not in steps:
@@ -124,7 +125,7 @@ class Graph:
             at = end
 
     def _may_inline(self, target: int, end: int) -> bool:
-        if target == end or target not in self._neighbours or self._careful:
+        if target == end or self._careful or self._explorer.span.volatile:
             return False
         return len(self.blocks) < _MOST_INLINED and is_inlined(self._explorer.routine(target))
 
@@ -153,24 +154,24 @@ class Graph:
 
     def _call(self, target: int | None, end: int) -> Code:
         self._leaves = True
-        if target is not None and target in self._neighbours:
-            text = _call_text(self._soft, direct=True).format(function_name(target), end)
-        else:
-            text = _call_text(self._soft, direct=False).format("", end)
-            text = text if target is None else f"i32.const {target} local.set $next {text}"
-        reads = _ESP | (_NEXT if target is None else 0)
-        return Code(Statement(text, reads, _ESP | _NEXT, _NEXT, True))
+        call = _call_text(target, target in self._neighbours, self._soft)
+        text = f"{call} i32.const {end} i32.ne {RARELY} br_if $elsewhere"
+        return Code(
+            Statement(text, _ESP | (_NEXT if target is None else 0), _ESP | _NEXT, _NEXT, True)
+        )
 
 
-@functools.cache
-def _call_text(soft: bool, *, direct: bool) -> str:
-    """With gaps for the function's name and the return address."""
-    index = function_at("next", may_be_soft=soft)
-    call = "call {0} esp (add depth 1) next"
-    call = call if direct else f"call_indirect (type $guest) esp (add depth 1) next {index}"
+@functools.lru_cache(1 << 12)
+def _call_text(target: int | None, is_direct: bool, soft: bool) -> str:
+    """It leaves on the stack where the guest went afterwards."""
+    address = "next" if target is None else target
+    arguments = f"esp (add depth 1) {address}"
+    if target is not None and is_direct:
+        call = f"call {function_name(target)} {arguments}"
+    else:
+        call = f"call_indirect (type $guest) {arguments} {function_at(address, may_be_soft=soft)}"
     went = f"(xor next {peek('soft')})" if soft else "next"
-    elsewhere = f"(ne {went} (i32.const {{1}})) {RARELY} if (return esp next) end"
-    return expand(f"({call}) (set $next) (set $esp) {elsewhere}")
+    return expand(f"({call}) (set $next) (set $esp) {went}")
 
 
 def _expect_return(end: int) -> Code:

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm import decoder
+from tgen.emulator.engines.wasm.code import BIT, FLAGS
 from tgen.emulator.engines.wasm.emitter import Flow, Translation
 from tgen.emulator.engines.wasm.instructions.control import AIMED
 from tgen.emulator.engines.wasm.instructions.table import stop, translate
 from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect, Reason
 
-_WINDOW = 384
+_WINDOW = 192
+_PROLOGUE = 24
 _MOST_INSTRUCTIONS = 6000
 """What lies further on becomes another function, since compiling time grows faster than size."""
 _CASES_UNLESS_CHECKED, _MOST_CASES, _FARTHEST_CASE = 8, 512, 0x1_0000
@@ -51,6 +53,7 @@ class Explorer:
         self.span, self.dialect, self._word_at = span, dialect, word_at
         self._decoded: dict[int, tuple[int, int, str, str]] = {}
         self._routines: dict[int, Routine] = {}
+        self._flags_ignored: dict[int, bool] = {}
 
     def routine(self, entry: int) -> Routine:
         if entry not in self._routines:
@@ -59,6 +62,27 @@ class Explorer:
             while pending:
                 self._follow(routine, pending.pop(), pending)
         return self._routines[entry]
+
+    def ignores_flags(self, entry: int) -> bool:
+        """Whether a routine surely sets the flags before it could read them or pass them on."""
+        if entry not in self._flags_ignored:
+            self._flags_ignored[entry] = self._sets_flags_first(entry)
+        return self._flags_ignored[entry]
+
+    def _sets_flags_first(self, at: int) -> bool:
+        for _ in range(_PROLOGUE):
+            if self.span.volatile or (step := self._step(at)) is None:
+                break
+            at, (codes, flow, _), target = step
+            if len(codes) > 1 or any(code.lower(code.writes)[1] & FLAGS for code in codes):
+                break
+            if codes and codes[0].writes & BIT["kind"]:
+                return True
+            if flow is Flow.JUMP and target is not None:
+                at = target
+            elif flow is not Flow.NEXT:
+                break
+        return False
 
     def _follow(self, routine: Routine, at: int, pending: list[int]) -> None:
         steps, trail = routine.steps, []

@@ -9,7 +9,7 @@ from tgen.emulator.engines.wasm.code import BIT, RARELY, TYPES, expand, mask
 from tgen.emulator.engines.wasm.emitter import leave
 from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, SIGNATURES, header
 from tgen.emulator.engines.wasm.state import GENERAL, Reason, offset
-from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name
+from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name, is_inlined
 from tgen.emulator.engines.wasm.translation.discovery import Explorer
 from tgen.emulator.engines.wasm.translation.marks import add_marks
 from tgen.emulator.engines.wasm.translation.nesting import Writer, arrange, in_order
@@ -32,8 +32,9 @@ class Translator(Explorer):
             for callee in self.routine(caller).callees:
                 if callee not in seen and room > 0:
                     seen.add(callee)
-                    size = len(self.routine(callee).steps)
-                    if size and (size <= _SHORT or callee not in compiled):
+                    size = len((routine := self.routine(callee)).steps)
+                    is_wanted = size <= _SHORT or callee not in compiled
+                    if size and is_wanted and not is_inlined(routine):
                         chosen.append(callee)
                         room -= size
         return chosen
@@ -56,7 +57,7 @@ class Translator(Explorer):
             {functions})"""
 
 
-def _function(explorer: Explorer, entry: int, neighbours: Container[int]) -> str:
+def _function(explorer: Explorer, entry: int, neighbours: Container[int | None]) -> str:
     start, *others = Graph(explorer, entry, neighbours).blocks
     items = [start, *arrange(start, others)]
     blocks = list(in_order(items))
@@ -79,7 +80,8 @@ def _function(explorer: Explorer, entry: int, neighbours: Container[int]) -> str
         f"(local ${name} {kind})" for name, kind in TYPES.items() if BIT[name] & named
     )
     lines = "\n".join(writer.lines)
-    return f"(func {function_name(entry)} {GUEST_FUNCTION} {variables}\n{lines}\nunreachable)"
+    return f"""(func {function_name(entry)} {GUEST_FUNCTION} {variables}
+        block $elsewhere {lines} end local.get $esp local.get $next)"""
 
 
 def _time_check(at: int, registers: int) -> str:

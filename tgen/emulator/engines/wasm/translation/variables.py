@@ -7,6 +7,7 @@ import functools
 
 from tgen.emulator.engines.wasm.code import (
     BIT,
+    FLAGS,
     STACK,
     VECTORS,
     WORDS,
@@ -17,9 +18,9 @@ from tgen.emulator.engines.wasm.code import (
     let,
     mask,
 )
-from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL
+from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, SPILL_BUT_FLAGS
 from tgen.emulator.engines.wasm.instructions import flags
-from tgen.emulator.engines.wasm.instructions.x87 import USUAL
+from tgen.emulator.engines.wasm.instructions.x87 import BOUNDS
 from tgen.emulator.engines.wasm.state import XMM, peek, poke, stack_slot
 from tgen.emulator.engines.wasm.translation.blocks import Block
 from tgen.emulator.engines.wasm.translation.x87_stack import turned
@@ -50,7 +51,7 @@ _LOAD_ALL = Code(
     *(let(name, peek(name)) for name in (*WORDS, *X87_WORDS)),
     *(let(name, f"(v128.load {slot})") for name, slot in _SLOTS.items()),
     *_vector_views(),
-    let("usual", USUAL),
+    *BOUNDS,
     let("eflags", "(call $flags)"),
     *flags.unpacked("eflags"),
 )
@@ -85,6 +86,8 @@ def _resolve(codes: list[Code], changed: int) -> tuple[list[Code], int]:
     for code in codes:
         if code is SPILL:
             code, changed = save(changed), 0
+        elif code is SPILL_BUT_FLAGS:
+            code, changed = save(changed & ~FLAGS), 0
         elif code is RELOAD:
             code = _LOAD_ALL
         else:

@@ -3,7 +3,7 @@
 import functools
 
 from tgen.emulator.engines.wasm.code import BIT, Code, do, let
-from tgen.emulator.engines.wasm.emitter import SPILL, fail_if
+from tgen.emulator.engines.wasm.emitter import SPILL, SPILL_BUT_FLAGS, fail_if
 from tgen.emulator.engines.wasm.state import EVERY_BYTE, Reason
 from tgen.emulator.engines.wasm.translation.blocks import Block
 
@@ -16,7 +16,7 @@ def add_bookkeeping(block: Block, careful: bool) -> None:
     codes: list[Code] = []
     run: list[Code] = []
     for code in block.codes:
-        if run and (code is SPILL or code.uses & _BOOKKEEPING):
+        if run and (code in (SPILL, SPILL_BUT_FLAGS) or code.uses & _BOOKKEEPING):
             codes += _with_bookkeeping(run, careful)
             run = []
         (run if run or code.stack else codes).append(code)
