@@ -62,6 +62,8 @@ class SampleLoop:
             result_in=step.returns_in or ("st0" if step.returns in ("f32", "f64") else "eax"),
             result_width=0 if step.returns == "void" else struct.calcsize(TYPES[step.returns]),
         )
+        self.size = round_up(len(assemble(self._shape, 0)), _ALIGNMENT)
+        """Of its code."""
 
     def _table_of(self, argument: Expression) -> Follows:
         used = [n for n, name in enumerate(self._step.counters) if name in argument.names]
@@ -109,7 +111,9 @@ class SampleLoop:
         try:
             machine.call(self.address, state, returns="f64" if on_x87 else "u32")
         except GuestFault as fault:
-            if fault.kind == FaultKind.BAD_RESULT:
+            # An engine may refuse the loop's store from an empty x87 stack, and not run on.
+            in_loop = fault.registers and 0 <= fault.registers.eip - self.address < self.size
+            if on_x87 and (fault.kind == FaultKind.BAD_RESULT or (fault.refused and in_loop)):
                 raise no_float_result(name) from None
             records = struct.unpack("<3I", machine.read(state + State.RECORD, 12))
             place = (
@@ -127,11 +131,10 @@ def add_loops(machine: Machine, loops: Sequence[SampleLoop]) -> None:
     """Put their code in the machine, in one region."""
     if not loops:
         return
-    sizes = [round_up(len(loop.place_at(0)), _ALIGNMENT) for loop in loops]
-    address = machine.add_code(b"\xcc" * sum(sizes), "sample loops")
-    for loop, size in zip(loops, sizes, strict=True):
+    address = machine.add_code(b"\xcc" * sum(loop.size for loop in loops), "sample loops")
+    for loop in loops:
         machine.patch(address, loop.place_at(address))
-        address += size
+        address += loop.size
 
 
 def _width(argument: Expression) -> int:
