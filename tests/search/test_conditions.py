@@ -84,3 +84,12 @@ def test_it_means_what_python_means(text, most, least, slack):
     values = {m: np.float64(most if m.kind == "max" else least) for m in condition.measures}
     assert condition.may_hold({m: Range.exactly(v) for m, v in values.items()}) == truth
     assert condition.may_hold({m: Range(v - slack, v + 1) for m, v in values.items()}) >= truth
+
+
+def test_dividing_by_zero_rules_out_no_place_that_may_hold():
+    condition = read_condition("count(village) / count(pyramid) > 2", DEMO)
+    villages, pyramids = condition.measures
+    none = {pyramids: Range.exactly(0.0)}
+    assert condition.may_hold(none | {villages: Range(0.0, 3.0)})
+    assert condition.may_hold(none | {villages: Range.exactly(3.0)})
+    assert not condition.may_hold(none | {villages: Range.exactly(0.0)})

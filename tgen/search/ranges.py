@@ -33,14 +33,19 @@ class Range(NamedTuple):
 UNKNOWN = Range(-FAR, FAR)
 
 
-def _corners(combine: np.ufunc, a: Range, b: Range) -> Range:
+def _corners(combine: Callable[..., Any], a: Range, b: Range) -> Range:
     corners = [combine(x, y, dtype=np.float64) for x in a for y in b]
     return Range(reduce(np.minimum, corners), reduce(np.maximum, corners))
 
 
+def _divide(a: Any, b: Any, dtype: type) -> Any:
+    """No range holds a NaN or an infinity, so 0 / 0 is 0, and other numbers over 0 are `FAR`."""
+    return np.clip(np.where(a == 0, 0.0, np.divide(a, b, dtype=dtype)), -FAR, FAR)
+
+
 def _quotient(a: Range, b: Range) -> Range:
     spans_zero = (b.low <= 0) & (b.high >= 0) & (b.low != b.high)
-    low, high = _corners(np.divide, a, b)
+    low, high = _corners(_divide, a, b)
     return Range(np.where(spans_zero, -FAR, low), np.where(spans_zero, FAR, high))
 
 
