@@ -109,6 +109,8 @@ def test_a_time_limit_stops_a_loop_of_mends_in_the_guests_code(emulated):
         ("c4e2f1a9c2", "vfmadd213sd"),
         ("62f1744858c2", "vaddps"),  # AVX-512
         ("0f0fc19e", "pfadd"),
+        ("66f20f5cc1", "subsd with prefixes"),
+        ("f2f3a6", "repe cmpsb with prefixes"),
         ("64db08", "fisttp through FS"),
     ],
 )

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 LONGEST_INSTRUCTION = 15
 _PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
+_REPEATS = frozenset(b"\xf2\xf3")
+_SELECTORS = _REPEATS | {0x66}  # in SSE, each makes an opcode another instruction
 _ODD_ADDRESSING = frozenset(b"\x64\x65\x67")  # FS, GS and 16 bits
 
 
@@ -104,6 +106,9 @@ def remedy_for(instruction: Instruction) -> Remedy | None:
     is_vex = body[:1] in (b"\xc4", b"\xc5", b"\x62") and body[1:2] >= b"\xc0"
     if (is_vex and mnemonic not in _BMI) or _REFUSED.fullmatch(mnemonic):
         return Refuse(mnemonic)
+    selectors = _SELECTORS.intersection(instruction.prefixes)
+    if selectors >= _REPEATS or (len(selectors) > 1 and "mm" in operands):
+        return Refuse(f"{mnemonic} with prefixes that contradict each other")
     remedy = _ALWAYS.get(mnemonic)
     if mnemonic in ("cvtpi2ps", "cvtpi2pd") and "[" in operands:
         remedy = Routine(mnemonic, Vectors.TO_FIRST)
