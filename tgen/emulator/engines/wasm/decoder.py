@@ -61,7 +61,8 @@ def operand(text: str) -> Operand:
         base = THREAD_BLOCK if segment == "fs" else 0
         if (place := _place(terms, base)) and segment != "gs":
             return Operand("memory", _SIZES.get(size, 0), place=place, segment=base)
-    elif re.fullmatch(r"-?(0x[0-9a-f]+|\d+)", text):
+        return Operand("other", _SIZES.get(size, 0))
+    if re.fullmatch(r"-?(0x[0-9a-f]+|\d+)", text):
         return Operand("number", value=int(text, 0))
     return Operand("other")
 

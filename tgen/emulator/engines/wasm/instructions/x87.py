@@ -281,7 +281,7 @@ def _free(out: Emitter, target: Operand) -> None:
     if target.kind != "st":
         raise UnsupportedError
     if out.name == "ffree" or target.value:
-        out.let("tags", f"(and tags {~(EVERY_BYTE << target.value)})")
+        out.let("tags", f"(and tags {~(EVERY_BYTE << target.value) & 0xFFFF_FFFF})")
         out.spill()
     if out.name == "ffreep":
         _finish(out, pops=1)
