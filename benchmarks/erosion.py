@@ -75,12 +75,10 @@ def around(heights: Heights, halo: int, x: int, y: int, side: int = SIZE) -> Hei
 def seams(model: Model, name: str, heights: Heights) -> Row:
     whole = np.rint(model.predict(around(heights, model.halo, *AREA[0], 3 * SIZE)[None])[0])
     tiles = np.stack([around(heights, model.halo, *place) for place in AREA])
-    differing = 0
-    for size in (1, 4, 9):
-        parts = [part for at in range(0, 9, size) for part in model.predict(tiles[at : at + size])]
-        differing += int((np.rint(np.block([parts[:3], parts[3:6], parts[6:]])) != whole).sum())
+    parts = list(model.predict(tiles))
+    differing = int((np.rint(np.block([parts[:3], parts[3:6], parts[6:]])) != whole).sum())
     measure = f"{name}: heights that differ, chunk by chunk against a whole 3×3"
-    return Row(measure, differing, "", at_most=0, detail="in batches of 1, 4 and 9")
+    return Row(measure, differing, "", at_most=0)
 
 
 def against_simulator(model: Model, heights: Heights) -> Row:

@@ -174,6 +174,11 @@ def test_a_world_with_no_sea_is_shaped_alike_at_any_altitude():
     assert (low - heights).std() > 3 and np.abs(low - high).mean() < 0.3
 
 
+def test_the_sheerest_land_moves_no_more_than_the_limit():
+    heights = hills(128, slope=5000).clip(-1_000_000, 1_000_000)
+    assert 0 < np.abs(shaped(heights)["ground"] - heights).max() <= 200
+
+
 def test_a_grid_takes_the_colours_of_its_new_heights():
     heights, _ = alps()
     raw = cut(heights, blocks_by_height(heights, 0), 512, values=heights)
@@ -184,6 +189,15 @@ def test_a_grid_takes_the_colours_of_its_new_heights():
     middling = (after["ground"] > 40) & (after["ground"] < 65)
     assert (types[middling & (slope > 2)] == ROCK).mean() > 0.9
     assert (types[middling & (after["flow"] > 160) & (slope < 1)] == GRASS).mean() > 0.9
+
+
+def test_a_grid_that_is_coloured_by_a_layer_keeps_its_colours_but_on_cliffs():
+    heights = alps()[0][128:384, :256].copy()
+    blocks = blocks_by_height(heights, 0)
+    blocks[..., :3] = np.where(np.arange(256)[:, None, None] < 128, 250, 30)
+    after = maps_of(mountains(cut(heights, blocks, 256, values=heights)))["blocks"]
+    is_new = (after != blocks).any(axis=2)
+    assert is_new.any() and (after[is_new] == (125, 122, 118, ROCK)).all()
 
 
 @cache

@@ -110,16 +110,23 @@ def test_the_worlds_corners(service, corner):
     assert not np.array_equal(chunk.height, world.chunk(*corner).height)
 
 
-def test_the_demo_stays_sound(service):
+@pytest.mark.parametrize(
+    "processor", ["erode", pytest.param("mountains", marks=pytest.mark.thorough)]
+)
+def test_the_demo_stays_sound(service, processor):
     world, places = (
         service.world("demo"),
         [(32802, 32802), (32803, 32802), (32802, 32803), (32803, 32803)],
     )
     raw, done = (
-        dict(zip(places, world.chunks(places, post=post), strict=True)) for post in (None, "erode")
+        dict(zip(places, world.chunks(places, post=post), strict=True))
+        for post in (None, processor)
     )
     lowest = min(chunk.bottom.min() for chunk in (*raw.values(), *done.values()))
-    depth = max((chunk.bottom + chunk.count).max() for chunk in raw.values()) + 8 - lowest
+    depth = (
+        max((chunk.bottom + chunk.count).max() for chunk in (*raw.values(), *done.values()))
+        - lowest
+    )
     before, after = (scenes.to_scene(chunks, depth, lowest) for chunks in (raw, done))
 
     assert (scenes.ground_height(after) < scenes.ground_height(before) - 1).mean() > 0.2

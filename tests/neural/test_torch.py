@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tgen.neural.catalog import ERODE, ERODE_1
 from tgen.neural.devices import choose_device, load_model
 from tgen.neural.errors import DeviceError
 from tgen.neural.model import Model
+from tgen.neural.mountains.trial import Trial
 from tgen.neural.synthetic import synthetic_terrain
 
 torch = need_module("torch")
@@ -90,12 +92,50 @@ def test_a_gpu_that_does_not_work_is_passed_over_or_explained(monkeypatch, caplo
 def test_the_gpu_check_needs_three_packages_alone():
     done = gpu_check(OTHERS, "--device", "cpu")
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count(": ok") == 8 and done.stdout.count("chunks a second") == 2
+    assert done.stdout.count(": ok") == 8 + 4 and done.stdout.count("chunks a second") == 2 + 1
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("fault", ["shifts its change", "mixes its batch"])
+def test_the_check_of_mountains_sees_a_faulty_device(fault):
+    class Faulty(Model):
+        def compute(self, work, batch):
+            if fault == "mixes its batch":
+                return super().compute(work, batch[::-1])
+            shifted = lambda maps, predict: work(maps, lambda h: np.roll(predict(h), 1, -1))  # noqa: E731
+            return super().compute(shifted, batch)
+
+    what = "heights that differ " + ("in a batch" if "batch" in fault else "from NumPy's")
+    found = Trial(Model(ERODE)).differences(Faulty(ERODE))
+    assert next(share for name, share in found if name.startswith(what)) > 0.1
 
 
 def test_the_gpu_check_names_the_extra():
     done = gpu_check("torch", "--device", "cpu")
     assert done.returncode == 1 and 'pip install ".[gpu]"' in done.stderr
+
+
+@pytest.mark.thorough
+def test_mountains_runs_in_batches_on_the_parents_device(monkeypatch):
+    batches = []
+
+    class Device(TorchModel):
+        def compute(self, work, batch):
+            batches.append(len(batch))
+            time.sleep(2 if len(batches) == 1 else 0)  # The others gather meanwhile.
+            return super().compute(work, batch)
+
+    def heights():
+        with World(GUESTS / "grid" / "hills.toml", 9, store="off", workers=1) as world:
+            return np.stack(
+                [c.height for c in world.chunks([(50, 50), (52, 50)], post="mountains")]
+            )
+
+    expected = heights()
+    on_device = Device(ERODE, device="cpu", half=False)
+    monkeypatch.setattr("tgen.neural.devices.load_model", lambda *_: on_device)
+    assert (heights() != expected).mean() < 0.01
+    assert sum(batches) == 6 + 2 and max(batches) > 1
 
 
 def test_a_missing_gpu_gets_a_clear_message(monkeypatch):

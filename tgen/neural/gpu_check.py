@@ -16,6 +16,7 @@ from tgen.errors import MissingExtraError, TgenError
 from tgen.neural.catalog import ERODE
 from tgen.neural.devices import choose_device
 from tgen.neural.model import Heights, Model
+from tgen.neural.mountains.trial import Trial
 from tgen.neural.synthetic import synthetic_terrain
 
 if TYPE_CHECKING:
@@ -23,13 +24,17 @@ if TYPE_CHECKING:
 
 SLOPES = (0.2, 0.6, 1.0, 1.5)
 H100_CHUNKS_A_SECOND = 2000
+MOST_PERCENT_DIFFERENT = 1
+"""A last digit can send a stream another way, so `mountains` is not the same to the column."""
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Check and time the erosion model in PyTorch.")
+    parser = argparse.ArgumentParser(description="Check and time erode and mountains in PyTorch.")
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--model", type=Path, default=ERODE, help="a model.onnx from `tgen train`")
-    parser.add_argument("--size", type=int, default=256, help="columns on a chunk's side")
+    parser.add_argument(
+        "--size", type=int, default=256, help="columns on a chunk's side, for erode"
+    )
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=3, help="for each timing")
     options = parser.parse_args()
@@ -62,18 +67,33 @@ def _run(options: argparse.Namespace) -> bool:
         model = TorchModel(options.model, device=device, half=half)
         precision = "float16" if half else "float32"
         for what, difference in _differences(model, reference, tiles):
-            holds = difference <= tolerance
-            passed &= holds
-            verdict = "ok" if holds else "FAILED"
-            print(f"{precision} {what}: {difference:.2g} blocks, at most {tolerance}: {verdict}")
+            passed &= _holds(f"erode, {precision} {what}", difference, tolerance, " blocks")
         rate = chunks_a_second(
             model, np.resize(tiles, (options.batch, side, side)), options.seconds
         )
-        print(
-            f"{precision} in batches of {options.batch}, transfers included: {rate:,.0f} chunks a "
-            f"second (an H100 should reach {H100_CHUNKS_A_SECOND:,})"
-        )
+        _print_rate(f"erode, {precision}", options.batch, rate)
+
+    trial, model = Trial(Model(ERODE)), TorchModel(ERODE, device=device, half=False)
+    for what, share in trial.differences(model):
+        passed &= _holds(f"mountains, {what}", 100 * share, MOST_PERCENT_DIFFERENT, "%")
+    rate = trial.chunks_a_second(model, options.batch, options.seconds)
+    _print_rate("mountains, all scales and their array work,", options.batch, rate)
+    milliseconds = 1000 * trial.worker_seconds()
+    print(f"mountains, reading and moving blocks: {milliseconds:.0f} ms a chunk, on each CPU core")
     return passed
+
+
+def _holds(what: str, difference: float, most: float, unit: str) -> bool:
+    holds = difference <= most
+    print(f"{what}: {difference:.2g}{unit}, at most {most}: {'ok' if holds else 'FAILED'}")
+    return holds
+
+
+def _print_rate(what: str, batch: int, rate: float) -> None:
+    print(
+        f"{what} in batches of {batch}, transfers included: {rate:,.0f} chunks a second "
+        f"(an H100 should reach {H100_CHUNKS_A_SECOND:,})"
+    )
 
 
 def _differences(

@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import Field
-
 UNITS_PER_BLOCK = 65536
 
-Position = Annotated[
-    tuple[int, int, int], Field(description="World x, y and z, in 1/65536 of a block.")
-]
+
+class _WithUnit:
+    """Tells OpenAPI the unit. The GPU check uses chunks without pydantic, so this is no `Field`."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(schema) | {"description": "World x, y and z, in 1/65536 of a block."}
+
+
+Position = Annotated[tuple[int, int, int], _WithUnit()]
 Fields = Mapping[str, Any]
 """Numbers, truth values, texts and None, and tuples and mappings of those."""
 

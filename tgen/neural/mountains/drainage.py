@@ -9,6 +9,8 @@ from tgen.neural.mountains.filters import crop, highest, lowest
 
 _ABOVE_ALL = 1e9
 _ROUNDS_A_CHECK = 8
+_SINKS = 1024
+"""Spare cells that streams end in. With one, a GPU's threads would queue to write to it."""
 _NEIGHBOURS = [(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]
 
 
@@ -69,9 +71,9 @@ class Streams:
         cells = xp.arange(math.prod(self._shape), device=surface.device)
         below = copy(cells)
         below.reshape(self._shape)[..., 1:-1, 1:-1] += way
-        # Where a stream ends, it goes on into one spare cell, which no result includes.
-        spare = cells[-1:] + 1
-        self._jumps = [xp.concatenate((xp.where(below == cells, spare, below), spare))]
+        sinks = len(cells) + xp.arange(_SINKS, device=surface.device)
+        below = xp.where(below == cells, len(cells) + (cells & _SINKS - 1), below)
+        self._jumps = [xp.concatenate((below, sinks))]
         for _ in range(rounds - 1):
             self._jumps.append(self._jumps[-1].take(self._jumps[-1]))
 
@@ -90,8 +92,9 @@ class Streams:
         return self._maps(bed)
 
     def _flat(self, maps: Array) -> Array:
-        flat = maps.reshape(-1)
-        return library(maps).concatenate((flat, flat[:1]))
+        xp = library(maps)
+        sinks = xp.zeros(_SINKS, dtype=maps.dtype, device=maps.device)
+        return xp.concatenate((maps.reshape(-1), sinks))
 
     def _maps(self, flat: Array) -> Array:
-        return flat[:-1].reshape(self._shape)
+        return flat[:-_SINKS].reshape(self._shape)

@@ -30,11 +30,14 @@ def fit(*maps: Array) -> list[Array]:
 
 def pad(maps: Array, rim: int) -> Array:
     """The edge repeats."""
-    side = maps.shape[-1]
-    index = beside(maps, np.arange(-rim, side + rim).clip(0, side - 1))
-    if isinstance(maps, np.ndarray):  # several times quicker than indexing
-        return maps.take(index, -1).take(index, -2)
-    return maps[..., index][..., index, :]
+    *batch, side, _ = maps.shape
+    shape, inner = (*batch, side + 2 * rim, side + 2 * rim), slice(rim, rim + side)
+    wide = library(maps).empty(shape, dtype=maps.dtype, device=maps.device)
+    wide[..., inner, inner] = maps
+    wide[..., inner, :rim], wide[..., inner, inner.stop :] = maps[..., :1], maps[..., -1:]
+    wide[..., :rim, :] = wide[..., rim : rim + 1, :]
+    wide[..., inner.stop :, :] = wide[..., inner.stop - 1 : inner.stop, :]
+    return wide
 
 
 def blur(maps: Array, reach: int) -> Array:
@@ -65,11 +68,13 @@ def enlarge(maps: Array, times: int = 1) -> Array:
     for _ in range(times):
         *batch, side, _ = maps.shape
         wide = xp.empty((*batch, side, 2 * side - 2), dtype=maps.dtype, device=maps.device)
-        step = (maps[..., 1:] - maps[..., :-1]) * 0.25
-        wide[..., 0::2], wide[..., 1::2] = maps[..., :-1] + step, maps[..., 1:] - step
+        far, near = maps * 0.25, maps * 0.75
+        xp.add(near[..., :-1], far[..., 1:], out=wide[..., 0::2])
+        xp.add(near[..., 1:], far[..., :-1], out=wide[..., 1::2])
         maps = xp.empty((*batch, 2 * side - 2, 2 * side - 2), dtype=maps.dtype, device=maps.device)
-        step = (wide[..., 1:, :] - wide[..., :-1, :]) * 0.25
-        maps[..., 0::2, :], maps[..., 1::2, :] = wide[..., :-1, :] + step, wide[..., 1:, :] - step
+        far, near = wide * 0.25, wide * 0.75
+        xp.add(near[..., :-1, :], far[..., 1:, :], out=maps[..., 0::2, :])
+        xp.add(near[..., 1:, :], far[..., :-1, :], out=maps[..., 1::2, :])
     return maps
 
 
@@ -87,7 +92,9 @@ def steepness(heights: Array, cell: int) -> Array:
 
 def ramp(values: Array, start: float, end: float) -> Array:
     """0 at `start` and 1 at `end`, level beyond both."""
-    return ((values - start) * (1 / (end - start))).clip(0, 1)
+    share = values - start
+    share *= 1 / (end - start)
+    return library(values).clip(share, 0, 1, out=share)
 
 
 def around(filter_: Callable[[Array, int], Array], maps: Array, reach: int) -> Array:
@@ -99,7 +106,7 @@ def cones(heights: Array, rise: Array, reach: int) -> Array:
     """Lower what stands more than `rise` a cell above anything within `reach`. Keeps the side."""
     xp, side = library(heights), heights.shape[-1]
     heights, rise = pad(heights, reach), pad(rise, reach)
-    slanting = rise * 2**0.5
+    slanting = xp.asarray(rise * 2**0.5, dtype=rise.dtype)
     while heights.shape[-1] > side:
         across = xp.minimum(heights[..., 2:], heights[..., :-2])
         along = xp.minimum(heights[..., 2:, 1:-1], heights[..., :-2, 1:-1])

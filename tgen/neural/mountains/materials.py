@@ -1,5 +1,6 @@
 """What the surface is made of, and samples of the world's own blocks to paint it with."""
 
+import math
 import re
 from dataclasses import replace
 from enum import IntEnum
@@ -47,7 +48,7 @@ _WORDS = {
 _STRATA, _STRATUM = 8, 4
 """Rock is also sampled by height, in 8 repeating bands of 4 blocks, so that cliffs keep strata."""
 _SAMPLE_STEP, _FEWEST_SAMPLES = 4, 2
-_PALE_ROCK = 14
+_PALE_ROCK = 19
 """The highest blocks of a grid's belt of rock are so pale that they would pass for snow."""
 _DEPTH = np.array([2, 2, 3, 2, 2, 0])
 """Blocks that each kind of paint covers."""
@@ -58,34 +59,47 @@ class Surface(NamedTuple):
 
     ground: Ground
     top: Words
-    """The highest block of ground."""
+    """The highest block of ground, at each `sample_step`."""
     material: Bytes
 
 
 def read_surface(chunk: Chunk) -> Surface:
     ground = read_ground(chunk)
-    level = ground.height - 1 - chunk.bottom
+    level, named = ground.height - 1 - chunk.bottom, _named(chunk.palette)
     if isinstance(chunk, VoxelChunk):
         ids = np.take_along_axis(chunk.voxels, level.clip(0)[None], axis=0)[0]
         top, material = ids.astype(np.uint32), np.zeros(ids.shape, np.uint8)
-        for kind, named in _named(chunk.palette).items():
-            material[ids == kind] = named
+        for number, each in named.items():
+            material[ids == number] = each
     else:
-        top = np.full(level.shape, _coloured(BlockType.ROCK, ROCK_COLOUR), np.uint32)
-        if len(chunk.blocks):
-            np.copyto(top, _words(chunk).take(chunk.start + level, mode="clip"), where=level >= 0)
-        types = (_named(chunk.palette).get(byte & TYPE_MASK, 0) for byte in range(256))
-        material = np.fromiter(types, np.uint8).take(top >> 24)
+        top = _top_words(chunk, level)
+        types = (top >> 24).astype(np.uint8).tobytes()
+        table = bytes(named.get(byte & TYPE_MASK, Material.SOIL) for byte in range(256))
+        material = np.frombuffer(bytearray(types.translate(table)), np.uint8).reshape(top.shape)
+    if chunk.values is not None and not is_coloured_by_height(chunk):
+        # Its colours are a layer's, such as biomes, so its rock is no sample for a cliff.
+        material[material != Material.SAND] = Material.SOIL
     # Where no ground is stored, the rock under the column shows.
     material[level < 0] = Material.ROCK
-    return Surface(ground, top, material)
+    step = sample_step(chunk.size)
+    return Surface(ground, top[::step, ::step].copy(), material)
+
+
+def sample_step(chunk_size: int) -> int:
+    """Columns between those whose top block is kept. Most would only weigh on the cache."""
+    return math.gcd(chunk_size, _SAMPLE_STEP)
 
 
 def sample(top: Words, material: Bytes, height: Ints, usable: NDArray[np.bool_]) -> Swatches:
     """A typical block of each material in each cell. The median passes over flowers and ore."""
-    cells, few = len(top) // SWATCH_CELL, np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
+    cells, few = len(height) // SWATCH_CELL, np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
     y, x = np.nonzero(usable[few])
-    top, slot, height = top[few][y, x], material[few][y, x].astype(np.int64), height[few][y, x]
+    spacing = len(top) * _SAMPLE_STEP // len(height)
+    top, slot, height = (
+        top[y * spacing, x * spacing],
+        material[few][y, x].astype(np.int64),
+        height[few][y, x],
+    )
     cell = y * _SAMPLE_STEP // SWATCH_CELL * cells + x * _SAMPLE_STEP // SWATCH_CELL
     every = (slot * cells**2 + cell) << 32 | top
     banded = ((_stratum(height - 1) * cells**2 + cell) << 32 | top)[slot == Material.ROCK]
@@ -117,9 +131,10 @@ def only_what_differs(paint: Bytes, old: Surface) -> Bytes:
 
 def is_coloured_by_height(chunk: Chunk) -> bool:
     """As a grid is, unless it takes its colours from a layer."""
-    return chunk.values is not None and np.array_equal(
-        chunk.blocks.ravel(), blocks_by_height(chunk.bottom + 1, chunk.sea_level).ravel()
-    )
+    if chunk.values is None or len(chunk.blocks) != chunk.size**2:
+        return False
+    first_row = blocks_by_height(chunk.bottom[0] + 1, chunk.sea_level)
+    return np.array_equal(chunk.blocks[: chunk.size], first_row)
 
 
 def recolour(chunk: Chunk, height: Ints, paint: Bytes, harshness: NDArray[np.int8]) -> Chunk:
@@ -128,7 +143,9 @@ def recolour(chunk: Chunk, height: Ints, paint: Bytes, harshness: NDArray[np.int
     grass, snow = (BELT_STARTS[kind] + sea for kind in (BlockType.GRASS, BlockType.SNOW))
     barest = height.clip(snow - _PALE_ROCK, snow - 1)
     seeming = np.where(height < grass, height, (height + harshness).clip(grass, barest))
-    np.copyto(seeming, height.clip(snow), where=paint == Material.SNOW)
+    # Peaks are slimmer than they were, so snow takes over that pale rock where it can lie.
+    is_snow = (paint == Material.SNOW) | (height - harshness // 4 > snow - _PALE_ROCK)
+    np.copyto(seeming, (height + _PALE_ROCK).clip(snow), where=is_snow)
     np.copyto(seeming, height, where=paint == KEEP)
     return replace(chunk, blocks=blocks_by_height(seeming, chunk.sea_level).reshape(-1, 4))
 
@@ -195,6 +212,14 @@ def _stratum(z: NDArray[Any]) -> NDArray[np.int64]:
 
 def _coloured(type_: int, colour: tuple[int, int, int]) -> int:
     return int.from_bytes(bytes((*colour, type_)), "little")
+
+
+def _top_words(chunk: Chunk, level: Ints) -> Words:
+    if (chunk.count == 1).all():  # as in a grid
+        words = _words(chunk).reshape(level.shape)
+    else:
+        words = np.append(_words(chunk), np.uint32(0)).take(chunk.start + level)
+    return np.where(level >= 0, words, np.uint32(_coloured(BlockType.ROCK, ROCK_COLOUR)))
 
 
 def _words(chunk: Chunk) -> Words:

@@ -31,16 +31,16 @@ def choose_paint(
     along_x, along_y = gradient(blur(crop(heights, side + 6), 1), 1)
     # A crest is level, but is as bare as the slopes on both sides of it.
     slope = highest(xp.sqrt(along_x * along_x + along_y * along_y), 1)
-    shaded = crop(along_x + along_y, side).clip(-1, 1) * -1
+    sunlit = crop(along_x + along_y, side).clip(-1, 1)
     gully, uneven_slope = ramp(flow, 4, 8), slope + patchy * 0.15
+    uneven = crop(heights, side) + patchy * 4
 
     def over(line: str) -> Array:
-        level = enlarge(crop(coarse - maps[line], side // 4 + 2), 2)
-        return crop(heights, side) - crop(level, side) + patchy * 4
+        return uneven - crop(enlarge(crop(coarse - maps[line], side // 4 + 2), 2), side)
 
     # Gullies carry green up the mountain, and keep snow further down it, as shaded slopes do.
     over_rock = over("over_rock_line") - gully * 12 - ramp(slope, 0.8, 0.3) * 15
-    over_snow = over("over_snow_line") + gully * 10 + shaded * 4
+    over_snow = over("over_snow_line") + gully * 10 - sunlit * 4
     is_rock = (over_rock > 0) | (uneven_slope > CLIFF + 0.3 * gully - 0.3 * ramp(over_rock, -25, 0))
     holds_snow = uneven_slope < _SNOW_SLOPE + 0.8 * gully + 0.5 * ramp(over_snow, 0, 40)
     stones = (
@@ -55,7 +55,7 @@ def choose_paint(
         (KEEP, hilly < 0.5 + 0.4 * patchy.clip(-1, 1)),
     ):
         paint = xp.where(chosen, int(material), paint)
-    harshness = ramp(uneven_slope, 0.5, CLIFF) * 60 - ramp(flow, 4, 11) * 30
+    harshness = ramp(uneven_slope, 0.5, CLIFF) * 45 - ramp(flow, 4, 11) * 30
     return {"paint": paint, "harshness": cast(harshness * ramp(hilly, 0.5, 1), "int8")}
 
 

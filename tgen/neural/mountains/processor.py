@@ -115,12 +115,14 @@ class Survey(Step):
 
     def gather(self, parts: Parts) -> Maps:
         stitch = partial(self.chunks.stitch, self._square)
+        step = materials.sample_step(self.chunks.size)
+        sampled = self._square.in_cells(step)
         return survey.survey(
             height=stitch(lambda place: parts[place].ground.height),
             floor=stitch(lambda place: parts[place].ground.floor),
             freedom=stitch(lambda place: parts[place].ground.freedom),
             material=stitch(lambda place: parts[place].material),
-            top=stitch(lambda place: parts[place].top),
+            top=self.chunks.in_cells(step).stitch(sampled, lambda place: parts[place].top),
             dry_land=parts[self.needs()[0]].ground.dry_land,
         )
 
@@ -143,10 +145,14 @@ class _Shaping(Step):
         chunks = self.mountains.chunks
         return [Survey(chunks, *place) for place in chunks.recut(survey.SIDE).places(square)]
 
-    def _surveyed(self, square: Square, parts: Parts, name: str, cell: int) -> NDArray[Any]:
-        chunks = self.mountains.chunks
-        surveys = chunks.recut(survey.SIDE).in_cells(cell)
-        return surveys.stitch(square.in_cells(cell), lambda at: parts[Survey(chunks, *at)][name])
+    def _surveyed(self, square: Square, parts: Parts, names: list[str], cell: int) -> Maps:
+        mosaic = self.mountains.chunks.recut(survey.SIDE).in_cells(cell)
+        found = {(each.x, each.y): parts[each] for each in self._surveys(square)}
+
+        def stitched(name: str) -> NDArray[Any]:
+            return mosaic.stitch(square.in_cells(cell), lambda place: found[place][name])
+
+        return {name: stitched(name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -159,8 +165,7 @@ class Window(_Shaping):
     def gather(self, parts: Parts) -> Maps:
         first, square = parts[self.needs()[0]], self.middle(valleys.SEEN)
         names = [name for name in first if name not in ("dry_land", "swatches")]
-        cells = {name: self._surveyed(square, parts, name, survey.CELL) for name in names}
-        return cells | {"dry_land": first["dry_land"]}
+        return self._surveyed(square, parts, names, survey.CELL) | {"dry_land": first["dry_land"]}
 
     def infer(self, model: Model, batch: Sequence[Maps]) -> list[Maps]:
         return model.compute(partial(valleys.valleys, self.mountains.strength), batch)
@@ -185,7 +190,7 @@ class Region(_Shaping):
         weight, least, most = rules.masks(self.square.grown(ridges.BOUNDED_MARGIN))
         # A bound, where `erode` has a factor: that would leave a dam across each valley's mouth.
         give = np.where(weight < 1, weight * _SHORE_GIVE, AMPLE_ROOM).astype(np.int32)
-        swatches = self._surveyed(self._sampled, parts, "swatches", SWATCH_CELL)
+        swatches = self._surveyed(self._sampled, parts, ["swatches"], SWATCH_CELL)["swatches"]
         return self._blended(wide.in_cells(survey.CELL), parts) | {
             "height": rules.heights(wide),
             "dry_land": parts[self._surveys(self.square)[0]]["dry_land"],

@@ -4,7 +4,7 @@ Everything here is a filter with a fixed reach, so a square of any size gives th
 """
 
 from tgen.neural.arrays import Array, Maps, Predict, cast, library
-from tgen.neural.mountains.carving import carve, carving_weight
+from tgen.neural.mountains.carving import Scale, carve, carving_weight
 from tgen.neural.mountains.drainage import Streams, fill_pits
 from tgen.neural.mountains.filters import (
     blur,
@@ -21,7 +21,7 @@ from tgen.neural.trees import REACH
 
 MARGIN = 112
 """Columns of heights, and of the windows' results, that are needed on each side."""
-_PIT, _PIT_ROUNDS = 3, 9
+_PIT, _PIT_ROUNDS = 2, 6
 BOUNDED_MARGIN = REACH + _PIT + _PIT_ROUNDS
 """The same, of `least` and `most`."""
 FLOW_STEPS = 16
@@ -32,31 +32,8 @@ def ridges(strength: float, centre: int, maps: Maps, predict: Predict) -> Maps:
     """The results for a square whose middle is at `centre`. Its `change` has REACH more a side."""
     xp, raw = library(maps["height"]), cast(maps["height"], "float32")
     side = raw.shape[-1] - 2 * MARGIN
-    bounded_side = side + 2 * BOUNDED_MARGIN
-    raw_1 = xp.maximum(raw, maps["dry_land"])
-    raw_2 = shrink(raw_1)
-    raw_4 = shrink(raw_2)
-    coarse, hilly, floor = raw_4 + maps["change"], maps["hilly"], maps["floor"]
-
-    # Hills lose the generator's own fine bumps, which the network would make pits of.
-    smooth = enlarge(xp.maximum(floor, hilly * (0.5 * min(strength, 1))))
-    rough = enlarge(hilly * (1 - floor) * carving_weight(strength))
-    heights = _with_detail(coarse, raw_4, raw_2, smooth)
-    slope = steepness(blur(heights, 1), 2)
-    heights, slope, rough = fit(heights, slope, rough)
-    rough = rough * ramp(slope, 0.1, 0.4)
-    heights = heights + noise(heights, 2, centre, reach=3) * rough * slope.clip(0, 1.2) * 2
-    half = bounded_side // 2 + 26  # what the next scale needs
-    change = carve(heights, predict, cell=2, gain=1.5, reach=3, side=half, centre=centre)
-    heights, slope, rough = (crop(each, half) for each in (heights, slope, rough))
-    heights = heights + change * rough * 0.85
-    flow, middling = _flow(heights, maps["flow"], side), heights
-
-    hilly = enlarge(crop(hilly, half // 2 + 3), 2)
-    heights = _with_detail(heights, raw_2, raw_1, ramp(hilly, 0, 0.5))
-    change = carve(heights, predict, cell=1, gain=1, reach=3, side=bounded_side, centre=centre)
-    change, heights, raw, rough = fit(change, heights, raw, enlarge(rough * ramp(slope, 0.2, 0.6)))
-    wanted = xp.round(heights + change * rough * 0.7)
+    wanted, middling, coarse, hilly = _carved(strength, centre, maps, predict, side)
+    flow, raw = _flow(middling, maps["flow"], side), crop(raw, wanted.shape[-1])
     ceiling = raw + maps["most"]
     bedrock = xp.minimum(xp.maximum(wanted, raw + maps["least"]), ceiling)
 
@@ -75,11 +52,42 @@ def ridges(strength: float, centre: int, maps: Maps, predict: Predict) -> Maps:
     }
 
 
+def _carved(
+    strength: float, centre: int, maps: Maps, predict: Predict, side: int
+) -> tuple[Array, Array, Array, Array]:
+    """The heights in whole blocks, in cells of 2 and in cells of 4, and each column's `hilly`."""
+    xp, hilly, floor = library(maps["height"]), maps["hilly"], maps["floor"]
+    raw_1 = xp.maximum(cast(maps["height"], "float32"), maps["dry_land"])
+    raw_2 = shrink(raw_1)
+    raw_4 = shrink(raw_2)
+    coarse, side_1 = raw_4 + maps["change"], side + 2 * BOUNDED_MARGIN
+    side_2 = side_1 // 2 + 26  # what the last scale needs
+
+    # Hills lose the generator's own fine bumps, which the network would make pits of.
+    smooth = enlarge(xp.maximum(floor, hilly * (0.5 * min(strength, 1))))
+    rough = enlarge(hilly * (1 - floor) * carving_weight(strength))
+    heights = _with_detail(coarse, raw_4, raw_2, smooth)
+    heights, slope, rough = fit(heights, steepness(blur(heights, 1), 2), rough)
+    rough = rough * ramp(slope, 0.1, 0.4) / (slope * 0.75).clip(1)
+    heights = heights + noise(heights, 2, centre, reach=3) * rough * slope.clip(0, 1.2) * 2
+    slope, rough = crop(slope, side_2), crop(rough, side_2)
+    change = carve(heights, rough * 0.85, predict, Scale(cell=2, gain=1.5, reach=3), centre)
+    middling = crop(heights, side_2) + change
+
+    hilly = enlarge(crop(hilly, side_2 // 2 + 3), 2)
+    heights = _with_detail(middling, raw_2, raw_1, ramp(hilly, 0, 0.5))
+    rough = crop(enlarge(rough * ramp(slope, 0.2, 0.6) * 0.7), side_1)
+    change = carve(heights, rough, predict, Scale(cell=1, gain=1, reach=3), centre)
+    return xp.round(crop(heights, side_1) + change), middling, coarse, hilly
+
+
 def _with_detail(heights: Array, raw: Array, finer_raw: Array, smooth: Array) -> Array:
     """Enlarged, with what the raw land has at the finer scale. Walls are never smoothed away."""
-    heights, raw, finer_raw, smooth = fit(enlarge(heights), enlarge(raw), finer_raw, smooth)
-    detail = finer_raw - raw
-    return heights + detail - detail.clip(-2, 2) * smooth
+    heights, raw = (enlarge(each) for each in fit(heights, raw))
+    detail = crop(finer_raw, raw.shape[-1]) - raw
+    heights += detail
+    heights -= detail.clip(-2, 2) * crop(smooth, raw.shape[-1])
+    return heights
 
 
 def _flow(heights: Array, coarse_flow: Array, side: int) -> Array:

@@ -1,14 +1,17 @@
-"""The coarse work: valleys that drain, and the network in cells of 8 and 4 columns.
+"""The coarse work: valleys that drain, and the network in cells of 16, 8 and 4 columns.
 
 Where water goes depends on land far away, so no filter can tell. It is worked out in windows that
 stand on a fixed lattice and overlap, and their results are blended. That keeps it a pure function
 of place.
+
+The plain numbers in the formulas were chosen by looking at the results. Changing one changes
+users' worlds: see MOUNTAINS_VERSION.
 """
 
 from dataclasses import dataclass
 
 from tgen.neural.arrays import Array, Maps, Predict, cast, library
-from tgen.neural.mountains.carving import HALO, carve, carving_weight
+from tgen.neural.mountains.carving import HALO, Scale, carve, carving_weight
 from tgen.neural.mountains.climate import climate_lines
 from tgen.neural.mountains.drainage import Streams, flood
 from tgen.neural.mountains.filters import (
@@ -23,20 +26,23 @@ from tgen.neural.mountains.filters import (
     pad,
     ramp,
     shrink,
+    steepness,
 )
 from tgen.neural.rules import AMPLE_ROOM
 
 SEEN, GIVEN = 1024, 640
 """Columns along a window, and along the middle of it for which it gives results."""
-_DRAINED = 736
+_DRAINED = 704
 """Columns along the middle that is drained again in cells of 4."""
 
 _FLAT, _HILLY = 9, 24
 """Land with less relief than the first, in blocks within 50 columns, is left as it is."""
-_MOST_RELIEF = 60
+_MOST_RELIEF = 80
 _INCISIONS = 3
-_DOUBLINGS = 8
-"""Streams are followed for 2^8 cells."""
+_DOUBLINGS = 7
+"""Streams are followed for 2^7 cells."""
+_FAR = 1000
+"""Blocks. Results are clipped to it, to fit a float16."""
 _NO_BED = 1e4
 """Added to the cells that hold no stream, so that they cut nothing."""
 
@@ -52,12 +58,18 @@ class _Land:
     give: Array
     """How far the ground may move, up or down."""
     relief: Array
+    slope: Array
+    """Of the raw land nearby, in blocks a column."""
     hilly: Array
     """From 0 on plains, beaches and dunes to 1 in the hills."""
 
     def cropped(self, side: int) -> "_Land":
-        maps = (self.raw, self.dry_land, self.is_wet, self.give, self.relief, self.hilly)
-        return _Land(self.cell, *(crop(each, side) for each in maps))
+        cell, *maps = vars(self).values()
+        return _Land(cell, *(crop(each, side) for each in maps))
+
+    def carving(self, strength: float) -> Array:
+        """The network's change grows with the slope, and would take the top off a steep peak."""
+        return self.hilly * carving_weight(strength) / (self.slope * 1.1).clip(1)
 
     def bounded(self, heights: Array) -> Array:
         xp = library(heights)
@@ -74,17 +86,17 @@ def valleys(strength: float, cells: Maps, predict: Predict) -> Maps:
     heights, drained = _trunk_valleys(coarse, strength, predict)
     # The lines sink with the land as a whole, so that a range keeps about its share of snow.
     sinking = around(blur, heights - coarse.raw, 7)
-    lines = [_finer(line + 0.85 * sinking) for line in climate_lines(cells, coarse.raw)]
+    lines = [_finer(line + sinking) for line in climate_lines(cells, coarse.raw)]
 
     side = _DRAINED // fine.cell
     floor = _finer(ramp(xp.sqrt(drained), 50, 140))
-    rough = fine.hilly * (1 - floor) * ramp(fine.give, 0, 12) * carving_weight(strength)
+    rough = fine.carving(strength) * (1 - floor) * ramp(fine.give, 0, 12)
     detail = (fine.raw - _finer(coarse.raw)) * (1 - floor * fine.hilly)
     # Rock of uneven hardness makes gullies bend and fork.
     heights = _finer(heights) + detail + noise(detail, 4, reach=3) * rough * fine.relief * 0.08
-    change = carve(heights, predict, cell=4, gain=2, reach=3, side=side, centre=0)
+    change = carve(heights, crop(rough, side), predict, Scale(cell=4, gain=2, reach=3), centre=0)
     land = fine.cropped(side)
-    heights = land.bounded(crop(heights, side) + change * crop(rough, side))
+    heights = land.bounded(crop(heights, side) + change)
 
     inflow = crop(_finer(drained), side) * (1 - _within(heights, 3)) * _within(heights, 1)
     heights, drained, floor = _stream_beds(land, heights, inflow * 0.25, strength)
@@ -97,9 +109,9 @@ def valleys(strength: float, cells: Maps, predict: Predict) -> Maps:
         "hilly": land.hilly,
         "floor": floor,
         "flow": xp.log2(drained + 1),
-        "deposit": (heights - bedrock).clip(0),
-        "over_snow_line": heights - snow_line,
-        "over_rock_line": heights - rock_line,
+        "deposit": (heights - bedrock).clip(0, _FAR),
+        "over_snow_line": (heights - snow_line).clip(-_FAR, _FAR),
+        "over_rock_line": (heights - rock_line).clip(-_FAR, _FAR),
     }
     return {
         name: cast(crop(each, GIVEN // fine.cell), "float32" if name == "change" else "float16")
@@ -110,42 +122,47 @@ def valleys(strength: float, cells: Maps, predict: Predict) -> Maps:
 def _lands(cells: Maps, base: Array) -> tuple[_Land, _Land]:
     """In cells of 8, and of 4."""
     xp, raw = library(base), cells["height"] - base
-    dry_land, everywhere = cells["dry_land"] - base + 0 * raw, xp.ones_like(raw)
+    dry_land, ones = cells["dry_land"] - base + 0 * raw, xp.ones_like(cells["room"])
     # Gentler than the rules for columns, so that their square corners seldom show.
-    room = around(lowest, cast(cells["room"], "float32"), 1) - 2
-    room = around(blur, cones(room.clip(0), 4 * everywhere, 8), 1)
-    give = cones(cast(cells["is_open"], "float32") * AMPLE_ROOM, 3 * everywhere, 12)
-    give = xp.minimum(give, room)
+    room = cones(around(lowest, cells["room"], 1).clip(2) - 2, 4 * ones, 8)
+    give = cones(cast(cells["is_open"], "uint8") * AMPLE_ROOM, 3 * ones, 12)
+    give = xp.minimum(cast(give, "float32"), around(blur, cast(room, "float32"), 1))
 
     raw_8 = shrink(raw)
     relief = around(blur, around(highest, raw_8, 6) - around(lowest, raw_8, 6), 7)
     sandy = around(blur, shrink(cast(cells["sand"], "float32")), 3) / 16
     hilly = ramp(relief, _FLAT, _HILLY) * ramp(sandy, 0.7, 0.2)
     relief, is_wet = relief.clip(0, _MOST_RELIEF), cells["is_wet"]
+    shared = relief, around(blur, steepness(pad(raw_8, 1), 8), 3), hilly
     return (
-        _Land(8, raw_8, shrink(dry_land), shrink(is_wet, xp.maximum), shrink(give), relief, hilly),
-        _Land(4, raw, dry_land, is_wet, give, _finer(relief), _finer(hilly)),
+        _Land(8, raw_8, shrink(dry_land), shrink(is_wet, xp.maximum), shrink(give), *shared),
+        _Land(4, raw, dry_land, is_wet, give, *map(_finer, shared)),
     )
 
 
 def _trunk_valleys(land: _Land, strength: float, predict: Predict) -> tuple[Array, Array]:
     """The heights, and the columns that each cell drains. Larger streams cut deeper."""
-    xp, power = library(land.raw), land.hilly * carving_weight(strength)
+    xp, power = library(land.raw), land.carving(strength)
     heights = land.raw + noise(land.raw, 8, reach=1) * power * land.relief * 0.125
+    # Land that rises to the window's edge is taken to go on rising. Otherwise two windows that
+    # each see most of a basin would each leave its outlet to the other.
+    beyond = 2 * (land.raw - around(lowest, land.raw, 12)) * (1 - _within(heights, 1))
+    wide, scale = pad(shrink(heights), HALO + 8), Scale(cell=16, gain=2, reach=7)
+    heights = heights + _finer(carve(wide, shrink(power) * 0.45, predict, scale, centre=0))
+    heights = land.bounded(heights)
     for incision in range(_INCISIONS):
-        heights, streams, drained = _route(land, heights, 0)
+        heights, streams, drained = _route(land, heights, 0, beyond)
         depth = (
-            land.relief * land.hilly * (0.13 * strength) * ramp(xp.sqrt(xp.sqrt(drained)), 3.8, 11)
+            land.relief * land.hilly * (0.15 * strength) * ramp(xp.sqrt(xp.sqrt(drained)), 3.6, 9.5)
         )
-        depth = xp.minimum(depth, (heights - land.dry_land) * (0.1 + 0.15 * strength))
+        depth = xp.minimum(depth, (heights - land.dry_land) * (0.1 + 0.18 * strength))
         bed = streams.descend(xp.where(drained > 300, heights - depth, heights + _NO_BED), 0.05)
         bed = xp.maximum(bed, land.bounded(bed))
-        cut = (cones(bed, _bank(land, strength) * 0.9, 8) - heights).clip(None, 0)
+        cut = (cones(bed, _bank(land, strength), 8) - heights).clip(None, 0)
         heights = heights + 0.4 * cut + 0.6 * around(blur, cut, 1)
         if incision == 1:  # The last one clears what the network leaves in the streams' way.
-            wide, side = pad(heights, HALO + 8), heights.shape[-1]
-            change = carve(wide, predict, cell=8, gain=2, reach=7, side=side, centre=0)
-            heights = heights + change * power * 0.55
+            wide, scale = pad(heights, HALO + 8), Scale(cell=8, gain=2, reach=7)
+            heights = heights + carve(wide, power * 0.7, predict, scale, centre=0)
         heights = land.bounded(heights)
     # Ease into the bounds, or the land over a cave would stand as a table.
     change, give = heights - land.raw, land.give
@@ -158,7 +175,7 @@ def _stream_beds(
 ) -> tuple[Array, Array, Array]:
     """The heights, the columns that each cell drains, and how much of a valley's floor it is."""
     xp = library(heights)
-    heights, streams, drained = _route(land, heights, inflow)
+    heights, streams, drained = _route(land, heights, inflow, 0)
     river = ramp(xp.sqrt(drained), 30, 160)
     sunk = heights - river * land.hilly * (1.5 * strength)
     bed = streams.descend(xp.where(drained > 400, sunk, heights + _NO_BED), 0.03)
@@ -170,18 +187,22 @@ def _stream_beds(
 
 def _bank(land: _Land, strength: float) -> Array:
     """The rise of a valley's side for each cell. A weak strength cuts gorges, which take less."""
-    return (0.14 + land.relief * 0.0153) * (land.cell / min(strength**0.5, strength**0.25))
+    slope = library(land.raw).maximum(0.14 + land.relief * 0.0153, land.slope * 1.15)
+    return slope * (land.cell / min(strength**0.5, strength**0.25))
 
 
-def _route(land: _Land, heights: Array, inflow: Array) -> tuple[Array, Streams, Array]:
+def _route(
+    land: _Land, heights: Array, inflow: Array, beyond: Array
+) -> tuple[Array, Streams, Array]:
     """Silt each hollow up a little, and lead its water out over the lowest pass.
 
-    Rain falls on the hills alone, so a plain is cut only by the streams that cross it.
+    Rain falls on the hills alone, so a plain is cut only by the streams that cross it. `inflow`
+    is water from outside the map, and `beyond` is how much higher the land stands past its edge.
     """
     xp, jitter = library(heights), noise(heights, land.cell)
     over_floor = (heights - around(lowest, heights, 4)).clip(0, 20)
     fall = (0.5 + over_floor) * (1 + jitter) * (0.0004 * land.cell)
-    level = flood(heights + 0.1 * jitter, land.is_wet, fall)
+    level = flood(heights + 0.1 * jitter + beyond, land.is_wet, fall)
     streams = Streams(xp.where(land.is_wet, level - 1, level), _DOUBLINGS)
     drained = streams.gather(land.hilly * land.cell**2 + inflow)
     return heights + 0.25 * (level - heights).clip(0) * land.hilly, streams, drained
