@@ -1,31 +1,16 @@
-"""Below each limit, ten times the work should cost about ten times as much, or less.
-
-    python -m benchmarks.scaling [WORD ...]
-
-Words choose the measures whose names hold one of them. Exits with 1 if a cost outgrows its work.
-"""
+"""Binaries, chunks, profiles, jobs, exports and dumps."""
 
 import dataclasses
 import itertools
 import json
 import math
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
-from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable
 
 import numpy as np
-import psutil
 
-from benchmarks.report import Row, report
+from benchmarks.scaling.bench import GRID, Bench, Measure, Work, run_profile
 from tests import pe_files
 from tests.dumps import make_dump
-from tests.server import Server, serve
-from tests.support import GUESTS
-from tgen import World
 from tgen.dumps import Dumps
 from tgen.emulator import Machine, choose_engine
 from tgen.generator import Generator, load_profile
@@ -38,38 +23,7 @@ from tgen.terrain.chunk_list import read_chunk_list
 from tgen.terrain.export import Feed, export_area
 from tgen.world import Service, Settings
 
-GRID = GUESTS / "grid" / "grid.toml"
-MOST = 20
-"""Larger work falls out of the CPU's caches, so a little over 10 is in step. Quadratic is 100."""
-LEAST_SECONDS = 0.2
-EXPORTS = ("png", "r16", "glb", "vox", "qb")
-
-Work = Callable[[], object]
-
-
-class Bench(ExitStack):
-    """What one measurement sets up, untimed, and clears away afterwards."""
-
-    @cached_property
-    def folder(self) -> Path:
-        return Path(self.enter_context(TemporaryDirectory()))
-
-    def profile(self, old: str = "", new: str = "", extra: str = "") -> Path:
-        text = GRID.read_text().replace('"grid.dll"', repr(GRID.with_name("grid.dll").as_posix()))
-        path = self.folder / "world.toml"
-        path.write_text(text.replace(old, new) + extra)
-        return path
-
-    def filled_heap(self, mib: int) -> Path:
-        """A profile whose boot writes to that much of its heap."""
-        fill = '[[boot]]\ncall = "hills"\nargs = ["manager", 0, 0, 512]\n' * mib
-        return self.profile("heap_mib = 4", f"heap_mib = {mib + 4}", fill)
-
-    def world(self, profile: Path) -> World:
-        return self.enter_context(World(profile, store="off", workers=1))
-
-    def server(self) -> Server:
-        return self.enter_context(serve(self.folder, "--profile", GRID, "--workers", 1))
+EXPORTS = ("png", "r16", "glb", "vox", "qb", "tif", "schem")
 
 
 def loading(make: Callable[[int], bytes]) -> Callable[[Bench, int], Work]:
@@ -134,11 +88,6 @@ def encoding(extension: str) -> Callable[[Bench, int], Work]:
 def decompression(bench: Bench, mib: int) -> Work:
     data = tgc.encode(zone_in_memory(bench, 4 * mib)())
     return lambda: tgc.decode(data)
-
-
-def run_profile(path: Path) -> None:
-    with Generator(load_profile(path), 1, engine="unicorn") as generator:
-        generator.chunk(0, 0)
 
 
 def expressions(bench: Bench, depth: int) -> Work:
@@ -238,8 +187,7 @@ def dumps_kept(bench: Bench, count: int) -> Work:
     return add_and_list
 
 
-# The name, the usual size and its unit, and what prepares the work.
-MEASURES: list[tuple[str, int, str, Callable[[Bench, int], Work]]] = [
+MEASURES: list[Measure] = [
     ("Load a binary", 10, "MiB", loading(lambda mib: pe_files.library(b"\1" * (mib * MIB)))),
     ("Load an image, mostly zeros", 40, "MiB", loading(large_image)),
     ("Load sections", 9, "sections", loading(many_sections)),
@@ -266,45 +214,3 @@ MEASURES: list[tuple[str, int, str, Callable[[Bench, int], Work]]] = [
     ("Read a memory range", 1600, "KiB", memory_range),
     ("Add to a folder of dumps and list it", 10, "dumps", dumps_kept),
 ]
-
-
-def cpu_seconds() -> float:
-    """Of this process and of the servers, workers and helpers under it."""
-    total = time.process_time()
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(child.cpu_times()[:4])
-    return total
-
-
-def seconds(prepare: Callable[[Bench, int], Work], size: int) -> float:
-    """The mean of enough runs to outlast the clock's tick, after one that starts and imports."""
-    with Bench() as bench:
-        work = prepare(bench, size)
-        work()
-        start, batch, runs = cpu_seconds(), 1, 0
-        while (spent := cpu_seconds() - start) < LEAST_SECONDS:
-            for _ in range(batch):
-                work()
-            runs, batch = runs + batch, 2 * batch
-    return spent / runs
-
-
-def main(words: list[str]) -> int:
-    ratios = []
-
-    def rows() -> Iterator[Row]:
-        for name, usual, unit, prepare in MEASURES:
-            if not words or any(word.lower() in name.lower() for word in words):
-                small, large = seconds(prepare, usual), seconds(prepare, 10 * usual)
-                ratios.append(large / small)
-                detail = f"{small * 1000:,.1f} ms, then {large * 1000:,.0f} ms"
-                measure = f"{name}: {usual:,} to {10 * usual:,} {unit}"
-                yield Row(measure, large / small, at_most=MOST, detail=detail)
-
-    report("The CPU time of ten times the work", rows())
-    return 0 if ratios and max(ratios) <= MOST else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

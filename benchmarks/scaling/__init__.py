@@ -1,0 +1,1 @@
+"""The cost of ten times the work. Run `python -m benchmarks.scaling`."""
