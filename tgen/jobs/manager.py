@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
 
 from tgen.errors import ClosedError, InputError, JobStateError, StoreError, TgenError
 from tgen.generator import Profile
@@ -15,7 +14,7 @@ from tgen.jobs.job import ACTIVE, UNFINISHED, Failure, Job, State, clip
 from tgen.jobs.runner import CHECKPOINT_SECONDS, Filler, walk
 from tgen.jobs.table import JobTable
 from tgen.settings import data_folder
-from tgen.sources.backend import Backend
+from tgen.sources.backend import Backend, WorldLike
 from tgen.sources.stored import Stored
 from tgen.store import REGION
 from tgen.terrain.areas import Area, Coordinates
@@ -26,13 +25,6 @@ log = logging.getLogger(__name__)
 Watcher = Callable[[Job], object]
 _POLL_SECONDS = 0.25
 _WIND_DOWN_SECONDS = 120
-
-
-class HasSources(Protocol):
-    """A `World`, which is built on this package."""
-
-    @property
-    def source(self) -> Callable[[str | None], Stored]: ...
 
 
 class Jobs:
@@ -49,7 +41,7 @@ class Jobs:
         self._started = False
         self._warn_once = cache(log.warning)
 
-    def create(self, world: HasSources, area: Area, post: str | None = None) -> Job:
+    def create(self, world: WorldLike, area: Area, post: str | None = None) -> Job:
         """Queue a job, for a process that has called `start`."""
         return self._table.add(self._new(world.source(post), area), area)
 
@@ -109,7 +101,7 @@ class Jobs:
 
     def run(
         self,
-        world: HasSources,
+        world: WorldLike,
         area: Area,
         post: str | None = None,
         *,

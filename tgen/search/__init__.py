@@ -1,6 +1,6 @@
 """Finding seeds and places that meet a condition. Start reading at `hunt.py`."""
 
-from tgen.search.hunt import Hit, Miss
+from tgen.search.outcomes import Hit, Miss
 from tgen.search.results import Search
 
 __all__ = ["Hit", "Miss", "Search"]

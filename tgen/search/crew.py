@@ -13,8 +13,6 @@ from tgen.workers.pool import Resident
 
 T = TypeVar("T")
 
-_TASKS_A_WORKER = 4
-
 
 class Crew(Protocol):
     async def run(self, work: Callable[[Backend, Stored], Awaitable[T]]) -> T: ...
@@ -32,11 +30,15 @@ class OwnCrew:
         return await work(self.backend, self.source)
 
     async def window(self) -> int:
-        return _TASKS_A_WORKER * self.backend.workers.size
+        return self.source.in_flight
 
 
-async def send_scout(task: Callable[[Scout], T], calls: int, backend: Backend, source: Stored) -> T:
+async def send_scout(crew: Crew, task: Callable[[Scout], T], calls: int) -> T:
     """Run a task that boots at most once, and calls the guest at most `calls` times."""
+    return await crew.run(partial(_in_worker, task, calls))
+
+
+async def _in_worker(task: Callable[[Scout], T], calls: int, backend: Backend, source: Stored) -> T:
     profile = source.world.profile
     timeout = backend.timeout(profile)
     make = partial(Scout, profile, backend.engine(profile).name, timeout)

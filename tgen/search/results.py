@@ -1,31 +1,24 @@
 """A search as its caller sees it: hits one by one, and how far it has come."""
 
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Protocol
 
 from tgen import limits
-from tgen.errors import ClosedError, InputError
+from tgen.errors import ClosedError, InputError, LimitError
 from tgen.generator.seeds import whole_number
 from tgen.search.crew import Crew, OwnCrew
-from tgen.search.hunt import Hit, Hunt, Miss, Step
-from tgen.sources.backend import Backend
-from tgen.sources.stored import Stored
+from tgen.search.hunt import Steps, hunt_places, hunt_seeds
+from tgen.search.outcomes import Hit, Miss, Step
+from tgen.search.plan import Plan
+from tgen.sources.backend import WorldLike
 from tgen.terrain.areas import Area
 from tgen.workers.loop import result_of
 
 MISSES_KEPT = 100
 _MISSES_THAT_STOP = 8
 """If a search begins with so many, the guest is taken to fail everywhere."""
-
-
-class _World(Protocol):
-    """A `World`, which is built on this package."""
-
-    backend: Backend
-    source: Callable[[str | None], Stored]
 
 
 class Search:
@@ -36,7 +29,7 @@ class Search:
 
     def __init__(
         self,
-        owner: _World,
+        owner: WorldLike,
         area: Area,
         where: str,
         seeds: range | None,
@@ -46,34 +39,24 @@ class Search:
         scheduler: str | None,
     ) -> None:
         self._owner = owner  # A world that nothing refers to ends its workers.
-        backend, source = owner.backend, owner.source(None)
-        world = source.world
-        hunt = Hunt(world.profile, area, where, exact)
-        self.area = hunt.area
+        self._source = owner.source(None)
+        profile = self._source.world.profile
+        self.area = area.clipped(profile.bounds)
         """What lies within the world."""
-        self._start: Callable[[Crew], AsyncGenerator[Step, None]]
-        if seeds is None:
-            hunt.check_size(limits.JOB_CHUNKS, "places")
-            self.total = hunt.area.count
-            self._start = lambda crew: hunt.places(world.seed, self.done, crew)
-        else:
-            hunt.check_size(limits.SEED_SEARCH_CHUNKS, "seeds")
-            if not isinstance(seeds, range) or not seeds:
-                raise InputError("There are no seeds to try. Give a range from low to high.")
-            world.profile.normalize_seed(seeds[0]), world.profile.normalize_seed(seeds[-1])
-            self.total = (seeds[-1] - seeds[0]) // seeds.step + 1
-            self._start = lambda crew: hunt.seeds(seeds[self.done :], self.done, crew)
-        if whole_number("skip", skip) < 0 or (
-            limit is not None and whole_number("limit", limit) < 1
-        ):
-            raise InputError("Give a skip of 0 or more, and a limit of 1 or more.")
+        self._plan = Plan(profile, where, exact)
+        self.total = _count_places(self.area) if seeds is None else _count_seeds(seeds, self.area)
+        for seed in (seeds[0], seeds[-1]) if seeds else ():
+            profile.normalize_seed(seed)
+        if whole_number("skip", skip) < 0:
+            raise InputError("Give a skip of 0 or more.")
+        if limit is not None and whole_number("limit", limit) < 1:
+            raise InputError("Give a limit of 1 or more.")
         self.done = min(skip, self.total)
         """How many of the `total` seeds or places are settled."""
         self.found = self.failed = 0
         self.misses: list[Miss] = []
         """The first of the `failed` ones, on which the guest faulted."""
-        self._backend, self._source, self._scheduler = backend, source, scheduler
-        self._limit, self._skip = limit, self.done
+        self._seeds, self._scheduler, self._limit, self._skip = seeds, scheduler, limit, self.done
 
     def __iter__(self) -> Iterator[Hit]:
         return (hit for hit in self.steps() if hit)
@@ -87,19 +70,19 @@ class Search:
     @contextmanager
     def running(self) -> Iterator[Callable[[], Future[Step | None]]]:
         """For a caller that must not block: ask for each step, and `note` it, until None comes."""
-        loop = self._backend.loop
+        backend, loop = self._owner.backend, self._owner.backend.loop
 
         async def advance() -> Step | None:
             return None if self.found == self._limit else await anext(steps, None)
 
         with ExitStack() as stack:
-            crew: Crew = OwnCrew(self._backend, self._source)
+            crew: Crew = OwnCrew(backend, self._source)
             if self._scheduler is not None:
                 from tgen.sources.cluster import Cluster
 
-                cluster = Cluster(self._scheduler, self._backend, self._source.world, stores=False)
+                cluster = Cluster(self._scheduler, backend, self._source.world, stores=False)
                 crew = stack.enter_context(cluster)
-            steps = self._start(crew)
+            steps = self._hunt(crew)
             try:
                 yield partial(loop.submit, advance)
             finally:
@@ -107,13 +90,40 @@ class Search:
                     loop.submit(steps.aclose)
 
     def note(self, step: Step) -> Hit | None:
+        """Count a step, and give its hit if it has one."""
         if isinstance(step.outcome, Miss):
             if self.failed == self.done - self._skip == _MISSES_THAT_STOP - 1:
                 raise step.outcome.fault
             self.failed += 1
-            self.misses += [step.outcome][: MISSES_KEPT - len(self.misses)]
+            if len(self.misses) < MISSES_KEPT:
+                self.misses.append(step.outcome)
         self.done = step.done
         if isinstance(step.outcome, Hit):
             self.found += 1
             return step.outcome
         return None
+
+    def _hunt(self, crew: Crew) -> Steps:
+        if self._seeds is None:
+            return hunt_places(self._plan, self.area, self._source.world.seed, self.done, crew)
+        return hunt_seeds(self._plan, self.area, self._seeds, self.done, crew)
+
+
+def _count_places(area: Area) -> int:
+    _check_size(area, limits.JOB_CHUNKS, "places")
+    return area.count
+
+
+def _count_seeds(seeds: range, area: Area) -> int:
+    _check_size(area, limits.SEED_SEARCH_CHUNKS, "seeds")
+    if not isinstance(seeds, range) or not seeds:
+        raise InputError("There are no seeds to try. Give a range from low to high.")
+    return (seeds[-1] - seeds[0]) // seeds.step + 1  # `len` stops at 63 bits.
+
+
+def _check_size(area: Area, most: int, what: str) -> None:
+    if area.count > most:
+        raise LimitError(
+            f"The area has {area.count:,} chunks, and a search for {what} may have "
+            f"{most:,}. Choose a smaller area; coordinates count chunks, not blocks."
+        )

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 from weakref import WeakSet
 
 from tgen.emulator import EngineChoice
@@ -125,6 +126,13 @@ class Backend:
         self.loop = Loop(self.workers.close, self.encoder.pool.close)
         self.waiting_room = WaitingRoom(given.queue)
         self._shelf, self._models = Shelf(self.store), Models(given.device)
+
+
+class WorldLike(Protocol):
+    """A `World`, for the packages that it is built on and that cannot import it."""
+
+    backend: Backend
+    source: Callable[[str | None], Stored]
 
 
 _open = WeakSet[Backend]()

@@ -1,0 +1,38 @@
+"""What a search says of a seed or a place."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tgen.emulator import GuestFault
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A seed, or a chunk of one seed's world, that meets the condition."""
+
+    seed: int
+    x: int | None
+    y: int | None
+    """None in a search for seeds."""
+    measures: dict[str, float | None]
+    """By their text in the condition. None for one that is no finite number."""
+    confirmed: bool
+    """Whether real chunks gave any of them."""
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A seed or a chunk that could not be judged, because the guest failed on it."""
+
+    seed: int
+    x: int | None
+    y: int | None
+    fault: GuestFault
+
+
+class Step(NamedTuple):
+    """A search's progress, with what it found at the last seed or place, if anything."""
+
+    done: int
+    """How many seeds or places are settled now."""
+    outcome: Hit | Miss | None = None
