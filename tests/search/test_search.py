@@ -9,6 +9,7 @@ import pytest
 
 from tests.api.checks import problem
 from tests.api.grid import grid_values
+from tests.preview.profiles import demo_with
 from tests.server import serve, wait_until
 from tests.support import GUESTS, run_tgen
 from tests.world.rig import FAULTING_SEED, GRID, NULL_WRITE, started_tgen
@@ -82,6 +83,16 @@ def test_where_the_guest_fails_is_reported_and_the_rest_is_found(grid):
         list(grid.find_places(Rect(NULL_WRITE, 0, NULL_WRITE, 9999), "max(height) > 0"))
 
 
+def test_where_the_preview_fails_is_reported_and_the_rest_is_found(tmp_path):
+    edge = 32800  # where one patch of chunks ends
+    broken = demo_with(tmp_path, ('"u32[arrays]"', f'"u32[arrays] * (x >= {edge * 256})"'))
+    with World(broken, store="off", workers=1) as world:
+        area = Rect(edge - 2, HOME, edge + 2, HOME)
+        search = world.find_places(area, "share(biome == forest) >= 0")
+        assert sorted(x for x, _ in places(search)) == [edge, edge + 1, edge + 2]
+    assert sorted(miss.x for miss in search.misses) == [edge - 2, edge - 1]
+
+
 def test_what_cannot_be_searched_is_refused_at_once(grid):
     one, where = Rect(0, 0, 0, 0), "max(height) > 0"
     with pytest.raises(LimitError, match="16,384"):
@@ -144,12 +155,13 @@ def test_a_profiles_own_layers_and_entities_are_measured():
 
 def test_ctrl_c_keeps_the_hits_and_says_where_to_go_on():
     command = ["find", "seeds", "--profile", GRID, "--rect", "1,1,1,1", "--workers", 1, "--json"]
-    with started_tgen(*command, "--where", "max(height) > 0", "--seeds", "1000..99999999") as find:
+    with started_tgen(*command, "--where", "max(height) > 0", "--seeds", "666..99999999") as find:
         first = find.stdout.readline()
         find.send_signal(signal.SIGINT)
         seeds = [json.loads(line)["seed"] for line in [first, *find.stdout]]
         advice = find.stderr.read()
-    assert seeds == list(range(1000, 1000 + len(seeds)))
+    assert seeds == list(range(667, 667 + len(seeds)))
+    assert f"The first is seed {FAULTING_SEED}" in advice
     assert int(re.search(r"--seeds (\d+)\.\.99999999", advice)[1]) in (seeds[-1], seeds[-1] + 1)
 
 

@@ -104,16 +104,24 @@ def _show(
                     progress.print(_line(hit, seed_bits, as_json))
                 settled = search.done  # Only now, or Ctrl-C could pass over an unprinted hit.
                 progress.update(settled, worked=settled - skipped, note=f"{search.found:,} found")
+    except BaseException:
+        if search.misses:  # Going on passes over them, so this is the only word of them.
+            print(_failures(search, unit), file=sys.stderr)
+        raise
     finally:
         if skipped < settled < search.total:
             print(f"To go on, run the same command with {go_on(settled)}", file=sys.stderr)
     if search.misses:
-        first = search.misses[0]
-        place = f"seed {first.seed}" if first.x is None else f"{first.x},{first.y}"
-        raise TgenError(
-            f"The generator failed on {search.failed:,} of the {unit}, which are left out. "
-            f"The first is {place}: {first.fault}"
-        )
+        raise TgenError(_failures(search, unit))
+
+
+def _failures(search: "Search", unit: str) -> str:
+    first = search.misses[0]
+    place = f"seed {first.seed}" if first.x is None else f"{first.x},{first.y}"
+    return (
+        f"The generator failed on {search.failed:,} of the {unit}, which are left out. "
+        f"The first is {place}: {first.fault}"
+    )
 
 
 def _line(hit: "Hit", seed_bits: int, as_json: bool) -> str:
