@@ -140,6 +140,29 @@ def test_a_restarted_server_goes_on_where_it_stopped(open_service, store, monkey
     assert job.skipped <= second.world().window()  # only what was in flight at the stop
 
 
+def test_a_service_may_stop_running_jobs_and_go_on_serving(open_service):
+    service = open_service()
+    job = service.jobs.create(service.world(), ENDLESS)
+    service.jobs.start()
+    wait_until(lambda: service.jobs.get(job.id).generated)
+    service.jobs.close()
+    assert service.jobs.get(job.id).state == "queued"
+    assert service.world().chunk(9000, 9000).x == 9000
+    assert service.jobs.get(job.id).state == "queued"
+    service.close()
+    service.jobs.close()
+
+
+def test_a_jobs_watcher_may_ask_for_chunks(service):
+    world, seen = service.world(seed=77), []
+
+    def watch(job):
+        seen.append((job.state, world.request(900, len(seen)).result(timeout=60)))
+
+    service.jobs.run(world, Rect(0, 0, 1, 0), watch=watch)
+    assert (seen[0][0], seen[-1][0]) == ("running", "done")
+
+
 def test_servers_on_one_list_run_each_job_once(open_service):
     servers = [open_service(), open_service()]
     jobs = [servers[0].jobs.create(servers[0].world(), Rect(0, y, 9, y)) for y in range(8)]

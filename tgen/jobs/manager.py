@@ -39,6 +39,7 @@ class Jobs:
         self._unsaved: dict[str, Job] = {}
         """Jobs whose end could not be written, as on a full disk."""
         self._started = False
+        self._serving: asyncio.Task[None] | None = None
         self._warn_once = cache(log.warning)
 
     def create(self, world: WorldLike, area: Area, post: str | None = None) -> Job:
@@ -111,6 +112,7 @@ class Jobs:
         """Run a job now, or take over an unfinished one for the same chunks.
 
         It starts from the centre again, so every chunk that it skips was seen sound just now.
+        `watch` is called twice a second, from any thread, and at the end.
         """
         source = world.source(post)
         new = self._new(source, area)
@@ -142,6 +144,7 @@ class Jobs:
             self._table.unlock(job.id, lock, for_good=False)
             return self.run(world, area, post, filler=filler, watch=watch)
         self._backend.loop.run(work)
+        watch(job)
         return job
 
     def start(self) -> None:
@@ -150,12 +153,24 @@ class Jobs:
             self._started = True
             self._backend.loop.submit(self._serve)
 
+    def close(self) -> None:
+        """Stop running jobs in the background. One that was running is queued again."""
+
+        async def stop() -> None:
+            if self._serving:
+                self._serving.cancel()
+                await asyncio.wait([self._serving])
+
+        with suppress(ClosedError):
+            self._backend.loop.run(stop)
+
     def _new(self, source: Stored, area: Area) -> Job:
         if self._store.is_off:
             raise InputError("A job fills the store, and the store is off. Give a --store.")
         return Job.covering(source.world, area)
 
     async def _serve(self) -> None:
+        self._serving = asyncio.current_task()
         while True:
             try:
                 await in_thread(self._save_unsaved)
@@ -243,7 +258,6 @@ class Jobs:
                 job.state = self._table.save(job) or job.state
             except StoreError:
                 self._unsaved[job.id] = job
-            watch(job)
 
     def _is_stored(self, job: Job, area: Area) -> bool:
         return self._store.count(job.key, area) + job.failed >= area.count
