@@ -12,6 +12,8 @@ from tests.server import serve, wait_until
 from tests.support import run_tgen
 from tests.world.rig import GRID
 from tgen.errors import InputError
+from tgen.world import Service, Settings
+from tgen.world.samples import sample_areas
 
 WIDE = -(2**62) - 3
 """As a double it would lose its last bits."""
@@ -110,6 +112,12 @@ def test_python_and_the_command_line_choose(profile, tmp_path):
         "chunk", 0, 0, "-o", file, "--profile", profile, "--seed", 2**32 - 2, "--option=floor=1"
     )
     assert seen(json.loads(file.read_text())["values"]) == expected(1, 25, 2**32 - 2)
+
+
+def test_training_samples_the_worlds_that_follow_a_wide_seed(profile):
+    with Service(Settings.load(profile=profile, seed=WIDE, store="off")) as service:
+        sampled = sample_areas(service, service.world().profile.name, 16, 8, for_testing=True)
+        assert [world.seed for world, _ in sampled] == [WIDE + 1, WIDE + 3]
 
 
 @pytest.mark.parametrize(

@@ -247,6 +247,11 @@ def test_a_folder_of_another_run_is_left_alone(run, tmp_path):
     assert json.loads((tmp_path / "plan.json").read_text()) == plan
 
 
+def test_a_run_is_not_resumed_with_other_options(run):
+    done = run_tgen("train", "-o", run.folder, *TINY, "--steps", 60, "--option", "floor=2")
+    assert done.returncode == 1 and "give another folder" in done.stderr
+
+
 def test_a_missing_extra_is_named(tmp_path):
     script = "import sys; sys.modules['torch'] = None; from tgen.cli import main; main()"
     command = [sys.executable, "-c", script, "train", "-o", tmp_path / "run"]

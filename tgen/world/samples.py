@@ -33,8 +33,9 @@ def sample_areas(
 
     Training takes the service's seed, then + 2, + 4 and so on; testing takes + 1, + 3...
     """
+    first = service.world(profile)
     for number, done in enumerate(range(0, count, _MAPS_A_SEED)):
-        seed = (service.settings.seed + 2 * number + for_testing) % (1 << 32)
+        seed = (first.seed + 2 * number + for_testing) % (1 << first.profile.seed_bits)
         world = service.world(profile, seed)
         yield world, _areas(world, min(_MAPS_A_SEED, count - done), side)
 
@@ -43,6 +44,6 @@ def _areas(world: World, count: int, side: int) -> list[Rows]:
     x0, y0, x1, y1 = world.profile.bounds
     across = -(-side // world.profile.chunk_size)
     wide, high = min(across, x1 - x0 + 1), min(across, y1 - y0 + 1)
-    random = np.random.default_rng(world.seed)
+    random = np.random.default_rng(world.seed % (1 << 64))
     corners = random.integers((x0, y0), (x1 - wide + 2, y1 - high + 2), (count, 2)).tolist()
     return [[[(x + i, y + j) for i in range(wide)] for j in range(high)] for x, y in corners]

@@ -62,6 +62,8 @@ def train(
             "test_maps": test_maps,
             "start_from": start_from and digest(start_from),
         }
+        # Left out when empty, so that a run of the first release resumes.
+        | ({"options": sorted(settings.options)} if settings.options and maps else {})
     )
     trainer = run.trainer(start_from, learning_rate, device)
     if not run.data.exists():

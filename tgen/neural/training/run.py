@@ -71,8 +71,9 @@ class Run:
             self.plan.is_file() and self.plan.read_bytes() == text.encode()
         ):
             raise InputError(
-                f"{self.folder} holds a run with other profiles, maps, seed or starting model "
-                f"(see {self.plan.name}). Repeat its command to resume it, or give another folder."
+                f"{self.folder} holds a run with other profiles, options, maps, seed or starting "
+                f"model (see {self.plan.name}). Repeat its command to resume it, or give another "
+                "folder."
             )
         with atomic_write(self.plan) as file:
             file.write(text.encode())
