@@ -20,8 +20,8 @@ FAILURES_KEPT = 100
 
 
 class Failure(BaseModel):
-    x: int
-    y: int
+    x: int = Field(description="In chunks.")
+    y: int = Field(description="In chunks.")
     cause: str
 
 

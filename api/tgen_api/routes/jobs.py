@@ -1,12 +1,13 @@
 """Pre-generation jobs. The routes are plain functions, so their SQLite calls get a thread."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Body, Path, Request, Response
 from fastapi.openapi.models import Example
 from pydantic import BaseModel, ConfigDict, Field
 
+from tgen.jobs import Failure, State
 from tgen.sources.spec import WorldRecord
 from tgen_api.access import operator_router
 from tgen_api.dependencies import ServiceDep
@@ -31,19 +32,11 @@ _EXAMPLES = {
 }
 
 
-class Failure(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
-    x: int = Field(description="In chunks.")
-    y: int = Field(description="In chunks.")
-    cause: str
-
-
 class Job(WorldRecord):
     model_config = ConfigDict(from_attributes=True)
 
     id: str
-    state: Literal["queued", "running", "paused", "cancelled", "done", "failed"]
+    state: State
     post: str | None
     bounds: tuple[int, int, int, int] = Field(
         description="The box around the area, in chunks.", examples=[[32801, 32801, 32805, 32805]]
@@ -114,5 +107,4 @@ def retry_job(id: JobId, service: ServiceDep) -> Job:
 @router.get("/{id}/failures", responses=problems(404))
 def list_failures_left(id: JobId, service: ServiceDep) -> Failures:
     """Those of the job's `failures` whose chunks nothing has stored since."""
-    left = service.jobs.failures_left(id)
-    return Failures(failures=[Failure.model_validate(failure) for failure in left])
+    return Failures(failures=list(service.jobs.failures_left(id)))
