@@ -51,11 +51,13 @@ def test_the_nearest_chunks_come_first(service):
     world, order = service.world(seed=1), []
 
     class Recording:
-        async def fill(self, x, y):
-            order.append((x - 50) ** 2 + (y - 50) ** 2)
-            return await world.source(None).fill(x, y)
+        """Without coroutines, as the first release's programs wrote it."""
 
-        window = world.source(None).window
+        def fill(self, x, y):
+            order.append((x - 50) ** 2 + (y - 50) ** 2)
+            return world.fill(x, y)
+
+        window = world.window
 
     service.jobs.run(world, Circle(50, 50, 4), filler=Recording())
     assert len(order) == 49

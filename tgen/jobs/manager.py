@@ -2,16 +2,18 @@
 
 import asyncio
 import hashlib
+import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 from tgen.errors import ClosedError, InputError, JobStateError, StoreError, TgenError
 from tgen.generator import Profile
 from tgen.jobs.job import ACTIVE, UNFINISHED, Failure, Job, State, clip
-from tgen.jobs.runner import CHECKPOINT_SECONDS, Filler, walk
+from tgen.jobs.runner import CHECKPOINT_SECONDS, Awaited, Filler, PlainFiller, walk
 from tgen.jobs.table import JobTable
 from tgen.settings import data_folder
 from tgen.sources.backend import Backend, WorldLike
@@ -106,7 +108,7 @@ class Jobs:
         area: Area,
         post: str | None = None,
         *,
-        filler: Filler | None = None,
+        filler: Filler | PlainFiller | None = None,
         watch: Watcher = lambda job: None,
     ) -> Job:
         """Run a job now, or take over an unfinished one for the same chunks.
@@ -136,7 +138,7 @@ class Jobs:
             try:
                 if job.state in ACTIVE:
                     # Ctrl-C means stop, not that a server should take over.
-                    await self._work(job, area, source, filler or source, watch, "paused")
+                    await self._work(job, area, source, _awaitable(filler or source), watch, "paused")
             finally:
                 self._table.unlock(job.id, lock, for_good=job.state not in UNFINISHED)
 
@@ -286,6 +288,12 @@ class Jobs:
                     job.state = "queued" if job.state == "running" else job.state
                     self._table.unlock(job.id, lock, for_good=job.state not in UNFINISHED)
         return job
+
+
+def _awaitable(filler: Filler | PlainFiller) -> Filler:
+    if inspect.iscoroutinefunction(filler.fill):
+        return cast(Filler, filler)
+    return Awaited(cast(PlainFiller, filler))
 
 
 def _list_path(backend: Backend) -> Path:
