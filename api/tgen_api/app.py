@@ -7,7 +7,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
 from tgen.dumps import Dumps
-from tgen.generator.sources import ChangeGuard
+from tgen.generator.hashed_files import ChangeGuard
 from tgen.tiles import Tiler
 from tgen.world import Service
 from tgen_api.map import router as map_router

@@ -10,6 +10,7 @@ from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
 from tgen.errors import InputError
 from tgen.generator.checking import unrun_start_up
+from tgen.generator.hashed_files import ChangeGuard
 from tgen.generator.layouts.reader import LayoutReader
 from tgen.generator.loading import load_binaries, new_machine
 from tgen.generator.outline import steps
@@ -23,7 +24,6 @@ from tgen.generator.preview import (
 from tgen.generator.preview_tables import PREVIEW_NAMES
 from tgen.generator.profile import Profile
 from tgen.generator.shims import Shims
-from tgen.generator.sources import ChangeGuard
 from tgen.generator.steps import Runner
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import Lattice

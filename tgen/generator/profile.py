@@ -17,12 +17,12 @@ from tgen.files import bundled
 from tgen.generator.checking import check_locations, check_meaning, idle_stubs, widened_seeds
 from tgen.generator.data_files import folders_that_matter
 from tgen.generator.expressions import Number, suggest
+from tgen.generator.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
 from tgen.generator.layouts.checks import check_layout
 from tgen.generator.options import Option, OptionValue, choose
 from tgen.generator.reading import ProfileError, blame, read_spec
 from tgen.generator.schema import Binary, PreviewEntry, Spec
 from tgen.generator.seeds import whole_number
-from tgen.generator.sources import SourceFile, accepts, find_file, game_folder, hashes
 
 BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
 """The version of what the C runtime, the shims, the steps and the layouts do to a chunk.
@@ -43,10 +43,10 @@ class Profile:
     fingerprint: str
     """Changes with anything but the seed that could change a chunk, the options included."""
     spec: Spec = field(repr=False, compare=False)
-    binary: SourceFile = field(repr=False)
-    data: tuple[SourceFile, ...] = field(repr=False)
+    binary: HashedFile = field(repr=False)
+    data: tuple[HashedFile, ...] = field(repr=False)
     warnings: tuple[str, ...] = field(repr=False)
-    libraries: tuple[SourceFile, ...] = field(default=(), repr=False)
+    libraries: tuple[HashedFile, ...] = field(default=(), repr=False)
     option_values: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)
     """Of every option, defaults included. `source` alone gives the defaults."""
     _without_options: str = field(default="", repr=False)
@@ -87,7 +87,7 @@ class Profile:
         return self.spec.world.home or ((x0 + x1 + 1) // 2, (y0 + y1 + 1) // 2)
 
     @property
-    def files(self) -> tuple[SourceFile, ...]:
+    def files(self) -> tuple[HashedFile, ...]:
         """Every file that the guest is made of or may read."""
         return (self.binary, *self.libraries, *self.data)
 
@@ -168,7 +168,7 @@ def matching_specs(binary: bytes) -> list[Spec]:
         if wanted.sha256 or wanted.md5:
             return accepts(wanted, sha256, md5)
         is_included = wanted.folder == "profile"
-        return is_included and SourceFile.of(file.parent / wanted.path).sha256 == sha256
+        return is_included and HashedFile.of(file.parent / wanted.path).sha256 == sha256
 
     specs = {file: read_spec(file) for name in builtin_profiles() for file in _profile_files(name)}
     return [spec for file, spec in specs.items() if matches(file, spec.binary)]
@@ -213,7 +213,7 @@ def load_profile(
     ).with_options({})
 
 
-def _checked_images(spec: Spec, binary: SourceFile, libraries: Sequence[SourceFile]) -> list[Image]:
+def _checked_images(spec: Spec, binary: HashedFile, libraries: Sequence[HashedFile]) -> list[Image]:
     with blame("binary.path"):
         images = [read_image(binary.read(), binary.path.name)]
     for number, (wanted, file) in enumerate(zip(spec.library, libraries, strict=True), 1):
@@ -249,7 +249,7 @@ def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
     )
 
 
-def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[SourceFile]]:
+def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[HashedFile]]:
     """The one profile whose hashes the binary has, with that binary, its libraries and its data."""
     found = {file: _find_files(file, spec, game) for file, spec in builds.items()}
     fitting = [
@@ -279,7 +279,7 @@ def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[Sour
     return fitting[0], found[fitting[0]]
 
 
-def _find_files(file: Path, spec: Spec, game: Path) -> list[SourceFile]:
+def _find_files(file: Path, spec: Spec, game: Path) -> list[HashedFile]:
     folders = {"game": game, "profile": file.parent}
     wanted = {"binary.path": (spec.binary.folder, spec.binary.path)}
     for number, library in enumerate(spec.library, 1):
@@ -301,10 +301,10 @@ def _find_files(file: Path, spec: Spec, game: Path) -> list[SourceFile]:
             for key, (_, path) in missing.items()
         )
         raise ProfileError("\n".join(problems) + " A path is relative to the profile.")
-    return [SourceFile.of(path) for path in paths.values() if path]
+    return [HashedFile.of(path) for path in paths.values() if path]
 
 
-def _unknown_data(spec: Spec, files: Sequence[SourceFile]) -> tuple[str, ...]:
+def _unknown_data(spec: Spec, files: Sequence[HashedFile]) -> tuple[str, ...]:
     return tuple(
         f"{file.path.name} is not a version that {spec.name} knows (MD5 {file.md5}), "
         "so the terrain may differ."
@@ -317,9 +317,9 @@ def _unknown_data(spec: Spec, files: Sequence[SourceFile]) -> tuple[str, ...]:
 
 def _fingerprint(
     spec: Spec,
-    binary: SourceFile,
-    libraries: Sequence[SourceFile],
-    data: Sequence[SourceFile],
+    binary: HashedFile,
+    libraries: Sequence[HashedFile],
+    data: Sequence[HashedFile],
     images: Sequence[Image],
 ) -> str:
     # Defaults are left out, so that a key added in a later version keeps stores valid.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tgen import limits
 from tgen.emulator.dll_names import is_of_windows, stem
 from tgen.emulator.pe import BadBinaryError, Image, read_image
-from tgen.generator.sources import find_file
+from tgen.generator.hashed_files import find_file
 
 
 class NeededDll(NamedTuple):

@@ -11,9 +11,9 @@ from tgen.errors import TgenError
 from tgen.generator.checking import unrun_start_up
 from tgen.generator.engine_check import Outcome, compare_engines
 from tgen.generator.generator import Generator
+from tgen.generator.hashed_files import game_folder
 from tgen.generator.profile import Profile, builtin_profiles, load_profile
 from tgen.generator.schema import KnownAnswer
-from tgen.generator.sources import game_folder
 from tgen.terrain.chunk import Chunk
 
 Place = tuple[int, int]

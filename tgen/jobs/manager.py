@@ -138,7 +138,9 @@ class Jobs:
             try:
                 if job.state in ACTIVE:
                     # Ctrl-C means stop, not that a server should take over.
-                    await self._work(job, area, source, _awaitable(filler or source), watch, "paused")
+                    await self._work(
+                        job, area, source, _awaitable(filler or source), watch, "paused"
+                    )
             finally:
                 self._table.unlock(job.id, lock, for_good=job.state not in UNFINISHED)
 

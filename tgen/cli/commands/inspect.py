@@ -38,7 +38,7 @@ def inspect(binary: Binary, place: Place = None, count: Count = 32, toml: Toml =
     """Show a binary's exports, imports and start-up code, and a starting profile. Nothing runs."""
     from tgen.emulator.debug.inspection import code_at
     from tgen.emulator.pe import read_binary, read_image
-    from tgen.generator.sources import hashes
+    from tgen.generator.hashed_files import hashes
     from tgen.generator.starting_profile import needed_dlls, starting_profile
 
     data = read_binary(binary)
@@ -65,9 +65,9 @@ def _location(image: "Image", place: str) -> int | str:
 def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterator[str]:
     from tgen.emulator import Machine
     from tgen.emulator.debug import inspection
+    from tgen.generator.hashed_files import hashes
     from tgen.generator.profile import matching_specs
     from tgen.generator.shims import Shims
-    from tgen.generator.sources import hashes
 
     sha256, md5 = hashes(data)
     specs = matching_specs(data)

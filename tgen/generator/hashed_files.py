@@ -14,7 +14,7 @@ from tgen.generator.schema import Binary, Library
 
 
 @dataclass(frozen=True)
-class SourceFile:
+class HashedFile:
     """A binary or a data file, as it was when its profile was loaded."""
 
     path: Path
@@ -22,7 +22,7 @@ class SourceFile:
     md5: str
 
     @classmethod
-    def of(cls, path: Path) -> "SourceFile":
+    def of(cls, path: Path) -> "HashedFile":
         return cls(path.absolute(), *hashes(_read(path)))
 
     def read(self) -> bytes:
@@ -37,9 +37,9 @@ class SourceFile:
 class ChangeGuard:
     """Refuses files that changed, and hashes them again only when their size or time has."""
 
-    def __init__(self, files: Sequence[SourceFile]) -> None:
+    def __init__(self, files: Sequence[HashedFile]) -> None:
         self._files = files
-        self._verdicts: dict[SourceFile, tuple[object, ProfileError | None]] = {}
+        self._verdicts: dict[HashedFile, tuple[object, ProfileError | None]] = {}
 
     def check(self) -> None:
         for file in self._files:
