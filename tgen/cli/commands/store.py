@@ -69,7 +69,7 @@ def list_worlds(settings: "Settings", as_json: Json = False) -> None:
 def remove(
     settings: "Settings",
     context: typer.Context,
-    keys: Keys = None,
+    key: Keys = None,
     post: Post = None,
     every: Every = False,
     spared: Spared = None,
@@ -80,7 +80,7 @@ def remove(
     from tgen.sources.backend import Backend
 
     given = {name for name in ("profile", "seed", "options", "post") if context.params[name]}
-    if bool(keys) == bool(given or every or spared):
+    if bool(key) == bool(given or every or spared):
         raise InputError(
             "Say which worlds to remove: either their keys from `tgen store list`, "
             "or --profile, --seed or --post, or --all."
@@ -89,16 +89,16 @@ def remove(
     if every or spared:
         chosen = _all_that_match(store, settings, given, post, spared or [])
     else:
-        chosen = [_key_from(store, key) for key in keys or [_described(store, settings, post)]]
+        chosen = [_key_from(store, each) for each in key or [_described(store, settings, post)]]
     jobs = Jobs(Backend(settings))
-    for key in dict.fromkeys(chosen):
-        for job in () if dry_run else jobs.stop_writing_to(key):
+    for each in dict.fromkeys(chosen):
+        for job in () if dry_run else jobs.stop_writing_to(each):
             print(f"Cancelled job {job.id}, which was filling it.")
-        usage = store.usage(key)
+        usage = store.usage(each)
         if not dry_run:
-            store.remove(key)
+            store.remove(each)
         verb = "Would remove" if dry_run else "Removed"
-        print(f"{verb} {key}: {chunks(usage.chunks)}, {size(usage.bytes)}")
+        print(f"{verb} {each}: {chunks(usage.chunks)}, {size(usage.bytes)}")
     if not chosen:
         print(f"No world in {store.location} matches.")
 
