@@ -134,7 +134,8 @@ def test_the_example_page_shows_the_terrarium_tiles_in_3d(server, visit):
     small = {"viewport": {"width": 320, "height": 240}}
     map = visit(server.url, "profile=demo&at=32790.5,32810.5&zoom=3&preview=0", device=small)
     page = map.page
-    page.goto(map.url + page.locator("#in-3d").get_attribute("href"))
+    # From the preview alone, since the nearest tiles would cost a hundred chunks.
+    page.goto(map.url + page.locator("#in-3d").get_attribute("href").replace("#", "&show=preview#"))
     loaded = "window.map?.loaded?.() && map.areTilesLoaded()"
     page.wait_for_function(loaded, polling=500, timeout=180_000)
 

@@ -35,7 +35,8 @@ function createList(entries) {
   const rows = entries.map(({ name, colour }) => {
     const swatch = element("i", { className: "swatch colour", hidden: !colour });
     swatch.style.background = colour;
-    return element("li", {}, swatch, name);
+    const words = name.split(/(?<=_)/).flatMap((word) => [word, element("wbr", {})]);
+    return element("li", {}, swatch, element("span", {}, ...words));
   });
   return element("ul", { className: "legend" }, ...rows);
 }

@@ -60,13 +60,14 @@ export class Viewer {
     const box = new THREE.Box3().setFromObject(terrain);
     const side = box.max.x - box.min.x;
     this.#model.add(terrain, createPins(markers, origin, side / 110));
-    this.#aimAt(box.getBoundingSphere(new THREE.Sphere()));
+    const isTall = box.max.y - box.min.y > side;
+    this.#aimAt(box.getBoundingSphere(new THREE.Sphere()), isTall ? 1.1 : 0.88);
   }
 
-  #aimAt({ center, radius }) {
+  /** `room` is in radii. Most terrain is flatter than the sphere around it, and needs less. */
+  #aimAt({ center, radius }, room) {
     const halfView = Math.tan(THREE.MathUtils.degToRad(this.#camera.fov / 2));
-    // Terrain is flatter than the sphere around it, so it needs less room upwards.
-    const distance = (0.88 * radius) / halfView;
+    const distance = (room * radius) / halfView;
     Object.assign(this.#camera, { near: radius / 50, far: radius * 50 });
     Object.assign(this.#controls, { minDistance: radius / 10, maxDistance: radius * 15 });
     this.#controls.target.copy(center).y -= radius * 0.08;
