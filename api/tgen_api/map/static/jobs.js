@@ -62,8 +62,8 @@ class JobList {
       if (turn === this.#turn) this.#show(jobs);
     } finally {
       const pause = [...this.#known.values()].some(isActive) ? ACTIVE_POLL_MS : IDLE_POLL_MS;
-      if (turn === this.#turn)
-        this.#timer = setTimeout(() => this.refresh().catch(showError), pause);
+      const again = () => this.refresh().catch(showError);
+      if (turn === this.#turn) this.#timer = setTimeout(again, pause);
     }
   }
 

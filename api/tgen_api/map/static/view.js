@@ -100,7 +100,7 @@ export class View {
     const differs = (key) => JSON.stringify(this[key]) !== JSON.stringify(values[key]);
     const changed = Object.keys(values).filter(differs);
     Object.assign(this, values);
-    // These two name things that the last world had.
+    // The landmarks and the layer may be ones that only the last world had.
     if (changed.includes("profile") && !values.landmarks) {
       this.landmarks = this.profile.preview.landmarks;
     }
