@@ -17,7 +17,16 @@ from tgen.emulator.address_space import AddressSpace, MemoryImage, runs
 from tgen.emulator.engines.native.helper import PATIENCE_SECONDS, Helper, Request, memory_file
 from tgen.emulator.engines.native.shared import Part, SharedZeros
 from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
-from tgen.emulator.memory import CODE, DATA, GATE_START, PAGE, THREAD_BLOCK, Region, Rights
+from tgen.emulator.memory import (
+    CODE,
+    DATA,
+    GATE_START,
+    HEAP_START,
+    PAGE,
+    THREAD_BLOCK,
+    Region,
+    Rights,
+)
 from tgen.limits import MIB
 
 _WORD = struct.Struct("<I")
@@ -35,7 +44,10 @@ _SETUP_STEPS = {
     4: "cap its memory",
     5: "install its seccomp filter",
 }
-_COUNT = bytes.fromhex("64ff0500000000 648b1d00000000 cc")  # inc [fs:0]; mov ebx, [fs:0]; int3
+_COUNT = bytes.fromhex(
+    "64ff0500000000 648b1d00000000"  # inc [fs:0]; mov ebx, [fs:0]
+    "031d00000020 ff0500000020 cc"  # add ebx, [heap]; inc [heap]; int3
+)
 _GET_PID = bytes.fromhex("b814000000 cd80 cc")  # mov eax, 20; int 0x80; int3
 
 
@@ -171,6 +183,7 @@ def self_test() -> str | None:
     space = AddressSpace()
     space.map(Region(GATE_START, PAGE, CODE, "self-test"))
     space.map(Region(THREAD_BLOCK, PAGE, DATA, "thread block"))
+    space.map(Region(HEAP_START, PAGE, DATA, "heap"))
     space.write(GATE_START, _COUNT + _GET_PID)
     space.write(THREAD_BLOCK, struct.pack("<I", 41))
     engine, image = NativeEngine(), space.capture()
