@@ -110,7 +110,7 @@ def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
     if stop.refused:
         detail = (
             f"the guest ran {stop.refused}, which this engine cannot compute exactly. "
-            "Use a build for SSE4.2 or older, or patch that code."
+            "Try another --engine, use a build for SSE4.2 or older, or patch that code."
         )
         fault = guest_fault(FaultKind.INVALID_INSTRUCTION, detail)
         fault.refused = stop.refused
