@@ -1,6 +1,5 @@
 """Windows and Arm give Linux's bytes. Each is a real Python for that system, in an emulator."""
 
-import json
 import re
 
 import pytest
@@ -30,8 +29,11 @@ def test_it_verifies_makes_serves_and_pregenerates(host):
     assert re.search(r"^ok +boot .* engine wasm$", report, re.M)
     assert re.search(r"^ok +engines .*unicorn", report, re.M)
 
-    host.tgen("chunk", 32803, 32803, "-o", "home.tgc")
-    assert (host.folder / "home.tgc").read_bytes() == on_linux("demo", 32803, 32803)
+    is_arm = isinstance(host.python, Arm)
+    # Translating the demo under qemu is slow, and floating point is where Arm differs most.
+    profile, options, place = (FLOATS, floats, (9, 9)) if is_arm else ("demo", (), (32803, 32803))
+    host.tgen("chunk", *place, "-o", "one.tgc", *options)
+    assert (host.folder / "one.tgc").read_bytes() == on_linux(profile, *place)
 
     assert '"generated": 3' in host.tgen("pregen", "--rect", "1,5,3,5", "--json", *floats)
     for x in (1, 2, 3):
@@ -43,7 +45,7 @@ def test_it_verifies_makes_serves_and_pregenerates(host):
         for x in (3, 4):
             assert server.client.get(f"/v1/chunks/{x}/5.tgc").content == on_linux(FLOATS, x, 5)
         assert server.metric("tgen_chunks_generated_total") == 1
-        if isinstance(host.python, Arm):  # which has no ONNX Runtime
+        if is_arm:  # which has no ONNX Runtime
             answer = server.client.get("/v1/chunks/2/5.tgc?post=erode")
             assert answer.status_code == 501
-            assert "pip install onnxruntime" in json.loads(answer.text)["detail"]
+            assert "pip install onnxruntime" in answer.json()["detail"]

@@ -1,6 +1,6 @@
 """The Dockerfile, built and run by Buildah.
 
-No registry of images is needed: Debian 12 from debootstrap stands in for Python's own image.
+No registry of images is needed: Debian 12 from mmdebstrap stands in for Python's own image.
 """
 
 import json
@@ -19,7 +19,7 @@ from tgen.terrain import formats
 
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(1500)]
 
-CERTIFICATES = Path("etc/ssl/certs/ca-certificates.crt")
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 
 def run(*command):
@@ -31,15 +31,14 @@ def run(*command):
 def stand_in_system(folder):
     """With this machine's mirror and certificates, so that it reaches what this machine does."""
     sources = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm")
-    options = ["--variant=minbase", "--include=python3-pip,python-is-python3"]
-    run(need_program("debootstrap"), *options, "bookworm", folder, *sources.split()[:1])
-    shutil.rmtree(folder / "var/cache/apt/archives")
+    options = ["--variant=apt", "--include=passwd,python3-pip,python-is-python3"]
+    # Every file is copied once for each stage, so those that no program reads are left out.
+    options += [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "man")]
+    options += ["--dpkgopt=force-unsafe-io", "--skip=chroot/mount"]
+    run(need_program("mmdebstrap"), *options, "bookworm", folder, *sources.split()[:1])
     (folder / "usr/lib/python3.11/EXTERNALLY-MANAGED").unlink()
-    (folder / "etc/dpkg/dpkg.cfg.d/quick").write_text(
-        "force-unsafe-io\npath-exclude=/usr/share/doc/*\n"
-    )
-    shutil.copy("/" / CERTIFICATES, folder / "etc/ssl/host.crt")
-    return folder
+    (folder / "etc/pip.conf").write_text("[install]\ncompile = no\n")
+    shutil.copy(CERTIFICATES, folder / "etc/ssl/host.crt")
 
 
 @pytest.fixture

@@ -19,13 +19,10 @@ pytestmark = [
 CHECKS = Path(__file__).with_name("windows_checks.py")
 
 
-def test_a_heap_is_charged_for_what_is_touched(host):
-    charged = re.findall(r"^(?:wasm|unicorn) (\d+)$", host.run(host.spell(CHECKS), "memory"), re.M)
+def test_heaps_files_in_use_and_the_systems_own_errors(host):
+    printed = host.run(host.spell(CHECKS), "memory", "replacing", "errors", "shares")
+    charged = re.findall(r"^(?:wasm|unicorn) (\d+)$", printed, re.M)
     assert len(charged) == 3 and max(map(int, charged)) < 100  # MiB, for a heap of 1,024
-
-
-def test_files_in_use_and_the_systems_own_errors(host):
-    printed = host.run(host.spell(CHECKS), "replacing", "errors", "shares")
     assert "Close any program that has it open" in printed and "refused" in printed
 
 
