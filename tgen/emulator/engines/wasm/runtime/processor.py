@@ -12,7 +12,7 @@ from typing import Any
 import wasmtime
 
 from tgen import limits
-from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
+from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
 from tgen.emulator.engines.wasm import decoder, state
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled, engine
 from tgen.emulator.engines.wasm.runtime.lending import Lender
@@ -127,6 +127,9 @@ class Processor:
         finally:
             self._halt()
         raised, self._error = self._error or raised, None
+        if isinstance(raised, wasmtime.WasmtimeError | wasmtime.Trap):
+            first_line = str(raised).partition("\n")[0]
+            raise EngineError(f"wasmtime failed: {first_line}. Use --engine unicorn.") from raised
         if raised:
             raise raised
 
