@@ -65,6 +65,28 @@ def test_lost_control_flow_is_named(rig, code, kind):
     assert caught.value.kind == kind
 
 
+@pytest.mark.parametrize(
+    ("check", "exception"),
+    [
+        ("b8fdffffff 620424", None),  # mov eax, -3; bound eax, [esp]
+        ("b805000000 620424", None),
+        ("b8fcffffff 620424", 5),
+        ("b806000000 620424", 5),
+        ("b8feff0000 66620424", None),  # bound ax, [esp], whose words are -3 and -1
+        ("b800000000 66620424", 5),
+        ("b87e000000 0401 ce", None),  # add al, 1; into
+        ("b87f000000 0401 ce", 4),
+    ],
+)
+def test_pascals_range_and_overflow_checks(rig, check, exception):
+    guest = rig(code=f"6a05 6afd {check} 59 59 c3")  # push 5; push -3
+    if exception:
+        with pytest.raises(GuestFault, match=f"exception {exception}"):
+            guest.run()
+    else:
+        assert guest.run() & 0xFF == bytes.fromhex(check)[1] + check.endswith("ce")
+
+
 @pytest.mark.parametrize("code", ["89e5 0f34", "89e5 0f05"], ids=["sysenter", "syscall"])
 def test_fast_system_calls_are_named(rig, code):
     guest = rig(code=code + "c3")

@@ -34,6 +34,8 @@ class Vector(IntEnum):
 
     DIVIDE = 0
     BREAKPOINT = 3
+    OVERFLOW = 4
+    BOUND = 5
     INVALID_OPCODE = 6
     PROTECTION = 13
     PAGE_FAULT = 14

@@ -2,7 +2,7 @@
 
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm.decoder import Operand
-from tgen.emulator.engines.wasm.emitter import Emitter, Flow, UnsupportedError, translates
+from tgen.emulator.engines.wasm.emitter import Emitter, Flow, UnsupportedError, signed, translates
 from tgen.emulator.engines.wasm.instructions import flags
 from tgen.emulator.engines.wasm.state import Reason, peek, poke
 
@@ -94,6 +94,23 @@ def _interrupt(out: Emitter, number: Operand | None = None) -> None:
         out.spill()
         out.do(f"(return_call $breakpoint esp depth {out.at})")
         out.flow = Flow.END
+
+
+@translates("into")
+def _check_overflow(out: Emitter) -> None:
+    out.fail_if("of", Reason.EXCEPTION, Vector.OVERFLOW)
+
+
+@translates("bound")
+def _check_range(out: Emitter, index: Operand, limits: Operand) -> None:
+    bits, place = index.bits, limits.place
+    places = (place, place._replace(displacement=place.displacement + bits // 8))
+    value, least, most = (
+        signed(out.read(each), bits)
+        for each in (index, *(limits._replace(bits=bits, place=at) for at in places))
+    )
+    outside = f"(or (lt_s {value} {least}) (gt_s {value} {most}))"
+    out.fail_if(outside, Reason.EXCEPTION, Vector.BOUND)
 
 
 @translates("rdtsc", "rdtscp", "rdrand")
