@@ -47,7 +47,7 @@ class Reader:
 
     def __init__(self, home):
         self.folder = home / "tgen"
-        ignored = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "tests", "dumps")
+        ignored = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "tests")
         shutil.copytree(ROOT, self.folder, ignore=ignored)
         (home / "CubeWorld").mkdir()
         with socket.create_server(("127.0.0.1", 0)) as free:

@@ -176,7 +176,7 @@ def test_a_damaged_dump_is_named_and_can_be_deleted(world, dumps):
     info = make_dump(dumps, world, 0, 0)
     path = dumps.path(info.id)
     whole = path.read_bytes()
-    newer = whole.replace(b'{"format":1', b'{"format":2')
+    newer = whole.replace(b'"format":1', b'"format":2')
     for damaged in (b"", whole[:40], whole[:-1], whole[:8] + b"\xff" * 4 + whole[12:], newer):
         path.write_bytes(damaged)
         assert dumps.list() == []

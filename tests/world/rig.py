@@ -128,7 +128,7 @@ def niceness(profile, seed):
 def booted_generators(profile, seed):
     from tgen.workers.child import residents
 
-    return [key for key, _ in residents()]
+    return [key for key, *_ in residents()]
 
 
 def die(profile, seed):

@@ -146,7 +146,8 @@ def test_a_bucket_is_listed_past_its_first_page(bucket, open_service, monkeypatc
 def test_a_search_on_a_cluster_finds_the_same_and_needs_no_store(cluster, open_service):
     world = open_service(store="off").world()
     search = (range(1, 20), Rect(0, 0, 1, 0), "mean(height) > 33.2")
-    there = list(world.find_seeds(*search, scheduler=cluster.address))
+    with cluster.worker("scout", os.environ):
+        there = list(world.find_seeds(*search, scheduler=cluster.address))
     assert world.backend.stats().boots == 0
     assert there == list(world.find_seeds(*search))
     assert 0 < len(there) < 19

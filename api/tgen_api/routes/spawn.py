@@ -19,8 +19,8 @@ class SpawnPoint(BaseModel):
     x: int = Field(description="In blocks, eastwards.", examples=[8397696])
     y: int = Field(description="In blocks, southwards.", examples=[8397696])
     z: int = Field(description="In blocks, upwards: just above the ground.", examples=[24])
-    chunk: tuple[int, int] = Field(
-        description="The same place in chunks.", examples=[[32803, 32803]]
+    chunk: list[int] = Field(
+        min_length=2, max_length=2, description="Its chunk's x and y.", examples=[[32803, 32803]]
     )
 
 
@@ -37,7 +37,7 @@ async def _find(source: Stored, encoder: Encoder) -> SpawnPoint:
     profile = source.world.profile
     for place in places_to_try(profile.home, profile.bounds, profile.chunk_size):
         if spot := await encoder.convert(await source.chunk(*place), dry_spot):
-            return SpawnPoint(x=spot.x, y=spot.y, z=spot.z, chunk=place)
+            return SpawnPoint(x=spot.x, y=spot.y, z=spot.z, chunk=[*place])
     raise Problem(
         404,
         f"No dry land was found in the chunks sampled within {REACH:,} blocks of home. "
