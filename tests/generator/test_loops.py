@@ -296,3 +296,23 @@ def test_a_mistake_is_named_before_anything_runs(load, steps, message):
 )
 def test_a_widened_seed_is_noticed_wherever_it_stands(load, keys, is_warned):
     assert any("seed_bits" in each for each in load(f"call = 'add'\n{keys}").warnings) == is_warned
+
+
+PREVIEW = "[preview]\nground = { at = 16, type = 'u8' }\n[[preview.generate]]\n"
+
+
+@pytest.mark.parametrize("step", ['call = "adder"', 'sample = "adder"\nsize = 1'])
+def test_a_preview_cannot_call_a_pointer_that_only_a_chunk_saves(load, step):
+    with pytest.raises(ProfileError, match=r"preview\.generate\[1\].*does not export 'adder'"):
+        load(f"value = \"address('add')\"\nsave = 'adder'\n{PREVIEW}{step}")
+
+
+def test_a_previews_loops_do_not_move_the_chunks(load):
+    """A guest can see where its caller lies, and a preview is no part of the world's key."""
+    sample = 'sample = "same"\nsize = 1\nargs = ["i"]\n'
+    places = []
+    for more in ("", PREVIEW + "[[preview.generate]]\n".join([sample] * 20)):
+        with Generator(load(sample + more), 9) as generator:
+            loops = [each for each in generator.machine.regions if each.name == "sample loops"]
+            places.append(loops[-1])
+    assert places[0] == places[1]

@@ -134,3 +134,24 @@ def test_a_fault_says_that_start_up_code_never_ran(boot, folder):
 def test_the_start_up_of_a_static_cpp_library(boot, folder):
     cell = boot(folder.build("static.dll", "standard.cpp", "-static", "-s"), more=START)
     assert cell(7, 3) == 30
+
+
+def test_a_library_that_the_preview_alone_names_starts_for_previews_alone(boot, folder, process):
+    # Each DLL that starts adds to the diary, whose text is the preview's ground.
+    world = f'{START}[[boot]]\ncall = "diary.dll!text"\nsave = "notes"\n'
+    preview = (
+        '[[preview.generate]]\ncall = "inner.dll!inner"\n'
+        '[preview]\nground = { at = "notes", type = "u8" }\n'
+    )
+    plain, previewing = (
+        boot("upper.dll", *process[3:], more=more, call="diary.dll!text").generator
+        for more in (world, world + preview)
+    )
+    assert plain.profile.fingerprint == previewing.profile.fingerprint
+    for _ in range(2):
+        notes = bytes(previewing.preview(0, 0, 1, 99, 1).ground[0].tolist()).rstrip(b"\0")
+        assert notes.split()[1::2] == [b"lower.static", b"upper.static", b"inner.static"]
+        for generator in plain, previewing:
+            generator.chunk(0, 0)
+            notes = generator.machine.read_string(generator.machine.modules[-1].export("diary"))
+            assert notes.split()[1::2] == [b"lower.static", b"upper.static"]

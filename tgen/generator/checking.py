@@ -164,7 +164,7 @@ def unrun_start_up(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
     called = [at for key, at in locations(spec) if key.endswith(".call")]
     tables = [step.initializers[0] for step in spec.boot if isinstance(step, Initializers)]
     imported = {stem(each.dll) for image in images for each in image.imports}
-    used = Binaries(binaries.modules, [place for _, place in locations(spec)]).used
+    used = binaries.reached_by(place for _, place in locations(spec))
     for module in binaries.modules:
         if module not in used and stem(module.name) not in imported:
             continue  # LoadLibrary starts it

@@ -12,8 +12,8 @@ from tgen.errors import InputError
 from tgen.generator.checking import unrun_start_up
 from tgen.generator.hashed_files import ChangeGuard
 from tgen.generator.layouts.reader import LayoutReader
-from tgen.generator.loading import load_binaries, new_machine
-from tgen.generator.outline import steps
+from tgen.generator.loading import load_binaries, new_machine, preview_libraries
+from tgen.generator.outline import calls
 from tgen.generator.preview import (
     cell_pieces,
     entry_of,
@@ -118,11 +118,20 @@ class Generator:
         return in_order(found)
 
     def _previewing(self, what: str, piece: Lattice) -> AbstractContextManager[None]:
-        self.machine.restore(self._snapshot, engine=self.engine)
+        self.machine.restore(self._preview_snapshot(), engine=self.engine)
         given = dict(zip(PREVIEW_NAMES, piece, strict=True))
         self._runner.names = self._booted_names | given
         place = ", ".join(f"{name} {value}" for name, value in given.items())
         return self._guarded(f"{what} ({place})", self.timeout)
+
+    def _preview_snapshot(self) -> Snapshot:
+        """The preview's own libraries start apart from the boot, so that no chunk depends on it."""
+        if self._preview_libraries and self._for_previews is None:
+            self.machine.restore(self._snapshot)
+            with self._booting():
+                self.machine.start(*self._preview_libraries)
+            self._for_previews = self.machine.snapshot()
+        return self._for_previews or self._snapshot
 
     def reseed(self, seed: int) -> None:
         """Become another seed's generator, by booting again on the same machine."""
@@ -139,22 +148,29 @@ class Generator:
         binaries = load_binaries(self.machine, self.profile, images, self._shims)
         self._runner = Runner(self.machine, binaries, self.profile.option_numbers)
         self._layout = LayoutReader(spec, self._runner)
-        self._runner.add_loops(step for _, step in steps(spec))
+        # Apart, so that the preview's loops do not move the world's.
+        for of_preview in (False, True):
+            self._runner.prepare(c for c in calls(spec) if c[0].startswith("preview") == of_preview)
+        self._preview_libraries = preview_libraries(spec, binaries)
         self._loaded_names = self._runner.names
 
     def _boot(self) -> None:
         spec = self.profile.spec
         self._booted: Snapshot | None = None
+        self._for_previews: Snapshot | None = None
         self._runner.names = self._loaded_names | {"seed": self.seed}
         if self._shims.streams:
             self._shims.streams.seed = self.seed % 2**32
-        if self._boots_on_wasm:
-            self.machine.prefer_wasm()
-        with self._guarded("boot", max(self.profile.boot_timeout, self.timeout)):
+        with self._booting():
             self._runner.run("boot", spec.boot)
             self._layout.booted()
         self._booted_names = self._runner.names
         self._booted = self.machine.snapshot()
+
+    def _booting(self) -> AbstractContextManager[None]:
+        if self._boots_on_wasm:
+            self.machine.prefer_wasm()
+        return self._guarded("boot", max(self.profile.boot_timeout, self.timeout))
 
     @property
     def _snapshot(self) -> Snapshot:

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from tgen import limits
-from tgen.emulator import Image, Machine
+from tgen.emulator import Image, Machine, Module
 from tgen.generator.data_files import guest_names
 from tgen.generator.expressions import Expression
 from tgen.generator.locations import Binaries
 from tgen.generator.outline import locations
 from tgen.generator.profile import Profile
-from tgen.generator.schema import Memory
+from tgen.generator.schema import Memory, Spec
 from tgen.generator.shims import Shims
+from tgen.generator.step_schema import Start
 from tgen.generator.steps import Runner, following
 
 
@@ -35,7 +36,8 @@ def load_binaries(
     for file, names in zip(profile.data, guest_names(spec), strict=True):
         for name in names:
             machine.add_file(name, file.read)
-    binaries = Binaries(machine.load_all(*images), [place for _, place in locations(spec)])
+    named = [place for _, place in locations(spec.without_preview)]
+    binaries = Binaries(machine.load_all(*images), named)
     if shims.streams and spec.shims.msvc_streams:
         shims.streams.assign_string = binaries.locate(spec.shims.msvc_streams.assign_string)
     runner = Runner(machine, binaries, {})
@@ -50,3 +52,11 @@ def load_binaries(
         with following(f"patch[{number}]"):
             machine.patch(binaries.locate(patch.at), patch.code)
     return binaries
+
+
+def preview_libraries(spec: Spec, binaries: Binaries) -> list[Module]:
+    """Those that `start` leaves out because the preview alone names them."""
+    if not any(isinstance(step, Start) for step in spec.boot):
+        return []
+    reached = binaries.reached_by(place for _, place in locations(spec))
+    return [each for each in reached if each not in binaries.used]

@@ -15,15 +15,23 @@ class Binaries:
 
     def __init__(self, modules: Sequence[Module], named: Iterable[int | str] = ()) -> None:
         self.modules, self.main = modules, modules[0]
-        owners = {self.owner(location).name for location in named}
-        self.used = [each for each in modules if each is self.main or each.name in owners]
-        """Those that the profile itself reaches into, given the locations `named` in it."""
+        self.used = self.reached_by(named)
+        """Those that start with the process."""
         self._found: dict[int | str, int] = {}
 
     @classmethod
     def unloaded(cls, images: Sequence[Image]) -> Self:
         """As if each lay at its preferred base: enough to check a location."""
         return cls([Module(i, i.preferred_base, {}, dict.fromkeys(i.forwards, 0)) for i in images])
+
+    def reached_by(self, locations: Iterable[int | str]) -> list[Module]:
+        """The binary, and the libraries that these lie in or are forwarded to."""
+        names = {stem(self.main.name)}
+        for module, place in map(self._split, locations):
+            names.add(stem(module.name))
+            if target := module.image.forwards.get(place):
+                names.add(stem(target.dll))
+        return [each for each in self.modules if stem(each.name) in names]
 
     def owner(self, location: int | str) -> Module:
         return self._split(location)[0]

@@ -8,13 +8,30 @@ from tgen.generator.step_schema import Call, Initializers, Sample, Start, Step
 
 
 def steps(spec: Spec) -> Iterator[tuple[str, Step]]:
+    return ((key, step) for key, step, _ in _steps_after_saves(spec))
+
+
+def calls(spec: Spec) -> Iterator[tuple[str, Call | Sample, bool]]:
+    """Each with whether its function has the name of a value that an earlier step saved."""
+    for key, step, saved in _steps_after_saves(spec):
+        if isinstance(step, Call | Sample):
+            yield key, step, step.callee in saved
+
+
+def _steps_after_saves(spec: Spec) -> Iterator[tuple[str, Step, set[str]]]:
+    """A section knows the boot's names and its own."""
     sections = {"boot": spec.boot, "generate": spec.generate}
     if spec.preview:
         sections["preview.generate"] = spec.preview.generate
     if spec.preview and spec.preview.landmarks:
         sections["preview.landmarks.generate"] = spec.preview.landmarks.generate
+    booted = set[str]()
     for section, listed in sections.items():
-        yield from ((f"{section}[{number}]", step) for number, step in enumerate(listed, 1))
+        saved = booted if section == "boot" else booted.copy()
+        for number, step in enumerate(listed, 1):
+            yield f"{section}[{number}]", step, saved
+            if name := getattr(step, "save", None):
+                saved.add(name)
 
 
 def expressions_of(step: Step) -> Iterator[tuple[str, Expression]]:
@@ -53,14 +70,12 @@ def locations(spec: Spec) -> Iterator[tuple[str, int | str]]:
         for node in expression.walk():
             if node.kind in ("call", "address") and node.operands[0].location is not None:
                 yield key, node.operands[0].location
-    saved = set[str | None]()
+    for key, call, is_saved in calls(spec):
+        if not isinstance(call.callee, Expression) and not is_saved:
+            yield f"{key}.{'call' if isinstance(call, Call) else 'sample'}", call.callee
     for key, step in steps(spec):
-        if isinstance(step, Call | Sample):
-            if not isinstance(step.callee, Expression) and step.callee not in saved:
-                yield f"{key}.{'call' if isinstance(step, Call) else 'sample'}", step.callee
-        elif isinstance(step, Start) and step.start is not True:
+        if isinstance(step, Start) and step.start is not True:
             yield f"{key}.start", step.start
         elif isinstance(step, Initializers):
             for name in ("initializers", "skip"):
                 yield from ((f"{key}.{name}", at) for at in getattr(step, name))
-        saved.add(getattr(step, "save", None))

@@ -221,6 +221,11 @@ class Spec(Table):
     export: ExportTables = ExportTables()
     known_answer: tuple[KnownAnswer, ...] = ()
 
+    @property
+    def without_preview(self) -> Self:
+        """All that may bear on a chunk, since a world's key leaves the preview out."""
+        return self.model_copy(update={"preview": None})
+
     @field_validator("preview")
     @classmethod
     def _share_layers(cls, entry: PreviewEntry, info: ValidationInfo) -> PreviewEntry:

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import struct
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -42,16 +42,17 @@ class Runner:
     names: dict[str, Number]
     warnings: dict[str, str] = field(default_factory=dict)
     """The first failure of each check that only warns."""
+    _functions: dict[int, int | Expression] = field(default_factory=dict)
     _loops: dict[int, SampleLoop] = field(default_factory=dict)
-    """By the `id` of their steps."""
+    """Both by the `id` of their steps."""
 
-    def add_loops(self, steps: Iterable[Step]) -> None:
-        """Give the guest the code of each `sample` step. This belongs before the snapshot."""
-        saved, loops = set[str | None](), {}
-        for step in steps:
+    def prepare(self, calls: Iterable[tuple[str, Call | Sample, bool]]) -> None:
+        """Find each function, and give the guest each `sample`'s loop, before the snapshot."""
+        loops = {}
+        for _, step, is_saved in calls:
+            function = self._functions[id(step)] = self._function(step, is_saved=is_saved)
             if isinstance(step, Sample):
-                loops[id(step)] = SampleLoop(step, self._function(step, saved))
-            saved.add(getattr(step, "save", None))
+                loops[id(step)] = SampleLoop(step, function)
         add_loops(self.machine, list(loops.values()))
         self._loops |= loops
 
@@ -106,15 +107,15 @@ class Runner:
         data = machine.read(operands[0] % (1 << 32), struct.calcsize(code))
         return cast(Number, struct.unpack(code, data)[0])
 
-    def _function(self, step: Call | Sample, saved: Container[object]) -> int | Expression:
+    def _function(self, step: Call | Sample, *, is_saved: bool) -> int | Expression:
         """Its address, or an expression for a pointer. An export wins over a saved name."""
         callee = step.callee
-        if isinstance(callee, str) and callee in saved and not self.binaries.exports(callee):
+        if isinstance(callee, str) and is_saved and not self.binaries.exports(callee):
             return Expression("name", name=callee)
         return callee if isinstance(callee, Expression) else self.binaries.locate(callee)
 
     def _call(self, step: Call) -> None:
-        function = self._function(step, self.names)
+        function = self._functions[id(step)]
         address = function if isinstance(function, int) else self.word(function)
         this = self.word(step.this) if step.this else None
         is_narrow = step.returns not in ("void", *CODES)

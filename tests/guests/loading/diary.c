@@ -4,3 +4,4 @@
 
 EXPORT char diary[2000];
 EXPORT void note(const char *word) { strcat(strcat(diary, word), " "); }
+EXPORT char *text(void) { return diary; }

@@ -149,5 +149,5 @@ class LayoutReader:
 
 
 def _has_effects(expression: Expression) -> bool:
-    changes_memory = expression.kind in ("call", "alloc", "text", "struct")
+    changes_memory = expression.kind in ("call", "alloc", "text", "wide_text", "struct")
     return changes_memory or any(map(_has_effects, expression.operands))
