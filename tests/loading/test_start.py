@@ -12,8 +12,9 @@ START = "[[boot]]\nstart = true\n"
 # What process.exe prints under Wine.
 REPORT = """
     lower.tls lower.static upper.tls upper.static program.tls constructor upper=2
-    inner.tls inner.dynamic late.tls late.dynamic late=2 again=1 ordinal=1 free=1
-    no_function=127 no_library=126 by_address=1 kernel=1 late.dll length=1 process.exe cut=4
+    unloaded=126 inner.tls inner.dynamic late.tls late.dynamic late=2 again=1 ordinal=1 free=1
+    no_function=127 no_library=126 by_address=1 behind.tls behind.dynamic forwarded=1
+    kernel=1 late.dll length=1 process.exe cut=4
     error=122 query=28 code=32 image=1 stack=135172 null=65536 protect=1 old=2 before=4096 old=32
     joined=1 unmapped=0 nonsense=87 windows=1
 """
@@ -30,9 +31,10 @@ def noting(folder, name, needs=None):
 def process(folder):
     upper, late = noting(folder, "upper", "lower"), noting(folder, "late", "inner")
     program = folder.build("process.exe", "process.c", upper, "diary.dll")
-    return [
-        folder.path / name for name in (program, late, upper, "inner.dll", "lower.dll", "diary.dll")
-    ]
+    text = "LIBRARY ahead.dll\nEXPORTS\nforwarded = behind.behind\n"
+    ahead = folder.build("ahead.dll", folder.definitions("ahead.def", text), bare=True)
+    others = ("inner.dll", "lower.dll", ahead, noting(folder, "behind"), "diary.dll")
+    return [folder.path / name for name in (program, late, upper, *others)]
 
 
 def test_a_process_starts_and_answers_as_on_windows(process, engine):
@@ -58,10 +60,10 @@ def test_a_tls_callback_runs_once(boot, folder):
 
 
 def test_only_the_libraries_in_use_start_with_the_process(boot, folder, process):
-    steps = f'{START}[[boot]]\ncall = "inner.dll!inner"\n'
+    steps = f'{START}[[boot]]\ncall = "inner.dll!inner"\n[[boot]]\ncall = "ahead.dll!forwarded"\n'
     machine = boot(process[0].name, *process[1:], more=steps, call="report").generator.machine
     notes = machine.read_string(machine.modules[-1].export("diary")).decode().split()
-    assert notes[1::2] == ["lower.static", "upper.static", "inner.static"]
+    assert notes[1::2] == ["lower.static", "upper.static", "inner.static", "behind.static"]
     assert notes[-1] == "program.tls"
 
 

@@ -92,8 +92,13 @@ class Libraries:
         symbol = name if name < LOWEST_ADDRESS else _text(machine, name)
         handle = handle or machine.read_u32(PROCESS_BLOCK + 8)
         if module := next((each for each in machine.modules[1:] if each.base == handle), None):
-            if symbol in module.image.exports or symbol in module.image.forwards:
+            if symbol in module.image.exports:
                 return module.export(symbol)
+            if symbol in module.image.forwards:
+                address = module.export(symbol)
+                targets = [each for each in machine.modules[1:] if address in each]
+                self._startup.start(targets, with_process=False)
+                return address
         elif not (library := self._name_of(handle)):
             return fail(machine, _MODULE_NOT_FOUND)
         elif address := self._linker.resolve(Import(library, symbol, 0))[1]:
@@ -126,9 +131,11 @@ class Libraries:
         if not name:
             return machine.read_u32(PROCESS_BLOCK + 8)
         library = _text(machine, name, wide=wide)
-        if module := next(self._linker.named(library), None):
+        # A guest that got a handle here would skip LoadLibrary, and the DLL would never start.
+        module = next(self._linker.named(library), None)
+        if module and module.base not in self._startup.absent:
             return module.base
-        if answers_to(stem(library)):
+        if not module and answers_to(stem(library)):
             return machine.runtime.base
         return fail(machine, _MODULE_NOT_FOUND)
 

@@ -19,16 +19,22 @@ class Startup:
         self._machine, self._linker, self._call = machine, linker, call
         self.started: frozenset[int] = frozenset()
         """Their base addresses."""
+        self.absent: frozenset[int] = frozenset()
+        """Those of the DLLs that are mapped, but that Windows would not have loaded yet."""
 
-    def save(self) -> frozenset[int]:
-        return self.started
+    def save(self) -> tuple[frozenset[int], frozenset[int]]:
+        return self.started, self.absent
 
-    def load(self, saved: frozenset[int], /) -> None:
-        self.started = saved
+    def load(self, saved: tuple[frozenset[int], frozenset[int]], /) -> None:
+        self.started, self.absent = saved
 
     def start(self, modules: Iterable[Module], *, with_process: bool) -> None:
         """Each module once, after those that it imports from; a program comes after all DLLs."""
         waiting = self._in_order(modules)
+        if with_process:
+            dlls = frozenset(each.base for each in self._linker.modules[1:] if each.image.is_dll)
+            self.absent = dlls - self.started
+        self.absent -= {each.base for each in waiting}
         for module in sorted(waiting, key=lambda each: not each.image.is_dll):
             # Start-up code may load a DLL that is further down this list.
             if module.base not in self.started and (module.image.is_dll or with_process):

@@ -21,6 +21,7 @@ static void tell(const char *what, int value) {
 }
 
 static void modules(void) {
+    tell("unloaded", GetModuleHandleA("inner.dll") ? 0 : GetLastError());
     HMODULE late = LoadLibraryA(".\\LATE");
     int (*function)(void) = (void *)GetProcAddress(late, "late");
     tell("late", function());
@@ -32,6 +33,8 @@ static void modules(void) {
     HMODULE found = NULL;
     GetModuleHandleExA(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (char *)function, &found);
     tell("by_address", found == late);
+    function = (void *)GetProcAddress(LoadLibraryA("ahead"), "forwarded");
+    tell("forwarded", function());
     tell("kernel", GetProcAddress(LoadLibraryA("KERNEL32"), "VirtualQuery") != NULL);
 
     char path[MAX_PATH];
