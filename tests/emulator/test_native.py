@@ -159,7 +159,7 @@ def test_a_fault_is_replayed_under_unicorn_with_all_that_led_to_it(machine, nati
 
 
 def test_a_fault_too_slow_to_replay_is_reported_as_known(machine, native, monkeypatch):
-    monkeypatch.setattr("tgen.emulator.machine._REPLAY_SECONDS", 1)
+    monkeypatch.setattr("tgen.emulator.engine_switch._REPLAY_SECONDS", 1)
     guest = Rig(machine, native, code="b900000040 49 75fd a300000000")  # 2³⁰ turns; null write
     with pytest.raises(GuestFault, match="Null write") as caught:
         guest.run()

@@ -5,10 +5,11 @@ from tgen.emulator.engines.protocol import EngineError, Registers
 from tgen.emulator.engines.table import EngineChoice, EngineName, EngineRequest, choose_engine
 from tgen.emulator.faults import FaultKind, GuestFault
 from tgen.emulator.loader import Module
-from tgen.emulator.machine import HostState, Machine, Snapshot
+from tgen.emulator.machine import Machine
 from tgen.emulator.memory import BadAddressError, Region, Rights
 from tgen.emulator.pe import BadBinaryError, Image, Import, Section, read_image
 from tgen.emulator.shims import F32, I64, U32, U64, Pointer, shim
+from tgen.emulator.snapshot import HostState, Snapshot
 
 __all__ = [
     "F32",

@@ -2,8 +2,10 @@
 
 import math
 import struct
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from tgen.emulator import abi, faults, handlers
 from tgen.emulator.debug.report import describe
@@ -44,6 +46,16 @@ class Caller:
         self.registers = Registers(esp=self.esp)
         self.host_calls: deque[str] = deque(maxlen=_HOST_CALLS_KEPT)
         self.listeners: list[Callable[[str], None]] = []
+
+    @contextmanager
+    def time_limit(self, seconds: float | None) -> Iterator[None]:
+        outer = self.deadline
+        if seconds is not None:
+            self.deadline = min(outer, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self.deadline = outer
 
     def call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
         outer_esp, outer_offered, self._offered = self.esp, self._offered, None

@@ -4,25 +4,24 @@ import functools
 import os
 import struct
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Protocol, Self, cast, overload
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Self, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import abi, loader, memory
-from tgen.emulator.address_space import AddressSpace, MemoryImage
+from tgen.emulator.address_space import AddressSpace
 from tgen.emulator.calls import Caller
-from tgen.emulator.engines.protocol import EngineError, Registers
+from tgen.emulator.engine_switch import EngineSwitch
+from tgen.emulator.engines.protocol import Registers
 from tgen.emulator.engines.table import ENGINES, EngineName
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
 from tgen.emulator.engines.wasm.engine import WasmEngine
-from tgen.emulator.faults import CPU_FAULTS, FaultKind, GuestFault, guest_fault, time_out
+from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.gate import Gate
-from tgen.emulator.journal import Journal, Step
 from tgen.emulator.libraries import Libraries
 from tgen.emulator.linker import Linker, Supplier
 from tgen.emulator.loader import Module
@@ -31,6 +30,7 @@ from tgen.emulator.pe import Image, Import, read_image
 from tgen.emulator.protection import Protection
 from tgen.emulator.runtime import Host
 from tgen.emulator.shims import Shim, shims_in
+from tgen.emulator.snapshot import HostState, Snapshot
 from tgen.emulator.startup import Startup
 from tgen.emulator.system_pages import map_system_pages
 from tgen.emulator.warning_list import WarningList
@@ -39,41 +39,6 @@ from tgen.files import bundled
 
 DEFAULT_HEAP_SIZE = 256 * limits.MIB
 DEFAULT_STACK_SIZE = 2 * limits.MIB
-
-_REPLAY_SECONDS = 10.0
-
-
-class HostState(Protocol):
-    """Something that the host keeps for the guest, such as an open database."""
-
-    def save(self) -> Any:
-        """A value that later changes to the state leave as it is."""
-
-    def load(self, saved: Any, /) -> None: ...
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Snapshot:
-    """Everything that a call can change. Only the machine that took it can restore it."""
-
-    _gate: Gate
-    _memory: MemoryImage
-    _as_mapped: MemoryImage
-    """The same for other engines, but all executable if the process may run its data."""
-    _modules: tuple[Module, ...]
-    _esp: int
-    _host: tuple[tuple[HostState, Any], ...]
-
-    def view(self, address: int, size: int) -> memoryview | None:
-        """Its own bytes, not copied and not to be changed. None unless they lie in one region."""
-        for saved in self._memory:
-            if 0 <= (offset := address - saved.region.start) <= saved.region.size - size:
-                return saved.view[offset : offset + size].toreadonly()
-        return None
-
-
-class _NeedsUnicornError(Exception):
-    """The native engine's memory cannot change its rights, so Unicorn must repeat the call."""
 
 
 class _ArrivedError(Exception):
@@ -94,14 +59,14 @@ class Machine:
         self._engines = {name: kind.create(self._space) for name, kind in ENGINES.items()}
         self._unicorn = cast(UnicornEngine, self._engines["unicorn"])
         self._wasm = cast(WasmEngine, self._engines["wasm"])
-        self._wasm_began: MemoryImage = ()
-        self._prefers_wasm = False
         self._gate = Gate(self._space)
         self._linker = Linker(self._gate)
         self._warnings = WarningList()
         self._caller = Caller(self, self._gate, self._unicorn, self._warnings.add)
+        self._switch = EngineSwitch(
+            self._space, self._caller, self._engines, self.snapshot, self.restore
+        )
         self._states: list[HostState] = []
-        self._journal: Journal | None = None
         self._closed = False
 
         self._space.map(self.heap)
@@ -111,7 +76,7 @@ class Machine:
         self._libraries = Libraries(self._linker, self._startup, self._warnings.add)
         self._host = Host(self._warnings.add)
         self._states += (self._startup, self._libraries, self._host.files, self._host.console)
-        for source in (*self._host.shims(), self._libraries, Protection(self._protect)):
+        for source in (*self._host.shims(), self._libraries, Protection(self._switch.protect)):
             for each in shims_in(source):
                 self._linker.provide(each, of_runtime=True)
         self.runtime = self.load(_runtime_image())
@@ -124,14 +89,13 @@ class Machine:
         self.close()
 
     def close(self) -> None:
-        self._closed, self._journal = True, None
-        for engine in self._engines.values():
-            engine.close()
+        self._closed = True
+        self._switch.close()
         self._space.clear()
 
     @property
     def engine(self) -> EngineName:
-        return next(name for name, each in self._engines.items() if each is self._caller.engine)
+        return self._switch.current
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -220,21 +184,8 @@ class Machine:
         try:
             return int(self._call(address, frame, "u32"))
         finally:
-            if self._prefers_wasm and not self._caller.depth:
+            if self._switch.prefers_wasm and not self._caller.depth:
                 self._return_to_unicorn()  # a replay could not repeat the loader's own part
-
-    def _protect(self, start: int, end: int, rights: Rights) -> None:
-        on_wasm = self._caller.engine is self._wasm
-        if on_wasm:
-            self._take_from_wasm()
-        elif self._journal:
-            raise _NeedsUnicornError
-        try:
-            self._space.protect(start, end, rights)
-        except LimitError as error:
-            raise guest_fault(FaultKind.HOST_LIMIT, f"VirtualProtect failed: {error}.") from None
-        if on_wasm:
-            self._give_to_wasm()
 
     @property
     def warnings(self) -> list[str]:
@@ -249,7 +200,7 @@ class Machine:
     def add_file(self, name: str, content: bytes | Callable[[], bytes]) -> None:
         """Let the guest open a file, by a path from its current folder. A function is read late."""
         read = content if callable(content) else functools.partial(bytes, content)
-        self._do(lambda: self._host.files.add(name, read))
+        self._switch.do(lambda: self._host.files.add(name, read))
 
     def run_threads_at_once(self) -> None:
         """From now on, a new thread's function runs to its end inside the call that starts it."""
@@ -314,7 +265,7 @@ class Machine:
         for region in self._check(address, len(content)):
             if Rights.WRITE not in region.rights:
                 raise BadAddressError(f"Cannot write at {address:#x}: {region.name} is read-only.")
-        self._do(lambda: self._caller.engine.write(address, content), len(content))
+        self._switch.do(lambda: self._caller.engine.write(address, content), len(content))
 
     def write_u32(self, address: int, value: int) -> None:
         self.write(address, abi.pack(int(value)))
@@ -354,7 +305,7 @@ class Machine:
     def _move_stack(self, esp: int) -> None:
         if not self.stack.start <= esp <= self.stack.end:
             raise BadAddressError(f"The stack is {'empty' if esp > self.stack.end else 'full'}.")
-        self._do(lambda: setattr(self._caller, "esp", esp))
+        self._switch.do(lambda: setattr(self._caller, "esp", esp))
 
     # Calls
 
@@ -408,20 +359,9 @@ class Machine:
         return self._caller.result_in(returns_in, returns)
 
     def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
-        if self._prefers_wasm and not self._journal and not self._caller.depth:
-            start = self.snapshot()
-            self._wasm.restore(start._as_mapped)
-            self._caller.engine, self._wasm_began = self._wasm, start._memory
-            self._journal = Journal(rewind=lambda: self.restore(start))
         step = functools.partial(self._caller.call, address, frame, returns)
         try:
-            return cast(float, self._do(step, len(frame.stack)))
-        except GuestFault as fault:
-            return cast(float, self._replay(fault))
-        except _NeedsUnicornError:
-            if self._caller.depth:
-                raise
-            return cast(float, self._repeat_on_unicorn())
+            return cast(float, self._switch.call(step, len(frame.stack)))
         finally:
             self._host.console.flush()
 
@@ -434,16 +374,9 @@ class Machine:
     def x87_control(self, word: int) -> None:
         self.write(memory.CONTROL_PAGE, struct.pack("<H", abi.checked_x87_control(word)))
 
-    @contextmanager
-    def time_limit(self, seconds: float | None) -> Iterator[None]:
+    def time_limit(self, seconds: float | None) -> AbstractContextManager[None]:
         """Fault any call that is still running `seconds` from now."""
-        outer = self._caller.deadline
-        if seconds is not None:
-            self._caller.deadline = min(outer, time.monotonic() + seconds)
-        try:
-            yield
-        finally:
-            self._caller.deadline = outer
+        return self._caller.time_limit(seconds)
 
     def check_time(self) -> None:
         """Raise the time-out if it is due. A loop of short calls must ask, as no call meets it."""
@@ -474,18 +407,12 @@ class Machine:
         self._return_to_unicorn()
         host = tuple((state, state.save()) for state in self._states)
         image = self._space.capture()
-        return Snapshot(
-            self._gate, image, self._mapped(image), self.modules, self._caller.esp, host
-        )
-
-    def _mapped(self, image: MemoryImage) -> MemoryImage:
-        if not self._space.runs_data:
-            return image
-        return tuple(each.with_rights(each.region.rights | Rights.EXECUTE) for each in image)
+        as_mapped = self._switch.as_mapped(image)
+        return Snapshot(self._gate, image, as_mapped, self.modules, self._caller.esp, host)
 
     def prefer_wasm(self) -> None:
         """Until the next restore, run calls on wasm, even between loads and patches."""
-        self._prefers_wasm = True
+        self._switch.prefers_wasm = True
 
     def restore(self, snapshot: Snapshot, *, engine: EngineName = "unicorn") -> None:
         """Go back to `snapshot`, and run on `engine` from there."""
@@ -494,17 +421,7 @@ class Machine:
         if snapshot._gate is not self._gate:
             raise InputError("This snapshot is another machine's. Restore it there.")
         self._use_modules(snapshot._modules)
-        # Another engine runs on its own copy, but addresses are still checked against ours.
-        if engine == "unicorn" or not self._space.has_regions_of(snapshot._memory):
-            self._unicorn.restore(snapshot._memory)
-        self._caller.engine, self._journal = self._unicorn, None
-        self._prefers_wasm, self._wasm_began = False, snapshot._memory
-        if engine == "native":
-            self._wasm.release()  # the boot's copy of the memory
-        if engine != "unicorn":
-            self._engines[engine].restore(snapshot._as_mapped)
-            self._caller.engine = self._engines[engine]
-            self._journal = Journal(rewind=lambda: self.restore(snapshot))
+        self._switch.begin(snapshot, engine)
         self._caller.esp, self._caller.registers = snapshot._esp, Registers(esp=snapshot._esp)
         self._caller.host_calls.clear()
         for state, saved in snapshot._host:
@@ -515,60 +432,9 @@ class Machine:
         if self._caller.depth:
             raise InputError(f"Cannot {action} during a call. Do it outside the shim.")
 
-    # Replaying another engine's run under Unicorn
-
-    def _do(self, step: Step, size: int = 0) -> Any:
-        """Change the machine. What shims do is not journalled, as a replay calls them again."""
-        if self._journal is None or self._caller.depth:
-            return step()
-        return self._journal.run(step, size)
-
     def _return_to_unicorn(self) -> None:
-        """Bring the address space, and so Unicorn, to the running engine's state."""
         self._check_open()
-        if self._caller.engine is self._wasm:
-            self._take_from_wasm()
-            self._caller.engine, self._journal = self._unicorn, None
-        else:
-            self._repeat_on_unicorn()
-
-    def _take_from_wasm(self) -> None:
-        self._unicorn.restore(self._wasm_began)
-        for address, pages in self._wasm.changes():
-            self._space.write(address, pages)
-
-    def _give_to_wasm(self) -> None:
-        self._wasm_began = self._space.capture()
-        self._wasm.restore(self._mapped(self._wasm_began))
-
-    def _repeat_on_unicorn(self) -> Any:
-        """Gives the last step's result."""
-        journal, result = self._journal, None
-        if journal is None:
-            return None
-        if journal.steps is None:
-            raise EngineError("This run cannot be repeated under Unicorn. Restore first.")
-        journal.rewind()
-        for step in journal.steps:
-            result = step()
-        return result
-
-    def _replay(self, fault: GuestFault) -> Any:
-        """Unicorn is the reference: its outcome stands, even where it does not fault."""
-        if self._journal is None or self._caller.depth:
-            raise fault
-        allowed = min(_REPLAY_SECONDS, self._caller.deadline - time.monotonic())
-        # What another engine refuses, Unicorn may get wrong with no fault.
-        is_worth_it = fault.kind in CPU_FAULTS and not fault.refused
-        if not is_worth_it or not self._journal.replays_within(allowed):
-            self._journal.steps = None
-            raise fault
-        try:
-            with self.time_limit(allowed):
-                return self._repeat_on_unicorn()
-        except GuestFault as replayed:
-            fell_short = replayed.kind == FaultKind.TIMEOUT or replayed.refused
-            raise (fault if fell_short else replayed) from None
+        self._switch.return_to_unicorn()
 
 
 def _arrive(_: Machine) -> None:
