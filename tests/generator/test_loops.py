@@ -316,3 +316,29 @@ def test_a_previews_loops_do_not_move_the_chunks(load):
             loops = [each for each in generator.machine.regions if each.name == "sample loops"]
             places.append(loops[-1])
     assert places[0] == places[1]
+
+
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [
+        ("call = 10001000", "Did you mean 0x10001000?"),
+        ('call = "1000100A"', "Did you mean 0x1000100a?"),
+        ('call = "FUN_1000100a"', "Did you mean 0x1000100a?"),
+        ('call = "add"\nargs = ["u32(x)"]', "32 bits already"),
+        ('call = "add"\nargs = ["u64(seed)"]', "i64(...) passes"),
+        ('call = "add"\nargs = ["float(x)"]', "Write f32(...)"),
+        ('call = "add"\nuntil = "has_reached(9)"', "write call('has_reached', ...)"),
+        ('call = "add"\nrepeat = 1.5', "repeat: this is not a whole number"),
+        ('call = "add"\nthreads = "at-once"', "Move it to the top of the file"),
+        ('call = "add"\n[options]\nfloor = 3', "options.floor: give one table, such as { default"),
+        ('call = "add"\n[options]\nv = { default = "1.8", choices = { 1.8 = 1 } }', "needs quotes"),
+    ],
+    ids=range(11),
+)
+def test_a_newcomers_slip_gets_its_remedy(load, step, advice):
+    with pytest.raises(ProfileError, match=re.escape(advice)):
+        load(step)
+
+
+def test_a_value_may_be_a_bare_float(run):
+    assert run(f'value = 0.25\nsave = "share"{shown("share * x")}')[0] == 0.75

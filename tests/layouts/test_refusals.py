@@ -30,6 +30,8 @@ OF_VOXELS = [
     (", length = 8", "", r"fields\.name: text needs a length"),
     ('y = { at = 4, type = "f32" }', "", "needs an x and a y"),
     ('vector = "forest"', 'at = "forest"', r"entities\.trees: give at and count"),
+    ('{ name = "stone", colour = "#777777" }', '"stone"', r"blocks\.1: .*such as \{ name = "),
+    ("{ x = 2048, y = 64, z = 1 }", "[2048, 64, 1]", r"layout\.strides: .*such as \{ x = "),
 ]
 OF_A_FINITE_WORLD = [
     ("bounds = [0, 0, 3, 3]", "", r"world\.bounds: .*leaves the guest's memory"),
@@ -60,6 +62,19 @@ def test_a_bad_callback(tmp_path, keys, words):
     layout = 'size = 8\nheight = 30\ntype = "u8"\n[layout.set_block]\ncoordinates = "world"\n'
     with pytest.raises(ProfileError, match=words):
         load_profile(with_steps(tmp_path, "", layout + keys))
+
+
+def test_an_option_cannot_hide_a_callback(tmp_path):
+    layout = 'size = 8\nheight = 30\ntype = "u8"\n[layout.set_block]\ncoordinates = "world"\n'
+    layout += 'args = ["x", "y", "z", "id"]\n[options]\nset_block = { default = 1 }'
+    with pytest.raises(ProfileError, match=r"options\.set_block: .*Rename"):
+        load_profile(with_steps(tmp_path, "", layout))
+
+
+def test_a_palette_with_no_air_earns_a_warning(tmp_path):
+    assert load_profile(VOXELS).warnings == ()
+    (warning,) = load_profile(changed(tmp_path, VOXELS, (', role = "air"', ""))).warnings
+    assert warning.startswith("layout.blocks: no block has the role air")
 
 
 def test_the_spelling_and_order_of_ids_are_not_in_the_key_but_a_colour_is(tmp_path):

@@ -37,7 +37,12 @@ def check_meaning(spec: Spec) -> None:
             for place in places:
                 if isinstance(place, Expression):
                     place.check_argument({})
-    names |= dict.fromkeys(spec.layout.callbacks, False)
+    for name in spec.layout.callbacks:
+        if name in spec.options:
+            raise InputError(
+                f"options.{name}: that names the layout's callback. Rename the option."
+            )
+        names[name] = False
     _check_steps("boot", spec.boot, names)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):

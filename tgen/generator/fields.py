@@ -16,6 +16,10 @@ from pydantic import (
 from tgen.generator.expressions import WIDTHS, Expression, suggest
 from tgen.generator.parsing import parse
 
+# In TOML, a key added at the end of a file joins the last table.
+_TOP_LEVEL = ("engine", "timeout", "boot_timeout", "threads")
+_MOVE_UP = "Move it to the top of the file, before any [header]."
+
 
 def _typed_expression(value: object) -> Expression:
     if isinstance(value, float):
@@ -26,7 +30,7 @@ def _typed_expression(value: object) -> Expression:
 
 
 def to_formula(value: object) -> Expression:
-    expression = _typed_expression(value)
+    expression = _typed_expression(repr(value) if isinstance(value, float) else value)
     if expression.kind in WIDTHS:
         raise ValueError(
             f"{expression.kind}() belongs only in arguments and in what a step writes."
@@ -63,9 +67,13 @@ class Table(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
+        first = table[0] if isinstance(table, list) and table else table
+        if known and isinstance(first, str | int | float):
+            raise ValueError(f"give one table, such as {{ {known[0]} = ... }}.")
         for key in table if isinstance(table, dict) else ():
             if key not in known:
-                raise ValueError(f"the key '{key[:60]}' is unknown here. {cls._advice(key, known)}")
+                advice = _MOVE_UP if key in _TOP_LEVEL else cls._advice(key, known)
+                raise ValueError(f"the key '{key[:60]}' is unknown here. {advice}")
         return table
 
     @classmethod

@@ -72,6 +72,8 @@ class Binaries:
         )
 
     def _advice(self, module: Module, name: str) -> str:
+        if advice := _as_hexadecimal(module, name):
+            return advice
         for other in self.modules:
             if _exports(other, name):
                 return f"Did you mean '{other.name}!{name}'?"
@@ -90,6 +92,17 @@ def _address(module: Module, address: int) -> int:
     if not start <= address < end:
         raise InputError(
             f"{address:#x} lies outside {module.name}, which spans {start:#x} to {end:#x}. "
-            "Give an address at the preferred base, not a file offset."
+            + (
+                _as_hexadecimal(module, str(address))
+                or "Give an address at the preferred base, not a file offset."
+            )
         )
     return module.address(address)
+
+
+def _as_hexadecimal(module: Module, text: str) -> str | None:
+    """Advice for an address as disassemblers show it: 401000, 401000h or sub_401000."""
+    digits = re.fullmatch(r"(?:FUN_|sub_)?([0-9a-fA-F]{1,8})h?", text)
+    if digits and 0 <= int(digits[1], 16) - module.preferred_base < module.size:
+        return f"Did you mean {int(digits[1], 16):#x}?"
+    return None

@@ -20,6 +20,8 @@ _LEAST_WORD, _MOST_WORD = -(1 << 31), (1 << 31) - 1
 
 
 def _number(value: object) -> Number:
+    if isinstance(value, dict):
+        raise ValueError('give a number. A name with a dot needs quotes, as in "1.18" = 22.')
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError("give a number, without quotes.")
     # So that JSON and JavaScript carry every value exactly.

@@ -45,6 +45,12 @@ _ADVICE = {
     '"': "Close the quotes",
     "'": "Close the quotes",
 }
+_INSTEAD_OF = {
+    "u32": "An argument is 32 bits already; elsewhere, write & 0xFFFFFFFF.",
+    "u64": "i64(...) passes the same 64 bits.",
+    "float": "Write f32(...).",
+    "double": "Write f64(...).",
+}
 
 
 def parse(source: str | int) -> Expression:
@@ -104,6 +110,8 @@ class _Parser:
             return self.operand(nesting + 1)
         if token == "(":
             return self.until(")", nesting)
+        if token in _INSTEAD_OF and self.peek() == "(":
+            raise ExpressionError(f"there is no function '{token}'. {_INSTEAD_OF[token]}")
         if token == "u32" or (token in _READ_KINDS and self.peek() == "["):
             self.expect("[")
             return _node(_READ_KINDS[token], self.until("]", nesting))
@@ -116,9 +124,7 @@ class _Parser:
         if not (token.isascii() and token.isidentifier()):
             raise _unexpected(token, "a number or a name")
         if self.peek() in ("(", "["):
-            known = _FUNCTIONS if self.peek() == "(" else _READ_KINDS
-            what = "function" if known is _FUNCTIONS else "type"
-            raise ExpressionError(f"there is no {what} '{token[:40]}'. {suggest(token, known)}")
+            raise _unknown(token[:40], self.peek())
         return Expression("name", name=token)
 
     def function(self, name: str, nesting: int) -> Expression:
@@ -147,7 +153,9 @@ def _node(kind: str, *operands: Expression) -> Expression:
     for place, operand in enumerate(operands):
         is_location = place == 0 and kind in ("call", "address")
         if operand.kind in WIDTHS and (is_location or kind not in TAKE_ARGUMENTS):
-            raise ExpressionError(f"{operand.kind}() must enclose the whole argument.")
+            raise ExpressionError(
+                f"{operand.kind}() must enclose the whole argument, as in {operand.kind}(x * 64)."
+            )
         if operand.kind == "string" and not (is_text or is_location):
             raise _stray_string()
         if is_text and operand.kind != "string":
@@ -180,6 +188,15 @@ def _number(token: str) -> Number:
     if number == math.inf:
         raise ExpressionError(f"{token[:40]} is too large for a double.")
     return bounded(number)
+
+
+def _unknown(name: str, bracket: str) -> ExpressionError:
+    if bracket == "[":
+        return ExpressionError(f"there is no type '{name}'. {suggest(name, _READ_KINDS)}")
+    return ExpressionError(
+        f"there is no function '{name}'. {suggest(name, _FUNCTIONS)} "
+        f"For one of the guest's, write call('{name}', ...)."
+    )
 
 
 def _stray_string() -> ExpressionError:

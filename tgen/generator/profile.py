@@ -18,7 +18,7 @@ from tgen.generator.checking import check_locations, check_meaning, idle_stubs, 
 from tgen.generator.data_files import folders_that_matter
 from tgen.generator.expressions import Number, suggest
 from tgen.generator.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
-from tgen.generator.layouts.checks import check_layout
+from tgen.generator.layouts.checks import check_layout, missing_air
 from tgen.generator.options import Option, OptionValue, choose
 from tgen.generator.reading import ProfileError, blame, read_spec
 from tgen.generator.schema import Binary, PreviewEntry, Spec
@@ -198,6 +198,7 @@ def load_profile(
         check_locations(spec, images)
         check_layout(spec, max(image.size for image in images))
     warnings = (*_unknown_data(spec, data), *idle_stubs(spec, images), *widened_seeds(spec))
+    warnings += (*missing_air(spec),)
     for warning in warnings:
         log.warning(warning)
     fingerprint = _fingerprint(spec, binary, libraries, data, images)

@@ -1,6 +1,7 @@
 """What can be told of a layout before anything runs."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,7 @@ from tgen.generator.reading import blame
 from tgen.generator.schema import Spec
 from tgen.limits import MIB
 from tgen.terrain.layers import NUMBER_TYPES
+from tgen.terrain.palette import Role
 
 
 def check_layout(spec: Spec, image_bytes: int) -> None:
@@ -37,6 +39,15 @@ def check_layout(spec: Spec, image_bytes: int) -> None:
         _check_box(spec, spec.layout)
     elif not spec.generate:
         _check_chunks_differ(spec)
+
+
+def missing_air(spec: Spec) -> Iterator[str]:
+    """A warning for a box with no air, which would show as one flat slab."""
+    if isinstance(spec.layout, VoxelLayout) and not spec.layout.palette.first(Role.AIR):
+        yield (
+            "layout.blocks: no block has the role air, so the whole box is solid. "
+            'Add one, such as 0 = { name = "air", role = "air" }.'
+        )
 
 
 def _is_constant(expression: Expression) -> bool:
