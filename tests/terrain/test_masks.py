@@ -62,6 +62,16 @@ def test_a_mask_never_replaces_a_file_of_the_users(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"h.sand.png": "mine"}
 
 
+def test_an_export_takes_its_earlier_masks_away_and_nothing_else(tmp_path):
+    (tmp_path / "h.mine.png").touch()
+    assert "sand" in masks(tmp_path, SHORE, layer="ground")
+    assert set(masks(tmp_path, from_columns([[(5, [GRASS])] * 2] * 2))) == {"water", "grass"}
+    assert not (tmp_path / "h.sand.png").exists()
+    export_area(feed_of(hills, 16), ONE, tmp_path / "h.r16")
+    assert {path.name for path in tmp_path.iterdir()} == {"h.r16", "h.json", "h.mine.png"}
+    assert "sand" in masks(tmp_path, SHORE, layer="ground")
+
+
 def test_a_preset_tells_of_the_ground_layer_unless_a_layer_was_chosen(tmp_path):
     said = []
     feed = replace(feed_of(hills, 16), say=said.append)

@@ -56,8 +56,8 @@ def export_heightmap(
         listed = list(marks.masks()) if marks else []
         tracked = pixels.feed.track("Masks", listed, len(listed), pixels.area.count)
         for name, greys in tracked if marks else ():
-            mask_paths[name] = mask_path = path.with_name(f"{path.stem}.{name}.png")
-            if mask_path.exists() and mask_path.name not in old_masks:
+            mask_paths[name] = mask_path = _mask_path(path, name)
+            if mask_path.exists() and mask_path not in old_masks:
                 raise _taken(f"A mask goes in {mask_path}")
             mask = files.enter_context(atomic_write(mask_path))
             rows = (greys[_band(canvas, top, size)["mark"]] for top in tops)
@@ -88,20 +88,27 @@ def export_heightmap(
             notes["masks"] = {name: each.name for name, each in mask_paths.items()}
         with atomic_write(notes_path) as notes_file:
             notes_file.write(json.dumps(notes, indent=2).encode() + b"\n")
+    # These would pass for the new heightmap's, and the notes no longer claim them.
+    for stale in old_masks.difference(mask_paths.values()):
+        stale.unlink(missing_ok=True)
     return [path, notes_path, *mask_paths.values()]
 
 
-def _earlier_masks(notes_path: Path, path: Path) -> list[str]:
+def _mask_path(path: Path, name: str) -> Path:
+    return path.with_name(f"{path.stem}.{name}.png")
+
+
+def _earlier_masks(notes_path: Path, path: Path) -> set[Path]:
     """The user did not name these files, so only this heightmap's earlier ones may be replaced."""
     if not notes_path.exists():
-        return []
+        return set()
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         with notes_path.open("rb") as file:
             notes = json.loads(file.read(1 << 16))
         if notes["format"] == _FORMAT and (
             notes["file"] == path.name or not path.with_name(notes["file"]).exists()
         ):
-            return list(notes.get("masks", {}).values())
+            return {_mask_path(path, name) for name in notes.get("masks", {})}
     raise _taken(f"The heightmap's scale goes in {notes_path}")
 
 
