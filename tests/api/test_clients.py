@@ -9,6 +9,7 @@ import pytest
 
 from tests.api.checks import problem
 from tests.support import need_module, need_program
+from tgen import World
 
 PLACES = {"x", "y", "z", "position", "bounds", "center", "rect", "home", "chunks", "radius"}
 CLIENT = """
@@ -80,6 +81,17 @@ def test_the_spawn_point_is_dry_even_where_home_is_under_water(server):
     assert [x, y] == spawn["chunk"]
     assert (found["heights"][j][i], found["surface"]["water_depth"][j][i]) == (spawn["z"], 0)
     problem(server.client.get("/v1/spawn?profile=nowhere"), 404)
+
+
+def test_a_spawn_point_post_processes_only_the_chunk_that_it_lies_in(server):
+    world = "profile=demo&seed=2&post=erode"
+
+    spawn = server.client.get(f"/v1/spawn?{world}").json()
+
+    found = server.client.get("/v1/chunks/{}/{}?{}".format(*spawn["chunk"], world)).json()
+    assert found["heights"][spawn["y"] % 256][spawn["x"] % 256] == spawn["z"]
+    with World("demo", 2, store="off") as same:
+        assert len(list((server.folder / "store" / same.key("erode")).rglob("*.tgc"))) == 1
 
 
 @pytest.mark.thorough

@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.terrain.samples import WORLD, from_columns, from_heights
 from tgen.terrain import Kind, Palette, Role, VoxelChunk
-from tgen.terrain.spawn_point import dry_spot, find_spawn_point
+from tgen.terrain.spawn_point import dry_spot, places_to_try
 
 GRASS, WATER, LEAVES, ROOF, BED = ((1, 2, 3, kind) for kind in (4, 2, 8, 14, 3))
 
@@ -28,14 +28,9 @@ def test_an_empty_column_of_voxels_is_no_land():
     assert dry_spot(VoxelChunk(x=0, y=0, voxels=voxels, palette=palette, floor=-9)) == (1, 0, -6)
 
 
-def test_a_wide_sea_is_crossed_in_few_chunks_and_an_endless_one_gives_none():
-    asked = []
-
-    def chunk_at(x, y):
-        asked.append((x, y))
-        return from_heights(np.full((4, 4), 6 if x < 900 else -6), x, y)
-
-    x, _, z = find_spawn_point(chunk_at, (1000, 1), WORLD, 4)
-    assert x < 3600 and z == 6 and len(asked) < 100
-    assert min(y for _, y in asked) == 0 and len(set(asked)) == len(asked)
-    assert find_spawn_point(chunk_at, (1000, 1), (990, 0, 1010, 5), 4) is None
+def test_a_wide_sea_is_crossed_in_few_chunks_that_all_lie_in_the_world():
+    places = list(places_to_try((5000, 1), WORLD, 4))
+    assert places[0] == (5000, 1) and len(set(places)) == len(places) < 200
+    assert 16_384 / 1.5 < 4 * (5000 - min(x for x, _ in places)) <= 16_384
+    assert min(y for _, y in places) == 0
+    assert set(places_to_try((0, 0), (0, 0, 1, 0), 4)) == {(0, 0), (1, 0)}

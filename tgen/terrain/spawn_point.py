@@ -1,7 +1,7 @@
 """Finding dry land for a player to start on."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,14 +23,6 @@ class SpawnPoint(NamedTuple):
     x: int
     y: int
     z: int
-
-
-def find_spawn_point(
-    chunk_at: Callable[[int, int], Chunk], home: Coordinates, bounds: Bounds, chunk_size: int
-) -> SpawnPoint | None:
-    """The first dry spot among `places_to_try`, or None if they all lie under water."""
-    spots = (dry_spot(chunk_at(*place)) for place in places_to_try(home, bounds, chunk_size))
-    return next(filter(None, spots), None)
 
 
 def places_to_try(home: Coordinates, bounds: Bounds, chunk_size: int) -> Iterator[Coordinates]:

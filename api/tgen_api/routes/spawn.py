@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from tgen.sources.encoder import Encoder
+from tgen.sources.backend import Backend
 from tgen.sources.stored import Stored
 from tgen.terrain.spawn_point import REACH, dry_spot, places_to_try
 from tgen_api.dependencies import ServiceDep, SourceDep
@@ -30,13 +30,18 @@ async def get_spawn_point(request: Request, source: SourceDep, service: ServiceD
 
     It generates the chunks that it looks at. A world always gives the same answer.
     """
-    return await wait_for(request, _find, source, service.backend.encoder)
+    return await wait_for(request, _find, source, service.backend)
 
 
-async def _find(source: Stored, encoder: Encoder) -> SpawnPoint:
-    profile = source.world.profile
+async def _find(source: Stored, backend: Backend) -> SpawnPoint:
+    profile, convert = source.world.profile, backend.encoder.convert
+    raw = backend.source(profile, source.world.seed)
     for place in places_to_try(profile.home, profile.bounds, profile.chunk_size):
-        if spot := await encoder.convert(await source.chunk(*place), dry_spot):
+        # Post-processing leaves water where it is, and may need thousands of raw chunks for one.
+        spot = await convert(await raw.chunk(*place), dry_spot)
+        if spot and source.world.post:
+            spot = await convert(await source.chunk(*place), dry_spot)
+        if spot:
             return SpawnPoint(x=spot.x, y=spot.y, z=spot.z, chunk=[*place])
     raise Problem(
         404,
