@@ -8,6 +8,7 @@ from concurrent.futures import wait
 import numpy as np
 import pytest
 
+from tests.layouts import world as voxels
 from tests.neural import models, scenes
 from tests.server import serve, wait_until
 from tests.support import DATA, GUESTS, run_tgen
@@ -267,6 +268,16 @@ def test_only_mountains_has_a_strength(service, tmp_path):
     mine = shutil.copy(ERODE, tmp_path / "mine.onnx")
     with World(GRID, store="off", models={"mountains": mine}) as world:
         assert world.key("mountains") == world.key("erode")
+
+
+def test_a_profile_with_no_room_for_the_layers_of_mountains_is_refused_at_once(tmp_path):
+    more = "".join(f'[layout.layers.n{n}]\nat = "heights"\ntype = "f32"\n' for n in range(28))
+    before = "[layout.layers.relief]"
+    profile = voxels.changed(tmp_path, voxels.VOXELS, (before, more + before))
+    with Service(Settings.load(profile=profile, store="off")) as service:
+        with pytest.raises(InputError, match=r"33 layers, and the limit is 32\. Take 1 out"):
+            service.world().chunk(2, 2, post="mountains")
+        assert service.stats().generated == 0
 
 
 @pytest.mark.thorough

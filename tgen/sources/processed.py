@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import zstandard
 from cachetools import LRUCache, cached
 
-from tgen.limits import MIB
+from tgen.errors import LimitError
+from tgen.limits import CHUNK_LAYERS, MIB
 from tgen.neural.arrays import Maps
 from tgen.neural.catalog import ModelFile
 from tgen.neural.mosaic import Mosaic, Place
@@ -102,6 +103,11 @@ class Processed:
     async def chunk(self, x: int, y: int) -> bytes:
         post, profile = self.world.post, self.world.profile
         assert post
+        if (count := len(self.world.layers)) > CHUNK_LAYERS:
+            raise LimitError(
+                f"With those of {post.model_name}, a chunk would have {count} layers, and the "
+                f"limit is {CHUNK_LAYERS}. Take {count - CHUNK_LAYERS} out of the profile."
+            )
         model = await self.models.get(post.file)
         processor = post.processor(model, Mosaic(profile.chunk_size, profile.bounds))
         return await _Run(self, post.file, model, processor).chunk(x, y)
