@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 from tgen.errors import InputError
 from tgen.neural.catalog import ERODE, ERODE_1, ModelFile
 from tgen.neural.mosaic import Mosaic
+from tgen.neural.mountains.districts import by_districts
 from tgen.neural.steps import Processor
+from tgen.terrain.areas import Area, Coordinates
 
 if TYPE_CHECKING:  # It loads ONNX Runtime, which a raw world never needs.
     from tgen.neural.model import Model
@@ -65,6 +67,10 @@ class PostProcessor:
             return "Branching valleys that drain, with rock, scree and snow painted anew."
         bundled = {ERODE: "Gullies and sharp ridges.", ERODE_1: "The earlier weights of erode."}
         return bundled.get(self.file.path, "A model of this server's own.")
+
+    def order(self, area: Area, chunk_size: int) -> Iterator[Coordinates]:
+        """The area's chunks, in an order that lets them share their work."""
+        return iter(area) if self.strength is None else by_districts(area, chunk_size)
 
     def processor(self, model: "Model", chunks: Mosaic) -> Processor:
         from tgen.neural.mountains.processor import Mountains
