@@ -148,7 +148,7 @@ def test_a_world_is_whole_or_absent_and_replaces_nothing(tmp_path, game):
 
 
 def test_the_users_table_wins_over_the_profiles_which_is_not_in_the_key(tmp_path):
-    own = '[export.minecraft]\nstone = "tuff"\nleaves = "mangrove_leaves"\n[layout]'
+    own = f'[export.minecraft]\n{world.STONE} = "tuff"\nleaves = "mangrove_leaves"\n[layout]'
     profile = world.changed(tmp_path, world.VOXELS, ("[layout]", own))
     assert load_profile(profile).fingerprint == load_profile(world.VOXELS).fingerprint
     (tmp_path / "mine.toml").write_text('[export.minecraft]\r\nStone = "Basalt "\r\n', "utf-16")
@@ -158,6 +158,14 @@ def test_the_users_table_wins_over_the_profiles_which_is_not_in_the_key(tmp_path
     data = gzip.decompress((tmp_path / "a.schem").read_bytes())
     assert b"minecraft:basalt" in data and b"tuff" not in data
     assert b"mangrove_leaves[distance=1,persistent=true" in data
+
+
+@pytest.mark.parametrize("first", ["4", "Grass"])
+@pytest.mark.parametrize("second", ["4", "grass"])
+def test_the_first_table_wins_whether_each_goes_by_id_or_by_name(first, second):
+    chunk = from_columns([[(5, [(*RED, 4)])]])
+    chooser = Chooser("luanti", chunk.palette, {first: "wool:red"}, {second: "wool:blue"})
+    assert chooser.blocks[chooser.numbers(chunk)[0]] == "wool:red"
 
 
 def test_a_bad_table_names_its_key(tmp_path):

@@ -109,17 +109,17 @@ def export(
             "--layer, --for, --scale, --solid, --masks, --shift and --clip do not apply to --map. "
             "Leave them out."
         )
-    if blocks and target not in ("minecraft", "luanti") and output.suffix.lower() != ".schem":
+    game = target or ("minecraft" if output.suffix.lower() == ".schem" else None)
+    if blocks and game not in ("minecraft", "luanti"):
         raise InputError("--blocks goes with a .schem, --for minecraft or --for luanti.")
     if no_3d and not as_map:
         raise InputError("--no-3d goes with --map. Leave it out, or add --map.")
 
-    own_tables = _read_tables(blocks, target or "minecraft") if blocks else {}
+    tables = _read_tables(blocks, game) if blocks and game else {}
     remarks: list[str] = []
     with Service(settings) as service, _stages() as progress:
         world = service.world()
         profile, feed = world.profile, _feed(world, post, progress, remarks.append)
-        tables = {game: table | own_tables.get(game, {}) for game, table in profile.spec.export}
         asked, area = area.count, area.clipped(profile.bounds)
         if area.count < asked:
             left_out = f"{asked - area.count:,} of {asked:,} chunks"
@@ -158,17 +158,19 @@ def _feed(
 ) -> "Feed":
     from tgen.terrain.export import Feed
 
-    profile, preview = world.profile, world.profile.preview
+    profile, preview, spec = world.profile, world.profile.preview, world.source(post).world
     return Feed(
         chunks=functools.partial(world.chunks, post=post),
         chunk_size=profile.chunk_size,
         bounds=profile.bounds,
         progress=progress,
-        layers=world.source(post).world.layers,
+        layers=spec.layers,
         previews=world.previews if preview else None,
         preview_layers=preview.layers if preview else {},
         landmarks=world.landmarks if preview and preview.landmarks else None,
         say=say,
+        order=spec.post.order if spec.post else None,
+        block_tables=dict(profile.spec.export),
     )
 
 

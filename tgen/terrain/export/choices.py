@@ -44,8 +44,8 @@ def export_area(
 ) -> list[Path]:
     """Write the part of `area` that lies in the world, whole or not at all. Gives the files made.
 
-    The options are those of `tgen export`, with `target` for --for. `blocks` has a table for
-    each game.
+    The options are those of `tgen export`, with `target` for --for. `blocks` has the user's
+    table for each game.
     """
     extension = path.suffix.lower()
     given = {"--layer": layer, "--for": target, "--solid": solid, "--scale": scale != 1}
@@ -62,7 +62,8 @@ def export_area(
             raise InputError(f"--for {game} cannot write a {extension}. Leave out one of them.")
         takes("A .schem" if is_schematic else "A game's world", "--for", "--shift", "--clip")
         write = export_schematic if is_schematic else _WORLDS[game]
-        write(feed, feed.within_limits(area), path, Wishes(blocks.get(game, {}), shift, clip))
+        tables = blocks.get(game, {}), feed.block_tables.get(game, {})
+        write(feed, feed.within_limits(area), path, Wishes(tables, shift, clip))
         return [path]
     if extension not in _EXTENSIONS:
         raise InputError(

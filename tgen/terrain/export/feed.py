@@ -33,9 +33,14 @@ class Feed:
     """Gives those in (x, y, columns, rows) of blocks, in a world that has them."""
     say: Callable[[str], object] = lambda text: None
     """Tells the user something about the result."""
+    order: Callable[[Area, int], Iterable[Coordinates]] | None = None
+    """From an area and the chunk size, the order to ask in, if not the area's own."""
+    block_tables: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The profile's table of blocks for each game."""
 
     def read(self, area: Area) -> Iterator[Chunk]:
-        return self.track("Reading", self.chunks(area), area.count, area.count)
+        places = self.order(area, self.chunk_size) if self.order else area
+        return self.track("Reading", self.chunks(places), area.count, area.count)
 
     def track(self, stage: str, steps: Iterable[T], count: int, chunks: int) -> Iterator[T]:
         """Report progress through `count` steps that together cover so many chunks."""

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,12 +56,12 @@ class Catalogue:
 
 
 class Chooser:
-    """Numbers the game's blocks as they are first needed. `table` is by our names or ids."""
+    """Numbers the game's blocks as they are first needed. `tables` are by our names or ids."""
 
-    def __init__(self, game: str, palette: Palette, table: Mapping[str, str]) -> None:
+    def __init__(self, game: str, palette: Palette, *tables: Mapping[str, str]) -> None:
         self._game, self._catalogue, self._palette = game, Catalogue(game), palette
-        self._table = {_plain(key): block for key, block in table.items()}
-        self._check_table()
+        self._tables = [{_plain(key): block for key, block in each.items()} for each in tables]
+        self._check_tables()
         self.blocks = [spelt_in_full(game, "air")]
         """By number."""
         self.rock = self._one(_FILL)
@@ -100,7 +101,8 @@ class Chooser:
         return int(self._nearest(kind, np.array([kind.colour or _SEA.colour]))[0])
 
     def _nearest(self, kind: Kind, colours: NDArray[np.integer]) -> Numbers:
-        given = self._table.get(str(kind.id)) or self._table.get(_plain(kind.name))
+        keys = str(kind.id), _plain(kind.name)
+        given = next((table[key] for table in self._tables for key in keys if key in table), None)
         if not given and kind.role != Role.AIR and is_a_block_of(self._game, kind.name):
             given = kind.name
         if given or kind.role == Role.AIR:
@@ -113,9 +115,9 @@ class Chooser:
         used, places = np.unique(nearest, return_inverse=True)
         return np.array([self.number(names[each]) for each in used], np.uint16)[places]
 
-    def _check_table(self) -> None:
+    def _check_tables(self) -> None:
         known = dict.fromkeys(_plain(kind.name) for kind in (*self._palette.kinds, _FILL, _SEA))
-        for key in self._table:
+        for key in chain(*self._tables):
             if key not in known and not re.fullmatch("(type )?(0|-?[1-9][0-9]*)", key):
                 raise InputError(
                     f"export.{self._game} has the key '{key[:60]}', and the world has no such "

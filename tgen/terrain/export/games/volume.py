@@ -1,8 +1,8 @@
 """An area as a game's blocks, in cubes of 16 that lie on the game's own grid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -41,8 +41,8 @@ class Game(NamedTuple):
 class Wishes:
     """What the user may ask of a game's export."""
 
-    table: Mapping[str, str] = field(default_factory=dict)
-    """The game's block for some of ours, by name or id."""
+    tables: Sequence[Mapping[str, str]] = ()
+    """The game's block for some of ours, by name or id. The first table that has it decides."""
     shift: int | None = None
     """The game's y for z = 0."""
     clip: bool = False
@@ -115,7 +115,7 @@ class Volume:
             level = chunk.height + surface_of(chunk).water_depth
             lowest, highest = int(chunk.bottom.min()), int(level.max()) - 1
             if not shelf.places:
-                self.chooser = Chooser(game.name.lower(), chunk.palette, wishes.table)
+                self.chooser = Chooser(game.name.lower(), chunk.palette, *wishes.tables)
                 self.sea_level, self.lowest, self.highest = chunk.sea_level, lowest, highest
                 middle = chunk.size // 2
                 x, y = (each * chunk.size + middle for each in (chunk.x, chunk.y))
