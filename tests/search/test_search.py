@@ -9,6 +9,7 @@ import pytest
 
 from tests.api.checks import problem
 from tests.api.grid import grid_values
+from tests.layouts.world import FINITE, SEED, changed, trees
 from tests.preview.profiles import demo_with
 from tests.server import serve, wait_until
 from tests.support import GUESTS, run_tgen
@@ -151,6 +152,22 @@ def test_a_profiles_own_layers_and_entities_are_measured():
     share, count = hit.measures.values()
     assert share == (layer.values == kind.id).mean()
     assert count == sum(entity.group == group for entity in chunk.entities)
+
+
+def test_an_entity_counts_only_in_the_chunk_where_it_stands(tmp_path):
+    shared = changed(
+        tmp_path, FINITE, ('coordinates = "world"', 'coordinates = "world"\nclip = false')
+    )
+    area, where = Rect(0, 0, 1, 1), "count(trees) >= 0"
+    with World(shared, SEED, store="off", workers=1) as world:
+        size = world.profile.chunk_size
+        counts = {
+            (hit.x, hit.y): hit.measures['count("trees")'] for hit in world.find_places(area, where)
+        }
+        (whole,) = world.find_seeds(range(SEED, SEED + 1), area, where)
+        assert len(world.chunk(0, 0).entities) > counts[0, 0]
+    assert counts == {(x, y): len(trees(x * size, y * size, size)) for x, y in area}
+    assert whole.measures['count("trees")'] == len(trees(0, 0, 2 * size)) > 0
 
 
 def test_ctrl_c_keeps_the_hits_and_says_where_to_go_on():

@@ -166,4 +166,5 @@ def _count(chunk: Chunk, thing: str) -> int:
         thing == entity.group
         or any(key.endswith("_name") and name == thing for key, name in entity.fields.items())
         for entity in chunk.entities
+        if chunk.covers(entity.position)  # A chunk may list those of its whole region.
     )
