@@ -41,11 +41,12 @@ _LABELLED = re.compile(
 )
 _AXIS_NOISE = re.compile(r"chunk|zone|coord(?:inate)?|pos(?:ition)?|^c(?=[xyz]$)|[\W_]")
 _TWO_WORD_AXIS = re.compile(r"\b(?:chunk|zone) (?=[xyz]\b)", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _AXIS_NAMES = {"x", "y", "z", "row", "col", "column", "lat", "lon", "latitude", "longitude"}
 _SUMMARIES = {"total", "totals", "subtotal", "grand total", "sum", "average", "mean"}
 _FULL_WIDTH = {chr(0xFEE0 + ord(mark)): mark for mark in "0123456789,;"}
 _LOOK_ALIKES = str.maketrans(
-    {**_FULL_WIDTH, "−": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None, "\x1a": None}
+    {**_FULL_WIDTH, "−": "-", "–": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None, "\x1a": None}
 )
 _TITLE_OR_CHUNK = "could be a title or a chunk. Correct it, or start it with # to skip it."
 
@@ -252,7 +253,15 @@ def _axis_name(cell: str) -> str:
 
 def _names_other_axes(title: _Row, first: _Row) -> bool:
     like_a_header = title.separator is not None or len(title.cells) == len(first.cells)
-    return like_a_header and any(_axis_name(cell) in _AXIS_NAMES for cell in title.cells)
+    names_an_axis = any(_axis_name(cell) in _AXIS_NAMES for cell in title.cells)
+    return like_a_header and (names_an_axis or _puts_x_second(title))
+
+
+def _puts_x_second(title: _Row) -> bool:
+    """As `tile_y, tile_x` does. If it were skipped as a title, every chunk would be turned."""
+    names = (words for words in map(_WORD.findall, title.cells) if len(words) <= 2)
+    axes = [word.lower() for words in names for word in words if word.lower() in ("x", "y", "z")]
+    return axes in (["y", "x"], ["z", "x"])
 
 
 def _has_pair(row: _Row) -> bool:
@@ -305,6 +314,8 @@ def _by_position(row: _Row) -> tuple[str, str]:
             "has more than two numbers. Add a header line that names the x and y columns."
         )
     if len(places) < 2 or places[1] != places[0] + 1:
+        if len(_LABELLED.findall(row.text)) > 1:
+            raise row.unclear("has other text beside its named x and y. Remove that text.")
         raise row.unclear("is not an x and a y. Correct it, or start it with # to skip it.")
     return cells[places[0]], cells[places[1]]
 
