@@ -191,3 +191,15 @@ def test_many_worlds_are_removed_at_once(open_service, store):
     assert run_tgen(*remove, "--all", "--dry-run").stdout.count("Would remove") == 3
     assert run_tgen(*remove, "--except-seed", -1).stdout.count("Removed") == 2
     assert service.store.world_keys() == sorted([worlds[0].key(), worlds[3].key()])
+
+
+def test_a_post_processors_worlds_are_removed_at_every_strength(open_service, store):
+    world = open_service(profile=[GRID]).world()
+    world.chunk(0, 0)
+    for post in ("erode", "mountains", "mountains:0.5", "mountains:2"):
+        world.store.write_chunk(world.identity(post), 0, 0, world.stored(0, 0))
+    remove = ("store", "remove", "--store", store, "--all", "--post")
+    assert "--post is empty" in run_tgen(*remove, "").stderr
+    assert run_tgen(*remove, "mountains:2").stdout.count("Removed") == 1
+    assert run_tgen(*remove, "mountains").stdout.count("Removed") == 2
+    assert world.store.world_keys() == sorted([world.key(), world.key("erode")])

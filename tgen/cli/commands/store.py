@@ -135,6 +135,8 @@ def _all_that_match(
 
     if "options" in given:
         raise InputError("--option picks one world. Leave out --all, or give the worlds' keys.")
+    if post == "":  # As from a shell's unset variable. It must not come to mean every world.
+        raise InputError("--post is empty. Give a post-processor's name, or leave it out.")
     known = {key: store.identity(key) for key in store.world_keys()}
     if not given and not spared:
         return list(known)
@@ -157,8 +159,14 @@ def _all_that_match(
         key
         for key, world in worlds.items()
         if "seed" not in given or is_same_seed(world.seed, settings.signed_seed, world.seed_bits)
-        if not post or _names(world)["post"] == post
+        if not post or _has_post(world, post)
     ]
+
+
+def _has_post(world: "Identity", post: str) -> bool:
+    """A name with no strength stands for every strength."""
+    name = _names(world)["post"] or ""
+    return post in (name, name.partition(":")[0])
 
 
 def _names(identity: "Identity | None") -> dict[str, Any]:
