@@ -7,7 +7,7 @@ import pytest
 
 from tests.map.browsing import CENTRE, expect
 from tests.map.worlds import hills_height, pixels_of
-from tests.server import wait_until
+from tests.server import serve, wait_until
 
 X, Y = CENTRE
 HOME = "profile=demo&at=32803.5,32803.5"
@@ -76,6 +76,14 @@ def test_a_layer_of_the_preview_and_samples_where_there_is_none(server, visit):
     expect(page.locator("#landmarks")).to_be_hidden()
 
 
+@pytest.mark.thorough
+def test_the_page_says_why_samples_are_missing(tmp_path, hills, visit):
+    with serve(tmp_path, "--profile", hills, env={"TGEN_SAMPLE_SECONDS": "0"}) as server:
+        page = visit(server.url, "zoom=9").page
+        expect(page.locator("#hint")).to_contain_text("the server's time for them is spent")
+        page.close()
+
+
 def highest(x, y, seed=26879):
     rows, columns = np.mgrid[32 * y : 32 * y + 32, 32 * x : 32 * x + 32]
     return hills_height(columns, rows, seed).max()
@@ -93,6 +101,12 @@ def test_a_search_lists_links_to_places_and_seeds(server, visit):
     search.click()
     expect(page.get_by_role("alert")).to_contain_text("height")
     expect(where).to_have_attribute("aria-invalid", "true")
+
+    where.fill("max(height) > 1")
+    page.get_by_label("Radius").fill("99999")
+    search.click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose a smaller area")
+    expect(page.locator("[aria-invalid]")).to_have_id("radius")
 
     area = [(x, y) for x in range(97, 104) for y in range(197, 204)]
     least = sorted(highest(*place) for place in area)[-25]

@@ -142,6 +142,12 @@ def test_a_village_that_is_found_has_its_people(demo):
     assert again.measures['count("spawns")'] == len(demo.chunk(hit.x, hit.y).spawns)
 
 
+def test_the_command_says_which_hits_no_chunk_confirms():
+    command = ("find", "places", "--rect", f"{HOME},{HOME},{HOME},{HOME}", "--workers", 1)
+    line = run_tgen(*command, "--where", "count(village) > 0").stdout
+    assert line == f'{HOME},{HOME}  count("village") = 1  (by the preview)\n'
+
+
 def test_a_profiles_own_layers_and_entities_are_measured():
     with World(GUESTS / "voxels" / "voxels.toml", store="off", workers=1) as world:
         chunk = world.chunk(2, 3)

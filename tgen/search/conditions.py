@@ -10,7 +10,7 @@ from typing import cast, get_args
 from tgen import limits
 from tgen.errors import InputError, LimitError
 from tgen.search.measures import Column, Condition, Kind, Measure, Node, Operation, leaves
-from tgen.search.vocabulary import Vocabulary, spelled
+from tgen.search.vocabulary import Vocabulary, listing, spelled
 
 _EXAMPLE = "max(height) > 60 and share(height < 0) < 0.1"
 _ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
@@ -29,6 +29,8 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u2018\u2019", "'")
 )
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')""")
+_NO_KEYWORD = r"(?!(?:and|or|not|in|is)\b)"
+_SPACE_IN_A_NAME = re.compile(rf"\b({_NO_KEYWORD}[a-z]\w*) (?={_NO_KEYWORD}[a-z])")
 
 
 def read_condition(text: str, vocabulary: Vocabulary) -> Condition:
@@ -47,7 +49,7 @@ def _parse(text: str) -> ast.expr:
     parts = _QUOTED.split(
         " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).split())
     )
-    parts[::2] = (re.sub(r"(?<![<>=!])=(?![<>=])", "==", part.lower()) for part in parts[::2])
+    parts[::2] = map(_as_python, parts[::2])
     try:
         if any("#" in part for part in parts[::2]):
             raise SyntaxError("it has a #")
@@ -69,6 +71,11 @@ def _parse(text: str) -> ast.expr:
     return tree
 
 
+def _as_python(unquoted: str) -> str:
+    """People write = for ==, and a name such as stone circle without its quotes."""
+    return _SPACE_IN_A_NAME.sub(r"\1_", re.sub(r"(?<![<>=!])=(?![<>=])", "==", unquoted.lower()))
+
+
 class _Reader:
     """Outside a measure's brackets only measures have a value, and inside them only layers."""
 
@@ -86,6 +93,9 @@ class _Reader:
                 sides = pairwise([first, *others])
                 tests = [self._comparison(o, *s) for o, s in zip(operators, sides, strict=True)]
                 return _joined("and", tests)
+            case ast.Name(layer) if self._has_categories(layer):
+                names = listing(self._known.layers[layer] or ())
+                raise InputError(f"Compare {layer} with a name, by == or !=. It has: {names}.")
         self.number(node)
         shown = _shown(node)
         raise InputError(f"{shown} is a number. Compare it with one, as in {shown} > 0.")
@@ -106,7 +116,7 @@ class _Reader:
                     raise InputError(f"{kind} takes one thing between its brackets.")
                 return self._measure(kind, arguments[0])
             case ast.Name(name) if self._of_columns:
-                return Column(spelled(name, self._known.layers, "layer"))
+                return Column(self._known.layer(name))
             case ast.Name(name):
                 raise InputError(
                     f"{name[:60]} is no measure. Use min(LAYER), max(LAYER), mean(LAYER), "
@@ -119,14 +129,15 @@ class _Reader:
         if (name := _COMPARISONS.get(type(operator))) is None:
             raise InputError(f"Compare with one of {' '.join(_COMPARISONS.values())}.")
         for layer, word in ((left, _word(right)), (right, _word(left))):
-            if self._of_columns and isinstance(layer, ast.Name) and word is not None:
-                categories = self._known.layers.get(layer.id)
-                if categories is not None:
-                    if name not in ("==", "!="):
-                        raise InputError(f"Compare {layer.id} with a name by == or !=.")
-                    column = Column(layer.id, spelled(word, categories, layer.id))
-                    return Operation(name, (column, 1.0))
+            if isinstance(layer, ast.Name) and self._has_categories(layer.id) and word is not None:
+                if name not in ("==", "!="):
+                    raise InputError(f"Compare {layer.id} with a name by == or !=.")
+                column = Column(layer.id, self._known.category(layer.id, word))
+                return Operation(name, (column, 1.0))
         return Operation(name, (self.number(left), self.number(right)))
+
+    def _has_categories(self, layer: str) -> bool:
+        return self._of_columns and self._known.layers.get(layer) is not None
 
     def _measure(self, kind: Kind, argument: ast.expr) -> Measure:
         if kind == "count":

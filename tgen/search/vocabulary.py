@@ -7,7 +7,7 @@ from tgen.errors import InputError
 from tgen.generator import Profile
 from tgen.generator.layouts.schema import VoxelLayout, ZoneLayout
 from tgen.terrain.entities import FIXED_GROUPS
-from tgen.terrain.palette import Palette
+from tgen.terrain.palette import Palette, Role
 
 HEIGHTS = ("height", "ground", "water_depth")
 BLOCK = "block"
@@ -28,7 +28,8 @@ class Vocabulary:
     @classmethod
     def of(cls, profile: Profile) -> "Vocabulary":
         layout, preview = profile.spec.layout, profile.preview
-        in_chunks: dict[str, Palette | None] = {**dict.fromkeys(HEIGHTS), BLOCK: layout.palette}
+        solid = Palette(tuple(kind for kind in layout.palette.kinds if kind.role >= Role.GROUND))
+        in_chunks: dict[str, Palette | None] = {**dict.fromkeys(HEIGHTS), BLOCK: solid}
         in_chunks |= {name: table.palette for name, table in layout.layers.items()}
         in_preview = (
             {name: each.palette for name, each in preview.layers.items()} if preview else {}
@@ -52,20 +53,40 @@ class Vocabulary:
         """What `count` takes."""
         return sorted(self.landmarks | self.entities)
 
+    def layer(self, typed: str) -> str:
+        if _find(typed, self.layers) is None:
+            for layer, categories in self.layers.items():
+                if category := _find(typed, categories or ()):
+                    raise InputError(
+                        f'{category} is no layer. Test for it with {layer} == "{category}".'
+                    )
+        return spelled(typed, self.layers, "layer")
 
-def spelled(typed: str, known: Collection[str], what: str) -> str:
-    """The known name that the user means, in any case and with spaces or underscores."""
+    def category(self, layer: str, typed: str) -> str:
+        is_block = layer == BLOCK
+        remark = " For water, test water_depth > 0." if is_block else ""
+        return spelled(
+            typed, self.layers[layer] or (), "solid block" if is_block else layer, remark
+        )
+
+
+def spelled(typed: str, known: Collection[str], what: str, remark: str = "") -> str:
+    """The known name that the user means."""
+    if (name := _find(typed, known)) is not None:
+        return name
+    advice = f"Use one of: {listing(known)}." if known else "This profile has none."
+    raise InputError(f"There is no {what} {typed[:60]!r}. {advice}{remark}")
+
+
+def _find(typed: str, known: Collection[str]) -> str | None:
+    """In any case, and with spaces or underscores."""
 
     def plain(name: str) -> str:
         return name.strip().casefold().replace("_", " ")
 
     if typed in known:
         return typed
-    for name in known:
-        if plain(name) == plain(typed):
-            return name
-    advice = f"Use one of: {listing(known)}." if known else "This profile has none."
-    raise InputError(f"There is no {what} {typed[:60]!r}. {advice}")
+    return next((name for name in known if plain(name) == plain(typed)), None)
 
 
 def listing(names: Iterable[str]) -> str:

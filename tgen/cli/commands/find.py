@@ -132,4 +132,5 @@ def _line(hit: "Hit", seed_bits: int, as_json: bool) -> str:
         rest = {"measures": hit.measures, "confirmed": hit.confirmed}
         return json.dumps({"seed": seed_in_json(hit.seed, seed_bits), **place, **rest})
     values = (f"{text} = {'?' if n is None else round(n, 3)}" for text, n in hit.measures.items())
-    return "  ".join([f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}", *values])
+    line = "  ".join([f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}", *values])
+    return line if hit.confirmed else f"{line}  (by the preview)"

@@ -110,7 +110,8 @@ class Search {
         this.#take(line);
       }
     } catch (error) {
-      if (error.status === 422) markField(byId("where"), error.message);
+      const field = /^The (area|radius)/.test(error.message) ? "radius" : "where";
+      if (error.status === 422) markField(byId(field), error.message);
       showError(error, { seconds: 30, owner: byId("new-search") });
     }
     if (!signal.aborted) this.stop();

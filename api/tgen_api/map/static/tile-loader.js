@@ -14,6 +14,8 @@ const REFRESH_IN_A_HURRY = { ...REFRESH, partial: 1, failed: 1 };
 
 const HINTS = {
   ".preview[data-state=building]": "Sampling real chunks for this view, from coarse to fine…",
+  ".preview[data-state=partial]":
+    "Samples are missing: they failed, or the server's time for them is spent. Zoom in for chunks.",
   ".terrain[data-state=building]": "Drawing this view from the stored chunks…",
   ".preview[data-state=failed]": "The preview failed where it is red. The server's log says why.",
   ".terrain[data-state=failed]": "Red chunks failed. Open one to see why.",
