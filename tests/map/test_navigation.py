@@ -35,7 +35,7 @@ def test_back_and_forward_retrace_each_step(server, visit):
     for step in (
         lambda: map.go_to("101, 200"),
         pan_twice,
-        lambda: page.get_by_label("Seed").fill("7") or page.keyboard.press("Enter"),
+        lambda: page.get_by_label("Seed", exact=True).fill("7") or page.keyboard.press("Enter"),
         lambda: page.mouse.click(X, Y),
     ):
         step()
@@ -45,7 +45,7 @@ def test_back_and_forward_retrace_each_step(server, visit):
     for link in reversed(links[:-1]):
         page.go_back()
         assert map.link() == link
-        expect(page.get_by_label("Seed")).to_have_value(link["seed"])
+        expect(page.get_by_label("Seed", exact=True)).to_have_value(link["seed"])
         expect(page.locator("#chunk")).to_be_hidden()
     page.go_forward()
     assert map.link() == links[1]
@@ -130,7 +130,7 @@ def test_the_read_out_follows_the_map_under_a_still_pointer(server, visit):
     expect(page.locator("#at-height")).to_have_text(str(hills_height(3420, 6400)))
     page.get_by_label("Zoom in").press("Enter")
     expect(position).to_have_text("3410, 6400")
-    page.get_by_label("Seed").fill("5")
+    page.get_by_label("Seed", exact=True).fill("5")
     page.keyboard.press("Enter")
     expect(page.locator("#at-height")).to_have_text(str(hills_height(3410, 6400, seed=5)))
 
@@ -138,7 +138,7 @@ def test_the_read_out_follows_the_map_under_a_still_pointer(server, visit):
 @pytest.mark.thorough
 def test_a_wrong_field_is_marked_until_it_is_mended(server, visit):
     map = visit(server.url, "zoom=17")
-    page, seed = map.page, map.page.get_by_label("Seed")
+    page, seed = map.page, map.page.get_by_label("Seed", exact=True)
     place = page.get_by_label("Go to", exact=True)
     seed.fill("4294967296")
     place.fill("101, 200")

@@ -75,7 +75,7 @@ def test_text_from_a_guest_or_a_profile_is_only_text(server, visit):
 def test_the_url_holds_the_whole_view(server, visit):
     first = visit(server.url)
     page = first.page
-    page.get_by_label("Seed").fill("-5")
+    page.get_by_label("Seed", exact=True).fill("-5")
     page.get_by_label("Go to", exact=True).fill("(3300; 6500)")
     page.get_by_label("Unit of the coordinates").select_option("block")
     page.get_by_role("button", name="Go", exact=True).click()
@@ -99,7 +99,7 @@ def test_the_url_holds_the_whole_view(server, visit):
 def test_a_link_is_followed_even_if_the_old_view_is_saved_just_then(server, visit):
     page = visit(server.url, "zoom=17").page
     page.evaluate("location.hash = 'zoom=17&seed=8'; history.replaceState(null, '', '#zoom=17')")
-    expect(page.get_by_label("Seed")).to_have_value("8")
+    expect(page.get_by_label("Seed", exact=True)).to_have_value("8")
 
 
 def test_raw_and_eroded_meet_at_the_divider(server, visit):

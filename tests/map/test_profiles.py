@@ -15,7 +15,7 @@ def test_a_wide_seed_and_options_reach_the_guest_exactly(server, visit):
     place = "at=100.5,200.5&mark=3216,6416&zoom=17"
     map = visit(server.url, f"profile=wide&seed={WIDE_SEED + 2**64}&option.era=NEW&{place}")
     page, height = map.page, map.page.locator("#at-height")
-    expect(page.get_by_label("Seed")).to_have_value(str(WIDE_SEED))
+    expect(page.get_by_label("Seed", exact=True)).to_have_value(str(WIDE_SEED))
     expect(height).to_have_text(str(hills_height(3216, 6416, WIDE_SEED % 512 + 1000)))
 
     page.get_by_label("Blocks to the west").fill("40")
