@@ -64,6 +64,21 @@ def test_the_nearest_chunks_come_first(service):
     assert order == sorted(order)
 
 
+def test_a_job_of_mountains_finishes_the_central_district_first(service, monkeypatch):
+    world, asked = service.world(seed=77), []
+    monkeypatch.setattr("tgen.neural.mountains.districts.SIDE", 9 * world.profile.chunk_size)
+
+    class Noting:
+        window = world.source(None).window
+
+        async def fill(self, x, y):
+            asked.append((x, y))
+            return True
+
+    service.jobs.run(world, Circle(50, 50, 8), "mountains", filler=Noting())
+    assert sorted(asked[:81]) == sorted(Rect(46, 46, 54, 54))
+
+
 def test_a_failing_chunk_is_retried_and_reported_while_the_rest_go_on(service):
     faults = service.stats().faults
     job = service.jobs.run(service.world(seed=2), Listed([(NULL_WRITE, 3), (1, 1), (2, 2)]))

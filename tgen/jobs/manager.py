@@ -231,10 +231,12 @@ class Jobs:
             return wanted
 
         job.state, job.error = "running", None
+        post, size = source.world.post, source.world.profile.chunk_size
         try:
             inside, may_walk_again = await in_thread(clip, area, source.world), True
             while job.state == "running":
-                await walk(job, inside, filler, partial(in_thread, checkpoint))
+                places = post.order(inside, size) if post else inside
+                await walk(job, places, filler, partial(in_thread, checkpoint))
                 if not wanted and job.settled < inside.count:
                     # It may have been resumed as it wound down.
                     wanted = await in_thread(self._table.save, job) in ACTIVE

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,7 +12,7 @@ from typing import Protocol
 from tgen.emulator import EngineError
 from tgen.errors import BootError, ClosedError, ClusterError, StoreError
 from tgen.jobs.job import FAILURES_KEPT, Failure, Job
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Coordinates
 from tgen.workers.loop import finished, in_thread
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Awaited:
 
 
 async def walk(
-    job: Job, area: Area, filler: Filler, checkpoint: Callable[[], Awaitable[bool]]
+    job: Job, area: Iterable[Coordinates], filler: Filler, checkpoint: Callable[[], Awaitable[bool]]
 ) -> None:
     """Go on until the area is done, or until `checkpoint`, called twice a second, says no.
 
