@@ -95,10 +95,10 @@ class Libraries:
             if symbol in module.image.exports:
                 return module.export(symbol)
             if symbol in module.image.forwards:
-                address = module.export(symbol)
-                targets = [each for each in machine.modules[1:] if address in each]
+                forwarded = module.export(symbol)
+                targets = [each for each in machine.modules[1:] if forwarded in each]
                 self._startup.start(targets, with_process=False)
-                return address
+                return forwarded
         elif not (library := self._name_of(handle)):
             return fail(machine, _MODULE_NOT_FOUND)
         elif address := self._linker.resolve(Import(library, symbol, 0))[1]:

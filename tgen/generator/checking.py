@@ -64,7 +64,7 @@ def check_meaning(spec: Spec) -> None:
     for key, step in steps(spec):
         if isinstance(step, Start) and not key.startswith("boot"):
             raise InputError(f"{key}.start: start-up code runs once. Move this to [[boot]].")
-        if (name := getattr(step, "save", None)) in spec.options:
+        if (name := getattr(step, "save", "")) in spec.options:
             raise InputError(f"{key}.save: '{name}' is an option. Choose another name.")
 
 

@@ -55,6 +55,7 @@ class Generator:
         self.engine = profile.engine_for(engine).name
         self.timeout = timeout or profile.timeout
         self._on_fault = on_fault
+        self._for_previews: Snapshot | None = None
         # A debugger's watches see only what Unicorn runs.
         self._boots_on_wasm = self.engine != "unicorn" and not prepare and can_run("wasm")
         self._data_files = ChangeGuard(profile.data)
@@ -157,7 +158,7 @@ class Generator:
     def _boot(self) -> None:
         spec = self.profile.spec
         self._booted: Snapshot | None = None
-        self._for_previews: Snapshot | None = None
+        self._for_previews = None
         self._runner.names = self._loaded_names | {"seed": self.seed}
         if self._shims.streams:
             self._shims.streams.seed = self.seed % 2**32
