@@ -18,6 +18,8 @@ def _private_folders(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith("TGEN_") and name != GAME_FOLDER_VARIABLE:
                 patch.delenv(name)
+        # Without cached bytecode, each of the many commands and workers takes twice as long.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("XDG_DATA_HOME", str(home))
         patch.setenv("TGEN_STORE", str(home / "store"))
         patch.setenv("TGEN_DUMPS", str(home / "dumps"))

@@ -26,7 +26,6 @@ NOT_RUN_HERE = {
 }
 NEEDS_THE_GAME = "--profile cubeworld"
 MODULES_THAT_A_PAGE_NEEDS = {"erosion.md": ("torch", "onnx", "h5py", "numba")}
-SLOW_PAGES = {"gallery.md"}
 PROFILE_THAT_THE_GUIDE_WRITES = {"bring-your-own-generator.md": "noise.toml"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -105,14 +104,10 @@ class Reader:
             assert result.returncode == 0, f"{command}\n{result.stderr}"
 
 
+@pytest.mark.thorough
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.thorough] * (page.name in SLOW_PAGES))
-        for page in PAGES
-        if blocks(page, "sh", "python")
-    ],
+    "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path):
     for module in MODULES_THAT_A_PAGE_NEEDS.get(page.name, ()):

@@ -77,7 +77,7 @@ def test_values(source, expected):
         ("x.real", "found '.'"),
         ("__import__('os')", "no function '__import__'"),
         ("aloc(4)", "Did you mean 'alloc'?"),
-        ("u32(4)", "expected '['"),
+        ("u32(4)", "no function 'u32'"),
         ("sed", "Did you mean 'seed'?"),
         ("010", "not a number"),
         ("401000h", "not a number"),

@@ -321,9 +321,9 @@ def test_a_previews_loops_do_not_move_the_chunks(load):
 @pytest.mark.parametrize(
     ("step", "advice"),
     [
-        ("call = 10001000", "Did you mean 0x10001000?"),
-        ('call = "1000100A"', "Did you mean 0x1000100a?"),
-        ('call = "FUN_1000100a"', "Did you mean 0x1000100a?"),
+        ("call = 20001000", "Did you mean 0x20001000?"),
+        ('call = "2000100A"', "Did you mean 0x2000100a?"),
+        ('call = "FUN_2000100a"', "Did you mean 0x2000100a?"),
         ('call = "add"\nargs = ["u32(x)"]', "32 bits already"),
         ('call = "add"\nargs = ["u64(seed)"]', "i64(...) passes"),
         ('call = "add"\nargs = ["float(x)"]', "Write f32(...)"),

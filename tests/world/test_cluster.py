@@ -145,12 +145,14 @@ def test_a_bucket_is_listed_past_its_first_page(bucket, open_service, monkeypatc
 
 def test_a_search_on_a_cluster_finds_the_same_and_needs_no_store(cluster, open_service):
     world = open_service(store="off").world()
-    search = (range(1, 20), Rect(0, 0, 1, 0), "mean(height) > 33.2")
+    seeds, area, local = range(1, 20), Rect(0, 0, 0, 0), open_service()
+    means = {seed: local.world(seed=seed).chunk(0, 0).height.mean() for seed in seeds}
+    middle = sorted(means.values())[9]
     with cluster.worker("scout", os.environ):
-        there = list(world.find_seeds(*search, scheduler=cluster.address))
+        hits = world.find_seeds(seeds, area, f"mean(height) > {middle}", scheduler=cluster.address)
+        found = [hit.seed for hit in hits]
     assert world.backend.stats().boots == 0
-    assert there == list(world.find_seeds(*search))
-    assert 0 < len(there) < 19
+    assert found == [seed for seed in seeds if means[seed] > middle] != []
 
 
 def test_a_cluster_that_loses_a_worker_stores_the_same_bytes(cluster, bucket, open_service, store):
