@@ -3,7 +3,7 @@
 import re
 import sys
 
-from tests.differential.bench import disagreements
+from tests.differential.comparing import disagreements
 from tests.differential.forms import family, forms, mnemonic
 from tests.differential.states import states
 

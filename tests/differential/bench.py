@@ -151,15 +151,3 @@ def _shown(value):
     if value.ndim == 2 or (value.ndim and value.itemsize > 1):
         return " ".join(map(_shown, value))
     return value.tobytes()[::-1].hex(" ", 16)
-
-
-def disagreements(engine, pieces, states):
-    """Each piece that `engine` gets wrong, with how; and the pieces that it refuses."""
-    wrong, refused = {}, []
-    with Bench("native", pieces, states) as cpu, Bench(engine, pieces, states) as bench:
-        for piece in pieces:
-            if (got := bench.run(piece)) is None:
-                refused.append(piece)
-            elif found := difference(piece, states, cpu.run(piece), got):
-                wrong[piece] = found
-    return wrong, refused

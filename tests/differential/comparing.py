@@ -1,5 +1,7 @@
 """Comparing an emulator with the CPU where some differences are allowed."""
 
+import numpy as np
+
 from tests.differential.bench import Bench, difference
 from tests.differential.states import states
 
@@ -11,15 +13,32 @@ def unflushed(count):
     return made
 
 
-def compare(emulator, pieces, inputs, level=lambda piece, expected, got: None):
-    """What is wrong and what is refused, once `level` has removed the allowed differences."""
-    wrong, refused = [], []
+def level_nans(expected, got, kind):
+    one, other = expected.view(kind), got.view(kind)
+    both = np.isnan(one) & np.isnan(other)
+    one[both] = other[both] = 0
+
+
+def disagreements(emulator, pieces, inputs, level=None):
+    """Each piece that it gets wrong, with how, and those that it refuses.
+
+    `level` removes the allowed differences.
+    """
+    wrong, refused = {}, []
     with Bench("native", pieces, inputs) as cpu, Bench(emulator, pieces, inputs) as bench:
         for piece in pieces:
             if (got := bench.run(piece)) is None:
-                refused.append(piece.name)
+                refused.append(piece)
                 continue
             expected = cpu.run(piece)
-            level(piece, expected, got)
-            wrong += filter(None, [difference(piece, inputs, expected, got)])
-    return "\n".join(wrong[:5]), refused
+            if level:
+                level(piece, expected, got)
+            if found := difference(piece, inputs, expected, got):
+                wrong[piece] = found
+    return wrong, refused
+
+
+def compare(emulator, pieces, inputs, level=None):
+    """The same as text, for an assertion."""
+    wrong, refused = disagreements(emulator, pieces, inputs, level)
+    return "\n".join(list(wrong.values())[:5]), [piece.name for piece in refused]

@@ -9,18 +9,12 @@ import numpy as np
 import pytest
 
 from tests.differential.bench import C1
-from tests.differential.comparing import compare, unflushed
+from tests.differential.comparing import compare, level_nans, unflushed
 from tests.differential.forms import FAMILIES, family, forms, mnemonic
 from tests.differential.programs import program
 
 ANY_NAN = r"(h?add|h?sub|addsub|mul|div|dp)[sp][sd]|fld|fstp?"
 UNDOCUMENTED = r"test .*|cmp[sp][sd] .*, (0x\w+|[89])"  # a second opcode; AVX's predicates
-
-
-def level_nans(expected, got, kind):
-    one, other = expected.view(kind), got.view(kind)
-    both = np.isnan(one) & np.isnan(other)
-    one[both] = other[both] = 0
 
 
 def level_forms(piece, expected, got):

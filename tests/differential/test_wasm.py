@@ -1,32 +1,30 @@
 """The wasm engine gives the real CPU's result, for each instruction form and for programs."""
 
 import random
+import re
 
 import pytest
 
-from tests.differential.bench import (
-    C0,
-    C2,
-    C3,
-    MEMORY,
-    OPERAND,
-    Piece,
-    disagreements,
-    word,
-)
+from tests.differential.bench import C0, C2, C3, MEMORY, OPERAND, Piece, word
+from tests.differential.comparing import compare, level_nans
 from tests.differential.forms import FAMILIES, family, forms
 from tests.differential.programs import program
 from tests.differential.states import states
 from tgen.emulator.engines.wasm import engine as wasm
 from tgen.emulator.engines.wasm.state import Dialect
 
-SEVERAL_NANS = r"dpp[sd]"  # where CPUs differ
+SEVERAL_NANS = r"dpp[sd]"  # Intel's and AMD's CPUs pass on different ones
+
+
+def level_dot_products(piece, expected, got):
+    if re.match(SEVERAL_NANS, piece.name):
+        level_nans(expected["xmm"], got["xmm"], "<f8" if piece.name.startswith("dppd") else "<f4")
 
 
 def assert_exact(pieces, inputs):
-    wrong, refused = disagreements("wasm", pieces, inputs)
-    assert not wrong, "\n".join(list(wrong.values())[:5])
-    assert [piece.name for piece in refused] == []
+    wrong, refused = compare("wasm", pieces, inputs, level_dot_products)
+    assert not wrong, wrong
+    assert refused == []
 
 
 def of_family(name):

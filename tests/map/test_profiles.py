@@ -43,10 +43,10 @@ def test_jobs_keep_a_wide_world_and_wrong_values_are_explained(server, visit):
         ("Blocks to the west", "1.5", "a whole number from 0 to 99"),
         ("Seed", str(2**64), f"from {-(2**63)} to {2**64 - 1}"),
     ]:
-        page.get_by_label(label).fill(text)
+        page.get_by_role("textbox", name=label).fill(text)
         page.keyboard.press("Enter")
         expect(notice).to_contain_text(words)
-        expect(page.get_by_label(label)).to_have_attribute("aria-invalid", "true")
+        expect(page.get_by_role("textbox", name=label)).to_have_attribute("aria-invalid", "true")
 
     page.get_by_label("Profile").select_option("hills")
     expect(notice).to_contain_text("too wide for hills, so it is 26879")
