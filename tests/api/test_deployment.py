@@ -23,6 +23,8 @@ from tests.server import running, wait_until
 from tests.support import ROOT, need_module, unavailable
 from tgen.terrain import tgc
 
+pytestmark = pytest.mark.thorough
+
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 PLAIN_ENVIRONMENT = {name: value for name, value in os.environ.items() if "TGEN_" not in name}
 

@@ -106,6 +106,7 @@ def test_an_unknown_job_is_not_found(server, action):
     problem(server.operator.post(f"/v1/jobs/nope/{action}"), 404)
 
 
+@pytest.mark.thorough
 def test_after_a_kill_the_next_server_finishes_the_job_and_leaves_a_paused_one(tmp_path):
     options = ("--profile", GRID, "--workers", 1, "--engine", "unicorn")
     places = [[SLOW, y] for y in range(1, 9)]

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.api.grid import GRID
 from tests.server import serve
 from tests.support import need_module
@@ -51,6 +53,7 @@ def test_the_demos_entities_are_as_the_schema_says(server):
     )
 
 
+@pytest.mark.thorough
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(tmp_path):
     need_module("schemathesis")
     # A world that ends before the chunks that fault on purpose, and that ignores the seed.

@@ -103,6 +103,7 @@ def test_a_bad_profile_stops_the_server_before_it_announces_itself():
 
 
 @posix_only
+@pytest.mark.thorough
 def test_a_full_server_refuses_more_drops_what_nobody_wants_and_still_stops(tmp_path):
     options = ("--profile", GRID, "--workers", 1, "--timeout", 600)
     with serve(tmp_path, *options, env={"TGEN_QUEUE": "3"}) as server, ExitStack() as open_sockets:
@@ -136,6 +137,7 @@ def test_a_full_server_refuses_more_drops_what_nobody_wants_and_still_stops(tmp_
 
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.thorough
 def test_a_signal_lets_a_request_in_progress_finish(tmp_path, number):
     with serve(tmp_path, "--profile", GRID, "--workers", 1, "--engine", "unicorn") as server:
         server.client.get("/v1/chunks/1/1")

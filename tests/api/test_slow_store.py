@@ -10,6 +10,7 @@ from tests.server import serve
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs named pipes")
+@pytest.mark.thorough
 def test_once_the_disk_has_proved_slow_its_reads_do_not_hold_up_other_requests(tmp_path):
     with serve(tmp_path, "--profile", GRID, "--workers", 1) as server:
         body = server.client.get("/v1/chunks/1/1.tgc").content

@@ -1,6 +1,9 @@
+import pytest
 from tgen_api.map.libraries import library
 
 from tests.support import need_module, unavailable
+
+pytestmark = pytest.mark.thorough
 
 expect = need_module("playwright.sync_api").expect
 

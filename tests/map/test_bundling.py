@@ -15,6 +15,8 @@ from tests.map.browsing import CENTRE, expect
 from tests.server import serve
 from tests.support import ROOT, need_module, need_program
 
+pytestmark = pytest.mark.thorough
+
 need_module("hatchling")
 
 MANIFEST = "api/tgen_api/map/package.json"

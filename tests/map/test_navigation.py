@@ -8,6 +8,8 @@ from tests.map.browsing import CENTRE, expect
 from tests.map.worlds import hills_height
 from tests.server import wait_until
 
+pytestmark = pytest.mark.thorough
+
 X, Y = CENTRE
 
 
@@ -72,7 +74,6 @@ def test_a_link_that_is_wrong_says_how(server, visit):
         assert centre(map) == place
 
 
-@pytest.mark.thorough
 def test_zooming_out_and_back_comes_to_the_same_place(server, visit):
     map = visit(server.url, "at=30000.37,20000.61&zoom=14&preview=0")
     page = map.page
@@ -96,7 +97,6 @@ def test_zooming_out_and_back_comes_to_the_same_place(server, visit):
         assert centre(map) == pytest.approx(start, abs=0.001)
 
 
-@pytest.mark.thorough
 def test_panning_past_the_edge_says_so_and_keeps_the_world_in_sight(server, visit):
     map = visit(server.url, "at=0.5,200.5&zoom=17")
     page = map.page
@@ -112,7 +112,6 @@ def test_panning_past_the_edge_says_so_and_keeps_the_world_in_sight(server, visi
     expect(page.locator("#hint")).to_be_hidden()
 
 
-@pytest.mark.thorough
 def test_the_read_out_follows_the_map_under_a_still_pointer(server, visit):
     map = visit(server.url)
     page, position = map.page, map.page.locator("#at-position")
@@ -135,7 +134,6 @@ def test_the_read_out_follows_the_map_under_a_still_pointer(server, visit):
     expect(page.locator("#at-height")).to_have_text(str(hills_height(3410, 6400, seed=5)))
 
 
-@pytest.mark.thorough
 def test_a_wrong_field_is_marked_until_it_is_mended(server, visit):
     map = visit(server.url, "zoom=17")
     page, seed = map.page, map.page.get_by_label("Seed", exact=True)
@@ -163,7 +161,6 @@ def test_a_wrong_field_is_marked_until_it_is_mended(server, visit):
     expect(area).to_have_attribute("aria-invalid", "true")
 
 
-@pytest.mark.thorough
 def test_the_divider_is_kept_and_a_click_opens_its_own_side(server, visit):
     map = visit(server.url, "zoom=17&post=erode&compare=1")
     page = map.page

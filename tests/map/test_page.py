@@ -12,6 +12,8 @@ from tests.map.worlds import HOSTILE, NULL_WRITE, hills_height
 from tests.server import wait_until
 from tgen.terrain.formats import FORMATS
 
+pytestmark = pytest.mark.thorough
+
 AT_LANDMARK = "at=500.5,600.5&zoom=16"
 X, Y = CENTRE
 

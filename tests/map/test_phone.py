@@ -8,6 +8,8 @@ from tests.map.browsing import PHONE, expect
 from tests.map.worlds import hills_height
 from tests.server import wait_until
 
+pytestmark = pytest.mark.thorough
+
 SIDEWAYS = PHONE | {"viewport": {"width": 700, "height": 360}}
 
 
@@ -40,7 +42,6 @@ def test_the_demo_on_a_phone(server, visit):
     assert map.middle("path.chosen")[1] < map.box("#chunk")[1]
 
 
-@pytest.mark.thorough
 def test_the_tap_on_an_areas_second_corner_presses_nothing(server, visit):
     map = visit(server.url, "seed=90&at=3000,4000&zoom=13&preview=0", device=PHONE)
     page = map.page
@@ -66,7 +67,6 @@ def test_the_tap_on_an_areas_second_corner_presses_nothing(server, visit):
     expect(page.locator("#jobs")).to_contain_text("hills · 90 ·")
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("device", [PHONE, SIDEWAYS], ids=["upright", "sideways"])
 def test_a_chosen_entity_and_a_long_read_out_are_in_sight(server, visit, device):
     map = visit(server.url, "at=500.5,600.5&chunk=500,600", device=device)

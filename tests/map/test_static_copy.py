@@ -22,6 +22,8 @@ from tgen.errors import InputError, TgenError
 from tgen.terrain.areas import Rect
 from tgen.tiles import Layer, Tile, Tiler
 
+pytestmark = pytest.mark.thorough
+
 X, Y = CENTRE
 
 
@@ -96,7 +98,6 @@ def test_a_copy_of_eroded_terrain_without_3d(site, world, host, visit):
     expect(page.locator("#viewer-note")).to_have_text("This copy has no 3D views.")
 
 
-@pytest.mark.thorough
 def test_a_copy_has_its_worlds_layers_blocks_and_wide_seed(site, host, visit):
     # The voxel guest, with 64 bits of seed.
     text = (GUESTS / "voxels" / "voxels.toml").read_text()

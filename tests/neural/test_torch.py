@@ -89,6 +89,7 @@ def test_a_gpu_that_does_not_work_is_passed_over_or_explained(monkeypatch, caplo
         load_model(ERODE, ERODE.read_bytes(), "cuda")
 
 
+@pytest.mark.thorough
 def test_the_gpu_check_needs_three_packages_alone():
     done = gpu_check(OTHERS, "--device", "cpu")
     assert done.returncode == 0, done.stderr

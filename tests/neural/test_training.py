@@ -28,6 +28,8 @@ from tgen.neural.training.loop import _loss  # noqa: E402
 from tgen.neural.training.run import Run  # noqa: E402
 from tgen.neural.training.simulator import HALO, simulate  # noqa: E402
 
+pytestmark = pytest.mark.thorough
+
 TINY = ("--profile", GUESTS / "grid" / "hills.toml", "--workers", 1, "--device", "cpu")
 TINY += ("--maps", 1, "--synthetic-maps", 1, "--test-maps", 1, "--batch", 1)
 

@@ -84,6 +84,7 @@ def test_what_is_written_is_bounded_in_all(crt):
         ("_mkdir", None, "4,096 files and folders"),
     ],
 )
+@pytest.mark.thorough
 def test_each_table_has_an_end(crt, name, arguments, words):
     passed = [
         crt.put(each) if isinstance(each, bytes) else each for each in arguments or [b"00000"]

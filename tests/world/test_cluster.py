@@ -23,6 +23,8 @@ from tgen.neural.catalog import ERODE
 from tgen.terrain.areas import Rect
 from tgen.world import ClusterError, StoreError
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):

@@ -250,6 +250,7 @@ def test_a_job_that_an_older_server_moved_to_its_own_key_is_no_twin(open_service
         "id = '../x'",
     ],
 )
+@pytest.mark.thorough
 def test_one_invalid_record_costs_no_other_job(open_service, store, damage):
     service = open_service()
     first, bad, last = (service.jobs.create(service.world(), Rect(x, 0, x, 0)) for x in range(3))
@@ -347,6 +348,7 @@ def test_a_running_job_outlives_its_list(open_service, store, tmp_path):
     assert counts(until_state(service, job, "done")) == (9, 9, 0, 0)
 
 
+@pytest.mark.thorough
 def test_a_job_that_is_resumed_while_it_winds_down_goes_on(open_service):
     service = open_service()
     actions = [service.jobs.resume, service.jobs.pause]

@@ -40,6 +40,7 @@ def test_a_list_with_a_failing_chunk(store, tmp_path):
     assert stored_places(store) == {(1, 2)}
 
 
+@pytest.mark.thorough
 def test_the_same_command_finishes_after_any_interruption(store, open_service):
     command = pregen(store, "--rect", "0,0,39,39", "--json")
     jobs = open_service().jobs

@@ -71,6 +71,7 @@ print(world.chunk(3, 4).y, world.run(mine.seed_of).result())
 
 
 @pytest.mark.parametrize(("pinned", "asked"), [("unicorn", "native"), ("native", "unicorn")])
+@pytest.mark.thorough
 def test_an_override_never_changes_what_a_pinned_world_serves(tmp_path, native, pinned, asked):
     """The guest's one value is its code segment, which differs between the engines."""
 
