@@ -43,6 +43,7 @@ def best_time(work: Callable[[], object]) -> float:
 
 def voxel_row(folder: Path, engine: EngineName) -> Row:
     layout = f'kind = "voxels"\nat = "a"\nsize = {SIDE}\nheight = {HEIGHT}\ntype = "u16"\n'
+    layout += 'blocks.0 = { name = "air", role = "air" }\n'
     layout += "strides = {{ x = {}, y = {}, z = {} }}".format(*STRIDES)
     step = {"section": "generate", "call": "fill", "args": ["a", 2, 0, 0, SIDE, HEIGHT, *STRIDES]}
     size = 2 * SIDE * SIDE * HEIGHT

@@ -65,7 +65,9 @@ SOURCES = {
     "Time for a boot": [default(Spec, "boot_timeout"), most(Spec, "boot_timeout")],
     "Modules in a machine": ["emulator.loader:_MOST_MODULES"],
     "Regions that `VirtualProtect` may split memory into": ["REGIONS"],
-    "Shims and replaced functions in a machine": [resolve_name("tgen.emulator.gate:_SLOTS") - 1],
+    "Shims and replaced functions in a machine, tgen's own included": [
+        resolve_name("tgen.emulator.gate:_SLOTS") - 1
+    ],
     "Calls within calls, through shims": ["emulator.calls:_DEEPEST_NESTING"],
     "One `printf` text": ["emulator.host.printf:LONGEST_TEXT"],
     "A guest's files and folders": ["GUEST_FILES"],

@@ -27,6 +27,21 @@ def test_a_shims_signature_decodes_its_arguments(rig, convention):
     assert seen == [(1.5, -2, -3_000_000_000_000, 4.25, 0xFFFF_FFFF)]
 
 
+def test_the_runtime_leaves_as_many_slots_as_the_first_release_did():
+    def answering(number):
+        @shim(f"answer_{number}")
+        def answer(machine: Machine) -> int:
+            return number
+
+        return answer
+
+    with Machine() as machine:
+        function = machine.runtime.export("rand")
+        for number in range(2016):
+            machine.replace(function, answering(number))
+        assert machine.call(function) == 2015
+
+
 class Host:
     @shim("host_fastcall", convention="fastcall")
     def fast(self, machine: Machine, a: int, b: F32, c: int, d: int) -> int:

@@ -18,7 +18,8 @@ from tgen.emulator.memory import CODE, CONTROL_PAGE, DATA, GATE_START, PAGE, TRA
 from tgen.emulator.shims import Shim
 from tgen.errors import LimitError
 
-_CODE = Region(GATE_START, 4 * PAGE, CODE, "gate")
+_CODE = Region(GATE_START, 8 * PAGE, CODE, "gate")
+"""The runtime's own shims take slots too, and must leave a caller 2,016."""
 
 _TARGET, _RESULT = CONTROL_PAGE + 512, CONTROL_PAGE + 516
 XMM_AREA = CONTROL_PAGE + 160
