@@ -74,7 +74,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = [voxel_row(folder, "unicorn"), voxel_row(folder, "native")]
-        small, large = cutting_time(folder, 512), cutting_time(folder, 4096)
+        # In turns, and the best of each, since a shared host's speed wanders.
+        rounds = [(cutting_time(folder, 512), cutting_time(folder, 4096)) for _ in range(5)]
+    small, large = map(min, zip(*rounds, strict=True))
     measure = "Cutting a chunk from a finite world 4,096 a side, against one of 512"
     detail = f"{1000 * large:.2f} ms and {1000 * small:.2f} ms; 64 times the area"
     report("Layouts", [*rows, Row(measure, large / small, at_most=1.25, detail=detail)])

@@ -119,8 +119,9 @@ def cpu_seconds() -> float:
 
 
 def pregeneration(name: str, game: Path) -> Row:
-    milliseconds = {}
-    for post in ("erode", "mountains"):
+    """In turns, and the best of each, since a shared host's speed wanders."""
+    seconds: dict[str, list[float]] = {"erode": [], "mountains": []}
+    for post in [*seconds] * 2:
         with (
             tempfile.TemporaryDirectory() as store,
             Service(Settings.load(profile=name, game=game, store=store, workers=1)) as service,
@@ -129,8 +130,8 @@ def pregeneration(name: str, game: Path) -> Row:
             world.chunk(100, 100, post="erode")  # Starts the worker, the generator and the model.
             started = cpu_seconds()
             assert service.jobs.run(world, PREGEN, post).generated == PREGEN.count
-            milliseconds[post] = (cpu_seconds() - started) / PREGEN.count * 1000
-    theirs, ours = milliseconds.values()
+            seconds[post].append(cpu_seconds() - started)
+    theirs, ours = (1000 * min(each) / PREGEN.count for each in seconds.values())
     measure = f"{name}: all CPU time a chunk in a 20 × 20 pre-generation, against `erode`"
     return Row(measure, ours / theirs, at_most=2, detail=f"{ours:.0f} ms and {theirs:.0f} ms")
 
