@@ -214,6 +214,21 @@ def test_any_bytes_translate_to_a_valid_module(dialect, count):
     wasmtime.Module.validate(compiler.engine(), wasmtime.wat2wasm(text))
 
 
+@pytest.mark.parametrize(
+    ("flip", "flipped"),
+    [
+        (f"9c 813424{word(0x4_0000)} 9d", 0x4_0000),
+        (f"9c 813424{word(0x20_7000)} 9d", 0x20_4000),
+        ("669c 668134240070 669d", 0x4000),
+        (f"9c 813424{word(0x24_0000)} 9d 669c 669d", 0x24_0000),
+    ],
+)
+def test_the_flags_that_tell_of_a_286_or_a_386_can_be_flipped(machine, engine, flip, flipped):
+    """Intel's own way to identify a CPU tries NT and AC before ID."""
+    code = f"9c {flip} 9c 58 330424 25{word(0x24_7000)} 9d c3"
+    assert Rig(machine, engine, code=code).run() == flipped
+
+
 def test_cpuid_is_unicorns(machine, rig):
     # Store what cpuid says of the first argument at the second.
     guest = rig(code="8b442404 8b7c2408 0fa2 ab 93 ab 91 ab 92 ab c3")

@@ -43,8 +43,8 @@ MODE_BITS = 0xE040
 """Those of MXCSR that change results: flush to zero, rounding, and denormals are zero."""
 SOFT = 1 << 31
 """While MXCSR is unusual, a return has this bit flipped, so that no ordinary code takes it."""
-OTHER_FLAGS = 0x20_0000
-"""ID, which programs flip to learn whether there is a `cpuid`."""
+OTHER_FLAGS = 0x24_4000
+"""NT, AC and ID, which programs flip to learn whether the CPU is a 386, a 486, or has a `cpuid`."""
 EVERY_BYTE = 0x0101_0101
 
 

@@ -159,8 +159,8 @@ def _pop_flags(out: Emitter) -> None:
     out.fail_if("(and t 0x100)", Reason.REFUSED)  # single steps
     out.move_stack(-_width(out) // 8)
     out.do(poke("direction", "(select -1 1 (and t 0x400))"))
-    if not out.narrow:
-        out.do(poke("other_flags", f"(and t {OTHER_FLAGS})"))
+    word = f"(or t (and {peek('other_flags')} 0xFFFF0000))" if out.narrow else "t"
+    out.do(poke("other_flags", f"(and {word} {OTHER_FLAGS})"))
     out.extend(flags.only(**{name: bit("t", place) for name, place in flags.POSITIONS.items()}))
 
 
