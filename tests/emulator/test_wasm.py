@@ -131,6 +131,29 @@ def test_compiling_does_not_count_against_the_time_limit(rig, translated, monkey
         assert guest.call("next_count") == 1
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "b807000000 c3",
+        "e803000000 40 cc c3 b807000000 83042402 c3",  # returns elsewhere, so the run is repeated
+    ],
+)
+def test_compiling_does_not_count_between_calls_either(rig, translated, monkeypatch, code):
+    guest, translate = rig(code=code), Translator.module
+
+    def slowly(self, entries):
+        time.sleep(0.6 * (guest.code in entries))
+        return translate(self, entries)
+
+    monkeypatch.setattr(Translator, "module", slowly)
+    with guest.machine.time_limit(0.5):
+        assert guest.run() == 7
+        guest.machine.check_time()
+        assert guest.run() == 7
+    with pytest.raises(GuestFault, match="Time-out"), guest.machine.time_limit(0):
+        guest.machine.check_time()
+
+
 def test_ctrl_c_stops_an_endless_loop_at_once(rig):
     guest = rig(code="ebfe")
     with pytest.raises(KeyboardInterrupt):

@@ -380,7 +380,8 @@ class Machine:
 
     def check_time(self) -> None:
         """Raise the time-out if it is due. A loop of short calls must ask, as no call meets it."""
-        if time.monotonic() >= self._caller.deadline:
+        deadline = self._caller.deadline
+        if time.monotonic() >= deadline + self._wasm.grace(deadline):
             raise time_out()
 
     def watch(self, address: int, callback: Callable[[Registers], None]) -> None:

@@ -105,6 +105,7 @@ class WasmEngine:
 
     def run(self, registers: Registers, deadline: float) -> Stop:
         processor = self._running
+        processor.grace(deadline)  # a repeat has other deadlines, but is under the same limit
         try:
             started = time.monotonic()
             while (stop := processor.run(registers, deadline)) is None:
@@ -120,6 +121,10 @@ class WasmEngine:
         else:
             self._note(registers, 0)
         return stop
+
+    def grace(self, deadline: float) -> float:
+        """The seconds by which compiling has put off `deadline`."""
+        return self._processor.grace(deadline) if self._processor else 0.0
 
     @contextmanager
     def diverting(self, address: int, to: int) -> Iterator[None]:

@@ -64,7 +64,7 @@ class Processor:
         """The stack pointer of each shim that waits for its result."""
         self._deepest = _DEEPEST
         self._error: BaseException | None = None
-        self._deadline = self._compiling = 0.0
+        self._limit = self._deadline = self._compiling = 0.0
         self._busy = self._is_compiling = False
 
     def _offer(self, name: str, function: Callable[..., Any], takes: int, gives: int) -> None:
@@ -91,10 +91,15 @@ class Processor:
         self.cpu[:] = 0
         self["fcw"], self["mxcsr"] = 0x37F, 0x1F80
 
+    def grace(self, limit: float) -> float:
+        """The seconds that compiling has added to a time limit. Another limit starts with none."""
+        if limit != self._limit:
+            self._limit, self._compiling = limit, 0.0
+        return min(self._compiling, _COMPILING_SECONDS)
+
     def run(self, registers: Registers, deadline: float) -> Stop | None:
         """None if a trap lost the registers. It will take more care if the run is repeated."""
-        if deadline != self._deadline:
-            self._deadline, self._compiling = deadline, 0.0
+        self._deadline = deadline
         while True:
             self._set_registers(registers)
             self["reason"], self["deepest"] = Reason.NONE, self._deepest * (self._time_left() > 0)
@@ -110,7 +115,7 @@ class Processor:
             self.linker.unlink_volatile()
 
     def _time_left(self) -> float:
-        return self._deadline + min(self._compiling, _COMPILING_SECONDS) - time.monotonic()
+        return self._deadline + self.grace(self._limit) - time.monotonic()
 
     def _carry_out(self, order: Order) -> None:
         try:
