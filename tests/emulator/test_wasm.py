@@ -222,6 +222,14 @@ def test_what_has_no_exact_translation_is_refused_by_name(rig, monkeypatch, code
         rig(code=code + "c3").run()
 
 
+def test_loops_that_nest_too_deeply_to_translate_are_told_of(machine):
+    # inc eax; jz to the one before: each is a loop inside the last
+    start = machine.add_code(bytes.fromhex("31c0 4090" + "40 74fa" * 1000 + "c3"), "test")
+    machine.restore(machine.snapshot(), engine="wasm")
+    with pytest.raises(EngineError, match=f"loops at {start:#x} nest too deeply"):
+        machine.call(start)
+
+
 @pytest.mark.parametrize("dialect", [Dialect(), Dialect(True, True, True, True)], ids=str)
 @pytest.mark.parametrize("count", [300, pytest.param(8000, marks=pytest.mark.thorough)])
 def test_any_bytes_translate_to_a_valid_module(dialect, count):

@@ -126,7 +126,13 @@ class Linker:
 
         def make() -> Source:
             entries = [address] if alone else translator().with_callees(address, self._linked)
-            return translator().module(entries), entries
+            try:
+                return translator().module(entries), entries
+            except RecursionError:
+                raise EngineError(
+                    f"The guest's loops at {address:#x} nest too deeply to translate. "
+                    "Use --engine unicorn."
+                ) from None
 
         if span.volatile:
             digest = translator().digest(address)
