@@ -65,7 +65,7 @@ def engine() -> wasmtime.Engine:
 
 
 def compiled(key: str, make: Callable[[], Source], *, on_disk: bool = True) -> Compiled:
-    """`key` must stand for everything, but this package, that the module's behaviour depends on."""
+    """`key` must stand for everything, but the emulator, that the module's behaviour depends on."""
     with _lock:
         found = _in_memory.get(key)
     if found is None:
@@ -102,9 +102,9 @@ def cache_folder() -> Path:
 
 @functools.cache
 def _version() -> str:
-    """A change to the translator, to capstone or to wasmtime leaves the old files unused."""
+    """A change to the emulator, to capstone or to wasmtime leaves the old files unused."""
     digest = hashlib.sha256(f"{capstone.__version__} {_ffi.filename.stat().st_size}".encode())
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[3].rglob("*.py")):  # code holds its addresses too
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
