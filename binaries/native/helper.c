@@ -65,6 +65,8 @@ static void resume(struct user_context *c, const struct registers *r) {
 }
 
 static void on_signal(u32 signal, void *unused, struct user_context *c) {
+    // Returning from a signal sets only some flags. NT and ID would pass to the next chunk.
+    __asm__ volatile("pushl %0; popfl" : : "i"(USUAL_FLAGS) : "cc", "memory");
     if (started) {
         u32 stop[] = {
             STOP_MARK, signal, c->vector, c->error, c->fault_address,

@@ -131,3 +131,12 @@ def test_closing_gives_back_address_space_without_the_garbage_collector(request)
     for _ in range(8):
         Machine().close()
     assert psutil.Process().memory_info().vms - before < 256 << 20
+
+
+def test_a_restore_clears_the_flags_that_only_popf_sets(machine, engine):
+    # Gives the old NT and ID, and sets both.
+    code = machine.add_code(bytes.fromhex("9c 58 9c 810c2400402000 9d 2500402000 c3"), "test")
+    snapshot = machine.snapshot()
+    for _ in range(2):
+        machine.restore(snapshot, engine=engine)
+        assert machine.call(code) == 0
