@@ -10,7 +10,7 @@ import pytest
 import tgen
 from tests.server import wait_until
 from tests.world import rig
-from tests.world.rig import GRID, HANG, all_gone, occupied, place_of, started
+from tests.world.rig import GRID, HANG, SLOW, all_gone, occupied, place_of, started
 from tgen.emulator import FaultKind
 from tgen.terrain import tgc
 from tgen.world import BusyError, Priority, WorkerError
@@ -35,14 +35,16 @@ def test_requests_for_one_chunk_share_one_generation(open_service, tmp_path):
     assert service.stats().generated == 1
 
 
-def test_requests_go_ahead_of_batch_work_and_take_it_with_them(service, tmp_path):
+def test_requests_go_ahead_of_batch_work_and_take_it_with_them(open_service, tmp_path):
+    # Slow chunks and no disk, since the threads that store chunks may finish in any order.
+    service = open_service(store="off")
     world = service.world(seed=1)
     world.chunk(0, 1)
     with occupied(world, tmp_path):
-        futures = {x: world.request(x, 0, priority=Priority.BATCH) for x in range(4)}
-        futures["request"] = world.request(9, 0)
+        futures = {n: world.request(SLOW, 40 + n, priority=Priority.BATCH) for n in range(4)}
+        futures["request"] = world.request(SLOW, 49)
         wait_until(lambda: service.stats().queued == 5)
-        world.request(2, 0)
+        world.request(SLOW, 42)
         order = finishing_order(futures)
         time.sleep(0.2)  # Joining shows nowhere.
     wait_until(lambda: len(order) == 5)
