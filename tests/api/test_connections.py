@@ -12,6 +12,8 @@ from tests.map.worlds import hills_profile
 from tests.server import TOKEN, environment, running, serve, wait_until
 from tests.support import TGEN
 
+pytestmark = pytest.mark.thorough
+
 
 def connect(server):
     address = urlsplit(server.url)
@@ -74,7 +76,6 @@ def test_at_the_cap_those_who_wait_for_us_keep_their_place(tmp_path):
     ],
     ids=["nothing", "half a head", "half a body"],
 )
-@pytest.mark.thorough
 def test_a_client_that_falls_silent_is_closed(impatient, sent):
     with connect(impatient) as connection:
         connection.sendall(sent.encode())

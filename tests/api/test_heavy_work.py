@@ -16,6 +16,8 @@ from tgen.sources.encoder import Encoder
 from tgen.terrain import formats, tgc
 from tgen.world import Service, Settings
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
@@ -59,7 +61,6 @@ def test_identical_requests_encode_once(service):
     assert all(body is bodies[0] for body in bodies)
 
 
-@pytest.mark.thorough
 def test_a_file_past_the_budget_is_refused_and_a_304_needs_no_encoding(tmp_path):
     options, target = ("--profile", hills_profile(tmp_path, 256)), "/v1/chunks/5/5.glb"
     with serve(tmp_path, *options) as server:

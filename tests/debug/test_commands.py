@@ -10,6 +10,8 @@ from tests import outside
 from tests.support import GUESTS, run_tgen
 from tgen.files import bundled
 
+pytestmark = pytest.mark.thorough
+
 MISHAPS = GUESTS / "mishaps" / "mishaps.dll"
 
 

@@ -9,6 +9,8 @@ from tests.map.browsing import CENTRE, expect
 from tests.map.worlds import hills_height, pixels_of
 from tests.server import serve, wait_until
 
+pytestmark = pytest.mark.thorough
+
 X, Y = CENTRE
 HOME = "profile=demo&at=32803.5,32803.5"
 
@@ -43,7 +45,6 @@ def test_an_empty_store_shows_land_and_landmarks_that_lead_to_their_place(server
     expect(page.locator("#chunk")).to_be_hidden()
 
 
-@pytest.mark.thorough
 def test_stored_chunks_stand_out_at_every_zoom_down_to_the_whole_world(server, visit):
     server.client.get("/v1/chunks/32803/32803.tgc?profile=demo&seed=12").raise_for_status()
     world = f"{HOME}&seed=12&landmarks=0"
@@ -61,7 +62,6 @@ def test_stored_chunks_stand_out_at_every_zoom_down_to_the_whole_world(server, v
         assert share_of_land(picture[Y - 120 : Y + 120, X - 120 : X + 120]) > 0.1
 
 
-@pytest.mark.thorough
 def test_a_layer_of_the_preview_and_samples_where_there_is_none(server, visit):
     map = visit(server.url, f"{HOME}&layer=water&zoom=17&mark={32803 * 256},{32803 * 256 + 128}")
     page = map.page
@@ -76,7 +76,6 @@ def test_a_layer_of_the_preview_and_samples_where_there_is_none(server, visit):
     expect(page.locator("#landmarks")).to_be_hidden()
 
 
-@pytest.mark.thorough
 def test_the_page_says_why_samples_are_missing(tmp_path, hills, visit):
     with serve(tmp_path, "--profile", hills, env={"TGEN_SAMPLE_SECONDS": "0"}) as server:
         page = visit(server.url, "zoom=9").page
@@ -89,7 +88,6 @@ def highest(x, y, seed=26879):
     return hills_height(columns, rows, seed).max()
 
 
-@pytest.mark.thorough
 def test_a_search_lists_links_to_places_and_seeds(server, visit):
     map = visit(server.url, "zoom=17")
     page, hits = map.page, map.page.locator("#hits a")
@@ -143,7 +141,6 @@ def test_a_search_lists_links_to_places_and_seeds(server, visit):
     expect(page.get_by_role("button", name="Find more")).to_be_visible()
 
 
-@pytest.mark.thorough
 def test_the_example_page_shows_the_terrarium_tiles_in_3d(server, visit):
     small = {"viewport": {"width": 320, "height": 240}}
     map = visit(server.url, "profile=demo&at=32790.5,32810.5&zoom=3&preview=0", device=small)

@@ -10,6 +10,8 @@ import tgen
 from tests.support import GUESTS, need_module, run_tgen
 from tests.terrain.samples import read_with_node
 
+pytestmark = pytest.mark.thorough
+
 GRID = GUESTS / "grid" / "grid.toml"
 
 

@@ -23,6 +23,8 @@ from tests.world.rig import (
 from tgen.terrain import tgc
 from tgen.terrain.areas import Rect
 
+pytestmark = pytest.mark.thorough
+
 
 def pregen(store, *arguments):
     return "pregen", "--profile", GRID, "--store", store, "--workers", 1, *arguments
@@ -40,7 +42,6 @@ def test_a_list_with_a_failing_chunk(store, tmp_path):
     assert stored_places(store) == {(1, 2)}
 
 
-@pytest.mark.thorough
 def test_the_same_command_finishes_after_any_interruption(store, open_service):
     command = pregen(store, "--rect", "0,0,39,39", "--json")
     jobs = open_service().jobs
