@@ -108,8 +108,9 @@ async def _http_error(request: Request, error: HTTPException) -> Response:
     if error.status_code == 405:
         # The router names the method of only the first route with this path.
         path = getattr(request.scope.get("route"), "path", None)
-        if methods := request.app.openapi()["paths"].get(path):
-            headers = {"Allow": ", ".join(sorted(methods)).upper()}
+        named = (headers or {}).get("Allow", "").replace(",", " ").split()
+        methods = {each.upper() for each in request.app.openapi()["paths"].get(path) or named}
+        headers = {"Allow": ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))}
     return problem_response(error.status_code, detail, headers)
 
 

@@ -131,7 +131,8 @@ def test_a_bad_request_is_told_what_is_wrong(server, target, status, words):
 def test_a_wrong_method_is_told_the_right_ones(server, target, allowed):
     response = server.client.put(target)
     problem(response, 405)
-    assert response.headers["allow"] == allowed
+    named = {method.strip() for method in response.headers["allow"].split(",")}
+    assert named == {"HEAD", *allowed.split(", ")}
 
 
 @pytest.mark.parametrize("option", ["profile", "post"])
