@@ -148,3 +148,29 @@ def forget_parent_death_signal(profile, seed):
     """Leave the worker with what other systems have: the end of its pipe."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(1, 0)
+
+
+def read_file(profile, seed, path):
+    return path.read_bytes()
+
+
+def move_file(profile, seed, path, target):
+    path.rename(target)
+
+
+def answer_with(profile, seed, data):
+    """From the next call on, as a worker would that a guest had taken over."""
+    from tgen.workers import answers
+
+    answers.encode = lambda _: data
+
+
+def make_chunk(profile, seed, x, y):
+    from tgen.generator import Generator
+
+    with Generator(profile, seed) as generator:
+        return generator.chunk(x, y)
+
+
+def give_a_function(profile, seed):
+    return make_chunk

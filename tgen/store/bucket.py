@@ -93,7 +93,7 @@ class Bucket(Objects):
 @cache
 def _stand_in(process: int) -> tuple[Loop, Pool]:
     """Workers are not forked, so they can speak for a process that was."""
-    pool = Pool(4)
+    pool = Pool(4, trusted=True)
     return Loop(pool.close), pool
 
 

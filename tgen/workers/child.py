@@ -16,6 +16,8 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from tgen.errors import TgenError, WorkerError
+from tgen.workers import answers
+from tgen.workers.secrecy import shut_out_other_processes
 
 READY = b"\0tgen worker ready\n"
 """Ends whatever Python printed while it started. After it come messages, each after its LENGTH."""
@@ -52,6 +54,7 @@ def serve(nice: int) -> None:
     if sys.platform == "linux":
         # Works even when no thread of ours can run. Elsewhere the end of the pipe does it.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    shut_out_other_processes()
     if nice and hasattr(os, "nice"):
         os.nice(nice)
     random.seed(0)
@@ -77,16 +80,16 @@ def _listen(from_parent: IO[bytes], deliver: Callable[[bytes], None]) -> None:
 
 def _answer(message: bytes) -> bytes:
     try:
-        return pickle.dumps((_call(*pickle.loads(message)), None, residents()))
-    except (TgenError, OSError, MemoryError) as error:
-        return pickle.dumps((None, error, residents()))
+        try:
+            return answers.encode((_call(*pickle.loads(message)), None, residents()))
+        except answers.ERRORS as error:
+            return answers.encode((None, error, residents()))
     except Exception as error:
-        # Other libraries' exceptions may not survive pickling.
         failure = WorkerError(
             f"A worker failed with {type(error).__name__}: {error}. This is a bug in tgen."
         )
         failure.add_note(traceback.format_exc())
-        return pickle.dumps((None, failure, residents()))
+        return answers.encode((None, failure, residents()))
 
 
 def _call(function: Callable[..., Any], name: Hashable) -> Any:

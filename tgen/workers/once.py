@@ -39,7 +39,7 @@ class _Flight(Generic[T]):
 
 
 class Once(Generic[T]):
-    """All who ask for a name at one time share one piece of work, as urgent as the most urgent.
+    """All who ask for a name at one time share one piece of work, and each lends it its turns.
 
     The work is cancelled with its last waiter. Outcomes are kept within `capacity` bytes, the
     least recently used going first: by default values for ever, and failures not at all.
@@ -76,7 +76,7 @@ class Once(Generic[T]):
                 flight = self._flights.get(name) or self._start(name, make)
                 flight.waiters += 1
                 try:
-                    with urgency.passed_to(flight.urgency.hurry):
+                    with urgency.passed_to(flight.urgency.join, flight.urgency.leave):
                         await asyncio.wait([flight.task])
                 except asyncio.CancelledError:
                     if flight.waiters > 1:

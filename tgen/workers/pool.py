@@ -6,8 +6,8 @@ import logging
 import math
 import pickle
 import time
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -18,7 +18,8 @@ from tgen.limits import MIB
 from tgen.workers import child
 from tgen.workers.loop import finished, stop_if_cancelled
 from tgen.workers.once import Once
-from tgen.workers.urgency import URGENCY, Priority
+from tgen.workers.turns import Turns
+from tgen.workers.urgency import URGENCY, Request
 from tgen.workers.worker import Worker, WorkerDiedError, WorkerHungError
 
 log = logging.getLogger(__name__)
@@ -27,8 +28,6 @@ T = TypeVar("T")
 
 ATTEMPTS = 5
 """Workers that may die on one task. The task itself may be what kills them."""
-BATCH_SHARE = 8
-"""While both kinds wait, one task in this many is batch work."""
 FAILED_BOOT_SECONDS = 30
 """How long a failed boot is remembered, or ten times what it took if that is longer."""
 IN_BOOT = "This happened in the generator's boot, so no chunk of this world can be made."
@@ -57,6 +56,9 @@ class _Task:
     overtaken: int = 0
 
 
+_Turn = tuple[_Task, Request | None]
+
+
 @dataclass(eq=False)
 class _Seat:
     """The place of one worker, and of each one that replaces it."""
@@ -73,21 +75,31 @@ class _Seat:
 
 
 class Pool:
-    """Runs functions in up to `size` processes, requests first, within `memory` bytes in all."""
+    """Runs functions in up to `size` processes, requests first, within `memory` bytes in all.
+
+    Only workers that are `trusted`, since they meet no guest, get the whole environment.
+    """
 
     def __init__(
-        self, size: int, nice: int = 0, *, generators: int = 1, memory: float = math.inf
+        self,
+        size: int,
+        nice: int = 0,
+        *,
+        generators: int = 1,
+        memory: float = math.inf,
+        trusted: bool = False,
     ) -> None:
         self.size = size
         self.counts = Counter[str]()
-        self._nice, self._generators, self._free_memory = nice, generators, memory
+        self._new_worker = partial(Worker, nice, trusted=trusted)
+        self._generators, self._free_memory = generators, memory
         self._seats = [_Seat() for _ in range(size)]
-        self._queues = {priority: OrderedDict[_Task, None]() for priority in Priority}
+        self._waiting = Turns[_Task]()
         self._running: dict[_Task, asyncio.Task[None]] = {}
         self._first_boots = Once[bool](
             16 * MIB, failures=lambda took: max(FAILED_BOOT_SECONDS, 10 * took)
         )
-        self._calls = self._requests_in_a_row = 0
+        self._calls = 0
         self._closed = False
 
     @property
@@ -123,10 +135,9 @@ class Pool:
     def close(self) -> None:
         """End the workers now. Unfinished tasks fail with ClosedError."""
         self._closed = True
-        for task in itertools.chain(self._running, *self._queues.values()):
+        for task in [*self._running, *self._waiting]:
             task.result.set_exception(ClosedError())
-        for queue in self._queues.values():
-            queue.clear()
+            self._waiting.remove(task)
         for seat in self._seats:
             if seat.worker:
                 seat.worker.close()
@@ -139,21 +150,14 @@ class Pool:
             raise ClosedError
         loop = asyncio.get_running_loop()
         task = _Task(function, seconds, needs, size, loop.create_future())
-
-        def withdraw() -> bool:
-            return not all(queue.pop(task, True) for queue in self._queues.values())
-
-        def hurry() -> None:
-            if withdraw():
-                self._queues[Priority.REQUEST][task] = None
-
-        self._queues[Priority.BATCH][task] = None
+        waiting = self._waiting
+        waiting.add(task)
         loop.call_soon(self._dispatch)  # By then, all that woke together have queued.
         try:
-            with URGENCY.get().passed_to(hurry):
+            with URGENCY.get().passed_to(partial(waiting.join, task), partial(waiting.leave, task)):
                 await asyncio.wait([task.result])
         except asyncio.CancelledError:
-            if withdraw():
+            if waiting.remove(task):
                 raise
         return await finished(task.result)
 
@@ -166,27 +170,26 @@ class Pool:
             self._running[task] = asyncio.create_task(self._attend(seat, task))
 
     def _next_task(self, idle: list[_Seat]) -> _Task | None:
-        batch_is_due = self._requests_in_a_row >= BATCH_SHARE - 1
-        for priority in sorted(Priority, reverse=batch_is_due):
-            if task := self._choose(self._queues[priority], idle):
-                del self._queues[priority][task]
-                overtakes = priority is Priority.REQUEST and self._queues[Priority.BATCH]
-                self._requests_in_a_row = self._requests_in_a_row + 1 if overtakes else 0
+        for turns in self._waiting.in_order():
+            if turn := self._choose(turns, idle):
+                task, request = turn
+                # A request that has waited for a boot is still new.
+                self._waiting.take(task, request, uses_turn=task.function is not None)
                 return task
         return None
 
-    def _choose(self, queue: OrderedDict[_Task, None], idle: list[_Seat]) -> _Task | None:
-        """The oldest that fits in memory. If it would evict a generator, others may overtake."""
+    def _choose(self, turns: Iterator[_Turn], idle: list[_Seat]) -> _Turn | None:
+        """The first that fits in memory. If it would evict a generator, others may overtake."""
 
         def evicts(task: _Task) -> bool:
             return all(s.lacks(task) and len(s.residents) >= self._generators for s in idle)
 
-        fitting = (task for task in queue if task.memory <= self._free_memory)
-        oldest = next(fitting, None)
-        if oldest is None or not evicts(oldest) or oldest.overtaken >= _LOOK_AHEAD:
-            return oldest
-        oldest.overtaken += 1
-        return next((t for t in itertools.islice(fitting, _LOOK_AHEAD) if not evicts(t)), oldest)
+        fitting = (turn for turn in turns if turn[0].memory <= self._free_memory)
+        first = next(fitting, None)
+        if first is None or not evicts(first[0]) or first[0].overtaken >= _LOOK_AHEAD:
+            return first
+        first[0].overtaken += 1
+        return next((t for t in itertools.islice(fitting, _LOOK_AHEAD) if not evicts(t[0])), first)
 
     async def _attend(self, seat: _Seat, task: _Task) -> None:
         try:
@@ -234,7 +237,7 @@ class Pool:
     async def _call(
         self, seat: _Seat, function: Callable[..., Any], name: Hashable, seconds: float
     ) -> Any:
-        worker = seat.worker = seat.worker or Worker(self._nice)
+        worker = seat.worker = seat.worker or self._new_worker()
         try:
             result, error = await worker.call(pickle.dumps((function, name)), seconds)
         except WorkerHungError as hang:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from enum import IntEnum
 
 from tgen.errors import BusyError
@@ -43,8 +44,18 @@ class WaitingRoom:
                 del self._waiting[name]
 
 
+@dataclass(eq=False)
+class Request:
+    """Someone who is waiting. Each gets an equal share of the workers, however much it needs."""
+
+    had_turn: bool = False
+
+
+Follower = Callable[[Request], None]
+
+
 class Urgency:
-    """A priority that rises when a request joins batch work.
+    """The requests that wait for a piece of work. With none, it is batch work.
 
     Only a request itself has a `room`, so that what it needs in turn is never refused halfway.
     """
@@ -52,26 +63,36 @@ class Urgency:
     def __init__(
         self, priority: Priority = Priority.BATCH, room: WaitingRoom | None = None
     ) -> None:
-        self.priority = priority
+        # Counted, since a request may reach shared work by several ways.
+        self._requests = Counter([Request()] if priority is Priority.REQUEST else [])
         self._room = room
-        self._followers: list[Callable[[], None]] = []
+        self._followers: dict[object, tuple[Follower, Follower]] = {}
 
-    def hurry(self) -> None:
-        if self.priority is Priority.BATCH:
-            self.priority = Priority.REQUEST
-            for follower in list(self._followers):
-                follower()
+    def join(self, request: Request) -> None:
+        self._requests[request] += 1
+        if self._requests[request] == 1:
+            for join, _ in self._followers.values():
+                join(request)
+
+    def leave(self, request: Request) -> None:
+        self._requests[request] -= 1
+        if not self._requests[request]:
+            del self._requests[request]
+            for _, leave in self._followers.values():
+                leave(request)
 
     @contextmanager
-    def passed_to(self, hurry: Callable[[], None]) -> Iterator[None]:
-        """Call `hurry` if this is a request, or becomes one within the block."""
-        if self.priority is Priority.REQUEST:
-            hurry()
-        self._followers.append(hurry)
+    def passed_to(self, join: Follower, leave: Follower) -> Iterator[None]:
+        """Tell other work of each request that waits for this, for the length of the block."""
+        for request in self._requests:
+            join(request)
+        self._followers[handle := object()] = join, leave
         try:
             yield
         finally:
-            self._followers.remove(hurry)
+            del self._followers[handle]
+            for request in self._requests:
+                leave(request)
 
     @contextmanager
     def admitted(self, name: Hashable) -> Iterator[None]:

@@ -7,14 +7,14 @@ them, or fork a process that has threads; asyncio's own subprocesses depend on t
 import asyncio
 import math
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-from tgen.workers import child
+from tgen.workers import answers, child
+from tgen.workers.secrecy import needed_variables
 
 START_SECONDS = 120.0
 _TICK_SECONDS = 0.25
@@ -34,7 +34,7 @@ class WorkerHungError(Exception):
 class Worker:
     """Start it from a thread that outlives it: on Linux it dies with that thread."""
 
-    def __init__(self, nice: int) -> None:
+    def __init__(self, nice: int, *, trusted: bool = False) -> None:
         # In a group of its own, it misses the terminal's Ctrl-C. The parent decides what stops.
         options: dict[str, Any]
         if sys.platform == "win32":
@@ -44,12 +44,13 @@ class Worker:
             options = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | lower, "bufsize": 0}
         else:
             Popen, options = subprocess.Popen, {"process_group": 0}
+        variables = os.environ.copy() if trusted else needed_variables()
         self._process = Popen(
             [sys.executable, "-P", "-c", _MAIN, str(nice), *_import_path()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # Its parallelism is the pool's, not NumPy's.
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            env=variables | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             **options,
         )
         self.residents: tuple[Hashable, ...] = ()
@@ -63,8 +64,15 @@ class Worker:
             await self._in_time(asyncio.create_task(self._connect()), START_SECONDS)
         self._pipes[0].write(child.LENGTH.pack(len(message)) + message)
         answer = await self._in_time(asyncio.create_task(self._receive()), seconds)
-        result, error, self.residents = pickle.loads(answer)
-        return result, error
+        try:
+            match answers.decode(answer):
+                case (result, None | Exception() as error, tuple(residents)):
+                    self.residents = residents
+                    return result, error
+            cause = "it has the wrong form"
+        except answers.UnreadableAnswerError as unreadable:
+            cause = str(unreadable)
+        raise WorkerDiedError(f"gave an answer that cannot be read ({cause})")
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
