@@ -1,4 +1,4 @@
-"""Searches on the demo: a seed's cost, a second worker, and what the preview's sifting misses."""
+"""Searches on the demo: a seed's cost, a second worker, and what proof costs."""
 
 import time
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from tgen.world import World
 HOME = 32803
 ROUNDS = 3
 SEEDS = 150
+LANDMARK = 'count("village") >= 1'
+COAST = f'{LANDMARK} and share(water == "sea") > 0.2'
 CONDITIONS = (
     "max(height) > 120",
     "max(height) > 60 and share(height < 0) < 0.1",
@@ -19,11 +21,13 @@ CONDITIONS = (
 )
 
 
-def seconds_a_seed(world: World, first: int) -> float:
-    where = 'count("village") >= 1 and share(water == "sea") > 0.2'
+def seconds_a_seed(
+    world: World, first: int, where: str = COAST, *, estimate: bool = True, count: int = SEEDS
+) -> float:
     started = time.perf_counter()
-    list(world.find_seeds(range(first, first + SEEDS), Square(HOME, HOME, 2), where))
-    return (time.perf_counter() - started) / SEEDS
+    seeds = range(first, first + count)
+    list(world.find_seeds(seeds, Square(HOME, HOME, 2), where, estimate=estimate))
+    return (time.perf_counter() - started) / count
 
 
 def seconds_a_new_world(seed: int) -> float:
@@ -40,20 +44,30 @@ def measured() -> Iterator[Row]:
             for n in range(1 + ROUNDS)
         ]
         new, alone, both = (1000 * min(each) for each in zip(*rounds[1:], strict=True))
-        measure = "One seed in a search by preview, against a new `World` and its home chunk"
+        measure = "One seed with `--estimate`, against a new `World` and its home chunk"
         yield Row(measure, alone / new, at_most=0.1, detail=f"{alone:.1f} and {new:.0f} ms")
         detail = f"{1000 / both:.0f} and {1000 / alone:.0f} seeds a second"
         yield Row("A search, 2 workers against 1", alone / both, at_least=1.8, detail=detail)
 
+        turns = [
+            [seconds_a_seed(one, 0, LANDMARK, estimate=estimate) for estimate in (False, True)]
+            for _ in range(ROUNDS)
+        ]
+        true, guess = (1000 * min(each) for each in zip(*turns, strict=True))
+        measure = "One seed in a search for a landmark, against the same with `--estimate`"
+        yield Row(measure, true / guess, at_most=1.1, detail=f"{true:.1f} and {guess:.1f} ms")
+        true = 1000 * seconds_a_seed(one, 0, estimate=False, count=20)
+        measure = "The same for a landmark and a share of the preview's `water`"
+        yield Row(measure, true / alone, detail=f"{true:.0f} and {alone:.1f} ms")
+
         area = Listed((HOME + 9 * i, HOME + 9 * j) for i in range(16) for j in range(16))
-        sifted, exact = (
+        found, exact = (
             sum(len(list(two.find_places(area, where, exact=exact))) for where in CONDITIONS)
             for exact in (False, True)
         )
-        detail = f"{sifted} of {exact}, for {len(CONDITIONS)} conditions on {area.count} chunks"
-        yield Row(
-            "Hits of `--exact` that sifting finds too", 100 * sifted / exact, "%", detail=detail
-        )
+        detail = f"{found} of {exact}, for {len(CONDITIONS)} conditions on {area.count} chunks"
+        measure = "Hits of `--exact` that the default finds too"
+        yield Row(measure, 100 * found / exact, "%", at_least=100, detail=detail)
 
 
 if __name__ == "__main__":

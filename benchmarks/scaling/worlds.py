@@ -63,7 +63,7 @@ def condition(bench: Bench, characters: int) -> Work:
 
 def places(bench: Bench, chunks: int) -> Work:
     world, area = demo(bench), Rect(HOME, HOME, HOME + 49, HOME + chunks // 50 - 1)
-    return lambda: list(world.find_places(area, "min(ground) > 900"))
+    return lambda: list(world.find_places(area, "min(ground) > 900", estimate=True))
 
 
 def seeds(bench: Bench, count: int) -> Work:

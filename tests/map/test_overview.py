@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.map.browsing import CENTRE, expect
-from tests.map.worlds import hills_height, pixels_of
+from tests.map.worlds import NULL_WRITE, hills_height, pixels_of
 from tests.server import serve, wait_until
 
 pytestmark = pytest.mark.thorough
@@ -139,6 +139,30 @@ def test_a_search_lists_links_to_places_and_seeds(server, visit):
     page.get_by_role("button", name="Stop").click()
     wait_until(lambda: server.client.get("/healthz").json()["busy"] == 0)
     expect(page.get_by_role("button", name="Find more")).to_be_visible()
+
+
+def test_a_search_retries_what_failed_and_labels_estimates(server, visit):
+    map = visit(server.url, f"at={NULL_WRITE - 0.5},9.5&zoom=8&preview=0")
+    page = map.page
+    map.unlock(server.token, "Find")
+    page.get_by_label("Condition").fill("max(height) > -99")
+    page.get_by_label("Radius").fill("1")
+    for button in ("Search", "Retry"):
+        with page.expect_response("**/search/places") as answer:
+            page.get_by_role("button", name=button).click()
+        expect(page.get_by_role("button", name="Retry")).to_be_visible()
+        expect(page.locator("#searched")).to_have_text("6 found · 6 of 9 chunks · 3 failed")
+    assert answer.value.request.post_data_json["skip"] < 6
+
+    map = visit(server.url, f"{HOME}&zoom=8&preview=0")
+    page, hits = map.page, map.page.locator("#hits li")
+    map.unlock(server.token, "Find")
+    page.get_by_label("Condition").fill("share(water == lake) == 0")
+    page.get_by_label("Radius").fill("0")
+    for is_estimate, label in ((False, ""), (True, " (estimate)")):
+        page.get_by_label("Estimate").set_checked(is_estimate)
+        page.get_by_role("button", name="Search").click()
+        expect(hits.locator("p")).to_have_text(f"share(water == lake) = 0{label}")
 
 
 def test_the_example_page_shows_the_terrarium_tiles_in_3d(server, visit):

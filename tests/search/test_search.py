@@ -73,6 +73,7 @@ def test_seeds_are_measured_over_the_whole_area_on_one_machine_a_worker(grid):
 def test_where_the_guest_fails_is_reported_and_the_rest_is_found(grid):
     search = grid.find_seeds(range(FAULTING_SEED, 669), Rect(0, 0, 0, 0), "max(height) > 0")
     assert [hit.seed for hit in search] == [667, 668]
+    assert (search.done, search.reached, search.searched) == (0, 3, 2)
     assert [(miss.seed, miss.fault.kind.value) for miss in search.misses] == [(666, "null write")]
     result = run_tgen(
         *("find", "places", "--profile", GRID, "--where", "max(height) > 0"),
@@ -91,6 +92,7 @@ def test_where_the_preview_fails_is_reported_and_the_rest_is_found(tmp_path):
         area = Rect(edge - 2, HOME, edge + 2, HOME)
         search = world.find_places(area, "share(biome == forest) >= 0")
         assert sorted(x for x, _ in places(search)) == [edge, edge + 1, edge + 2]
+        assert places(world.find_places(area, "max(height) > -99")) == list(area)
     assert sorted(miss.x for miss in search.misses) == [edge - 2, edge - 1]
 
 
@@ -123,29 +125,39 @@ def test_the_preview_spares_chunks_and_real_ones_decide(demo):
     real = {(c.x, c.y): (c.height.max(), (c.ground < 0).mean()) for c in demo.chunks(area)}
     wanted = [place for place, (top, sea) in real.items() if top > 45 and sea < 0.1]
     assert 2 < len(wanted) < 18
-    for exact in (False, True):
+    for how in ({}, {"exact": True}, {"estimate": True}):
         where = "max(height) > 45 and share(ground < 0) < 0.1"
-        hits = list(demo.find_places(area, where, exact=exact))
+        hits = list(demo.find_places(area, where, **how))
         assert places(hits) == wanted
         assert all(tuple(h.measures.values()) == real[h.x, h.y] and h.confirmed for h in hits)
-    # As real chunks, these would take minutes.
-    assert not list(demo.find_places(Square(HOME, HOME, 40), "min(ground) > 900"))
 
 
 def test_a_village_that_is_found_has_its_people(demo):
     where = 'count(village) >= 1 and share(biome != "seabed") > 0.5'
     (hit,) = demo.find_places(Square(HOME + 50, HOME, 40), where, limit=1)
-    assert not hit.confirmed
     assert sum(len(c.static_objects) for c in demo.chunks(Square(hit.x, hit.y, 0))) > 5
     where += ' and count(spawns) > 0 and share(biome != "seabed" and block == "grass") >= 0'
     (again,) = demo.find_seeds(range(demo.seed, demo.seed + 1), Square(hit.x, hit.y, 0), where)
     assert again.measures['count("spawns")'] == len(demo.chunk(hit.x, hit.y).spawns)
 
 
-def test_the_command_says_which_hits_no_chunk_confirms():
+def test_going_on_starts_at_the_first_failure(grid):
+    area, where = Rect(NULL_WRITE - 4, 0, NULL_WRITE, 1), "max(height) > 0"
+    order = list(area)
+    failing = [place for place in order if place[0] == NULL_WRITE]
+    first = grid.find_places(area, where)
+    assert places(first) == [place for place in order if place not in failing]
+    assert (order[first.done], first.searched) == (failing[0], area.count - len(failing))
+    again = grid.find_places(area, where, skip=first.done)
+    list(again)
+    assert [(miss.x, miss.y) for miss in again.misses] == failing
+
+
+def test_the_command_labels_each_estimate():
     command = ("find", "places", "--rect", f"{HOME},{HOME},{HOME},{HOME}", "--workers", 1)
-    line = run_tgen(*command, "--where", "count(village) > 0").stdout
-    assert line == f'{HOME},{HOME}  count("village") = 1  (by the preview)\n'
+    where = "count(village) > 0 and share(water == lake) == 0"
+    line = run_tgen(*command, "--where", where, "--estimate").stdout
+    assert line == f'{HOME},{HOME}  count("village") = 1  share(water == lake) = 0 (estimate)\n'
 
 
 def test_a_profiles_own_layers_and_entities_are_measured():
@@ -185,7 +197,8 @@ def test_ctrl_c_keeps_the_hits_and_says_where_to_go_on():
         advice = find.stderr.read()
     assert seeds == list(range(667, 667 + len(seeds)))
     assert f"The first is seed {FAULTING_SEED}" in advice
-    assert int(re.search(r"--seeds (\d+)\.\.99999999", advice)[1]) in (seeds[-1], seeds[-1] + 1)
+    again, past = map(int, re.findall(r"--seeds (\d+)\.\.99999999", advice))
+    assert again == FAULTING_SEED and past in (seeds[-1], seeds[-1] + 1)
 
 
 def test_over_http_results_stream_until_the_client_leaves(tmp_path):
@@ -199,6 +212,12 @@ def test_over_http_results_stream_until_the_client_leaves(tmp_path):
         events = [json.loads(line) for line in answer.iter_lines()]
         assert [(e["x"], e["y"]) for e in events if e["type"] == "hit"] == [(5, 5)]
         assert {"type": "end", "done": 1, "total": 9, "found": 1}.items() <= events[-1].items()
+        failing = body | {"rect": [NULL_WRITE - 2, 0, NULL_WRITE, 0], "estimate": True}
+        end = json.loads(
+            server.operator.post("/v1/search/places", json=failing).text.split("\n")[-2]
+        )
+        assert (end["searched"], end["failed"], end["reached"]) == (2, 1, 3)
+        assert list(Rect(*failing["rect"]))[end["done"]] == (NULL_WRITE, 0)
         endless = body | {"seeds": ["1000", 2**31]}
         with server.operator.stream("POST", "/v1/search/seeds", json=endless) as answer:
             hit = next(e for e in map(json.loads, answer.iter_lines()) if e["type"] == "hit")

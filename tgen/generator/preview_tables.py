@@ -58,6 +58,39 @@ class LandmarkTable(EntityTable):
         return self
 
 
+_Difference = Annotated[Int, Field(ge=-2 * limits.BLOCK_Z, le=2 * limits.BLOCK_Z)]
+_MOST_SAMPLES = 64
+"""Along a chunk's side. More would cost about as much as the chunk."""
+
+
+class PreviewBounds(Table):
+    """The least and the most by which a column lies above the ground of any cell near it."""
+
+    within: Int = Field(ge=0, le=limits.CHUNK_SIDE)
+    """What is near: so many blocks along each axis."""
+    ground: tuple[_Difference, _Difference] | None = None
+    height: tuple[_Difference, _Difference] | None = None
+
+    @property
+    def by_layer(self) -> dict[str, tuple[int, int]]:
+        both = {"ground": self.ground, "height": self.height}
+        return {name: ends for name, ends in both.items() if ends}
+
+    def step(self, chunk_size: int) -> int:
+        """The side of the largest squares that tile a chunk, and lie near their middles."""
+        return max(n for n in range(1, 2 * self.within + 2) if chunk_size % n == 0)
+
+    def spares_work(self, chunk_size: int) -> bool:
+        step = self.step(chunk_size)
+        return step > 1 and chunk_size // step <= _MOST_SAMPLES
+
+    @model_validator(mode="after")
+    def _are_ranges(self) -> Self:
+        if not self.by_layer or any(low > high for low, high in self.by_layer.values()):
+            raise ValueError("give ground or height as [LEAST, MOST], such as ground = [-9, 9].")
+        return self
+
+
 CellTable = Heights | Colours | PreviewLayer
 ColourSource = Annotated[
     Annotated[str, Tag("<layer>")] | Annotated[Colours, Tag("<array>")],
@@ -73,6 +106,7 @@ class PreviewTables(Table):
         {}, max_length=limits.CHUNK_LAYERS
     )
     tile_cells: Int = Field(256, ge=16, le=256)
+    bounds: PreviewBounds | None = None
 
     @property
     def piece_side(self) -> int:

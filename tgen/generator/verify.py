@@ -12,6 +12,7 @@ from tgen.generator.checking import unrun_start_up
 from tgen.generator.engine_check import Outcome, compare_engines
 from tgen.generator.generator import Generator
 from tgen.generator.hashed_files import game_folder
+from tgen.generator.preview_bounds import check_bounds
 from tgen.generator.profile import Profile, builtin_profiles, load_profile
 from tgen.generator.schema import KnownAnswer
 from tgen.terrain.chunk import Chunk
@@ -112,6 +113,11 @@ class _Run:
             yield self.found("ok", "; ".join(map(_summary, chunks.values())))
             later = (text for text in first.warnings if text not in from_boot)
             yield from (self.found("warning", text) for text in later)
+            if profile.preview and profile.preview.bounds:
+                self.check = "bounds"
+                for made in chunks.values():
+                    check_bounds(first, made)
+                yield self.found("ok", "those chunks keep the preview's bounds")
 
         self.check = "order"
         with self.boot(profile, self.seed) as second:

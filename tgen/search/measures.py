@@ -30,6 +30,11 @@ class Measure:
     """Whether real chunks know anything of it. Otherwise only the preview does."""
     text: str = field(compare=False)
 
+    @property
+    def layers(self) -> set[str]:
+        columns = () if isinstance(self.subject, str) else leaves(self.subject)
+        return {each.layer for each in columns if isinstance(each, Column)}
+
     def of_chunks(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """[chunk] from the subject's [chunk, column]."""
         result: NDArray[np.float64] = _FOLDS[self.kind].reduce(values, axis=-1, dtype=np.float64)

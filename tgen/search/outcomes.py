@@ -17,7 +17,9 @@ class Hit:
     measures: dict[str, float | None]
     """By their text in the condition. None for one that is no finite number."""
     confirmed: bool
-    """Whether real chunks gave any of them."""
+    """Whether all of them are true figures, so that it surely meets the condition."""
+    estimated: tuple[str, ...] = ()
+    """The text of each that is an estimate. Only a search with `estimate` has any."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,6 @@ class Miss:
 class Step(NamedTuple):
     """A search's progress, with what it found at the last seed or place, if anything."""
 
-    done: int
-    """How many seeds or places are settled now."""
+    reached: int
+    """How many seeds or places have been tried now."""
     outcome: Hit | Miss | None = None

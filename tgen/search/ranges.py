@@ -1,6 +1,6 @@
 """Arithmetic and logic on numbers that are only known to lie between two bounds.
 
-A preview gives no more than that, so a place is sifted out only if the condition must fail there.
+A preview gives no more than that, so a place is dropped only if the condition must fail there.
 A truth is a range too: its low end says "surely", and its high end "perhaps".
 """
 

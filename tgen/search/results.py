@@ -8,10 +8,10 @@ from functools import partial
 from tgen import limits
 from tgen.errors import ClosedError, InputError, LimitError
 from tgen.generator.seeds import whole_number
-from tgen.search.crew import Crew, OwnCrew
-from tgen.search.hunt import Steps, hunt_places, hunt_seeds
+from tgen.search.executor import Executor, LocalExecutor
 from tgen.search.outcomes import Hit, Miss, Step
 from tgen.search.plan import Plan
+from tgen.search.search import Steps, search_places, search_seeds
 from tgen.sources.backend import WorldLike
 from tgen.terrain.areas import Area
 from tgen.workers.loop import result_of
@@ -24,7 +24,8 @@ _MISSES_THAT_STOP = 8
 class Search:
     """Iterate over it for each `Hit`, in order. It works only a little ahead of its reader.
 
-    A new search with `skip=done` goes on where this one stopped.
+    A new search with `skip=done` goes on where this one stopped, or from the first seed or place
+    that failed. One with `skip=reached` passes over those.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Search:
         where: str,
         seeds: range | None,
         exact: bool,
+        estimate: bool,
         limit: int | None,
         skip: int,
         scheduler: str | None,
@@ -43,7 +45,7 @@ class Search:
         profile = self._source.world.profile
         self.area = area.clipped(profile.bounds)
         """What lies within the world."""
-        self._plan = Plan(profile, where, exact)
+        self._plan = Plan(profile, where, exact=exact, estimate=estimate)
         self.total = _count_places(self.area) if seeds is None else _count_seeds(seeds, self.area)
         for seed in (seeds[0], seeds[-1]) if seeds else ():
             profile.normalize_seed(seed)
@@ -52,17 +54,23 @@ class Search:
         if limit is not None and whole_number("limit", limit) < 1:
             raise InputError("Give a limit of 1 or more.")
         self.done = min(skip, self.total)
-        """How many of the `total` seeds or places are settled."""
+        """How many of the `total` seeds or places are settled, before the first that failed."""
+        self.reached = self.done
+        """How many have been tried, the `failed` ones included."""
         self.found = self.failed = 0
         self.misses: list[Miss] = []
         """The first of the `failed` ones, on which the guest faulted."""
         self._seeds, self._scheduler, self._limit, self._skip = seeds, scheduler, limit, self.done
 
+    @property
+    def searched(self) -> int:
+        return self.reached - self.failed
+
     def __iter__(self) -> Iterator[Hit]:
         return (hit for hit in self.steps() if hit)
 
     def steps(self) -> Iterator[Hit | None]:
-        """As iterating, but it also gives None whenever `done` has grown without a hit."""
+        """As iterating, but it also gives None whenever `reached` has grown without a hit."""
         with self.running() as advance:
             while step := result_of(advance()):
                 yield self.note(step)
@@ -76,13 +84,13 @@ class Search:
             return None if self.found == self._limit else await anext(steps, None)
 
         with ExitStack() as stack:
-            crew: Crew = OwnCrew(backend, self._source)
+            executor: Executor = LocalExecutor(backend, self._source)
             if self._scheduler is not None:
                 from tgen.sources.cluster import Cluster
 
                 cluster = Cluster(self._scheduler, backend, self._source.world, stores=False)
-                crew = stack.enter_context(cluster)
-            steps = self._hunt(crew)
+                executor = stack.enter_context(cluster)
+            steps = self._steps(executor)
             try:
                 yield partial(loop.submit, advance)
             finally:
@@ -92,21 +100,27 @@ class Search:
     def note(self, step: Step) -> Hit | None:
         """Count a step, and give its hit if it has one."""
         if isinstance(step.outcome, Miss):
-            if self.failed == self.done - self._skip == _MISSES_THAT_STOP - 1:
+            if self.failed == step.reached - 1 - self._skip == _MISSES_THAT_STOP - 1:
                 raise step.outcome.fault
             self.failed += 1
             if len(self.misses) < MISSES_KEPT:
                 self.misses.append(step.outcome)
-        self.done = step.done
+        self.reached = step.reached
+        if not self.failed:
+            self.done = step.reached
+        elif self.failed == 1 and isinstance(step.outcome, Miss):
+            self.done = step.reached - 1
         if isinstance(step.outcome, Hit):
             self.found += 1
             return step.outcome
         return None
 
-    def _hunt(self, crew: Crew) -> Steps:
+    def _steps(self, executor: Executor) -> Steps:
         if self._seeds is None:
-            return hunt_places(self._plan, self.area, self._source.world.seed, self.done, crew)
-        return hunt_seeds(self._plan, self.area, self._seeds, self.done, crew)
+            return search_places(
+                self._plan, self.area, self._source.world.seed, self.reached, executor
+            )
+        return search_seeds(self._plan, self.area, self._seeds, self.reached, executor)
 
 
 def _count_places(area: Area) -> int:

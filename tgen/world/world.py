@@ -143,12 +143,13 @@ class World:
         where: str,
         *,
         exact: bool = False,
+        estimate: bool = False,
         limit: int | None = None,
         skip: int = 0,
         scheduler: str | None = None,
     ) -> Search:
         """The chunks of `area` that meet the condition `where`, nearest its centre first."""
-        return Search(self, area, where, None, exact, limit, skip, scheduler)
+        return Search(self, area, where, None, exact, estimate, limit, skip, scheduler)
 
     def find_seeds(
         self,
@@ -157,12 +158,13 @@ class World:
         where: str,
         *,
         exact: bool = False,
+        estimate: bool = False,
         limit: int | None = None,
         skip: int = 0,
         scheduler: str | None = None,
     ) -> Search:
         """Those of `seeds`, in order, in whose world the whole of `area` meets the condition."""
-        return Search(self, area, where, seeds, exact, limit, skip, scheduler)
+        return Search(self, area, where, seeds, exact, estimate, limit, skip, scheduler)
 
     def stored(self, x: int, y: int, *, post: str | None = None) -> bytes | None:
         """The chunk as .tgc, if the store has a sound copy. Never generates."""

@@ -26,6 +26,7 @@ open_router = APIRouter(prefix="/v1/search", tags=["search"])
 
 _LINES = "application/x-ndjson"
 _PROGRESS_SECONDS = 0.25
+_COUNTS = ("done", "reached", "searched", "total", "found", "failed")
 _STREAM: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "One JSON object a line: each `hit`, `progress`, then `end` or `error`.",
@@ -39,12 +40,13 @@ class PlaceSearch(AreaChoice):
     """One area, as for a job, and a condition."""
 
     where: str = Field(description="The condition.", max_length=limits.CONDITION_CHARACTERS)
-    exact: StrictBool = Field(False, description="Use real chunks throughout, and miss nothing.")
+    exact: StrictBool = Field(False, description="Do not rely on the preview's stated bounds.")
+    estimate: StrictBool = Field(False, description="Guess from the preview: quick, maybe wrong.")
     limit: StrictInt | None = Field(None, description="Stop after so many hits.", ge=1)
     skip: StrictInt = Field(0, description="An earlier search's `done`, to go on from there.", ge=0)
 
     def how(self) -> dict[str, Any]:
-        return self.model_dump(include={"where", "exact", "limit", "skip"})
+        return self.model_dump(include={"where", "exact", "estimate", "limit", "skip"})
 
 
 class SeedSearch(PlaceSearch):
@@ -99,8 +101,7 @@ def _stream(search: Search, seed_bits: int) -> Response:
 
 async def _events(search: Search, seed_bits: int) -> AsyncIterator[dict[str, Any]]:
     def state(kind: str) -> dict[str, Any]:
-        counts = {name: getattr(search, name) for name in ("done", "total", "found", "failed")}
-        return {"type": kind, **counts}
+        return {"type": kind} | {name: getattr(search, name) for name in _COUNTS}
 
     centre, due = dict(zip("xy", next(iter(search.area)), strict=True)), 0.0
     yield state("progress")
@@ -108,8 +109,8 @@ async def _events(search: Search, seed_bits: int) -> AsyncIterator[dict[str, Any
         with search.running() as advance:
             while step := await asyncio.wrap_future(advance()):
                 if hit := search.note(step):
-                    seed = {"seed": seed_in_json(hit.seed, seed_bits), "done": search.done}
-                    yield {"type": "hit"} | asdict(hit) | seed | (centre if hit.x is None else {})
+                    seed = {"seed": seed_in_json(hit.seed, seed_bits)}
+                    yield state("hit") | asdict(hit) | seed | (centre if hit.x is None else {})
                 if time.monotonic() >= due:
                     due = time.monotonic() + _PROGRESS_SECONDS
                     yield state("progress")

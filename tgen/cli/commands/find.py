@@ -20,7 +20,12 @@ Where = Annotated[
     str, Option(metavar="CONDITION", help='Such as "max(height) > 60 and count(village) >= 1".')
 ]
 Seeds = Annotated[str, Option(metavar="FIRST..LAST", help="The seeds to try, both ends included.")]
-Exact = Annotated[bool, Option("--exact", help="Use real chunks throughout, and miss nothing.")]
+Exact = Annotated[
+    bool, Option("--exact", help="Do not rely on the bounds that a profile states for its preview.")
+]
+Estimate = Annotated[
+    bool, Option("--estimate", help="Guess from the preview: quick, but it may be wrong.")
+]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many hits.")]
 Skip = Annotated[int, Option(min=0, metavar="N", help="Leave out the N nearest places.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
@@ -43,6 +48,7 @@ def find_seeds(
     seeds: Seeds,
     where: Where,
     exact: Exact = False,
+    estimate: Estimate = False,
     limit: Limit = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
@@ -53,7 +59,9 @@ def find_seeds(
     tried = _seed_range(seeds)
     with Service(settings) as service:
         world = service.world()
-        search = world.find_seeds(tried, area, where, exact=exact, limit=limit, scheduler=scheduler)
+        search = world.find_seeds(
+            tried, area, where, exact=exact, estimate=estimate, limit=limit, scheduler=scheduler
+        )
         bits = world.profile.seed_bits
         _show(search, "seeds", bits, as_json, lambda n: f"--seeds {tried[n]}..{tried[-1]}")
 
@@ -65,6 +73,7 @@ def find_places(
     settings: "Settings",
     where: Where,
     exact: Exact = False,
+    estimate: Estimate = False,
     limit: Limit = None,
     skip: Skip = 0,
     as_json: Json = False,
@@ -76,7 +85,7 @@ def find_places(
     with Service(settings) as service:
         world = service.world()
         search = world.find_places(
-            area, where, exact=exact, limit=limit, skip=skip, scheduler=scheduler
+            area, where, exact=exact, estimate=estimate, limit=limit, skip=skip, scheduler=scheduler
         )
         _show(search, "places", world.profile.seed_bits, as_json, lambda n: f"--skip {n}")
 
@@ -96,21 +105,31 @@ def _show(
 ) -> None:
     from tgen.cli.progress import Progress
 
-    settled = skipped = search.done
+    done = reached = skipped = search.done
     try:
         with Progress(search.total, unit=unit) as progress:
             for hit in search.steps():
                 if hit:
                     progress.print(_line(hit, seed_bits, as_json))
-                settled = search.done  # Only now, or Ctrl-C could pass over an unprinted hit.
-                progress.update(settled, worked=settled - skipped, note=f"{search.found:,} found")
+                # Only now, or Ctrl-C could pass over an unprinted hit.
+                done, reached = search.done, search.reached
+                failed = f", {search.failed:,} failed" if search.failed else ""
+                note = f"{search.found:,} found{failed}"
+                progress.update(search.searched, worked=reached - skipped, note=note)
     except BaseException:
-        if search.misses:  # Going on passes over them, so this is the only word of them.
+        if search.misses:
             print(_failures(search, unit), file=sys.stderr)
         raise
     finally:
-        if skipped < settled < search.total:
-            print(f"To go on, run the same command with {go_on(settled)}", file=sys.stderr)
+        if skipped < reached and done < search.total:
+            print(f"To go on, run the same command with {go_on(done)}", file=sys.stderr)
+            if done < reached:
+                rest = (
+                    f" To pass over what failed, use {go_on(reached)}"
+                    if reached < search.total
+                    else ""
+                )
+                print(f"That starts again at the first failure.{rest}", file=sys.stderr)
     if search.misses:
         raise TgenError(_failures(search, unit))
 
@@ -119,7 +138,7 @@ def _failures(search: "Search", unit: str) -> str:
     first = search.misses[0]
     place = f"seed {first.seed}" if first.x is None else f"{first.x},{first.y}"
     return (
-        f"The generator failed on {search.failed:,} of the {unit}, which are left out. "
+        f"The generator failed on {search.failed:,} of the {unit}, which are not searched. "
         f"The first is {place}: {first.fault}"
     )
 
@@ -129,8 +148,18 @@ def _line(hit: "Hit", seed_bits: int, as_json: bool) -> str:
 
     if as_json:
         place = {} if hit.x is None else {"x": hit.x, "y": hit.y}
-        rest = {"measures": hit.measures, "confirmed": hit.confirmed}
+        rest = {"measures": hit.measures, "confirmed": hit.confirmed, "estimated": hit.estimated}
         return json.dumps({"seed": seed_in_json(hit.seed, seed_bits), **place, **rest})
-    values = (f"{text} = {'?' if n is None else round(n, 3)}" for text, n in hit.measures.items())
-    line = "  ".join([f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}", *values])
-    return line if hit.confirmed else f"{line}  (by the preview)"
+    values = (
+        f"{text} = {_figure(n)}{' (estimate)' if text in hit.estimated else ''}"
+        for text, n in hit.measures.items()
+    )
+    return "  ".join([f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}", *values])
+
+
+def _figure(number: float | None) -> str:
+    """One column of a chunk is a small share, which must not read as none, or as all."""
+    if number is None:
+        return "?"
+    short = round(number, 3)
+    return f"{number:.8g}" if short != number and short in (0, 1) else str(short)

@@ -56,7 +56,7 @@ function readForm(view, kind) {
     return clamp(Math.floor(at), bounds[axis], bounds[axis + 2]);
   });
   const wanted = { profile, options: view.options, center, radius, where };
-  wanted.exact = byId("exact").checked;
+  wanted.estimate = byId("estimate").checked;
   if (kind === "places") return { ...wanted, seed: view.seed };
   return { ...wanted, seeds: readField(byId("seeds"), (text) => parseSeeds(text, view.profile)) };
 }
@@ -89,7 +89,9 @@ async function showNames({ name: profile }) {
 
 class Search {
   #running = null;
-  #counts = { done: 0, total: null };
+  #counts = { done: 0, searched: 0, failed: 0, total: null };
+  /** The hits that lie beyond a failure, and so come again when the search goes on. */
+  #ahead = new Set();
 
   constructor(view, operator, kind, wanted) {
     Object.assign(this, { view, operator, kind, wanted, world: view.world, profile: view.profile });
@@ -100,10 +102,11 @@ class Search {
     return this.#running !== null;
   }
 
-  /** From where it last stopped. */
+  /** From where it last stopped, or from its first failure. */
   async run() {
     const { signal } = (this.#running = new AbortController());
-    const body = { ...this.wanted, skip: this.#counts.done, limit: HITS_AT_ONCE };
+    const limit = HITS_AT_ONCE + this.#ahead.size;
+    const body = { ...this.wanted, skip: this.#counts.done, limit };
     this.#report();
     try {
       for await (const line of this.operator.stream(`v1/search/${this.kind}`, body, signal)) {
@@ -124,31 +127,36 @@ class Search {
   }
 
   #take(line) {
-    const { type, done, total = this.#counts.total } = line;
-    this.#counts = { done, total };
-    if (type === "hit") byId("hits").append(this.#createHit(line));
+    const { type, done, reached, searched, failed, total } = line;
+    this.#counts = { done, searched, failed, total };
+    if (type === "hit") {
+      if (!this.#ahead.has(reached)) byId("hits").append(this.#createHit(line));
+      if (reached > done) this.#ahead.add(reached);
+      else this.#ahead.delete(reached);
+    }
     if (type === "error") throw new Error(line.detail);
-    if (type === "end" && line.failed) {
-      const failed = counted(line.failed, KINDS[this.kind].unit);
-      throw new Error(`${failed} failed, and could not be measured. ${line.cause}`);
+    if (type === "end" && failed) {
+      const many = counted(failed, KINDS[this.kind].unit);
+      throw new Error(`${many} failed, and could not be measured. ${line.cause}`);
     }
     this.#report();
   }
 
   #report() {
-    const { done, total } = this.#counts;
+    const { done, searched, failed, total } = this.#counts;
     const found = byId("hits").children.length;
-    const searched =
-      total && `${done.toLocaleString("en")} of ${counted(total, KINDS[this.kind].unit)}`;
+    const part =
+      total && `${searched.toLocaleString("en")} of ${counted(total, KINDS[this.kind].unit)}`;
     byId("search-status").hidden = total === null && !this.isRunning;
     byId("searched").textContent =
-      total === null ? "Starting…" : dotted(`${found} found`, searched);
-    Object.assign(byId("search-progress"), { max: total ?? 1, value: done });
-    byId("search-on").textContent = this.isRunning ? "Stop" : "Find more";
+      total === null ? "Starting…" : dotted(`${found} found`, part, failed && `${failed} failed`);
+    Object.assign(byId("search-progress"), { max: total ?? 1, value: searched });
+    const more = searched + failed === total ? "Retry" : "Find more";
+    byId("search-on").textContent = this.isRunning ? "Stop" : more;
     byId("search-on").hidden = done === total;
   }
 
-  #createHit({ seed, x, y, measures, confirmed }) {
+  #createHit({ seed, x, y, measures, estimated }) {
     const { view, profile, kind } = this;
     const world = { ...this.world, seed: String(seed) };
     const mark = middleBlockOf([x, y], profile);
@@ -164,13 +172,14 @@ class Search {
     };
     const title = kind === "seeds" ? `Seed ${seed}` : `Chunk ${x}, ${y}`;
     const figures = Object.entries(measures).map(([name, value]) => {
-      return `${name} = ${value === null ? "none" : formatNumber(value)}`;
+      const label = estimated.includes(name) ? " (estimate)" : "";
+      return `${name} = ${value === null ? "none" : formatNumber(value)}${label}`;
     });
     return element(
       "li",
       {},
       element("a", { href: linkTo(world, place, mark), onclick }, title),
-      element("p", { className: "quiet" }, dotted(...figures, !confirmed && "by the preview")),
+      element("p", { className: "quiet" }, dotted(...figures)),
     );
   }
 }

@@ -6,18 +6,16 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tgen.emulator import GuestFault
 from tgen.limits import MIB
-from tgen.search.crew import Crew, send_scout
+from tgen.search.executor import Executor, in_worker
 from tgen.search.measures import Values
 from tgen.search.outcomes import Miss, Step
 from tgen.search.plan import Plan
-from tgen.search.ranges import Range
-from tgen.search.scout import Scout, Sift
 from tgen.terrain.areas import Area, Coordinates
 from tgen.workers.loop import all_of, in_order, in_thread
 from tgen.workers.once import Once
@@ -26,7 +24,7 @@ PATCH = 16
 """Chunks along the side of the squares that are previewed at once."""
 _SAMPLES_A_PLACE = 8
 _SAMPLES_AN_AREA = 64
-"""Along a side, at most."""
+"""Along a side, at most, for an estimate."""
 _PLACES_AT_ONCE = 512
 
 
@@ -39,64 +37,70 @@ class Candidate(NamedTuple):
     place: Coordinates | tuple[None, None]
     chunks: Sequence[Coordinates]
     """The land that is measured."""
-    estimates: Values
+    known: Values
+    """What the preview says of the measures."""
 
 
-Sifted = AsyncGenerator[Candidate | Step, None]
+Prefiltered = AsyncGenerator[Candidate | Step, None]
 """In the search's order. A `Step` stands for those that need no second stage."""
 
 _Survivors = dict[Coordinates, Values | GuestFault]
-"""The places that are not ruled out: their estimates, or why they have none."""
+"""The places that are not ruled out: what is known of each, or why nothing is."""
 
 
-async def sift_seeds(plan: Plan, area: Area, seeds: range, done: int, crew: Crew) -> Sifted:
+async def prefilter_seeds(
+    plan: Plan, area: Area, seeds: range, done: int, executor: Executor
+) -> Prefiltered:
     """The seeds after the first `done`."""
     chunks = list(area)
     patches = [np.array(places) for places in _by_patch(chunks).values()]
-    sift = plan.sift(_SAMPLES_AN_AREA // math.isqrt(len(chunks)))
+    sampler = plan.sampler(_SAMPLES_AN_AREA // math.isqrt(len(chunks)))
 
     async def try_seed(number: int, seed: int) -> Candidate | Step:
-        task = partial(_sift_area, sift, seed, patches)
+        task = partial(sampler.all_of, seed, patches)
+        known: Values = {}
         try:
-            estimates = await send_scout(crew, task, 2 * len(patches)) if plan.sifted else {}
+            if sampler.measures:
+                known = sampler.values(await in_worker(executor, task, 2 * len(patches)))
         except GuestFault as fault:
             return Step(number, Miss(seed, None, None, fault))
-        if plan.condition.may_hold(estimates):
-            return Candidate(number, seed, (None, None), chunks, estimates)
+        if plan.condition.may_hold(known):
+            return Candidate(number, seed, (None, None), chunks, known)
         return Step(number)
 
     numbered = enumerate(map(plan.profile.normalize_seed, seeds[done:]), done + 1)
     trials = (partial(try_seed, number, seed) for number, seed in numbered)
-    async with aclosing(in_order(trials, await crew.window())) as results:
+    async with aclosing(in_order(trials, await executor.window())) as results:
         async for result in results:
             yield result
 
 
-async def sift_places(plan: Plan, area: Area, seed: int, done: int, crew: Crew) -> Sifted:
+async def prefilter_places(
+    plan: Plan, area: Area, seed: int, done: int, executor: Executor
+) -> Prefiltered:
     """The places of `area` after the first `done`.
 
     They come in rings, and each ring crosses many patches, so a patch is kept for the next ring.
     """
-    sift = plan.sift(_SAMPLES_A_PLACE)
+    sampler = plan.sampler(_SAMPLES_A_PLACE)
     patches = Once[_Survivors](256 * MIB, lambda survivors: 512 * len(survivors))
 
-    async def sift_patch(i: int, j: int) -> _Survivors:
+    async def filter_patch(i: int, j: int) -> _Survivors:
         xs, ys = range(i * PATCH, (i + 1) * PATCH), range(j * PATCH, (j + 1) * PATCH)
         places = [place for place in itertools.product(xs, ys) if place in area]
         try:
-            values = await send_scout(crew, partial(sift, seed, np.array(places)), 2)
+            task = partial(sampler.each_of, seed, np.array(places))
+            table = await in_worker(executor, task, 1 + len(places))
         except GuestFault as fault:
             return dict.fromkeys(places, fault)
-        return {
-            places[n]: {measure: Range(low[n], high[n]) for measure, (low, high) in values.items()}
-            for n in np.flatnonzero(plan.condition.may_hold(values))
-        }
+        kept = np.flatnonzero(plan.condition.may_hold(sampler.values(table)))
+        return {places[n]: sampler.values(table[..., n]) for n in kept}
 
     async def survivors_among(places: list[Coordinates]) -> _Survivors:
-        if not plan.sifted:
+        if not sampler.measures:
             return {place: {} for place in places}
         wanted = _by_patch(places)
-        found = await all_of(patches.get(patch, partial(sift_patch, *patch)) for patch in wanted)
+        found = await all_of(patches.get(patch, partial(filter_patch, *patch)) for patch in wanted)
         return {
             place: survivors[place]
             for survivors, own in zip(found, wanted.values(), strict=True)
@@ -110,8 +114,8 @@ async def sift_places(plan: Plan, area: Area, seed: int, done: int, crew: Crew) 
             match survivors.get(place):
                 case GuestFault() as fault:
                     results.append(Step(number, Miss(seed, *place, fault)))
-                case dict(estimates):
-                    results.append(Candidate(number, seed, place, [place], estimates))
+                case dict(known):
+                    results.append(Candidate(number, seed, place, [place], known))
         return [*results, Step(before + len(places))]
 
     ahead = iter(area)
@@ -120,19 +124,10 @@ async def sift_places(plan: Plan, area: Area, seed: int, done: int, crew: Crew) 
         partial(try_places, before, list(itertools.islice(ahead, _PLACES_AT_ONCE)))
         for before in range(done, area.count, _PLACES_AT_ONCE)
     )
-    async with aclosing(in_order(trials, await crew.window())) as batches:
+    async with aclosing(in_order(trials, await executor.window())) as batches:
         async for batch in batches:
             for result in batch:
                 yield result
-
-
-def _sift_area(sift: Sift, seed: int, patches: Sequence[Any], scout: Scout) -> Values:
-    """In a worker: the estimates for all of the patches' chunks together."""
-    parts, total = [sift(seed, places, scout) for places in patches], sum(map(len, patches))
-    return {
-        m: m.of_area(Range(*np.concatenate([part[m] for part in parts], axis=1)), total)
-        for m in sift.measures
-    }
 
 
 def _by_patch(places: Iterable[Coordinates]) -> dict[Coordinates, list[Coordinates]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
-from tgen.search.scout import Scout
+from tgen.search.evaluator import Evaluator
 from tgen.sources.backend import Backend
 from tgen.sources.generated import GRACE_SECONDS
 from tgen.sources.stored import Stored
@@ -14,7 +14,7 @@ from tgen.workers.pool import Resident
 T = TypeVar("T")
 
 
-class Crew(Protocol):
+class Executor(Protocol):
     async def run(self, work: Callable[[Backend, Stored], Awaitable[T]]) -> T: ...
 
     async def window(self) -> int:
@@ -22,7 +22,7 @@ class Crew(Protocol):
 
 
 @dataclass(frozen=True)
-class OwnCrew:
+class LocalExecutor:
     backend: Backend
     source: Stored
 
@@ -33,15 +33,15 @@ class OwnCrew:
         return self.source.in_flight
 
 
-async def send_scout(crew: Crew, task: Callable[[Scout], T], calls: int) -> T:
+async def in_worker(executor: Executor, task: Callable[[Evaluator], T], calls: int) -> T:
     """Run a task that boots at most once, and calls the guest at most `calls` times."""
-    return await crew.run(partial(_in_worker, task, calls))
+    return await executor.run(partial(_run, task, calls))
 
 
-async def _in_worker(task: Callable[[Scout], T], calls: int, backend: Backend, source: Stored) -> T:
+async def _run(task: Callable[[Evaluator], T], calls: int, backend: Backend, source: Stored) -> T:
     profile = source.world.profile
     timeout = backend.timeout(profile)
-    make = partial(Scout, profile, backend.engine(profile).name, timeout)
-    name = ("scout", profile.fingerprint, profile.preview_fingerprint, timeout)
+    make = partial(Evaluator, profile, backend.engine(profile).name, timeout)
+    name = ("evaluator", profile.fingerprint, profile.preview_fingerprint, timeout)
     seconds = max(profile.boot_timeout, timeout) + calls * timeout + GRACE_SECONDS
     return await backend.workers.run(task, seconds, needs=Resident(name, make, GRACE_SECONDS))

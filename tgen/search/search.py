@@ -1,4 +1,4 @@
-"""A search on the loop: sift candidates by the preview, then confirm each on real chunks.
+"""A search on the loop: drop what the preview rules out, then measure each candidate.
 
 Both stages keep every worker busy and give their results in order, so one number says how far a
 search has come.
@@ -7,7 +7,7 @@ search has come.
 import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple
@@ -16,14 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.emulator import GuestFault
-from tgen.search.crew import Crew, send_scout
+from tgen.search.executor import Executor, in_worker
 from tgen.search.measures import Values
 from tgen.search.outcomes import Hit, Miss, Step
 from tgen.search.plan import Plan
+from tgen.search.prefilter import Candidate, Prefiltered, prefilter_places, prefilter_seeds
 from tgen.search.ranges import Range
-from tgen.search.scout import take_measures
-from tgen.search.sieve import Candidate, Sifted, sift_places, sift_seeds
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
 from tgen.workers.loop import abandon, in_order
 
 Steps = AsyncGenerator[Step, None]
@@ -38,19 +37,23 @@ class _Trial(NamedTuple):
     later: list[Step]
 
 
-def hunt_seeds(plan: Plan, area: Area, seeds: range, done: int, crew: Crew) -> Steps:
+def search_seeds(plan: Plan, area: Area, seeds: range, done: int, executor: Executor) -> Steps:
     """Judge the whole area in each of the seeds after the first `done`."""
-    return _confirm_all(plan, sift_seeds(plan, area, seeds, done, crew), area.count, crew)
+    return _confirm_all(
+        plan, prefilter_seeds(plan, area, seeds, done, executor), area.count, executor
+    )
 
 
-def hunt_places(plan: Plan, area: Area, seed: int, done: int, crew: Crew) -> Steps:
+def search_places(plan: Plan, area: Area, seed: int, done: int, executor: Executor) -> Steps:
     """Judge each of the area's chunks after the first `done`."""
-    return _confirm_all(plan, sift_places(plan, area, seed, done, crew), 1, crew)
+    return _confirm_all(plan, prefilter_places(plan, area, seed, done, executor), 1, executor)
 
 
-async def _confirm_all(plan: Plan, sifted: Sifted, chunks_each: int, crew: Crew) -> Steps:
+async def _confirm_all(
+    plan: Plan, prefiltered: Prefiltered, chunks_each: int, executor: Executor
+) -> Steps:
     """Pass the steps on, with each candidate replaced by its verdict."""
-    window, trials = await crew.window(), deque[_Trial]()
+    window, trials = await executor.window(), deque[_Trial]()
     # A large area keeps every worker busy alone, and each then boots its seed only once.
     at_once = max(1, window // math.ceil(chunks_each / _CHUNKS_A_TASK))
 
@@ -59,9 +62,11 @@ async def _confirm_all(plan: Plan, sifted: Sifted, chunks_each: int, crew: Crew)
         return [await verdict, *later]
 
     try:
-        async for each in sifted:
+        async for each in prefiltered:
             if isinstance(each, Candidate):
-                trials.append(_Trial(asyncio.create_task(_confirm(plan, each, crew, window)), []))
+                trials.append(
+                    _Trial(asyncio.create_task(_confirm(plan, each, executor, window)), [])
+                )
             elif trials:
                 trials[-1].later.append(each)
             else:
@@ -74,41 +79,45 @@ async def _confirm_all(plan: Plan, sifted: Sifted, chunks_each: int, crew: Crew)
                 yield step
     finally:
         abandon(trial.verdict for trial in trials)
-        await sifted.aclose()
+        await prefiltered.aclose()
 
 
-async def _confirm(plan: Plan, candidate: Candidate, crew: Crew, window: int) -> Step:
-    number, seed, (x, y), chunks, estimates = candidate
-    values = dict(estimates)
+async def _confirm(plan: Plan, candidate: Candidate, executor: Executor, window: int) -> Step:
+    number, seed, (x, y), _, _ = candidate
     try:
-        async with aclosing(_measure(plan, seed, chunks, crew, window)) as findings:
-            async for found in findings:
-                values |= found
-                if not plan.condition.may_hold(values):
-                    return Step(number)  # Often long before the last chunk.
+        values = await _measure(plan, candidate, executor, window)
     except GuestFault as fault:
         return Step(number, Miss(seed, x, y, fault))
+    if values is None:
+        return Step(number)
     measures = {m.text: _plain(values[m].low) for m in plan.condition.measures}
-    return Step(number, Hit(seed, x, y, measures, any(m.in_chunks for m in plan.taken)))
+    estimated = tuple(m.text for m in plan.estimated)
+    return Step(number, Hit(seed, x, y, measures, not estimated, estimated))
 
 
 async def _measure(
-    plan: Plan, seed: int, chunks: Sequence[Coordinates], crew: Crew, window: int
-) -> AsyncGenerator[Values, None]:
-    """The measures of all `chunks` together: ranges that narrow as chunks come, to one number."""
+    plan: Plan, candidate: Candidate, executor: Executor, window: int
+) -> Values | None:
+    """The measures of all its chunks together; None as soon as some of them rule it out."""
+    chunks, values, measurer = candidate.chunks, dict(candidate.known), plan.measurer
 
-    async def take(start: int) -> NDArray[np.float64]:
+    async def take(start: int) -> NDArray[np.float64] | None:
         group = chunks[start : start + _CHUNKS_A_TASK]
-        task = partial(take_measures, plan.taken, seed, group)
-        return await send_scout(crew, task, 2 * len(group))
+        task = partial(measurer, candidate.seed, group, len(chunks), candidate.known)
+        return await in_worker(executor, task, 3 * len(group))
 
     starts = range(0, len(chunks), _CHUNKS_A_TASK) if plan.taken else ()
     table = np.empty((0, len(plan.taken)))  # [chunk, measure]
     async with aclosing(in_order((partial(take, start) for start in starts), window)) as results:
         async for rows in results:
+            if rows is None:
+                return None
             table = np.concatenate([table, rows])
-            columns = zip(plan.taken, table.T, strict=True)
-            yield {m: m.of_area(Range.exactly(column), len(chunks)) for m, column in columns}
+            columns = zip(measurer.measures, table.T, strict=True)
+            values |= {m: m.of_area(Range.exactly(column), len(chunks)) for m, column in columns}
+            if not plan.condition.may_hold(values):
+                return None
+    return values
 
 
 def _plain(number: float) -> float | None:
