@@ -36,6 +36,7 @@ class Visit:
         # Nothing may leave this machine, whatever the page asks for. This turns the cache off too.
         page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), cdn or (lambda route: route.abort()))
         self.allowed = (self.url, "https://cdn.jsdelivr.net/npm/") if cdn else (self.url,)
+        self.allowed += ("blob:http://127.0.0.1:",)
 
     def open(self, fragment):
         self.page.goto(f"{self.url}#{fragment}")

@@ -153,3 +153,53 @@ def test_a_script_that_the_cdn_altered_is_not_run(server_without_npm, libraries,
     expect(map.page.get_by_role("alert")).to_contain_text("install tgen again with npm")
     assert map.page.evaluate("window.altered") is None
     assert len(map.problems) == 2
+
+
+def altering(libraries, ending):
+    changed = {name: data + b"\n/**/" for name, data in libraries.items() if name.endswith(ending)}
+    assert len(changed) == 1
+    return libraries | changed
+
+
+def test_the_3d_page_works_from_the_cdn(server_without_npm, libraries, visit):
+    map = visit(server_without_npm.url, cdn=cdn_of(libraries))
+
+    map.page.goto(f"{map.url}3d")
+
+    map.page.wait_for_function("window.map?.isStyleLoaded?.() && window.map.areTilesLoaded()")
+    loaded = {url.removeprefix(CDN) for url in map.requests if url.startswith(f"{CDN}maplibre")}
+    assert loaded == {name for name in libraries if re.match(r"maplibre.*/dist/", name)}
+
+
+@pytest.mark.parametrize("ending", ["maplibre-gl.mjs", "worker.mjs", "maplibre-gl.css"])
+def test_the_3d_page_uses_no_altered_file(server_without_npm, libraries, visit, ending):
+    map = visit(server_without_npm.url, cdn=cdn_of(altering(libraries, ending)))
+    map.expect_error(ending)
+    map.expect_error("ERR_FAILED")
+
+    map.page.goto(f"{map.url}3d")
+
+    if ending.endswith(".css"):
+        expect(map.page.locator(".maplibregl-canvas")).to_have_css("position", "static")
+    else:
+        expect(map.page.locator("#map")).to_contain_text("has been altered")
+
+
+@pytest.mark.parametrize("is_altered", [False, True])
+def test_tgc_js_checks_its_decoder(server_without_npm, libraries, visit, is_altered):
+    files = altering(libraries, "lib/index.js") if is_altered else libraries
+    map = visit(server_without_npm.url, cdn=cdn_of(files))
+    map.allowed += ("data:",)
+    map.expect_error("fzstd")
+    map.expect_error("ERR_FAILED")
+    map.page.goto(f"{map.url}healthz")
+    map.expect_error("404")  # Its icon.
+
+    height = map.page.evaluate("""async () => {
+        const { decode } = await import("/v1/tgc.js").catch(() => ({}));
+        const bytes = await (await fetch("/v1/chunks/0/0.tgc")).arrayBuffer();
+        return decode ? decode(bytes).heightAt(5, 7) : "refused";
+    }""")
+
+    heights = server_without_npm.client.get("/v1/chunks/0/0").json()["heights"]
+    assert height == ("refused" if is_altered else heights[7][5])

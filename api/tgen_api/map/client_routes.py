@@ -2,14 +2,22 @@
 
 from functools import cache
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
+from tgen_api.dependencies import world_query
 from tgen_api.etags import revalidated
 from tgen_api.map.libraries import FOLDER, library
+from tgen_api.map.tile_routes import PictureStyle
 
 router = APIRouter()
 
 _IMPORT = 'import { decompress } from "fzstd";'
+_ZSTD = "lib/index.js"
+# An import cannot state a hash, and fetch can.
+_FROM_THE_CDN = """const fzstd = await (await fetch("{url}", {{ integrity: "{hash}" }})).text();
+const asModule = `const exports = {{}};\\n${{fzstd}}\\nexport default exports;`;
+const loaded = await import(`data:text/javascript,${{encodeURIComponent(asModule)}}`);
+const {{ decompress }} = loaded.default;"""
 
 
 @router.get(
@@ -20,9 +28,13 @@ def get_tgc_module(request: Request) -> Response:
     return revalidated(request, _tgc_module(), "text/javascript")
 
 
-@router.get("/3d", include_in_schema=False)
-def get_terrain_example(request: Request) -> Response:
-    page = _read("terrain.html").replace("{maplibre}", library("maplibre-gl").url)
+@router.get("/3d", include_in_schema=False, dependencies=[Depends(world_query)])
+def get_terrain_example(request: Request, _: PictureStyle) -> Response:
+    """The page passes its query on to the TileJSON routes."""
+    maplibre = library("maplibre-gl")
+    page = _read("terrain.html").replace("{maplibre}", maplibre.url)
+    for path, pinned in maplibre.hashes.items():
+        page = page.replace(f"{{{path}}}", pinned)
     return revalidated(request, page.encode(), "text/html")
 
 
@@ -31,10 +43,11 @@ def _tgc_module() -> bytes:
     """One file that imports nothing, so that a client can keep a copy of it."""
     source, zstd = _read("tgc.js"), library("fzstd")
     if not zstd.is_bundled:
-        return source.replace('"fzstd"', f'"{zstd.url}esm/index.mjs"').encode()
+        fetching = _FROM_THE_CDN.format(url=zstd.url + _ZSTD, hash=zstd.hashes[_ZSTD])
+        return source.replace(_IMPORT, fetching).encode()
     inlined = (
         f"\n/* {zstd.folder.rstrip('/')}\n\n{zstd.read('LICENSE')} */\n"
-        f"function loadZstandard(exports) {{\n{zstd.read('lib/index.js')}\nreturn exports;\n}}\n"
+        f"function loadZstandard(exports) {{\n{zstd.read(_ZSTD)}\nreturn exports;\n}}\n"
     )
     return (source.replace(_IMPORT, "const { decompress } = loadZstandard({});") + inlined).encode()
 
