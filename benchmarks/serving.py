@@ -216,7 +216,7 @@ def main() -> None:
             rows = [
                 bare("A stored `.tgc` against a bare FastAPI route", "tgc", 60),
                 bare("A cached `.png` against it", "png", 60),
-                bare("The same `.png` through FastAPI's routing", "png?routed"),
+                bare("The same `.png` through FastAPI's routing", "png?_=routed"),
                 during_a_job(server, port),
             ]
         rows.append(beside_a_busy_program(Path(folder)))

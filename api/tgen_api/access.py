@@ -1,6 +1,8 @@
 """The operator's token, and the routes that need it."""
 
 import hmac
+import json
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -65,7 +67,19 @@ def _with_body_limit(request: Request) -> Request:
         _check_body_size(received)
         return message
 
-    return Request(request.scope, receive)
+    return _StrictRequest(request.scope, receive)
+
+
+class _StrictRequest(Request):
+    async def json(self) -> Any:
+        return json.loads(await self.body(), object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise HTTPException(422, f"The key {name[:40]!r} is given twice. Give it once.")
+    return members
 
 
 def _check_body_size(size: int) -> None:

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
@@ -14,10 +14,12 @@ from tgen_api.map import router as map_router
 from tgen_api.metrics import Metrics
 from tgen_api.middleware.address import Normalize
 from tgen_api.middleware.compression import CompressText
+from tgen_api.middleware.hosts import OwnHostsOnly
 from tgen_api.middleware.observer import Observe
 from tgen_api.middleware.shortcut import ChunkShortcut
 from tgen_api.openapi import DescribedApp
-from tgen_api.problems import HANDLERS
+from tgen_api.parameters import check_parameters
+from tgen_api.problems import HANDLERS, problems
 from tgen_api.routes import chunks, docs, dumps, jobs, search, spawn, status
 from tgen_api.settings import ServerSettings
 
@@ -29,14 +31,14 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
         title="tgen",
         summary="Terrain chunks from a 32-bit Windows program's own generator.",
         version=version("tgen-service"),
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # routes/docs.py serves it, so that its query is checked too.
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=HANDLERS,
         middleware=[
             *_cors(settings.cors_origins),
             Middleware(Normalize, settings.root_path),
             Middleware(Observe, settings, metrics),
+            Middleware(OwnHostsOnly, settings),
             Middleware(ChunkShortcut),
             Middleware(CompressText),
         ],
@@ -58,7 +60,9 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
         docs.router,
         map_router,
     ):
-        app.include_router(router)
+        app.include_router(
+            router, dependencies=[Depends(check_parameters)], responses=problems(422)
+        )
     return app
 
 

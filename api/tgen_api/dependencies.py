@@ -1,10 +1,12 @@
 """What routes ask for. The functions are async because FastAPI gives plain ones a thread each."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Path, Query, Request
+from pydantic import BeforeValidator
 
+from tgen.generator.seeds import read_seed
 from tgen.sources.stored import Stored
 from tgen.world import Service
 
@@ -23,11 +25,13 @@ ProfileName = Annotated[
 Seed = Annotated[
     int | None,
     Query(
-        description="Signed or not, of the profile's `seed_bits`. Default: the server's.",
+        description="Signed or not, of the profile's `seed_bits`; decimal, or hexadecimal after "
+        "`0x`. Default: the server's.",
         examples=[26879],
         ge=-(2**63),
         lt=2**64,
     ),
+    BeforeValidator(read_seed),
 ]
 PostName = Annotated[
     str | None,
@@ -45,11 +49,22 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def _source(
+class WorldQuery(NamedTuple):
+    profile: str | None
+    seed: int | None
+    options: dict[str, str]
+    post: str | None
+
+
+async def world_query(
     request: Request, profile: ProfileName = None, seed: Seed = None, post: PostName = None
-) -> Stored:
-    options = options_in(request.query_params)
-    return (await _service(request)).world(profile or None, seed, options).source(post or None)
+) -> WorldQuery:
+    return WorldQuery(profile or None, seed, options_in(request.query_params), post or None)
+
+
+async def _source(request: Request, asked: Annotated[WorldQuery, Depends(world_query)]) -> Stored:
+    world = (await _service(request)).world(asked.profile, asked.seed, asked.options)
+    return world.source(asked.post)
 
 
 ServiceDep = Annotated[Service, Depends(_service)]

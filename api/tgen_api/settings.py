@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import NoDecode
@@ -14,6 +15,8 @@ class ServerSettings(Settings):
     port: int = Field(8000, ge=0, le=65535)
     token: SecretStr | None = None
     """Opens the debug and job routes. An app without one keeps them shut."""
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    """Names to answer to, beside the server's own."""
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     root_path: str = ""
     """The sub-path under which a proxy serves us, such as /terrain."""
@@ -30,6 +33,17 @@ class ServerSettings(Settings):
     def _blank_is_unset(cls, token: SecretStr | None) -> SecretStr | None:
         text = token.get_secret_value().strip() if token else ""
         return SecretStr(text) if text else None
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _are_names(cls, given: str | list[str]) -> list[str]:
+        """Of an address that was pasted whole, only the name counts."""
+        words = (given if isinstance(given, str) else " ".join(given)).replace(",", " ").split()
+        names = (urlsplit(word if "//" in word else f"//{word}").hostname or "" for word in words)
+        as_sent = [name.removesuffix(".").encode("idna").decode() for name in names]
+        if not all(re.fullmatch(r"\*|(\*\.)?[\w:-][\w.:-]*", name) for name in as_sent):
+            raise ValueError("Give names such as maps.example.org or *.example.org, or *")
+        return as_sent
 
     @field_validator("cors_origins", mode="before")
     @classmethod

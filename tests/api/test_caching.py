@@ -103,7 +103,7 @@ def test_head_gives_gets_headers_and_no_body(server):
 
 @pytest.mark.parametrize(
     "options",
-    ["", "seed=-1", "seed=7&seed=8", "seed=%2B7", "profile=hills", "profile=&post=", "post=erode"],
+    ["", "seed=-1", "seed=0x7", "seed=%2B7", "profile=hills", "profile=&post=", "post=erode"],
 )
 def test_a_tgc_is_the_same_when_generated_and_when_stored(server, options):
     target = f"/v1/chunks/{9000 + len(options)}/{sum(options.encode())}.tgc?{options}"

@@ -71,7 +71,7 @@ def test_at_the_cap_those_who_wait_for_us_keep_their_place(tmp_path):
     [
         "",
         "GET /healthz HTTP/1.1\r\nHost: local",
-        f"POST /v1/jobs HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n"
+        f"POST /v1/jobs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
         "Content-Length: 99\r\n\r\n{",
     ],
     ids=["nothing", "half a head", "half a body"],

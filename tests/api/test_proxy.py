@@ -30,6 +30,7 @@ http {{
 @pytest.fixture(scope="module")
 def behind(tmp_path_factory):
     options = ("--profile", GRID, "--workers", 1, "--root-path", "terrain/", "--cors-origins", SITE)
+    options += ("--allowed-hosts", "maps.test")
     with serve(tmp_path_factory.mktemp("behind"), *options) as server:
         yield server
 
@@ -54,6 +55,12 @@ def proxy(request, behind, tmp_path_factory):
 
 def test_chunks_come_through(proxy):
     assert proxy.get("/terrain/v1/chunks/8/9").json()["values"] == grid_values(8, 9)
+
+
+def test_the_proxys_public_name_is_taken_and_no_other(proxy):
+    tiles = proxy.get("/terrain/v1/tiles.json", headers={"Host": "maps.test"}).json()["tiles"]
+    assert tiles[0].startswith("http://maps.test/terrain/")
+    problem(proxy.get("/terrain/v1/tiles.json", headers={"Host": "other.test"}), 421)
 
 
 def test_the_docs_find_their_schema_and_it_names_the_sub_path(proxy):

@@ -34,9 +34,11 @@ class ChunkShortcut:
 async def _chunk(request: Request) -> Response | None:
     scope = request.scope
     path = _PATH.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
-    query = dict(parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True))
+    pairs = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    if not path or len(query := dict(pairs)) < len(pairs):
+        return None
     others = (name for name in query if not name.startswith(OPTION_PREFIX))
-    if not path or not all(re.fullmatch(_PLAIN.get(name, "(?!)"), query[name]) for name in others):
+    if not all(re.fullmatch(_PLAIN.get(name, "(?!)"), query[name]) for name in others):
         return None
     scope["route"] = chunks.FILE_ROUTE
     try:

@@ -2,17 +2,26 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
 
 from tgen import limits
 from tgen.errors import InputError
+from tgen.generator.seeds import read_seed
 from tgen.terrain import areas
 from tgen.world import Service, World
 
 _MOST_KEYS = 32
 
 Pair = tuple[StrictInt, StrictInt]
-SeedText = Annotated[str, Field(pattern="^-?[0-9]{1,20}$")]
+SeedText = Annotated[str, Field(max_length=64), AfterValidator(lambda text: str(read_seed(text)))]
 
 
 class WorldChoice(BaseModel):

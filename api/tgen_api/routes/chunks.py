@@ -99,6 +99,8 @@ async def get_chunk_file(
     if format not in FORMATS:
         raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
     layer = choose_layer(source.world.layers, layer)
+    if layer != "colour" and with_layer(format, layer) == format:
+        raise Problem(422, f"Only .png and .r16 show one layer. Leave it out for .{format}.")
     return await answer(request, source, x, y, format, layer)
 
 

@@ -1,10 +1,10 @@
-"""Swagger UI. FastAPI's own page for it needs the internet."""
+"""The OpenAPI document, and Swagger UI. FastAPI's own page for that needs the internet."""
 
 import json
 from string import Template
 
 from fastapi import APIRouter, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 
 from tgen_api.map.libraries import library
 
@@ -28,6 +28,13 @@ _PAGE = Template("""<!doctype html>
 </script>
 </html>
 """)
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def get_description(request: Request) -> JSONResponse:
+    root_path = request.scope.get("root_path", "").rstrip("/")
+    servers = {"servers": [{"url": root_path}]} if root_path else {}
+    return JSONResponse(request.app.openapi() | servers)
 
 
 @router.get("/docs", include_in_schema=False)

@@ -20,6 +20,10 @@ Port = Annotated[
 RootPath = Annotated[
     str | None, Option(metavar="/PATH", help="The sub-path that a proxy uses.  [TGEN_ROOT_PATH]")
 ]
+AllowedHosts = Annotated[
+    list[str] | None,
+    Option(metavar="NAME,...", help="Public names, such as a proxy's.  [TGEN_ALLOWED_HOSTS]"),
+]
 CorsOrigins = Annotated[
     list[str] | None,
     Option(metavar="URL,...", help="Sites whose pages may call us, or *.  [TGEN_CORS_ORIGINS]"),
@@ -36,6 +40,7 @@ def serve(
     host: Host = None,
     port: Port = None,
     root_path: RootPath = None,
+    allowed_hosts: AllowedHosts = None,
     cors_origins: CorsOrigins = None,
 ) -> None:
     """Serve chunks and the map over HTTP.
@@ -52,6 +57,7 @@ def serve(
             host=host,
             port=port,
             root_path=root_path,
+            allowed_hosts=allowed_hosts,
             cors_origins=cors_origins,
         )
     )

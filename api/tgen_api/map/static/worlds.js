@@ -10,7 +10,8 @@ const plain = (text) => text.replace("−", "-").trim();
 /** A seed's one spelling, as the server has it: unsigned in 32 bits, and signed in 64. */
 export function parseSeed(text, { seed_bits: bits }) {
   const [least, end] = [-(1n << BigInt(bits - 1)), 1n << BigInt(bits)];
-  const seed = /^[-+]?\d+$/.test(plain(text)) ? BigInt(plain(text)) : end;
+  const [, sign, digits] = /^([-+]?)(\d+|0x[\da-f]+)$/i.exec(plain(text)) ?? [];
+  const seed = digits ? BigInt(digits) * (sign === "-" ? -1n : 1n) : end;
   if (seed < least || seed >= end) {
     throw new Error(`A seed is a whole number from ${least} to ${end - 1n}.`);
   }
