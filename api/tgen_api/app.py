@@ -1,5 +1,6 @@
 """The application: its routes, inside its middleware."""
 
+from functools import cache
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
@@ -8,6 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from tgen.dumps import Dumps
 from tgen.generator.hashed_files import ChangeGuard
+from tgen.store.quota import Quota
 from tgen.tiles import Tiler
 from tgen.world import Service
 from tgen_api.map import router as map_router
@@ -49,6 +51,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     app.state.tiler = Tiler(service.backend)
     app.state.guards = {name: ChangeGuard(each.files) for name, each in service.profiles.items()}
     app.state.dumps = Dumps(settings.dumps, settings.dump_quota)
+    app.state.quota = _quota(service, settings)
     for router in (
         chunks.router,
         spawn.router,
@@ -64,6 +67,17 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
             router, dependencies=[Depends(check_parameters)], responses=problems(422)
         )
     return app
+
+
+def _quota(service: Service, settings: ServerSettings) -> Quota:
+    @cache
+    def own_keys() -> set[str]:
+        """Each profile with the server's seed and options, raw and post-processed."""
+        worlds = map(service.world, service.profiles)
+        return {world.key(post) for world in worlds for post in (None, *service.posts)}
+
+    most = settings.anonymous_quota, settings.anonymous_worlds
+    return Quota(service.store.objects, *most, own_keys)
 
 
 def _cors(origins: tuple[str, ...]) -> list[Middleware]:

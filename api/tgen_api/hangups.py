@@ -2,19 +2,25 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 
 from tgen.sources.backend import Backend
+from tgen.store.quota import QUOTA
+from tgen_api.access import has_token
 
 T = TypeVar("T")
 
 
 async def wait_for(request: Request, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
     backend: Backend = request.app.state.service.backend
-    result = asyncio.wrap_future(backend.loop.submit(partial(work, *arguments), backend.request()))
+
+    def on_its_behalf() -> Awaitable[T]:
+        QUOTA.set(None if has_token(request) else request.app.state.quota)
+        return work(*arguments)
+
+    result = asyncio.wrap_future(backend.loop.submit(on_its_behalf, backend.request()))
     hang_up = asyncio.create_task(_hang_up(request))
     either: list[asyncio.Future[Any]] = [result, hang_up]
     try:

@@ -24,6 +24,7 @@ _COUNTERS = (
     ("replaced", "tgen_workers_replaced", "Workers that died or hung."),
     ("damaged", "tgen_store_damaged_files", "Stored chunks that were found damaged."),
     ("failed_writes", "tgen_store_failed_writes", "Chunks that the store could not take."),
+    ("over_quota", "tgen_store_over_quota", "Chunks not kept, for the anonymous quota."),
 )
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
 from tgen.world import Settings
@@ -20,6 +20,10 @@ class ServerSettings(Settings):
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     root_path: str = ""
     """The sub-path under which a proxy serves us, such as /terrain."""
+    anonymous_quota: ByteSize = Field(ByteSize(2 << 30), ge=0)
+    """What clients without the token may add to the store."""
+    anonymous_worlds: int = Field(64, ge=0, le=10_000)
+    """Worlds that they may begin there, beside the server's own."""
     max_age: int = Field(3600, ge=0)
     """Seconds for which a client may use a chunk without asking again."""
     access_log: bool = True

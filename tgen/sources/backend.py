@@ -43,6 +43,7 @@ class Stats:
     damaged: int = 0
     failed_writes: int = 0
     boots: int = 0
+    over_quota: int = 0
 
 
 class Backend:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tgen.errors import BootError, StoreError, TgenError
 from tgen.sources.spec import Source, WorldSpec
 from tgen.store import Store
+from tgen.store.quota import QUOTA, QuotaError
 from tgen.terrain import tgc
 from tgen.workers.loop import finished, in_thread
 from tgen.workers.once import Once
@@ -120,7 +121,11 @@ class Stored:
         return self.shelf.store.chunks_in(self.world.key, x0, y0, x1, y1)
 
     async def _find_or_make(self, x: int, y: int) -> _Outcome:
-        return await self.shelf.in_progress.get((self.world.key, x, y), partial(self._work, x, y))
+        work = partial(self._work, x, y)
+        outcome = await self.shelf.in_progress.get((self.world.key, x, y), work)
+        if isinstance(outcome.store_error, QuotaError) and not QUOTA.get():
+            return await self._keep(x, y, outcome.data)  # An anonymous client had asked first.
+        return outcome
 
     async def _work(self, x: int, y: int) -> _Outcome:
         shelf, damage = self.shelf, None
@@ -135,10 +140,14 @@ class Stored:
         shelf.counts.update(generated=1, damaged=damage is not None)
         if damage:
             log.warning("%s It was made again.", damage)
+        return await self._keep(x, y, data)
+
+    async def _keep(self, x: int, y: int, data: bytes) -> _Outcome:
+        shelf = self.shelf
         try:
             await finished(in_thread(shelf.store.write_chunk, self.world.identity, x, y, data))
         except StoreError as error:
-            shelf.counts["failed_writes"] += 1
+            shelf.counts["over_quota" if isinstance(error, QuotaError) else "failed_writes"] += 1
             if time.monotonic() >= shelf.next_warning:
                 shelf.next_warning = time.monotonic() + _WARNING_SECONDS
                 log.warning("Chunks are not being kept. %s", error)

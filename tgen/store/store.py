@@ -3,6 +3,7 @@
 KEY/world.json                   what the key stands for
 KEY/chunks/X÷32/Y÷32/X_Y.tgc
 KEY/...                          other files that go with the world, such as map tiles
+anonymous.json                   what clients without the token have added
 """
 
 import hashlib
@@ -16,6 +17,7 @@ from functools import cached_property
 
 from tgen.errors import InputError
 from tgen.store.objects import OFF, Folder, Objects
+from tgen.store.quota import QUOTA, give_back
 from tgen.terrain import tgc
 from tgen.terrain.areas import Area
 
@@ -91,13 +93,13 @@ class Store:
             if self.identity(world.key) is None:
                 self.write_file(world.key, "world.json", world.to_json())
             self._last_check = check
-        self.objects.write(_chunk_name(world.key, x, y), data)
+        self._write(world.key, _chunk_name(world.key, x, y), data)
 
     def read_file(self, key: str, name: str) -> bytes | None:
         return self.objects.read(f"{key}/{name}")
 
     def write_file(self, key: str, name: str, data: bytes) -> None:
-        self.objects.write(f"{key}/{name}", data)
+        self._write(key, f"{key}/{name}", data)
 
     def chunks_in(self, key: str, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, int]]:
         """The chunks stored in a rectangle. The cost follows what is stored, not the area."""
@@ -137,6 +139,13 @@ class Store:
         # The chunks go first, so that an interrupted removal leaves a world that has its name.
         self.objects.remove(f"{key}/chunks")
         self.objects.remove(key)
+        give_back(self.objects, key)
+
+    def _write(self, key: str, name: str, data: bytes) -> None:
+        if (quota := QUOTA.get()) and not self.is_off:
+            quota.write(key, name, data)
+        else:
+            self.objects.write(name, data)
 
     def _chunks_under(self, folder: str) -> Iterator[tuple[int, int]]:
         for name, _ in self.objects.walk(folder):

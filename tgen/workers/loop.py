@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -184,8 +185,8 @@ def abandon(tasks: Iterable[asyncio.Future[Any]]) -> None:
 
 
 def in_thread(function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-    """Make a call that may block, off the running loop."""
-    return asyncio.wrap_future(_threads.submit(partial(function, *arguments)))
+    """Make a call that may block, off the running loop and with its context variables."""
+    return asyncio.wrap_future(_threads.submit(partial(copy_context().run, function, *arguments)))
 
 
 class _Threads:

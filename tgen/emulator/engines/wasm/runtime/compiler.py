@@ -45,6 +45,7 @@ Source = tuple[str | bytes, Sequence[int]]
 _in_memory: cachetools.LRUCache[str, Compiled] = cachetools.LRUCache(
     _BYTES_IN_MEMORY, getsizeof=lambda compiled: min(compiled.size, _BYTES_IN_MEMORY)
 )
+_until_trim: dict[Path, int] = {}  # Bytes that this process may still write to a folder.
 _lock = threading.Lock()
 
 
@@ -140,13 +141,16 @@ def _write(path: Path, content: bytes) -> None:
     with suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         if _is_private(path.parent):
-            _trim_once(path.parent)
+            _trim_when_due(path.parent, len(content))
             path.write_bytes(_seal(path, content) + content)  # a torn file fails its seal
 
 
-@functools.cache
-def _trim_once(folder: Path) -> None:
-    """Delete the files that were used longest ago."""
+def _trim_when_due(folder: Path, adding: int) -> None:
+    """Delete the files that were used longest ago: at the first write, and then now and again."""
+    _until_trim[folder] = _until_trim.get(folder, 0) - max(adding, 64 * limits.KIB)
+    if _until_trim[folder] >= 0:
+        return
+    _until_trim[folder] = limits.COMPILED_CODE_BYTES // 64
     files = [(entry.stat(), entry.path) for entry in os.scandir(folder)]
     room = limits.COMPILED_CODE_BYTES
     for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
