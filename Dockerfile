@@ -2,15 +2,16 @@ FROM python:3.11-slim-bookworm AS build
 # npm bundles the map's libraries into the wheel, so that the page needs no CDN.
 RUN apt-get update && apt-get install --yes --no-install-recommends npm
 COPY . /source
-RUN pip wheel --no-deps --wheel-dir /wheel /source
+RUN pip wheel --no-deps --wheel-dir /wheel /source && cp /source/constraints.txt /wheel
 
 FROM python:3.11-slim-bookworm
-# Optional parts, such as "cluster" or "gpu".
+# Optional parts: any of "cluster,gpu,train".
 ARG EXTRAS=""
 # Match the owner of any folder that you mount for writing.
 ARG UID=1000
 RUN --mount=from=build,source=/wheel,target=/wheel \
-    pip install --no-cache-dir "$(echo /wheel/*.whl)${EXTRAS:+[$EXTRAS]}"
+    pip install --no-cache-dir --constraint /wheel/constraints.txt \
+    "$(echo /wheel/*.whl)${EXTRAS:+[$EXTRAS]}"
 RUN useradd --uid "$UID" --create-home tgen && install --directory --owner tgen /store /dumps
 USER $UID
 WORKDIR /home/tgen

@@ -24,6 +24,9 @@ x-service: &service
     - store:/store
     - ./binaries:/binaries:ro
     - ./dumps:/dumps
+  # Every request is a line, and Docker's usual log grows without end.
+  logging:
+    driver: local
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -54,6 +57,10 @@ services:
       <<: *world
       TGEN_TOKEN: ${TGEN_TOKEN:-}
       TGEN_ROOT_PATH: ${TGEN_ROOT_PATH:-}
+      # Other containers know it as api.
+      TGEN_ALLOWED_HOSTS: api,${TGEN_ALLOWED_HOSTS:-}
+      TGEN_ANONYMOUS_QUOTA: ${TGEN_ANONYMOUS_QUOTA:-}
+      TGEN_ANONYMOUS_WORLDS: ${TGEN_ANONYMOUS_WORLDS:-}
       TGEN_CORS_ORIGINS: ${TGEN_CORS_ORIGINS:-}
     ports:
       - ${TGEN_PUBLISH:-127.0.0.1:8000}:8000

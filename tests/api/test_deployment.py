@@ -50,6 +50,7 @@ def services():
     return compose_services(
         TGEN_PROFILE=str(GRID),
         TGEN_WORKERS="1",
+        TGEN_ALLOWED_HOSTS="maps.test",
         TGEN_AREA="--rect 1,1,2,2",
         TGEN_GPU_AREA="--rect 5,5,5,5",
         TGEN_CLUSTER_AREA="--center 9,9 --radius 1",
@@ -101,6 +102,8 @@ def test_the_api_is_healthy_and_serves_what_the_pregeneration_stores(services, t
     env = outside_docker(services["api"], tmp_path)
     with running(services["api"]["command"], tmp_path, env) as server:
         assert health_check(urlsplit(server.url).port) == 0
+        for host, status in {"api:8000": 200, "maps.test": 200, "other.test": 421}.items():
+            assert server.client.get("/healthz", headers={"Host": host}).status_code == status
         pregen = run(services["pregen"], tmp_path)
         assert pregen.returncode == 0, pregen.stderr
         assert len(stored_files(server)) == 4

@@ -68,6 +68,9 @@ def test_the_image_serves_a_chunk_and_its_pages(buildah, tmp_path):
     # It shares this machine's network, so it must stay on loopback.
     inside = [*buildah, "run", "--env=TGEN_HOST=127.0.0.1", "--env=TGEN_WORKERS=1"]
     assert run(*inside, container, "id", "-u") == "1000"
+    frozen = run(*inside, container, "pip", "freeze", "--path", "/" + "/".join(guests.parts[-7:-2]))
+    installed = {line.lower().replace("_", "-") for line in frozen.splitlines() if "==" in line}
+    assert len(installed) > 20 and installed <= set((ROOT / "constraints.txt").read_text().split())
     command = [*inside, "--env=TGEN_PORT=0", container, *config["Cmd"]]
     with running(command, tmp_path, os.environ) as server:
         with Generator(load_profile("demo"), 26879) as generator:
