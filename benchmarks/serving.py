@@ -1,4 +1,4 @@
-"""Chunks over HTTP at the default settings: against a bare route, in a job, and beside a hog."""
+"""Chunks over HTTP at the default settings: against a bare route, and under several loads."""
 
 import itertools
 import multiprocessing
@@ -7,9 +7,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median, quantiles
@@ -18,6 +20,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from benchmarks.report import Row, report
+from tests.api.grid import HILLS
 from tests.server import Server, serve, wait_until
 
 PLACES = [(x, y) for x in range(32802, 32806) for y in range(32802, 32806)]
@@ -25,6 +28,7 @@ CONNECTIONS = 8
 ROUNDS = 5
 RATE_SECONDS = 1.5
 LATENCY_REQUESTS = 1000
+LOAD_SECONDS = 45
 PAUSE_SECONDS = 0.002
 """Between the timed requests. A client that never rested would leave the job no core to fill."""
 
@@ -207,6 +211,80 @@ def beside_a_busy_program(folder: Path) -> Row:
     return Row(measure, busy / idle, at_most=4, detail=f"{busy:.0f} and {idle:.0f} ms")
 
 
+def small_chunks(folder: Path) -> Path:
+    """Hills in chunks of 32 columns, of which one chunk of `mountains` needs thousands."""
+    text = HILLS.read_text().replace("256", "32")
+    text = text.replace('"grid.dll"', repr(HILLS.with_name("grid.dll").as_posix()))
+    (folder / "hills.toml").write_text(text)
+    return folder / "hills.toml"
+
+
+@contextmanager
+def load_on(server: Server, connections: int, target: str, places: Iterator[int]) -> Iterator[None]:
+    """Each connection asks for `target` at one new place after another, and then hangs up."""
+    stop, port = threading.Event(), urlsplit(server.url).port
+
+    def keep_asking() -> None:
+        while not stop.is_set():
+            with socket.create_connection(("127.0.0.1", port), timeout=0.1) as connection:
+                request = f"GET {target.format(next(places))} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+                connection.sendall(request.encode())
+                answer = b""
+                while not answer and not stop.is_set():
+                    with suppress(TimeoutError):
+                        answer = connection.recv(12)
+                assert answer in (b"", b"HTTP/1.1 200"), answer
+
+    with ThreadPoolExecutor(connections) as threads:
+        askers = [threads.submit(keep_asking) for _ in range(connections)]
+        try:
+            yield
+        finally:
+            stop.set()
+        for asker in askers:
+            asker.result()
+    wait_until(lambda: server.client.get("/healthz").json()["busy"] == 0)
+
+
+def under_other_requests(folder: Path) -> list[Row]:
+    """Timed all through the load, whose raw chunks come first and whose long steps come last."""
+    loads = {
+        "six connections on `mountains` tiles": (6, "/v1/tiles/16/{}/32803.png?post=mountains"),
+        "one `mountains` chunk of 32 columns": (
+            1,
+            "/v1/chunks/{}/900.tgc?profile=hills&post=mountains",
+        ),
+    }
+    fresh, far_apart, rows = itertools.count(), itertools.count(10_000, 500), []
+    with serve(folder, "--profile", "demo", "--profile", small_chunks(folder)) as server:
+
+        def cold_chunks(seconds: float) -> list[float]:
+            times, end = [], time.monotonic() + seconds
+            while time.monotonic() < end:
+                time.sleep(0.2)
+                y, x = divmod(next(fresh), 32)
+                answer = server.client.get(f"/v1/chunks/{32790 + x}/{32790 + y}.tgc")
+                times.append(answer.raise_for_status().elapsed.total_seconds())
+            return times
+
+        for name, (connections, target) in loads.items():
+            with load_on(server, connections, target, far_apart):
+                cold_chunks(5)  # Starts and boots the workers.
+            idle, loaded = list[float](), list[float]()
+            for _ in range(2):
+                idle += cold_chunks(3)
+                with load_on(server, connections, target, far_apart):
+                    loaded += cold_chunks(LOAD_SECONDS)
+            calm, busy = 1000 * fmean(idle), 1000 * fmean(loaded)
+            detail = (
+                f"means of {busy:.0f} and {calm:.0f} ms; "
+                f"the slowest of {len(loaded)} took {1000 * max(loaded):.0f} ms"
+            )
+            measure = f"A cold chunk beside {name}, against idle"
+            rows.append(Row(measure, busy / calm, at_most=5, detail=detail))
+    return rows
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with serve(Path(folder)) as server:
@@ -220,6 +298,7 @@ def main() -> None:
                 during_a_job(server, port),
             ]
         rows.append(beside_a_busy_program(Path(folder)))
+        rows += under_other_requests(Path(folder))
     report(f"Serving the demo on the {engine} engine", rows)
 
 
