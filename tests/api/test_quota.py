@@ -12,6 +12,7 @@ from tests.api.grid import GRID, HILLS, grid_values
 from tests.server import serve, wait_until
 from tests.support import DATA, run_tgen
 from tests.world.rig import occupied
+from tgen.emulator.engines.wasm.runtime import compiler
 from tgen.errors import StoreError
 from tgen.store.objects import Folder
 from tgen.store.quota import QUOTA, Quota, QuotaError
@@ -127,3 +128,11 @@ def test_a_write_that_fails_uses_up_nothing(tmp_path):
             quota.write("key", "key/file", b"data")
     (tmp_path / "key").unlink()
     quota.write("key", "key/file", b"data")
+
+
+def test_one_process_keeps_compiled_code_within_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "cache_folder", lambda: tmp_path / "wasm")
+    monkeypatch.setattr("tgen.limits.COMPILED_CODE_BYTES", 4 * 64 * KIB)
+    for number in range(20):
+        compiler.compiled(f"{tmp_path} {number}", lambda: ("(module)", []))
+    assert 1 < len(list((tmp_path / "wasm").iterdir())) <= 5

@@ -380,7 +380,7 @@ def test_the_files_used_longest_ago_make_room(translated, monkeypatch):
     for age in range(4):
         (folder / f"{age}.code").write_bytes(bytes(1 << 20))
         os.utime(folder / f"{age}.code", (1000 - age, 1000 - age))
-    monkeypatch.setattr("tgen.limits.COMPILED_CODE_BYTES", 2 << 20)
+    monkeypatch.setattr("tgen.limits.COMPILED_CODE_BYTES", (3 << 20) - 1)
     count_in_a_new_machine()
     assert sorted(path.name for path in folder.glob("?.code")) == ["0.code", "1.code"]
 

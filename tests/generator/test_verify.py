@@ -152,6 +152,6 @@ def test_the_command_can_be_stopped_while_the_guest_runs(write_profile, number):
             next(line for line in process.stdout if "boot" in line)
             time.sleep(0.5)
             process.send_signal(number)
-            assert process.wait(20) == -number
+            assert process.wait(20) == 128 + number
         finally:
             process.kill()

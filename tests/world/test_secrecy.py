@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 import pytest
 
+from tests.server import wait_until
 from tests.support import ROOT, need_program
 from tests.world import rig
 from tgen.emulator import FaultKind, GuestFault
@@ -135,3 +136,17 @@ def test_a_chunk_arrives_whole_and_what_cannot_is_named(open_service):
     assert tgc.encode(chunk) == world.request(32803, 32803).result()
     with pytest.raises(WorkerError, match="cannot answer with a function"):
         world.run(rig.give_a_function).result()
+
+
+def test_verify_runs_its_guest_in_a_process_without_secrets(tmp_path):
+    profile = rig.copy_of_grid(tmp_path)
+    profile.write_text(profile.read_text().replace('"manager", "x"', f'"manager", {rig.HANG}'))
+    env = os.environ | dict.fromkeys(SECRETS, "hush-hush")
+    with rig.started_tgen(
+        "verify", "--profile", profile, "--engine", "unicorn", env=env
+    ) as command:
+        next(line for line in command.stdout if " boot " in line)
+        (worker,) = psutil.Process(command.pid).children()
+        before = worker.cpu_times().user
+        wait_until(lambda: worker.cpu_times().user > before + 0.1)  # It is the one that hangs.
+        assert "hush-hush" not in worker.environ().values()

@@ -1,6 +1,6 @@
 """`tgen verify`: check a profile on this machine."""
 
-import signal
+from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
@@ -22,25 +22,24 @@ def verify(settings: "Settings") -> None:
     from importlib.metadata import version
 
     from tgen.generator import verify as checks
+    from tgen.workers.iteration import in_worker
 
-    # The guest runs in this process, where Python's handlers would wait for it to stop.
-    # Nothing is written, so there is nothing to clean up.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
     typer.echo(
         f"tgen {version('tgen-service')}, Unicorn {version('unicorn')}, "
         f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     )
     failed = False
     for source in settings.profile:
-        for finding in checks.verify(
+        findings = partial(
+            checks.verify,
             source,
             seed=settings.signed_seed,
             options=settings.option_values,
             game=settings.game,
             engine=settings.engine,
             timeout=settings.timeout,
-        ):
+        )
+        for finding in in_worker(findings):
             typer.echo(finding)
             failed |= finding.outcome == "FAILED"
     if failed:
