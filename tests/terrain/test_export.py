@@ -2,13 +2,17 @@
 
 import json
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from tests.terrain.samples import feed_of, from_heights, hill_heights, hills
 from tgen.errors import InputError, LimitError, OutsideWorldError
+from tgen.generator.layouts.grid import grid_chunk
+from tgen.generator.layouts.schema import GridLayout
 from tgen.terrain import formats
 from tgen.terrain.areas import Circle, Listed, Rect
 from tgen.terrain.export import export_area
@@ -121,9 +125,32 @@ def test_gaps_in_a_heightmap_take_its_lowest_height(tmp_path):
 @pytest.mark.parametrize(("low", "high"), [(7, 7), (-256, 256), (0, 65535), (-(10**6), 10**6)])
 def test_any_range_of_heights_fits_16_bits(tmp_path, low, high, target):
     source = feed_of(lambda x, y, _: from_heights([[low, high]] * 2, x, y), 2, (0, 0, 0, 0))
-    export_area(source, Rect(0, 0, 0, 0), tmp_path / "h.r16", target=target)
+    export = partial(export_area, source, Rect(0, 0, 0, 0), tmp_path / "h.r16", target=target)
+    if is_rounded := high > (32767 if target else low + 65535):
+        with pytest.raises(LimitError, match=r"\.tif, or add --estimate"):
+            export()
+    export(estimate=is_rounded)
     heights, notes = read_heights(tmp_path / "h.r16")
+    assert notes["estimate"] == is_rounded
     assert heights[0, :2] == pytest.approx([low, high], abs=notes["scale"] / 2)
+
+
+@pytest.mark.parametrize("mark", [np.finfo("f4").min, np.finfo("f4").max, -np.inf, np.nan])
+def test_a_cell_with_no_data_is_a_gap_and_spoils_no_other(tmp_path, mark):
+    layout = GridLayout.model_validate({"kind": "grid", "at": "a", "size": 16, "type": "f32"})
+    values, said = np.tile(np.arange(100, 116, dtype="f4"), (16, 1)), []
+    expected, values[3, 3] = values.astype(int), mark
+    source = feed_of(lambda x, y, _: grid_chunk(layout, values, {}, x, y), 16, say=said.append)
+    for name in ("h.r16", "h.tif"):
+        export_area(source, Rect(0, 0, 0, 0), tmp_path / name)
+    heights, notes = read_heights(tmp_path / "h.r16")
+    expected[3, 3] = 100
+    assert np.array_equal(heights, expected) and notes["no_data"] == 1 and "1 of" in said[0]
+    expected[3, 3] = -(2**31)
+    assert np.array_equal(tifffile.imread(tmp_path / "h.tif"), expected)
+    values[:] = mark
+    with pytest.raises(InputError, match="no height anywhere"):
+        export_area(source, Rect(0, 0, 0, 0), tmp_path / "h.r16")
 
 
 def test_one_chunks_heightmap_refuses_what_16_bits_cannot_hold():
@@ -149,6 +176,8 @@ def test_a_heightmap_replaces_only_its_own_notes(tmp_path):
         ("a.vox", Rect(0, 0, 7, 0), {}, LimitError, "2000 a side, or 7"),
         ("a.r16", Rect(0, 0, 16, 0), {"target": "unity"}, LimitError, "4097"),
         ("a.r16", Rect(0, 0, 0, 31), {"target": "unreal"}, LimitError, "8129"),
+        ("a.r16", Rect(0, 0, 64, 0), {"target": "godot"}, LimitError, "16384"),
+        ("a.r16", AREA, {"target": "godot", "scale": 101}, LimitError, "spacing.* is 100"),
         ("a.png", Listed([(0, 0), (300, 0)]), {}, LimitError, "65,536 a side"),
         ("a.qb", Rect(0, 0, 256, 255), {}, LimitError, "65,536"),
         ("a.glb", Rect(-9, -9, -1, 5), {}, OutsideWorldError, "outside the world"),

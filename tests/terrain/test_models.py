@@ -114,6 +114,16 @@ def test_glb_has_every_visible_face_and_no_other(write):
     assert glb_faces(path) == visible_faces(filled)
 
 
+def test_glb_has_normals_that_face_as_its_triangles_do(write):
+    path, _ = write("glb")
+    with path.open("rb") as file:
+        meshes = need_module("trimesh.exchange.gltf").load_glb(file)["geometry"].values()
+    for mesh in meshes:
+        a, b, c = np.moveaxis(mesh["vertices"][mesh["faces"]], 1, 0)
+        facing = np.sign(np.cross(b - a, c - a))
+        assert (mesh["vertex_normals"][mesh["faces"]] == facing[:, None]).all()
+
+
 def test_glb_passes_the_khronos_validator(write):
     path, _ = write("glb")
     assert read_with_node(path)["issues"]["messages"] == []
@@ -139,7 +149,7 @@ def test_glb_too_large_for_16_bit_indices_stays_whole(tmp_path):
 def test_glb_cost_does_not_follow_the_height_of_cliffs(tmp_path):
     heights = np.indices((32, 32)).sum(axis=0) % 2 * 2_000_000 - 1_000_000
     formats.save(from_heights(heights), tmp_path / "cliffs.glb")
-    assert (tmp_path / "cliffs.glb").stat().st_size < 1_000_000
+    assert (tmp_path / "cliffs.glb").stat().st_size < 1_600_000
     assert load_scene(tmp_path / "cliffs.glb").bounds[:, 1].tolist() == [-1_000_002, 1_000_000]
 
 

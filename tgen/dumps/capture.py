@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from pydantic import Field
@@ -19,12 +18,11 @@ from tgen.emulator.debug.report import last_instruction
 from tgen.emulator.debug.trace import Trace
 from tgen.emulator.host.console import log as console
 from tgen.errors import InputError, TgenError
-from tgen.files import atomic_write, patiently
+from tgen.files import atomic_write, patiently, replaced_together, scratch_path
 from tgen.generator import Generator, Profile
 from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldRecord, WorldSpec
 
-SCRATCH_PREFIX = ".dumping-"
 _WRITING_SECONDS = 120
 _MINIDUMP, _HEAP, _TRACE = "minidump", "heap", "trace"
 
@@ -86,8 +84,8 @@ async def dump_chunk(
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}. Name a file in a folder that exists and is yours.")
     # The folder is this process's, so a worker that is killed leaves nothing behind.
-    with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as name:
-        folder = Path(name).absolute()
+    with replaced_together(path) as files, scratch_path(path.parent.absolute()) as folder:
+        folder.mkdir(mode=0o700)
         order = _Order(x, y, backend.timeout(world.profile), folder, raw_heap, trace, room)
         seconds = world.profile.boot_timeout + 2 * order.timeout + _WRITING_SECONDS
         # Only Unicorn dumps. Nothing is stored, so a pinned world serves what it did.
@@ -99,7 +97,7 @@ async def dump_chunk(
         wanted = [(raw_heap, _HEAP, heap_beside(path)), (trace, _TRACE, trace_beside(path))]
         for is_made, made, target in [*wanted, (True, _MINIDUMP, path)]:
             if is_made:
-                patiently(partial((folder / made).replace, target))
+                patiently(partial((folder / made).replace, files.path_for(target)))
     return record
 
 

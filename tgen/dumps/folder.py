@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from tgen.dumps.capture import SCRATCH_PREFIX, DumpRecord, dump_chunk, heap_beside
+from tgen.dumps.capture import DumpRecord, dump_chunk, heap_beside
 from tgen.emulator.debug.disassembly import Instruction
 from tgen.emulator.debug.dump_reader import DamagedDumpError, DumpReader
 from tgen.errors import BusyError, NotFoundError, StoreError
@@ -140,10 +140,10 @@ class Dumps:
         return (path for path in self._folder.glob("*.dmp") if _ID.fullmatch(path.stem))
 
     def _room(self) -> int:
-        """The bytes that the quota has left, once what a killed server left has been removed."""
+        """The bytes that the quota has left, once what an earlier release left has been removed."""
         self._folder.mkdir(parents=True, exist_ok=True)
         # A recent folder may be another server's work.
-        for scratch in self._folder.glob(f"{SCRATCH_PREFIX}*"):
+        for scratch in self._folder.glob(".dumping-*"):
             with suppress(FileNotFoundError):
                 if time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS:
                     shutil.rmtree(scratch, ignore_errors=True)

@@ -48,7 +48,7 @@ class Encoder:
         columns, blocks = tgc.measure(data)
         # Fitted to the peaks of every format on the demo, on smooth hills and on noise. What
         # compresses badly has many faces.
-        per_column, per_byte = (300, 110) if is_3d else (200, 2)
+        per_column, per_byte = (450, 165) if is_3d else (200, 2)
         memory = per_column * columns + 10 * blocks + per_byte * len(data)
         return await self.run(partial(_decoded, function, data), memory)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tgen.cli.inputs import inputs_of
 from tgen.cli.options import Post, X, Y, with_settings
 
 if TYPE_CHECKING:
@@ -26,11 +27,15 @@ def register(app: typer.Typer) -> None:
 
 
 @with_settings()
-def chunk(x: X, y: Y, output: Output, settings: "Settings", post: Post = None) -> None:
+def chunk(
+    context: typer.Context, x: X, y: Y, output: Output, settings: "Settings", post: Post = None
+) -> None:
     """Write one chunk to a file."""
+    from tgen.files import protect_inputs
     from tgen.terrain import formats
     from tgen.world import Service
 
     formats.format_of(output)  # A wrong extension should not cost a generation.
     with Service(settings) as service:
+        protect_inputs([output], inputs_of(context, service))
         formats.save(service.world().chunk(x, y, post=post), output)

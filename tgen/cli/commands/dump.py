@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tgen.cli.inputs import inputs_of
 from tgen.cli.options import X, Y, with_settings
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def register(app: typer.Typer) -> None:
 
 @with_settings("profile", "seed", "options", "engine", "store", "workers", "timeout", "game")
 def dump(
+    context: typer.Context,
     x: X,
     y: Y,
     output: Output,
@@ -37,9 +39,12 @@ def dump(
     After a fault or a time-out, the dump holds the faulting state. It always runs under Unicorn.
     """
     from tgen.dumps import dump_chunk, heap_beside, trace_beside
+    from tgen.files import protect_inputs
     from tgen.world import Service
 
     with Service(settings) as service:
+        outputs = [output] + [heap_beside(output)] * raw_heap + [trace_beside(output)] * trace
+        protect_inputs(outputs, inputs_of(context, service))
         backend, world = service.backend, service.world().source(None).world
         record = backend.loop.run(
             lambda: dump_chunk(backend, world, x, y, output, raw_heap=raw_heap, trace=trace)

@@ -11,6 +11,7 @@ import typer
 from typer import Option
 
 from tgen import limits
+from tgen.cli.inputs import inputs_of
 from tgen.cli.options import Post, with_area, with_settings
 from tgen.errors import InputError
 
@@ -51,10 +52,13 @@ Scale = Annotated[
         min=1,
         max=limits.EXPORT_SCALE,
         metavar="BLOCKS",
-        help="Blocks a pixel. Above 1, a picture or a heightmap comes from the profile's preview.",
+        help="Blocks a pixel. Above 1, a picture comes from the profile's preview.",
     ),
 ]
-Exact = Annotated[bool, Option("--exact", help="With --scale: use real chunks, not the preview.")]
+Exact = Annotated[bool, Option("--exact", help="Make even a scaled picture from real chunks.")]
+Estimate = Annotated[
+    bool, Option("--estimate", help="Take the numbers from the preview: quick, but not all true.")
+]
 Solid = Annotated[bool, Option("--solid", help="Fill the inside of a .vox, not only its surface.")]
 Masks = Annotated[
     bool, Option("--masks", help="Write masks of the water and each material beside a heightmap.")
@@ -84,6 +88,7 @@ def register(app: typer.Typer) -> None:
 @with_settings()
 @with_area
 def export(
+    context: typer.Context,
     output: Output,
     area: "Area",
     settings: "Settings",
@@ -91,6 +96,7 @@ def export(
     target: Target = None,
     scale: Scale = 1,
     exact: Exact = False,
+    estimate: Estimate = False,
     solid: Solid = False,
     masks: Masks = False,
     blocks: Blocks = None,
@@ -104,10 +110,11 @@ def export(
     from tgen.terrain.export import export_area
     from tgen.world import Service
 
-    if as_map and (layer or target or solid or scale > 1 or masks or clip or shift is not None):
+    flags = solid or masks or clip or estimate
+    if as_map and (layer or target or flags or scale > 1 or shift is not None):
         raise InputError(
-            "--layer, --for, --scale, --solid, --masks, --shift and --clip do not apply to --map. "
-            "Leave them out."
+            "--layer, --for, --scale, --estimate, --solid, --masks, --shift and --clip do not "
+            "apply to --map. Leave them out."
         )
     game = target or ("minecraft" if output.suffix.lower() == ".schem" else None)
     if blocks and game not in ("minecraft", "luanti"):
@@ -119,7 +126,8 @@ def export(
     remarks: list[str] = []
     with Service(settings) as service, _stages() as progress:
         world = service.world()
-        profile, feed = world.profile, _feed(world, post, progress, remarks.append)
+        profile, inputs = world.profile, inputs_of(context, service)
+        feed = _feed(world, post, inputs, progress, remarks.append)
         asked, area = area.count, area.clipped(profile.bounds)
         if area.count < asked:
             left_out = f"{asked - area.count:,} of {asked:,} chunks"
@@ -139,7 +147,8 @@ def export(
                 target=target,
                 solid=solid,
                 scale=scale,
-                exact=exact or post is not None,
+                exact=exact,
+                estimate=estimate,
                 masks=masks,
                 blocks=tables,
                 shift=shift,
@@ -153,6 +162,7 @@ def export(
 def _feed(
     world: "World",
     post: str | None,
+    inputs: list[Path],
     progress: Callable[[str, int, int], None],
     say: Callable[[str], None],
 ) -> "Feed":
@@ -171,6 +181,8 @@ def _feed(
         say=say,
         order=spec.post.order if spec.post else None,
         block_tables=dict(profile.spec.export),
+        inputs=inputs,
+        is_raw=spec.post is None,
     )
 
 

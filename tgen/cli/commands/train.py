@@ -45,6 +45,7 @@ def train(
     """Train an erosion model. The same command resumes an interrupted run."""
     _need_the_extra()
     from tgen.cli.progress import Progress
+    from tgen.files import protect_inputs
     from tgen.neural.devices import choose_device
     from tgen.neural.training.run import Run, digest
 
@@ -52,6 +53,8 @@ def train(
         raise InputError("There is nothing to train on. Raise --maps or --synthetic-maps.")
     device = choose_device(settings.device)
     run = Run(output)
+    outputs = (run.data, run.checkpoint, run.model, run.int8_model, run.plan)
+    protect_inputs(outputs, [Path(each) for each in (*settings.profile, start_from) if each])
     start_from = start_from and run.starting_model(start_from)
     run.claim(
         {

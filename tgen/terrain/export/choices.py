@@ -5,6 +5,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from tgen.errors import InputError
+from tgen.files import protect_inputs
 from tgen.terrain.areas import Area
 from tgen.terrain.export.feed import Feed
 from tgen.terrain.export.games.luanti import export_luanti
@@ -14,7 +15,7 @@ from tgen.terrain.export.games.volume import Wishes
 from tgen.terrain.export.geotiff import export_geotiff
 from tgen.terrain.export.heightmap import export_heightmap
 from tgen.terrain.export.model import export_model
-from tgen.terrain.export.pixels import Pixels
+from tgen.terrain.export.pixels import Pixels, Source
 from tgen.terrain.export.points import export_points
 from tgen.terrain.export.raster import export_picture
 from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, choose_layer
@@ -37,6 +38,7 @@ def export_area(
     solid: bool = False,
     scale: int = 1,
     exact: bool = False,
+    estimate: bool = False,
     masks: bool = False,
     blocks: Mapping[str, Mapping[str, str]] = MappingProxyType({}),
     shift: int | None = None,
@@ -47,9 +49,15 @@ def export_area(
     The options are those of `tgen export`, with `target` for --for. `blocks` has the user's
     table for each game.
     """
+    protect_inputs([path], feed.inputs)
     extension = path.suffix.lower()
     given = {"--layer": layer, "--for": target, "--solid": solid, "--scale": scale != 1}
-    given |= {"--masks": masks, "--shift": shift is not None, "--clip": clip}
+    given |= {
+        "--masks": masks,
+        "--shift": shift is not None,
+        "--clip": clip,
+        "--estimate": estimate,
+    }
 
     def takes(what: str, *allowed: str) -> None:
         if extra := [option for option, value in given.items() if value and option not in allowed]:
@@ -96,14 +104,20 @@ def export_area(
         return [path]
 
     heightmap_options = () if extension in _GEOTIFFS else ("--for", "--masks")
-    takes(f"A {extension}", "--layer", "--scale", *heightmap_options)
-    from_preview = _uses_preview(feed, shown, scale, exact or masks)
-    pixels = Pixels.of(feed, area.clipped(feed.bounds), scale, from_preview=from_preview)
+    takes(f"A {extension}", "--layer", "--scale", "--estimate", *heightmap_options)
+    if estimate and exact:
+        raise InputError("An export is either --exact or an --estimate. Leave out one of them.")
+    is_picture = shown == "colour" or (extension == ".png" and shown not in HEIGHT_LAYERS)
+    may_estimate = estimate or (is_picture and scale > 1 and not exact)
+    source = _source(feed, shown, scale, may_estimate and not masks)
+    pixels = Pixels.of(feed, area.clipped(feed.bounds), scale, source)
+    if pixels.is_estimate:
+        feed.say("This is an estimate from the preview. --exact gives the true terrain.")
     if extension in _GEOTIFFS:
         export_geotiff(pixels, path, shown)
     elif shown in HEIGHT_LAYERS:
-        written = export_heightmap(pixels, path, target, shown, masks=masks)
-        if target and not layer and not from_preview:
+        written = export_heightmap(pixels, path, target, shown, masks=masks, may_round=estimate)
+        if target and not layer and not pixels.is_estimate:
             feed.say("These heights include any trees and roofs. --layer ground leaves them out.")
         if (target, extension) == ("unity", ".r16"):
             feed.say("Unity's import dialog lists only .raw files. Name the output that way.")
@@ -113,11 +127,11 @@ def export_area(
     return [path]
 
 
-def _uses_preview(feed: Feed, layer: str, scale: int, exact: bool) -> bool:
+def _source(feed: Feed, layer: str, scale: int, may_estimate: bool) -> Source:
     is_built_in = layer in BUILT_IN_LAYERS
     if is_built_in or layer in feed.layers:
-        has_it = feed.previews is not None and (is_built_in or layer in feed.preview_layers)
-        return has_it and scale > 1 and not exact
-    if exact:
-        raise InputError(f"Only the preview has the layer {layer}. Leave out --exact and --post.")
-    return True
+        has_it = feed.previews and feed.is_raw and (is_built_in or layer in feed.preview_layers)
+        return Source.ESTIMATE if has_it and may_estimate else Source.CHUNKS
+    if not feed.is_raw:
+        raise InputError(f"Only the raw world's preview has the layer {layer}. Leave out --post.")
+    return Source.ESTIMATE if may_estimate and scale > 1 else Source.FINE_PREVIEW

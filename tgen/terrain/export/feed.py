@@ -1,7 +1,7 @@
 """Where an export's chunks and previews come from."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -37,6 +37,10 @@ class Feed:
     """From an area and the chunk size, the order to ask in, if not the area's own."""
     block_tables: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The profile's table of blocks for each game."""
+    inputs: Collection[Path] = ()
+    """The files that the export is made from, which it must not overwrite."""
+    is_raw: bool = True
+    """False if the chunks are post-processed, and so differ from the previews."""
 
     def read(self, area: Area) -> Iterator[Chunk]:
         places = self.order(area, self.chunk_size) if self.order else area

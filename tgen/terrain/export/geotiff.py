@@ -15,7 +15,7 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.export import raster
 from tgen.terrain.export.canvas import Canvas
 from tgen.terrain.export.feed import scratch_beside
-from tgen.terrain.export.pixels import Pixels
+from tgen.terrain.export.pixels import Pixels, has_height
 from tgen.terrain.layers import HEIGHT_LAYERS
 from tgen.terrain.palette import Kind
 from tgen.terrain.preview import Preview
@@ -24,6 +24,7 @@ LOCAL_CRS = 'LOCAL_CS["tgen",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing
 """A flat plane on which a block is a metre. Easting is x, and northing is -y."""
 
 _TILE = 256
+_NO_NUMBER = np.int32(np.iinfo(np.int32).min)
 _SMALL_TIFF_BYTES = 1 << 31
 _PIXEL_SCALE, _TIE_POINT, _GEO_KEYS, _GEO_TEXTS = 33550, 33922, 34735, 34737
 _GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
@@ -70,6 +71,7 @@ def export_geotiff(pixels: Pixels, path: Path, layer: str) -> None:
             bigtiff=width * height * sample[0, 0].nbytes > _SMALL_TIFF_BYTES,
             extratags=tags,
             metadata=None,
+            description="Estimate" if pixels.is_estimate else None,
             software="tgen",
         )
         next(remaining, None)  # so that the progress is seen to end
@@ -80,17 +82,18 @@ def _draw_numbers(pixels: Pixels, scratch: BinaryIO, name: str, tags: list[Tag])
     kinds: list[Kind] = []
 
     def values_of(terrain: Chunk | Preview) -> NDArray[Any]:
-        if name not in HEIGHT_LAYERS and (categories := terrain.layers[name].categories):
+        if name in HEIGHT_LAYERS:
+            heights = terrain.layer(name) if isinstance(terrain, Chunk) else terrain.ground
+            return np.where(has_height(terrain), heights, _NO_NUMBER)
+        if categories := terrain.layers[name].categories:
             kinds[:] = categories.kinds
-        if isinstance(terrain, Chunk):
-            return terrain.layer(name)
-        return terrain.ground if name in HEIGHT_LAYERS else terrain.layers[name].values
+        return terrain.layer(name) if isinstance(terrain, Chunk) else terrain.layers[name].values
 
     patches = pixels.read(values_of, values_of)
     first = next(patches)
     own = first.values.dtype
     dtype = own if own.kind == "f" else np.dtype(np.float64 if own == np.uint32 else np.int32)
-    nothing = np.array(np.nan if dtype.kind == "f" else np.iinfo(np.int32).min, dtype)
+    nothing = np.array(np.nan if dtype.kind == "f" else _NO_NUMBER, dtype)
     # The canvas starts as zeros, so it holds how each number's bits differ from no data's.
     bits = np.dtype(f"u{dtype.itemsize}")
     canvas = Canvas(scratch, *pixels.size, bits)
@@ -98,7 +101,10 @@ def _draw_numbers(pixels: Pixels, scratch: BinaryIO, name: str, tags: list[Tag])
         differences = patch.values.astype(dtype).view(bits) ^ nothing.view(bits)
         canvas.write(patch.left, patch.top, differences * patch.inside)
 
-    items = [f'<Item name="DESCRIPTION" sample="0" role="description">{name}</Item>']
+    label = name
+    if pixels.is_estimate:
+        label = f"{'ground' if name in HEIGHT_LAYERS else name} (estimate)"
+    items = [f'<Item name="DESCRIPTION" sample="0" role="description">{label}</Item>']
     # GDAL unescapes a value twice.
     items += [f'<Item name="CATEGORY_{k.id}">{escape(escape(k.name))}</Item>' for k in kinds]
     text = f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode(errors="replace")

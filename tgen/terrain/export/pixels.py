@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from itertools import tee
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +19,14 @@ from tgen.terrain.preview import Preview
 
 MAX_SIDE = 65_536
 _PIECE_SIDE = 256
+
+
+class Source(Enum):
+    CHUNKS = auto()
+    FINE_PREVIEW = auto()
+    """A preview of every column: the truth for a layer that no chunk has."""
+    ESTIMATE = auto()
+    """A preview with a cell for each pixel."""
 
 
 class Patch(NamedTuple):
@@ -38,13 +47,13 @@ class Pixels:
     feed: Feed
     area: Area
     lattice: Lattice
-    from_preview: bool = False
+    source: Source = Source.CHUNKS
 
     @classmethod
-    def of(cls, feed: Feed, area: Area, scale: int = 1, *, from_preview: bool = False) -> Self:
+    def of(cls, feed: Feed, area: Area, scale: int = 1, source: Source = Source.CHUNKS) -> Self:
         x0, y0, x1, y1 = blocks_of(area.bounds, feed.chunk_size)
         lattice = Lattice(x0, y0, scale, (x1 - x0) // scale + 1, (y1 - y0) // scale + 1)
-        return cls(feed, area, lattice, from_preview)
+        return cls(feed, area, lattice, source)
 
     def __post_init__(self) -> None:
         if max(self.size) > MAX_SIDE:
@@ -53,15 +62,21 @@ class Pixels:
                 f"is {MAX_SIDE:,} a side. Raise --scale, or export the area in parts."
             )
         needed = min(self.area.count, self.lattice.count)
-        if not self.from_preview and needed > limits.EXPORT_CHUNKS:
+        is_plain_preview = self.source is Source.FINE_PREVIEW and self.lattice.step == 1
+        if not (self.is_estimate or is_plain_preview) and needed > limits.EXPORT_CHUNKS:
+            quicker = " --estimate needs none." if self.feed.previews and self.feed.is_raw else ""
             raise LimitError(
                 f"The export needs {needed:,} chunks, and the limit is {limits.EXPORT_CHUNKS:,}. "
-                "Export the area in parts, or raise --scale."
+                f"Export the area in parts, or raise --scale.{quicker}"
             )
 
     @property
     def size(self) -> tuple[int, int]:
         return self.lattice.columns, self.lattice.rows
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.source is Source.ESTIMATE
 
     def grown(self, width: int, height: int) -> Self:
         """A rectangle of this size from the same corner, or as much of it as the world has."""
@@ -79,17 +94,34 @@ class Pixels:
         of_preview: Callable[[Preview], NDArray[Any]],
     ) -> Iterator[Patch]:
         """Every pixel in the area, once. Each function gives a value for all its columns."""
-        return self._previewed(of_preview) if self.from_preview else self._from_chunks(of_chunk)
+        if self.source is Source.CHUNKS:
+            return self._from_chunks(of_chunk)
+        if self.is_estimate or self.lattice.step == 1:
+            return self._previewed(of_preview)
+        return self._finely_previewed(of_preview)
 
     def _from_chunks(self, values_of: Callable[[Chunk], NDArray[Any]]) -> Iterator[Patch]:
-        size, step, needed = self.feed.chunk_size, self.lattice.step, self.area
-        if step > size:
-            needed = self._chunks_under_pixels()
-        for chunk in self.feed.read(needed):
+        size, step = self.feed.chunk_size, self.lattice.step
+        for chunk in self.feed.read(self._chunks_under_pixels()):
             if part := self.lattice.within(blocks_of((chunk.x, chunk.y) * 2, size)):
                 values = values_of(chunk)[part.y % size :: step, part.x % size :: step]
                 values = values[: part.rows, : part.columns]
                 yield self._patch(part, values, np.ones(values.shape, np.bool_), chunk.sea_level)
+
+    def _finely_previewed(self, values_of: Callable[[Preview], NDArray[Any]]) -> Iterator[Patch]:
+        """A guest may leave small things out at a longer step, so the step stays 1."""
+        assert self.feed.previews
+        size, step, needed = self.feed.chunk_size, self.lattice.step, self._chunks_under_pixels()
+        places = self.feed.track("Previewing", needed, needed.count, needed.count)
+        within = (self.lattice.within(blocks_of(place * 2, size)) for place in places)
+        ahead, behind = tee(part for part in within if part)
+        spans = (
+            Lattice(part.x, part.y, 1, part.last[0] - part.x + 1, part.last[1] - part.y + 1)
+            for part in ahead
+        )
+        for preview, part in zip(self.feed.previews(spans), behind, strict=True):
+            values = values_of(preview)[::step, ::step]
+            yield self._patch(part, values, np.ones(values.shape, np.bool_), preview.sea_level)
 
     def _previewed(self, values_of: Callable[[Preview], NDArray[Any]]) -> Iterator[Patch]:
         assert self.feed.previews
@@ -107,6 +139,8 @@ class Pixels:
             raise self._missed()
 
     def _chunks_under_pixels(self) -> Area:
+        if self.lattice.step <= self.feed.chunk_size:
+            return self.area
         if self.area.count < self.lattice.count:
             size = self.feed.chunk_size
             places = [each for each in self.area if self.lattice.within(blocks_of(each * 2, size))]
@@ -141,3 +175,12 @@ class Pixels:
         return InputError(
             f"At {self.lattice.step:,} blocks a pixel, no pixel falls in the area. Lower --scale."
         )
+
+
+def has_height(terrain: Chunk | Preview) -> NDArray[np.bool_]:
+    """False where a guest marked a cell as having no data: NaN, or a number past all heights."""
+    heights = terrain.height if isinstance(terrain, Chunk) else terrain.ground
+    known: NDArray[np.bool_] = np.abs(heights) < limits.BLOCK_Z - 1
+    if isinstance(terrain, Chunk) and terrain.values is not None:
+        known &= np.isfinite(terrain.values)
+    return known

@@ -17,11 +17,19 @@ _FILTER_FROM_LEFT = 1
 
 
 def write_png(
-    file: BinaryIO, width: int, height: int, kind: tuple[int, int], bands: Iterable[NDArray[Any]]
+    file: BinaryIO,
+    width: int,
+    height: int,
+    kind: tuple[int, int],
+    bands: Iterable[NDArray[Any]],
+    *,
+    is_estimate: bool = False,
 ) -> None:
     """`bands` are whole rows from the top down: [y, x, 4] of uint8, or [y, x] of a grey."""
     file.write(b"\x89PNG\r\n\x1a\n")
     _write_chunk(file, b"IHDR", struct.pack(">II5B", width, height, *kind, 0, 0, 0))
+    if is_estimate:
+        _write_chunk(file, b"tEXt", b"Description\0Estimate")
     compressor = zlib.compressobj(4)
     for band in bands:
         rows = band.astype(band.dtype.newbyteorder(">")).view(np.uint8).reshape(len(band), -1)

@@ -113,7 +113,10 @@ def _landmarks(feed: Feed, area: Area) -> Iterator[Point]:
     for square in feed.track("Finding landmarks", squares, count, area.count):
         for name, x, y, z in feed.landmarks(square.x, square.y, square.columns, square.rows):
             if (x // size, y // size) in area:
-                yield Point("landmarks", x + 0.5, y + 0.5, z, {"name": name})
+                # Post-processing moves the ground that the preview's z stood on.
+                yield Point(
+                    "landmarks", x + 0.5, y + 0.5, z if feed.is_raw else None, {"name": name}
+                )
 
 
 def _write_geojson(file: BinaryIO, points: Iterable[Point]) -> None:

@@ -25,7 +25,7 @@ def export_picture(pixels: Pixels, path: Path, layer: str | None = None) -> None
         tops = range(0, height, _TILE_HEIGHT)
         bands = map(partial(_band, canvas, pixels.lattice.step), tops)
         tracked = pixels.feed.track("Writing", bands, len(tops), pixels.area.count)
-        png.write_png(file, width, height, png.RGBA, tracked)
+        png.write_png(file, width, height, png.RGBA, tracked, is_estimate=pixels.is_estimate)
 
 
 def draw(pixels: Pixels, scratch: BinaryIO, layer: str | None = None) -> Canvas:

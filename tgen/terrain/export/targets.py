@@ -26,6 +26,9 @@ class Target:
         """The smallest size that the engine takes and that holds this one."""
         return width, height
 
+    def check_spacing(self, spacing: int) -> None:
+        """Refuse so many blocks from one pixel to the next, if the engine cannot take them."""
+
     def scale(self, lowest: int, highest: int) -> Scale:
         return Scale(_step(highest - lowest, LEVELS - 1), lowest)
 
@@ -98,6 +101,18 @@ class Godot(Target):
     """The Terrain3D add-on. Godot reads a 16-bit PNG at 8 bits."""
 
     extensions = (".r16", ".raw")
+    _MOST_SIDE, _MOST_SPACING = 16_384, 100
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        _check_side("Godot's Terrain3D", width, height, self._MOST_SIDE)
+        return width, height
+
+    def check_spacing(self, spacing: int) -> None:
+        if spacing > self._MOST_SPACING:
+            raise LimitError(
+                f"--scale is {spacing:,}, and the limit for the vertex spacing in Godot's "
+                f"Terrain3D is {self._MOST_SPACING}. Lower --scale."
+            )
 
     def settings(self, width: int, height: int, scale: Scale, spacing: int) -> dict[str, Any]:
         highest = scale.offset + (LEVELS - 1) * scale.step

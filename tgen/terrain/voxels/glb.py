@@ -84,7 +84,7 @@ def _check_length(length: int) -> None:
 
 
 class _Scene:
-    """A node and a mesh for each chunk. There are no normals: glTF then shades faces flat."""
+    """A node and a mesh for each chunk."""
 
     def __init__(self, binary: BinaryIO) -> None:
         self._binary = binary
@@ -107,7 +107,8 @@ class _Scene:
             for start in range(0, len(chosen), _MOST_QUADS):
                 part = chosen[start : start + _MOST_QUADS]
                 corners = quads.corners.take(part, axis=0).reshape(-1, 3)
-                primitives.append(self._primitive(corners, quads.paints[part], material))
+                normals, paints = quads.normals[part], quads.paints[part]
+                primitives.append(self._primitive(corners, normals, paints, material))
         place = [int(distance) for distance in translation]
         self._nodes.append({"name": name, "mesh": len(self._meshes), "translation": place})
         self._meshes.append({"name": name, "primitives": primitives})
@@ -128,7 +129,7 @@ class _Scene:
         }
 
     def _primitive(
-        self, corners: NDArray[np.float32], paints: Paints, material: int
+        self, corners: NDArray[np.float32], normals: NDArray[np.int8], paints: Paints, material: int
     ) -> dict[str, Any]:
         colours = _LINEAR[paints.view(np.uint8).reshape(-1, 4)]
         colours[:, 3] = 65535
@@ -140,6 +141,10 @@ class _Scene:
             min=[int(axis.min()) for axis in corners.T],
             max=[int(axis.max()) for axis in corners.T],
         )
+        # glTF asks a reader to make flat normals where there are none, but Godot does not.
+        normal = self._attribute(
+            normals.astype("<f4").repeat(4, axis=0), componentType=_FLOAT, type="VEC3"
+        )
         colour = self._attribute(
             colours.repeat(4, axis=0), componentType=_UNSIGNED_SHORT, type="VEC4", normalized=True
         )
@@ -147,7 +152,7 @@ class _Scene:
             bufferView=0, count=6 * len(paints), componentType=_UNSIGNED_SHORT, type="SCALAR"
         )
         return {
-            "attributes": {"POSITION": position, "COLOR_0": colour},
+            "attributes": {"POSITION": position, "NORMAL": normal, "COLOR_0": colour},
             "indices": indices,
             "material": material,
         }

@@ -16,6 +16,8 @@ _Corners = NDArray[np.int32]
 class Quads:
     corners: NDArray[np.float32]
     """[n, 4, 3]: (x, z, y) as glTF has them, anticlockwise from outside. x and y start at 0."""
+    normals: NDArray[np.int8]
+    """[n, 3]: which way each faces, in the same axes."""
     paints: Paints
 
 
@@ -23,6 +25,7 @@ def mesh(runs: Runs) -> Quads:
     parts = [_quads(runs, faces) for faces in visible_faces(runs)]
     return Quads(
         np.concatenate([part.corners for part in parts]),
+        np.concatenate([part.normals for part in parts]),
         np.concatenate([part.paints for part in parts]),
     )
 
@@ -47,7 +50,9 @@ def _quads(runs: Runs, faces: Faces) -> Quads:
     by_axis[faces.axis][:] = (high if faces.positive else low)[faces.axis, :, None]
     by_axis[u][:] = np.transpose((low[u], high[u], high[u], low[u]))
     by_axis[v][:] = np.transpose((low[v], low[v], high[v], high[v]))
-    return Quads(corners, paints)
+    normals = np.zeros((len(paints), 3), np.int8)
+    normals[:, (X, Z, Y).index(faces.axis)] = 1 if faces.positive else -1
+    return Quads(corners, normals, paints)
 
 
 def _merge(
