@@ -22,7 +22,7 @@ from benchmarks.guest_clock import timed_runs
 from benchmarks.report import Row, report
 from tests import outside
 from tgen.emulator import EngineName, Machine, abi
-from tgen.emulator.engines.wasm import decoder
+from tgen.emulator.engines import decoding
 from tgen.emulator.engines.wasm.runtime import compiler
 from tgen.emulator.engines.wasm.translation.blocks import is_inlined
 from tgen.emulator.engines.wasm.translation.module import Translator
@@ -117,7 +117,7 @@ def compiling() -> Row:
             for module in machine.modules[1:]
             for region in machine.regions
             if region.start in module and Rights.EXECUTE in region.rights
-            for _, _, name, operand in decoder.decode(
+            for _, _, name, operand in decoding.decode(
                 machine.read(region.start, region.size), region.start
             )
             if name == "call" and operand.startswith("0x") and int(operand, 0) in region

@@ -7,7 +7,9 @@
 INLINE u128 full_product(u64 a, u64 b) {
     u64 low = (a & 0xffffffff) * (b & 0xffffffff);
     u64 first = (a >> 32) * (b & 0xffffffff) + (low >> 32);
+#ifdef __wasm__
     __asm__("" : "+r"(first));  // or it sees what this is, and calls that routine
+#endif
     u64 second = (a & 0xffffffff) * (b >> 32) + (first & 0xffffffff);
     return (u128)((a >> 32) * (b >> 32) + (first >> 32) + (second >> 32)) << 64 | a * b;
 }

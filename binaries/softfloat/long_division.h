@@ -1,4 +1,4 @@
-// Division by a 64-bit mantissa, and the heart of fprem and fprem1. Unicorn's routines use it too.
+// Division by a 64-bit mantissa, and the heart of fprem and fprem1.
 #pragma once
 
 typedef unsigned long long u64;
@@ -6,9 +6,10 @@ typedef unsigned long long u64;
 // The next 32 bits of a quotient. `left` is below the divisor, before and after.
 static inline __attribute__((always_inline)) u64 quotient_digit(u64 *left, u64 next, u64 divisor) {
     unsigned high = divisor >> 32;
-#ifdef __i386__  // which has no 64-bit division. Here `left` must be below half the divisor.
-    unsigned digit, unused;
-    __asm__("divl %3" : "=a"(digit), "=d"(unused) : "A"(*left), "r"(high));
+#ifdef __i386__  // whose quotients have 32 bits, where this one may have 33
+    unsigned over = *left >> 32 >= high, low, unused;
+    __asm__("divl %3" : "=a"(low), "=d"(unused) : "A"(*left - ((u64)over * high << 32)), "r"(high));
+    u64 digit = (u64)over << 32 | low;
 #else
     u64 digit = *left / high;
 #endif

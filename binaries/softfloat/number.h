@@ -11,7 +11,11 @@ typedef u64 vector __attribute__((vector_size(16)));
 
 #define INLINE static inline __attribute__((always_inline))
 #define RARE static __attribute__((noinline, cold))
+#ifdef __wasm__
 #define EXPORT(name) __attribute__((export_name(#name))) soft_##name
+#else  // Unicorn's fixups include the source, and keep what they call
+#define EXPORT(name) static __attribute__((unused)) soft_##name
+#endif
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 #define LEADING (1ull << 63)

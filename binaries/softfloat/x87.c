@@ -82,17 +82,21 @@ real EXPORT(significand)(real value) {
     return x.power = 0, packed(x);
 }
 
-static u32 remainder_conditions;
-
-real EXPORT(remainder)(real dividend, real divisor, int to_nearest) {
+INLINE real remainder_of(real dividend, real divisor, int to_nearest, u32 *conditions) {
     number a = unpacked(dividend), b = unpacked(divisor);
-    remainder_conditions = 0;
+    *conditions = 0;
     PASS_ON_NANS(a, b);
     if (a.kind == INFINITE || b.kind == ZERO) return packed(INVALID);
     if (a.kind == ZERO || b.kind == INFINITE) return packed(a);
     struct division result = divide(a.mantissa, a.power, b.mantissa, b.power, to_nearest);
-    remainder_conditions = result.conditions;
+    *conditions = result.conditions;
     return packed(normalised(a.negative ^ result.changes_sign, result.power, result.left));
+}
+
+static u32 remainder_conditions;
+
+real EXPORT(remainder)(real dividend, real divisor, int to_nearest) {
+    return remainder_of(dividend, divisor, to_nearest, &remainder_conditions);
 }
 
 u32 EXPORT(remainder_status)(void) { return remainder_conditions; }

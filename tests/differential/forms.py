@@ -132,7 +132,7 @@ def _setup(name, operands):
     return code
 
 
-def _is_fit(mnemonic, operands, code):
+def is_fit(mnemonic, operands, code):
     name = mnemonic.split()[-1]
     is_string = re.fullmatch(_STRINGS, name) and "xmm" not in operands
     return not (
@@ -148,7 +148,7 @@ def _is_fit(mnemonic, operands, code):
     )
 
 
-def _piece(mnemonic, operands, code):
+def piece_of(mnemonic, operands, code):
     name = mnemonic.split()[-1]
     undefined, conditions = _look_up(_UNDEFINED_FLAGS, name), _look_up(_CONDITIONS, name)
     if undefined & OF and re.fullmatch(r"s[ah][lr]d?|r[oc][lr]", name):
@@ -162,7 +162,7 @@ def _piece(mnemonic, operands, code):
     if name == "fnstsw":  # without the record of exceptions
         after = "b000" if operands == "ax" else "c6431000"
     if name in ("fprem", "fprem1"):  # how far one step gets differs between CPUs
-        after = f"dfe0 f6c404 7404 {code.hex()} ebf5 31c0"
+        after = f"dfe0 f6c404 74{len(code) + 2:02x} {code.hex()} eb{0xF7 - len(code):02x} 31c0"
         undefined, conditions = AF, C2
     whole = bytes.fromhex(setup) + code + bytes.fromhex(after)
     return Piece(f"{mnemonic} {operands}".strip(), whole, FLAGS & ~undefined, conditions)
@@ -180,9 +180,9 @@ def forms(seed=15):
             texts = seen.setdefault(key, set())
             wanted = 3 if shape.endswith(", n") and not same else 1
             if len(texts) < wanted and operands not in texts:  # noqa: SIM102
-                if _is_fit(mnemonic, operands, code[:size]):
+                if is_fit(mnemonic, operands, code[:size]):
                     texts.add(operands)
-                    found[_piece(mnemonic, operands, code[:size])] = None
+                    found[piece_of(mnemonic, operands, code[:size])] = None
     return list(found)
 
 

@@ -12,7 +12,7 @@ from tests.differential.comparing import compare, unflushed
 
 pytestmark = pytest.mark.parametrize("emulator", ["wasm", "unicorn"])
 
-GOOD_BITS = {"wasm": 63, "unicorn": 40}
+GOOD_BITS = 63
 
 
 def test_one_step_of_a_remainder_gives_the_quotients_last_bits(native, emulator):
@@ -101,8 +101,6 @@ def test_transcendentals_are_close_and_right_at_special_values(
     if largest:
         inputs = inputs[[is_defined(exact(state["st"][0])) for state in inputs]]
     piece = Piece(name, bytes.fromhex(code), conditions=C2 * (largest == 3))
-    wrong, refused = compare(
-        emulator, [piece], inputs, partial(level_last_bits, GOOD_BITS[emulator])
-    )
+    wrong, refused = compare(emulator, [piece], inputs, partial(level_last_bits, GOOD_BITS))
     assert not wrong, wrong
     assert not refused

@@ -8,13 +8,12 @@ import re
 import numpy as np
 import pytest
 
-from tests.differential.bench import C1
+from tests.differential.bench import C1, C2, Bench, Piece, difference
 from tests.differential.comparing import compare, level_nans, unflushed
 from tests.differential.forms import FAMILIES, family, forms, mnemonic
 from tests.differential.programs import program
 
 ANY_NAN = r"(h?add|h?sub|addsub|mul|div|dp)[sp][sd]|fld|fstp?"
-UNDOCUMENTED = r"test .*|cmp[sp][sd] .*, (0x\w+|[89])"  # a second opcode; AVX's predicates
 
 
 def level_forms(piece, expected, got):
@@ -48,13 +47,23 @@ def test_every_form_gives_the_cpus_result(native, name):
         "unicorn", pieces, unflushed(64 if name == "integer" else 192), level_forms
     )
     assert not wrong, wrong
-    assert all(re.fullmatch(UNDOCUMENTED, each) for each in refused), refused
+    assert refused == []
+
+
+def test_it_agrees_with_wasm_where_cpus_differ():
+    codes = "d9fe d9ff d9fb d9f2 d9f0 d9f1 d9f9 d9f3 d9f8 d9f5 0f52c1 0f53c1 f30f52c1 f30f53c1"
+    codes += " 0f31 0f01f9 0fc7f1 660fc7f1 0fa2 660f3a40c1ff 660f3a41c133"
+    pieces = [Piece(code, bytes.fromhex(code), conditions=C2) for code in codes.split()]
+    inputs = unflushed(512)
+    with Bench("wasm", pieces, inputs) as wasm, Bench("unicorn", pieces, inputs) as unicorn:
+        for piece in pieces:
+            assert difference(piece, inputs, wasm.run(piece), unicorn.run(piece)) is None
 
 
 @pytest.mark.parametrize(
     "seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.thorough)], ids=str
 )
 def test_random_programs(native, seeds):
-    left_out = f"{ANY_NAN}|ldmxcsr|fnstsw|test|cmp[sp][sd]"
+    left_out = f"{ANY_NAN}|ldmxcsr|fnstsw"
     pieces = [program(seed, left_out=left_out) for seed in seeds]
     assert compare("unicorn", pieces, unflushed(64)) == ("", [])

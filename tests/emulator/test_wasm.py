@@ -212,7 +212,6 @@ def test_an_instruction_may_lie_across_pages_with_different_rights(machine):
         ("c5f858c1", "vaddps"),
         ("d9e8" * 9, "fld1 with the x87 stack full or empty"),
         ("d9e8 d8c1", "fadd with the x87 stack full or empty"),
-        ("f2660fbaf811", "btc in a form that compilers do not use"),
         ("678b00", "mov in a form that compilers do not use"),
     ],
 )

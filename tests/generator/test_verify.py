@@ -84,9 +84,12 @@ def test_a_known_answer_is_made_with_its_own_seed(tmp_path, number, outcome):
     assert outcomes(steps_profile(tmp_path, steps))[0]["known answer"] == outcome
 
 
-def test_a_guest_that_reads_the_clock_fails_the_order_check(tmp_path, native):
-    path = steps_profile(tmp_path, '[[generate]]\ncall = "time_stamp"')
-    assert outcomes(path)[0]["order"] == "FAILED"
+def test_only_the_real_clock_fails_the_order_check(tmp_path, native):
+    steps = '[[generate]]\ncall = "time_stamp"'
+    assert outcomes(steps_profile(tmp_path, steps, 'engine = "native"'))[0]["order"] == "FAILED"
+    found, report = outcomes(steps_profile(tmp_path, steps))
+    assert (found["order"], found["engines"]) == ("ok", "ok")
+    assert "native leaves this guest to an emulator" in report
 
 
 def test_every_engine_is_compared(write_profile, native):
@@ -99,13 +102,14 @@ def patched(folder, code, step="generate", top=""):
     grid, store = export_address(STEPS, "seen"), "8B4C2404 8901 C3"
     steps = f'[[{step}]]\ncall = "engine"\nargs = ["address({grid})"]\n'
     steps += '[[generate]]\ncall = "quarter"\nargs = [1]\n'
-    steps += f'[[patch]]\nat = "engine"\nbytes = "{code} {store}"'
+    steps += f'[[patch]]\nat = "engine"\nbytes = "{code} {store} CCCC"\n'
+    steps += '[[patch]]\nat = "time_stamp"\nbytes = "CCCC"'  # or native would leave its page alone
     return steps_profile(folder, steps, top, layout='size = 1\ntype = "u16"')
 
 
 SELECTOR = "8CC8"  # mov eax, cs: the real CPU's is Linux's
-# fld1; fsin; fstp tbyte [esp - 16]; mov eax, [esp - 16]: Unicorn has only a double's bits
-SINE = "D9E8 D9FE DB7C24F0 8B4424F0"
+# addss of the NaNs 0xFFFFFF01 and 0xFFFFFFFF, of which the CPU gives the first; then eax + 1
+NANS = "B801FFFFFF 660F6EC0 660F76C9 F30F58C1 660F7EC0 40"
 
 
 @pytest.mark.parametrize(
@@ -113,9 +117,9 @@ SINE = "D9E8 D9FE DB7C24F0 8B4424F0"
     [
         (SELECTOR, "", "auto", "FAILED", 'Pin engine = "native"'),
         (SELECTOR, "native", "auto", "ok", "The pin keeps to native"),
-        (SINE, "", "auto", "warning", "Do not use --engine unicorn"),
-        (SINE, "", "unicorn", "FAILED", 'Pin engine = "wasm"'),
-        (SINE, "unicorn", "auto", "warning", 'pin engine = "wasm"'),
+        (NANS, "", "auto", "warning", "Do not use --engine unicorn"),
+        (NANS, "", "unicorn", "FAILED", 'Pin engine = "wasm"'),
+        (NANS, "unicorn", "auto", "warning", 'pin engine = "wasm"'),
     ],
 )
 def test_the_advice_is_an_engine_that_agrees_with_the_cpu(
@@ -128,11 +132,11 @@ def test_the_advice_is_an_engine_that_agrees_with_the_cpu(
 
 
 def test_unicorns_own_boot_is_compared(tmp_path):
-    assert "on unicorn is not as on" in outcomes(patched(tmp_path, SINE, "boot"))[1]
+    assert "on unicorn is not as on" in outcomes(patched(tmp_path, NANS, "boot"))[1]
 
 
 def test_a_guest_too_slow_for_unicorn_still_gets_its_other_checks(tmp_path):
-    found, report = outcomes(patched(tmp_path, f"{SINE} 84C0 74FE"), timeout=1)  # spins if al is 0
+    found, report = outcomes(patched(tmp_path, f"{NANS} 84C0 74FE"), timeout=1)  # spins if al is 0
     assert "unicorn needs more time. Raise --timeout" in report
     assert found["order"] == "ok" and "known answer" in found
 

@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from tgen.emulator.address_space import AddressSpace, MemoryImage
 from tgen.emulator.calls import Caller
+from tgen.emulator.engines.native.engine import NativeEngine
 from tgen.emulator.engines.protocol import Engine, EngineError
 from tgen.emulator.engines.table import EngineName
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
@@ -46,6 +47,7 @@ class EngineSwitch:
         self._snapshot, self._restore = snapshot, restore
         self._unicorn = cast(UnicornEngine, engines["unicorn"])
         self._wasm = cast(WasmEngine, engines["wasm"])
+        self._native = cast(NativeEngine, engines["native"])
         self._wasm_began: MemoryImage = ()
         self._journal: Journal | None = None
         """None while Unicorn runs."""
@@ -53,6 +55,10 @@ class EngineSwitch:
     @property
     def current(self) -> EngineName:
         return next(name for name, each in self._engines.items() if each is self._caller.engine)
+
+    def keep_portable(self) -> None:
+        self._native.close()
+        self._native.portable = True
 
     def close(self) -> None:
         self._journal = None
@@ -73,7 +79,8 @@ class EngineSwitch:
             self._leave_unicorn(snapshot, self._engines[engine])
 
     def _leave_unicorn(self, snapshot: Snapshot, engine: Engine) -> None:
-        engine.restore(snapshot._as_mapped)
+        runs_no_data = engine is self._native and self._native.portable
+        engine.restore(snapshot._memory if runs_no_data else snapshot._as_mapped)
         self._caller.engine, self._wasm_began = engine, snapshot._memory
         self._journal = Journal(rewind=lambda: self._restore(snapshot))
 
@@ -123,6 +130,7 @@ class EngineSwitch:
             self._caller.engine, self._journal = self._unicorn, None
         else:
             self._repeat_on_unicorn()
+        self._unicorn.reset_clock()  # as wasm's is, by the restore that it needs from here
 
     def _take_from_wasm(self) -> None:
         self._unicorn.restore(self._wasm_began)

@@ -184,7 +184,7 @@ class Machine:
         try:
             return int(self._call(address, frame, "u32"))
         finally:
-            if self._switch.prefers_wasm and not self._caller.depth:
+            if not self._caller.depth:
                 self._return_to_unicorn()  # a replay could not repeat the loader's own part
 
     @property
@@ -414,6 +414,10 @@ class Machine:
     def prefer_wasm(self) -> None:
         """Until the next restore, run calls on wasm, even between loads and patches."""
         self._switch.prefers_wasm = True
+
+    def keep_portable(self) -> None:
+        """From the next restore, `native` raises CpuDependentError where CPUs may differ."""
+        self._switch.keep_portable()
 
     def restore(self, snapshot: Snapshot, *, engine: EngineName = "unicorn") -> None:
         """Go back to `snapshot`, and run on `engine` from there."""

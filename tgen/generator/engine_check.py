@@ -21,21 +21,30 @@ def compare_engines(generator: Generator, chunk: Chunk) -> Iterator[tuple[Outcom
             yield "skipped", reason
         else:
             try:
-                chunks[name] = _chunk_on(name, generator, chunk)
+                if made := _chunk_on(name, generator, chunk):
+                    chunks[name] = made
+                else:
+                    yield (
+                        "skipped",
+                        f"{name} leaves this guest to an emulator, as CPUs may differ.",
+                    )
             except GuestFault as fault:
                 yield _about(name, fault)
     if len(chunks) > 1:
         yield _verdict(chunks, used, is_pinned=generator.profile.engine is not None)
 
 
-def _chunk_on(engine: EngineName, generator: Generator, chunk: Chunk) -> Chunk:
+def _chunk_on(engine: EngineName, generator: Generator, chunk: Chunk) -> Chunk | None:
+    """None if the guest moved to another engine."""
     profile, used = generator.profile, generator.engine
     if profile.engine is None and "unicorn" in (engine, used):  # Unicorn does its own boots
         with Generator(profile, generator.seed, engine=engine, timeout=generator.timeout) as other:
-            return other.chunk(chunk.x, chunk.y)
+            made = other.chunk(chunk.x, chunk.y)
+            return made if other.engine == engine else None
     try:
         generator.engine = engine
-        return generator.chunk(chunk.x, chunk.y)
+        made = generator.chunk(chunk.x, chunk.y)
+        return made if generator.engine == engine else None
     finally:
         generator.engine = used
 

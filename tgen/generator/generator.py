@@ -1,11 +1,13 @@
 """A booted guest that makes chunks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Self
+from functools import partial
+from typing import Self, TypeVar
 
 from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine, Snapshot
+from tgen.emulator.engines.protocol import CpuDependentError
 from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
 from tgen.errors import InputError
@@ -29,6 +31,12 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import Lattice
 from tgen.terrain.preview import Landmark, Preview, in_order, joined
 
+T = TypeVar("T")
+_ONLY_ONE_CPU = (
+    " It was moved there from native, as it also uses an instruction in which CPUs differ. "
+    'To take this CPU\'s terrain as a world of its own, put engine = "native" in the profile.'
+)
+
 
 class Generator:
     """One profile and one seed, booted once. Use it from one thread at a time.
@@ -37,6 +45,9 @@ class Generator:
     default the profile's. For debuggers, `prepare` sees the machine between loading and booting,
     and `on_fault` sees it as a fault left it. With `any_seed`, it keeps a snapshot from before
     the boot, for `reseed`.
+
+    A guest that reaches a CPU-dependent instruction on `native` moves to an emulator, and `engine`
+    changes, unless the profile pins `native` or `real_cpu` is set.
     """
 
     def __init__(
@@ -49,12 +60,14 @@ class Generator:
         prepare: Callable[[Machine], object] | None = None,
         on_fault: Callable[[Machine, GuestFault], object] | None = None,
         any_seed: bool = False,
+        real_cpu: bool = False,
     ) -> None:
         self.profile = profile
         self.seed = profile.normalize_seed(seed)
         self.engine = profile.engine_for(engine).name
         self.timeout = timeout or profile.timeout
         self._on_fault = on_fault
+        self._left_native = False
         self._for_previews: Snapshot | None = None
         # A debugger's watches see only what Unicorn runs.
         self._boots_on_wasm = self.engine != "unicorn" and not prepare and can_run("wasm")
@@ -63,6 +76,8 @@ class Generator:
         images = profile.read_images()
         self.machine = new_machine(profile.spec.memory, images[0])
         try:
+            if not real_cpu and profile.engine != "native":
+                self.machine.keep_portable()
             self._load(images)
             if prepare:
                 prepare(self.machine)
@@ -75,13 +90,36 @@ class Generator:
     def chunk(self, x: int, y: int) -> Chunk:
         """Restore the snapshot, call the generator and the getter, read the chunk."""
         self.profile.check(x, y)
-        x, y, spec = int(x), int(y), self.profile.spec
+        return self._portably(partial(self._chunk, int(x), int(y)))
+
+    def _chunk(self, x: int, y: int) -> Chunk:
         self.machine.restore(self._snapshot, engine=self.engine)
         self._runner.names = self._booted_names | {"x": x, "y": y}
         self._layout.expect(x, y)
         with self._guarded(f"chunk ({x}, {y})", self.timeout):
-            self._runner.run("generate", spec.generate)
+            self._runner.run("generate", self.profile.spec.generate)
             return self._layout.read(x, y, self._snapshot)
+
+    def _portably(self, work: Callable[[], T]) -> T:
+        """Its result, which is the emulators' wherever the real CPU could give another."""
+        try:
+            return work()
+        except CpuDependentError:
+            self.engine, self._left_native = "wasm" if can_run("wasm") else "unicorn", True
+        except GuestFault as fault:
+            if not (fault.refused and self._left_native):
+                raise
+            # Only the real CPU runs this one, and it may not need what moved the guest.
+            self.engine, self._left_native = "native", False
+            return self._portably(work)
+        try:
+            return work()
+        except GuestFault as fault:
+            self.engine, self._left_native = "native", False
+            if fault.refused:
+                fault.cause += _ONLY_ONE_CPU
+                fault.report += f"\n{_ONLY_ONE_CPU.strip()}"
+            raise
 
     def preview(
         self,
@@ -95,28 +133,32 @@ class Generator:
     ) -> Preview:
         """The land at every `step` blocks from block (x, y) on. `rows` defaults to `columns`."""
         lattice = Lattice(x, y, step, columns, columns if rows is None else rows)
-        entry, pieces = entry_of(self.profile), []
+        entry_of(self.profile)
         wanted = cell_pieces(self.profile, lattice)
         found = (
             self.landmarks(x, y, lattice.blocks.columns, lattice.blocks.rows) if landmarks else None
         )
-        for piece in wanted:
-            with self._previewing("preview", piece):
-                self._runner.run("preview.generate", entry.generate)
-                pieces.append(
-                    read_preview(self._runner, entry, piece, self.profile.spec.layout.sea)
-                )
+        pieces = [self._portably(partial(self._preview, piece)) for piece in wanted]
         return replace(joined(lattice, pieces), landmarks=found)
+
+    def _preview(self, piece: Lattice) -> Preview:
+        entry = entry_of(self.profile)
+        with self._previewing("preview", piece):
+            self._runner.run("preview.generate", entry.generate)
+            return read_preview(self._runner, entry, piece, self.profile.spec.layout.sea)
 
     def landmarks(self, x: int, y: int, columns: int, rows: int) -> tuple[Landmark, ...]:
         """Those in `columns` × `rows` blocks from block (x, y) on, by y and then x."""
-        table, found = entry_of(self.profile).landmarks, []
-        for piece in landmark_pieces(self.profile, Lattice(x, y, 1, columns, rows)):
+        table = entry_of(self.profile).landmarks
+
+        def find(piece: Lattice) -> Sequence[Landmark]:
             assert table
             with self._previewing("landmarks", piece):
                 self._runner.run("preview.landmarks.generate", table.generate)
-                found.append(read_landmarks(self._runner, table, piece))
-        return in_order(found)
+                return read_landmarks(self._runner, table, piece)
+
+        pieces = landmark_pieces(self.profile, Lattice(x, y, 1, columns, rows))
+        return in_order([self._portably(partial(find, piece)) for piece in pieces])
 
     def _previewing(self, what: str, piece: Lattice) -> AbstractContextManager[None]:
         self.machine.restore(self._preview_snapshot(), engine=self.engine)

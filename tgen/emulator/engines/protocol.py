@@ -16,6 +16,10 @@ class EngineError(TgenError):
     """An engine cannot start, or broke down while it ran."""
 
 
+class CpuDependentError(Exception):
+    """The real CPU was kept from code whose result may be its own. An emulator must run it."""
+
+
 class Registers(NamedTuple):
     eax: int = 0
     ecx: int = 0

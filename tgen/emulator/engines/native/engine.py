@@ -15,8 +15,16 @@ from numpy.typing import NDArray
 
 from tgen.emulator.address_space import AddressSpace, MemoryImage, runs
 from tgen.emulator.engines.native.helper import PATIENCE_SECONDS, Helper, Request, memory_file
+from tgen.emulator.engines.native.screening import screen
 from tgen.emulator.engines.native.shared import Part, SharedZeros
-from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
+from tgen.emulator.engines.protocol import (
+    Access,
+    CpuDependentError,
+    EngineError,
+    Registers,
+    Stop,
+    Vector,
+)
 from tgen.emulator.memory import (
     CODE,
     DATA,
@@ -26,6 +34,7 @@ from tgen.emulator.memory import (
     THREAD_BLOCK,
     Region,
     Rights,
+    rights_at,
 )
 from tgen.limits import MIB
 
@@ -48,6 +57,7 @@ _COUNT = bytes.fromhex(
     "64ff0500000000 648b1d00000000"  # inc [fs:0]; mov ebx, [fs:0]
     "031d00000020 ff0500000020 cc"  # add ebx, [heap]; inc [heap]; int3
 )
+_INT3 = b"\xcc"
 _GET_PID = bytes.fromhex("b814000000 cd80 cc")  # mov eax, 20; int 0x80; int3
 
 
@@ -68,6 +78,11 @@ class NativeEngine:
     """Starts its helper at the first restore, and again after anything unusual."""
 
     def __init__(self) -> None:
+        self.portable = False
+        """Whether a run stops short of CPU-dependent instructions. Set it before any restore."""
+        self._covered: dict[int, int] = {}
+        """The guest's own byte under each trap."""
+        self._regions: tuple[Region, ...] = ()
         self._helper: Helper | None = None
         self._image: MemoryImage | None = None
         self._shared: SharedZeros | None = None
@@ -98,6 +113,8 @@ class NativeEngine:
         np.empty(16 * MIB, np.uint8)
         with open(memory_file("tgen-snapshot"), "wb") as file:
             mappings = list(_write_snapshot(image, file.fileno()))
+            if self.portable:
+                mappings = self._keep_from_cpu(image, mappings, file.fileno())
             if shared := _widest_zeros(mappings):
                 mappings[mappings.index(shared)] = shared._replace(backing=_Backing.SHARED)
                 self._shared = SharedZeros(file.fileno(), shared.start, shared.start + shared.size)
@@ -117,6 +134,20 @@ class NativeEngine:
             reason = os.strerror(abs(error) % 256)
             raise EngineError(f"its helper cannot {_SETUP_STEPS.get(step, 'start')} ({reason})")
         self._image = image
+
+    def _keep_from_cpu(
+        self, image: MemoryImage, mappings: list[_Mapping], file: int
+    ) -> list[_Mapping]:
+        found, self._regions = screen(image), tuple(saved.region for saved in image)
+        self._covered = {at: os.pread(file, 1, at)[0] for at in found.traps}
+        for at in self._covered:
+            os.pwrite(file, _INT3, at)
+        return [part for each in mappings for part in _closed_to_code(each, found.closed)]
+
+    def _was_kept_from(self, stop: Stop) -> bool:
+        if stop.vector == Vector.BREAKPOINT:
+            return stop.registers.eip in self._covered
+        return stop.access == "execute" and bool(rights_at(self._regions, stop.address))
 
     @contextmanager
     def _talking(self) -> Iterator[Helper]:
@@ -138,6 +169,9 @@ class NativeEngine:
                     helper.receive_into(data[start:end].data)
                 else:
                     data[start:end] = shared
+        for at, own in self._covered.items():
+            if 0 <= at - address < size:
+                data[at - address] = own
         return data
 
     def write(self, address: int, data: bytes) -> None:
@@ -166,7 +200,10 @@ class NativeEngine:
                     continue  # an interrupt left over from a run that ended just in time
                 if stop.vector != Vector.BREAKPOINT:
                     self._image = None  # a guest gone wild may have damaged the helper
-                return stop
+                break
+        if self._was_kept_from(stop):
+            raise CpuDependentError
+        return stop
 
     def close(self) -> None:
         helper, self._helper, self._image = self._helper, None, None
@@ -239,6 +276,16 @@ def _write_snapshot(image: MemoryImage, file: int) -> Iterator[_Mapping]:
         ):
             if start < end:
                 yield _Mapping(region.start + start, end - start, region.rights, backing)
+
+
+def _closed_to_code(mapping: _Mapping, closed: frozenset[int]) -> Iterator[_Mapping]:
+    """Its parts, with no right to run those pages or any that can be written."""
+    start, end = mapping.start, mapping.start + mapping.size
+    edges = {edge for page in closed if start <= page < end for edge in (page, page + PAGE)}
+    for low, high in pairwise(sorted({start, end, *edges})):
+        is_closed = low in closed or Rights.WRITE in mapping.rights
+        rights = mapping.rights & ~Rights.EXECUTE if is_closed else mapping.rights
+        yield _Mapping(low, high - low, rights, mapping.backing)
 
 
 def _widest_zeros(mappings: list[_Mapping]) -> _Mapping | None:

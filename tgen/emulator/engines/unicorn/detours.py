@@ -10,7 +10,8 @@ from typing import Any
 from unicorn import Uc, x86_const
 
 from tgen.emulator.address_space import AddressSpace
-from tgen.emulator.engines.unicorn.flaws import LONGEST_INSTRUCTION, Instruction, Remedy, first_flaw
+from tgen.emulator.engines.decoding import LONGEST
+from tgen.emulator.engines.unicorn.flaws import Instruction, Remedy, first_flaw
 from tgen.emulator.engines.unicorn.stubs import Stubs, in_place, jump
 
 _JUMP_SIZE = 5
@@ -35,7 +36,7 @@ class Detours:
         if pages is None:
             return
         # Unicorn may end a block in the middle of an instruction that it does not know.
-        flaw = first_flaw(self._read(start, block.size + LONGEST_INSTRUCTION), block.icount)
+        flaw = first_flaw(self._read(start, block.size + LONGEST), block.icount)
         if flaw is None:
             return
         if self.stubs.is_full:

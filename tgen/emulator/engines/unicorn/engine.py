@@ -13,10 +13,10 @@ from unicorn import Uc, UcError, x86_const
 from tgen import limits
 from tgen.emulator.abi import from_extended
 from tgen.emulator.address_space import AddressSpace, MemoryImage, Pages
+from tgen.emulator.engines.decoding import LONGEST
 from tgen.emulator.engines.protocol import Access, Registers, Stop, Vector
 from tgen.emulator.engines.signals import signals_postponed
 from tgen.emulator.engines.unicorn.detours import Detours
-from tgen.emulator.engines.unicorn.flaws import LONGEST_INSTRUCTION
 from tgen.emulator.engines.unicorn.paging import PageTables
 from tgen.emulator.engines.watchdog import Watchdog
 from tgen.emulator.memory import CODE, PAGE, THREAD_BLOCK, Region, Rights, rights_at
@@ -71,7 +71,7 @@ class UnicornEngine:
             self._hooks.append(self._uc.hook_add(unicorn.UC_HOOK_INSN, stop, aux1=instruction))
         self._enter_user_mode()
         self._enable_paging()
-        self._mend_instructions()
+        self._install_fixups()
         self._fresh_cpu = self._uc.context_save()
         for address, callback in self._watches:
             self._hook(address, callback)
@@ -110,7 +110,7 @@ class UnicornEngine:
         cr0 = self._uc.reg_read(x86_const.UC_X86_REG_CR0)
         self._uc.reg_write(x86_const.UC_X86_REG_CR0, cr0 | _CR0_PAGING)
 
-    def _mend_instructions(self) -> None:
+    def _install_fixups(self) -> None:
         self.attach(self._detours.stubs.code)
         self.attach(self._detours.stubs.data)
         screen = self._detours.on_translation
@@ -141,6 +141,10 @@ class UnicornEngine:
     def restore(self, image: MemoryImage) -> None:
         self._uc.context_restore(self._fresh_cpu)
         self._space.restore(image)
+        self.reset_clock()
+
+    def reset_clock(self) -> None:
+        self._detours.stubs.reset_clock()
 
     @signals_postponed()
     def run(self, registers: Registers, deadline: float) -> Stop:
@@ -217,7 +221,7 @@ class UnicornEngine:
     def _access(self, registers: Registers, address: int) -> Access:
         """What a page fault was doing, which Unicorn does not report."""
         rights = rights_at(self._space.regions, address)
-        if Rights.EXECUTE not in rights and 0 <= address - registers.eip < LONGEST_INSTRUCTION:
+        if Rights.EXECUTE not in rights and 0 <= address - registers.eip < LONGEST:
             return "execute"
         if rights:
             return "write"

@@ -4,12 +4,10 @@ import functools
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-LONGEST_INSTRUCTION = 15
-_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
-_REPEATS = frozenset(b"\xf2\xf3")
-_SELECTORS = _REPEATS | {0x66}  # in SSE, each makes an opcode another instruction
+from tgen.emulator.engines.decoding import LONGEST, PREFIXES, decode, prefixes, usual_spelling
+
 _ODD_ADDRESSING = frozenset(b"\x64\x65\x67")  # FS, GS and 16 bits
 
 
@@ -21,7 +19,7 @@ class Instruction(NamedTuple):
 
     @property
     def prefixes(self) -> bytes:
-        return self.code[: len(self.code) - len(self.code.lstrip(_PREFIXES))]
+        return prefixes(self.code)
 
     @property
     def modrm_at(self) -> int:
@@ -43,7 +41,7 @@ class Vectors(Enum):
 
 @dataclass(frozen=True)
 class Routine:
-    """A function of binaries/unicorn/ runs in its place."""
+    """A function of binaries/softfloat/unicorn/ runs in its place."""
 
     name: str
     vectors: Vectors | None = None
@@ -74,14 +72,15 @@ Remedy = Routine | Wrap | CopySource | Refuse
 _CLEAR_FLAGS = bytes.fromhex("39c0")  # cmp eax, eax
 _ENTER_MMX = bytes.fromhex("0f6fc0")  # movq mm0, mm0
 _FLIP_CARRY = bytes.fromhex("f5")  # cmc
-_X87_ROUTINES = """
-    fprem fprem1 fscale fxtract fisttp fbstp fldpi fldl2t fldl2e fldlg2 fldln2
-    f2xm1 fyl2x fyl2xp1 fsin fcos fsincos fptan fpatan
+_ROUTINES = """
+    fprem fprem1 fscale fxtract fisttp fbstp f2xm1 fyl2x fyl2xp1 fsin fcos fsincos fptan fpatan
+    bextr bzhi rdtsc rdtscp rdrand
 """
 _FLUSHING = "{} with flush-to-zero or denormals-are-zero set"
 
 _ALWAYS: dict[str, Remedy] = {
-    **{name: Routine(name) for name in (*_X87_ROUTINES.split(), "bextr", "bzhi")},
+    **{name: Routine(name) for name in _ROUTINES.split()},
+    **dict.fromkeys(("fldpi", "fldl2t", "fldl2e", "fldlg2", "fldln2"), Routine("load_constant")),
     **{name: Routine(name, Vectors.TO_FIRST) for name in ("dpps", "dppd")},
     **dict.fromkeys(("pcmpestri", "pcmpistri"), Routine("compare_strings", Vectors.TO_FIRST)),
     **dict.fromkeys(("pcmpestrm", "pcmpistrm"), Routine("compare_strings", Vectors.TO_XMM0)),
@@ -92,6 +91,8 @@ _ALWAYS: dict[str, Remedy] = {
     "emms": Wrap(before=_ENTER_MMX),
     "blsi": Wrap(after=_FLIP_CARRY),
 }
+# Jumps, calls and returns, which cannot move to a stub; and the long `nop` of compilers.
+_RUNS_AS_SPELLED = re.compile(rb"[\x70-\x7f\xc2\xc3\xcc\xe0-\xe3\xe8-\xeb\xff]|\x0f[\x1f\x80-\x8f]")
 _HORIZONTAL = re.compile(r"p?h(add|sub)\w+")
 _SSSE3 = re.compile(r"p(shufb|h(add|sub)\w+|maddubsw|sign.|mulhrsw|abs.|alignr)")
 # Unicorn runs AVX as if it were SSE. The rest are AMD's alone, and no cpuid here offers them.
@@ -102,21 +103,23 @@ _BMI |= {"rorx", "sarx", "shlx", "shrx"}
 
 def remedy_for(instruction: Instruction) -> Remedy | None:
     _, code, mnemonic, operands = instruction
-    body = code.lstrip(_PREFIXES)
+    body = code.lstrip(PREFIXES)
     is_vex = body[:1] in (b"\xc4", b"\xc5", b"\x62") and body[1:2] >= b"\xc0"
     if (is_vex and mnemonic not in _BMI) or _REFUSED.fullmatch(mnemonic):
         return Refuse(mnemonic)
-    selectors = _SELECTORS.intersection(instruction.prefixes)
-    if selectors >= _REPEATS or (len(selectors) > 1 and "mm" in operands):
-        return Refuse(f"{mnemonic} with prefixes that contradict each other")
+    if mnemonic.startswith("maskmov") and 0x67 in instruction.prefixes:
+        return Refuse(f"{mnemonic} through a 16-bit address")
     remedy = _ALWAYS.get(mnemonic)
     if mnemonic in ("cvtpi2ps", "cvtpi2pd") and "[" in operands:
         remedy = Routine(mnemonic, Vectors.TO_FIRST)
+    elif mnemonic == "rdrand" and 0x66 in instruction.prefixes:
+        remedy = Routine("rdrand16")
     elif _HORIZONTAL.fullmatch(mnemonic) and len(set(operands.split(", "))) == 1:
         remedy = CopySource()
     elif operands.startswith("mm") and _SSSE3.fullmatch(mnemonic):
         remedy = Wrap(before=_ENTER_MMX)
-    if isinstance(remedy, Routine) and _ODD_ADDRESSING.intersection(instruction.prefixes):
+    is_odd = "[" in operands and _ODD_ADDRESSING.intersection(instruction.prefixes)
+    if isinstance(remedy, Routine) and is_odd:
         return Refuse(f"{mnemonic} through FS, GS or a 16-bit address")
     return remedy
 
@@ -125,19 +128,19 @@ def remedy_for(instruction: Instruction) -> Remedy | None:
 def first_flaw(code: bytes, count: int) -> tuple[Instruction, Remedy] | None:
     """Among the first `count` instructions. Its address is from the start of `code`."""
     decoded = 0
-    for start, size, mnemonic, operands in _decoder().disasm_lite(code, 0, count):
-        instruction = Instruction(start, code[start : start + size], mnemonic, operands)
+    for start, size, mnemonic, operands in decode(code, 0, count):
+        given = code[start : start + size]
+        instruction = Instruction(start, usual_spelling(given), mnemonic, operands)
+        if given.lstrip(PREFIXES).startswith(b"\x0f\xc2"):  # the CPU reads 3 bits of a predicate
+            instruction = instruction._replace(code=instruction.code[:-1] + bytes([given[-1] & 7]))
+        if mnemonic == "lock neg":  # whose flags Unicorn gets wrong; and there is one thread
+            instruction = instruction._replace(code=b"\x3e" + given.replace(b"\xf0", b"", 1))
         if remedy := remedy_for(instruction):
             return instruction, remedy
+        if instruction.code != given and not _RUNS_AS_SPELLED.match(given.lstrip(PREFIXES)):
+            return instruction, Wrap()
         decoded, count = start + size, count - 1
-    if count and len(code) - decoded >= LONGEST_INSTRUCTION:
+    if count and len(code) - decoded >= LONGEST:
         # No CPU runs this, but Unicorn might, and then on into code that was not looked at.
         return Instruction(decoded, code[decoded : decoded + 1], "", ""), Refuse("")
     return None
-
-
-@functools.cache
-def _decoder() -> Any:
-    import capstone  # slow to import, and many commands run no guest
-
-    return capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_32)

@@ -22,14 +22,15 @@ from tgen.emulator.pe import Image, read_image
 from tgen.files import bundled
 
 _STUB_SIZE, _MOST_STUBS = 128, 1 << 15
-_ROUTINES = 0xEF00_0000  # the base of mends.dll
-_STUBS = _ROUTINES + 16 * PAGE
-_CODE_REGION = Region(_ROUTINES, _STUBS - _ROUTINES + _MOST_STUBS * _STUB_SIZE, CODE, "mends")
-_DATA_REGION = Region(_CODE_REGION.end, PAGE, DATA, "mends' stack")
+_ROUTINES = 0xEF00_0000  # the base of fixups.dll
+_STUBS = _ROUTINES + 64 * PAGE
+_CODE_REGION = Region(_ROUTINES, _STUBS - _ROUTINES + _MOST_STUBS * _STUB_SIZE, CODE, "fixups")
+_DATA_REGION = Region(_CODE_REGION.end, 4 * PAGE, DATA, "fixups' stack")
 
-# `struct frame` of binaries/unicorn/frame.h, and then a copy of the second operand.
+# `struct frame` of binaries/softfloat/unicorn/frame.h, and then a copy of the second operand.
 _FRAME = _DATA_REGION.end - 128
-_FIELDS, _OPERAND, _ESP, _EIP, _FIRST, _SECOND = (_FRAME + at for at in (36, 40, 44, 48, 56, 72))
+_FIELDS, _OPERAND, _ESP, _EIP, _TICKS, _FIRST = (_FRAME + at for at in range(36, 60, 4))
+_SECOND = _FIRST + 24  # aligned
 _SAVED_REGISTERS = struct.Struct("<3I4x5I8x2I")
 _SAVED_NAMES = ("edi", "esi", "ebp", "ebx", "edx", "ecx", "eax", "eflags", "esp", "eip")
 _ESP_NUMBER = 4
@@ -50,6 +51,9 @@ class Stubs:
     def clear(self) -> None:
         self._addresses.clear()
         self._made.clear()
+
+    def reset_clock(self) -> None:
+        struct.pack_into("<I", self.data.view, _TICKS - _DATA_REGION.start, 0)
 
     def address_for(self, instruction: Instruction, remedy: Remedy) -> int:
         if instruction not in self._addresses:
@@ -109,7 +113,8 @@ def _call(instruction: Instruction, routine: Routine, start: int) -> bytes:
     """Fill in the frame, switch to the routines' stack, call one, and come back."""
     code, at = instruction.code, instruction.modrm_at
     has_immediate = code[at - 3 : at - 1] == b"\x0f\x3a"
-    modrm, addressing = code[at], code[at + 1 : len(code) - has_immediate]
+    modrm = code[at] if at < len(code) else 0xC0
+    addressing = code[at + 1 : len(code) - has_immediate]
     first, second, vex_register = modrm >> 3 & 7, modrm & 7, ~code[at - 2] >> 3 & 7
 
     stub = _store(_EIP, instruction.address) + _with_memory("89", _ESP_NUMBER, _ESP)
@@ -146,4 +151,4 @@ def _word(value: int) -> bytes:
 
 @functools.cache
 def _routines() -> Image:
-    return read_image(bundled("unicorn", "mends.dll"))
+    return read_image(bundled("softfloat", "fixups.dll"))

@@ -4,16 +4,10 @@ import functools
 import re
 from typing import Literal, NamedTuple
 
-import capstone
-
 from tgen.emulator.engines.wasm.code import Place
 from tgen.emulator.engines.wasm.state import GENERAL
 from tgen.emulator.memory import THREAD_BLOCK
 
-LONGEST = 15
-
-_CAPSTONE = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_32)
-PREFIXES = b"\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3"
 _SIZES = {"byte": 8, "word": 16, "dword": 32, "qword": 64, "xword": 80, "tbyte": 80, "xmmword": 128}
 _MEMORY = re.compile(r"(?:(\w+) )?(?:ptr )?(?:(\w\w):)?\[(.*)\]")
 
@@ -41,15 +35,6 @@ _REGISTERS = {
     **{name: Operand("segment", 16, name) for name in ("cs", "ds", "es", "fs", "gs", "ss")},
     **{f"{kind}r{n}": Operand("system") for kind in "cd" for n in range(8)},
 }
-
-
-def decode(code: bytes, address: int) -> list[tuple[int, int, str, str]]:
-    """Each instruction's address, size, mnemonic and operands, up to bytes that are none."""
-    return list(_CAPSTONE.disasm_lite(code, address))
-
-
-def prefixes(instruction: bytes) -> bytes:
-    return instruction[: len(instruction) - len(instruction.lstrip(PREFIXES))]
 
 
 @functools.lru_cache(1 << 14)

@@ -45,6 +45,8 @@ SOFTFLOAT = _table(
     ("to_integer", "vii>l"),
     ("singles doubles", "ivvii>v"),
     ("compare_strings", "vviiii>i"),
+    ("time_stamp", "i>l"),
+    ("random", "i>i"),
     ("crc32", "iii>i"),
     ("aes", "ivvi>v"),
     ("carryless", "ll>v"),

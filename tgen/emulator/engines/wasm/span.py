@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tgen.emulator.engines.wasm.decoder import LONGEST, decode
+from tgen.emulator.engines.decoding import LONGEST, decode
 
 
 class Span(NamedTuple):

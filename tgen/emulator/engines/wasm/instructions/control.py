@@ -27,7 +27,6 @@ _LOOPS = {"loop": "ecx", "loope": "(select ecx 0 zf)", "loopne": "(select 0 ecx 
 AIMED = {"jmp", "call", *_BRANCHES, *_LOOPS}
 """Where the operand of one of these is a number, the translation does not depend on it."""
 _ADDRESS_SIZE = 0x67
-_TICK_BITS = 20
 
 
 def _aim(out: Emitter, flow: Flow, target: Operand) -> None:
@@ -118,12 +117,12 @@ def _read_clock(out: Emitter, target: Operand | None = None) -> None:
     """A clock that moves only when it is read, so that a run can be repeated."""
     out.do(poke("ticks", out.let("t", f"(add {peek('ticks')} 1)")))
     if target:
-        out.let("t", "(mul t 0x9E3779B9)")
-        out.write(target, "(xor t (shr_u t 15))")
+        out.write(target, out.let("t", "(call $random t)"))
         out.extend(flags.cleared_but(cf="1"))
         return
-    out.let("eax", f"(shl t {_TICK_BITS})")
-    out.let("edx", f"(shr_u t {32 - _TICK_BITS})")
+    out.let("q1", "(call $time_stamp t)")
+    out.let("eax", "(wrap_i64 q1)")
+    out.let("edx", "(wrap_i64 (i64.shr_u q1 32L))")
     if out.name == "rdtscp":
         out.let("ecx", 0)
 

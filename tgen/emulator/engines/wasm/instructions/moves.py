@@ -1,5 +1,6 @@
 """Moving integers among registers, memory, the stack and the flags."""
 
+from tgen.emulator.engines.decoding import FLAT_SEGMENTS
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm.code import Place
 from tgen.emulator.engines.wasm.decoder import Operand, operand
@@ -182,6 +183,6 @@ def _set_direction(out: Emitter) -> None:
 
 @translates("xlatb")
 def _look_up(out: Emitter) -> None:
-    if out.prefixes.strip(b"\x66\xf2\xf3"):  # a segment or a width that the text does not show
+    if out.prefixes.strip(FLAT_SEGMENTS + b"\x66"):  # which the text would not show
         raise UnsupportedError
     out.write(operand("al"), out.load(Place("(add ebx (and eax 255))"), 8))

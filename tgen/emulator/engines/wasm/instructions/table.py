@@ -25,8 +25,6 @@ from tgen.emulator.engines.wasm.instructions import (  # noqa: F401  # each fill
 )
 from tgen.emulator.engines.wasm.state import Dialect, Reason
 
-_MAY_BE_NARROW = {*strings.NAMES, "crc32", "popcnt", "lzcnt", "tzcnt"} - {"movsd", "cmpsd"}
-
 
 def translate(
     name: str, operands: str, prefixes: bytes, dialect: Dialect, at: int, end: int
@@ -47,17 +45,9 @@ def stop(at: int, reason: Reason, detail: int = 0) -> Translation:
     return out.finish()
 
 
-def _is_ambiguous(name: str, prefixes: bytes) -> bool:
-    """Capstone and the CPU may disagree on which of these prefixes counts."""
-    chosen = {0x66, 0xF2, 0xF3}.intersection(prefixes)
-    return len(chosen) > 1 and not (0x66 in chosen and len(chosen) == 2 and name in _MAY_BE_NARROW)
-
-
 def _translate(
     name: str, operands: str, prefixes: bytes, dialect: Dialect, at: int = 0, end: int = 0
 ) -> Translation | None:
-    if _is_ambiguous(name, prefixes):
-        return None
     out = Emitter(name, prefixes, dialect, at, end)
     try:
         HANDLERS[name](out, *map(operand, operands.split(", ") if operands else ()))

@@ -6,6 +6,7 @@ only where the whole register is read.
 
 from collections.abc import Iterable
 
+from tgen.emulator.engines.decoding import FLAT_SEGMENTS
 from tgen.emulator.engines.wasm.code import ZEROS, Place, Statement, let
 from tgen.emulator.engines.wasm.decoder import Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, bit, translates
@@ -293,7 +294,7 @@ def _gather_signs(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates("maskmovq", "maskmovdqu")
 def _store_chosen_bytes(out: Emitter, source: Operand, choice: Operand) -> None:
-    if out.prefixes.strip(b"\x66"):  # a segment or a width that the text does not show
+    if out.prefixes.strip(FLAT_SEGMENTS + b"\x66"):  # which the text would not show
         raise UnsupportedError
     both(out, source, choice)
     out.let("t", "(i8x16.bitmask v2)")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import wasmtime
 
 from tgen import limits
+from tgen.emulator.engines.decoding import LONGEST
 from tgen.emulator.engines.protocol import EngineError
 from tgen.emulator.engines.wasm import state
-from tgen.emulator.engines.wasm.decoder import LONGEST
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
 from tgen.emulator.engines.wasm.span import Span

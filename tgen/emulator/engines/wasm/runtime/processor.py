@@ -12,8 +12,9 @@ from typing import Any
 import wasmtime
 
 from tgen import limits
+from tgen.emulator.engines import decoding
 from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
-from tgen.emulator.engines.wasm import decoder, state
+from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled, engine
 from tgen.emulator.engines.wasm.runtime.lending import Lender
 from tgen.emulator.engines.wasm.runtime.linker import Extern, Linker, NotExecutableError
@@ -176,10 +177,10 @@ class Processor:
             return Stop(detail, registers)
         if reason in _ACCESSES:
             return Stop(Vector.PAGE_FAULT, registers, detail, _ACCESSES[reason])
-        at, size = registers.eip, decoder.LONGEST
+        at, size = registers.eip, decoding.LONGEST
         if not self.memory.allows(at, size, Rights.READ):
             size = PAGE - at % PAGE
-        _, _, name, _ = decoder.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
+        _, _, name, _ = decoding.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
         return Stop(Vector.INVALID_OPCODE, registers, refused=name + _REFUSALS[reason])
 
     # On the runner's thread

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tgen.emulator.engines import decoding
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm import decoder
 from tgen.emulator.engines.wasm.code import BIT, FLAGS
@@ -114,20 +115,21 @@ class Explorer:
         if at not in self._decoded:
             if not span.start <= at < span.end:
                 return None
-            last = at + _WINDOW - decoder.LONGEST  # one beyond this may have been cut short
-            found = decoder.decode(span.read(at, at + _WINDOW), at)
+            last = at + _WINDOW - decoding.LONGEST  # one beyond this may have been cut short
+            found = decoding.decode(span.read(at, at + _WINDOW), at)
             self._decoded.update({each[0]: each for each in found if each[0] <= last})
             if not found:
                 if span.cuts_short(at):
                     return None
-                end = min(at + decoder.LONGEST, span.end)
+                end = min(at + decoding.LONGEST, span.end)
                 return Step(end, stop(at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
         _, size, mnemonic, operands = self._decoded[at]
         name, end, target = mnemonic.rpartition(" ")[2], at + size, None
         if name in AIMED and operands[0].isdigit():
             target, operands = int(operands, 0) & 0xFFFF_FFFF, "0"
-        has_prefix = span.data[at - span.start] in decoder.PREFIXES
-        prefixes = decoder.prefixes(span.read(at, end)) if has_prefix else b""
+        has_prefix = span.data[at - span.start] in decoding.PREFIXES
+        spelled = decoding.usual_spelling(span.read(at, end)) if has_prefix else b""
+        prefixes = decoding.prefixes(spelled)
         return Step(end, translate(name, operands, prefixes, self.dialect, at, end), target)
 
     def _guess_cases(self, routine: Routine, trail: list[int]) -> list[int]:

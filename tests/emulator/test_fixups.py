@@ -41,7 +41,7 @@ def test_the_guest_and_a_snapshot_keep_the_real_code(emulated):
     assert rig.run(rig.code) == 0xD8DD_EBD9
 
 
-def test_a_patch_to_any_byte_of_a_mended_instruction_counts(emulated):
+def test_a_patch_to_any_byte_of_a_fixed_instruction_counts(emulated):
     # mov eax, [esp + 4]; fld1; fisttp dword [eax + 0]; ret
     rig = emulated("8b442404 d9e8 db8800000000 c3")
     cells = rig.machine.alloc(32 << 20)
@@ -66,7 +66,7 @@ def test_more_flawed_instructions_than_there_are_stubs(emulated, monkeypatch):
 
 @pytest.mark.parametrize("code", ["d9f8", "dbf1"], ids=["fprem", "fcomi"])
 @pytest.mark.parametrize("watched", [[4, 6], [6], [8]])
-def test_a_watch_at_or_after_a_mended_instruction_hears_it_once(emulated, code, watched):
+def test_a_watch_at_or_after_a_fixed_instruction_hears_it_once(emulated, code, watched):
     rig, heard = emulated(f"d9e8 d9e8 {code} ddd8 ddd8 c3"), []  # between two fld1 and two fstp
     rig.run()
     for offset in watched:
@@ -83,7 +83,7 @@ def test_a_watch_at_or_after_a_mended_instruction_hears_it_once(emulated, code, 
         ("0f38004308", FaultKind.NULL_READ),  # pshufb mm0, [ebx + 8]
     ],
 )
-def test_a_fault_in_a_mend_is_the_instructions(emulated, code, kind):
+def test_a_fault_in_a_fixup_is_the_instructions(emulated, code, kind):
     rig = emulated(f"b807000000 bb10000000 89e6 d9e8 {code}")  # eax = 7; ebx = 16; esi = esp; fld1
     fault = fault_of(rig)
     assert (fault.kind, fault.address) == (kind, 24)
@@ -91,7 +91,7 @@ def test_a_fault_in_a_mend_is_the_instructions(emulated, code, kind):
     assert (at.eip, at.eax, at.ebx, at.esp) == (rig.code + 14, 7, 16, at.esi)
 
 
-def test_a_time_limit_stops_a_loop_of_mends_in_the_guests_code(emulated):
+def test_a_time_limit_stops_a_loop_of_fixups_in_the_guests_code(emulated):
     rig = emulated("d9e8 d9e8 d9fd ebfc")  # fld1; fld1; fscale for ever
     for _ in range(5):
         with rig.machine.time_limit(0.02):
@@ -109,8 +109,6 @@ def test_a_time_limit_stops_a_loop_of_mends_in_the_guests_code(emulated):
         ("c4e2f1a9c2", "vfmadd213sd"),
         ("62f1744858c2", "vaddps"),  # AVX-512
         ("0f0fc19e", "pfadd"),
-        ("66f20f5cc1", "subsd with prefixes"),
-        ("f2f3a6", "repe cmpsb with prefixes"),
         ("64db08", "fisttp through FS"),
     ],
 )

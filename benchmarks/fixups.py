@@ -1,4 +1,4 @@
-"""What exactness costs Unicorn: `python -m benchmarks.mends`. It needs MinGW."""
+"""What exactness costs Unicorn: `python -m benchmarks.fixups`. It needs MinGW."""
 
 import subprocess
 import tempfile
@@ -46,10 +46,10 @@ def seconds(work: Work) -> float:
 def compare(measure: str, prepare: Callable[[ExitStack], Work], rounds: int = 15) -> Row:
     """In turns, and the best of each."""
     with ExitStack() as stack:
-        mended = prepare(stack)
-        with mock.patch.object(UnicornEngine, "_mend_instructions"):
+        fixed = prepare(stack)
+        with mock.patch.object(UnicornEngine, "_install_fixups"):
             flawed = prepare(stack)
-        times = [(seconds(mended), seconds(flawed)) for _ in range(rounds)]
+        times = [(seconds(fixed), seconds(flawed)) for _ in range(rounds)]
     return ratio(measure, min(a for a, _ in times), min(b for _, b in times), None, None)
 
 
@@ -59,12 +59,12 @@ def main() -> None:
         compare("A chunk of the floating-point guest", partial(chunk, plain.FLOATS), rounds=3),
     ]
     with tempfile.TemporaryDirectory() as folder:
-        library, source = Path(folder, "mends.dll"), Path(__file__).with_suffix(".c")
+        library, source = Path(folder, "loops.dll"), Path(__file__).with_suffix(".c")
         bare = ("-O2", "-shared", "-nostdlib", "-Wl,-e,0", "-o", library)
         libraries = ("-lmingwex", "-lmingw32", "-lmsvcrt", "-lgcc")
         subprocess.run(["i686-w64-mingw32-gcc", *bare, source, *libraries], check=True)
         rows += [compare(text, partial(loop, library, name)) for name, text in LOOPS.items()]
-    report("Unicorn with its mends, against without", rows)
+    report("Unicorn with its fixups, against without", rows)
 
 
 if __name__ == "__main__":
