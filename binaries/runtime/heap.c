@@ -1,7 +1,8 @@
 /* The allocator: boundary tags, free lists by size, and a top that grows upwards.
  *
  * A freed block merges with its free neighbours at once, or sinks into the top. Memory above the
- * top is never touched, so a restore has few pages to put back.
+ * top is never touched, so a restore has few pages to put back. tgen/emulator/heap_blocks.py reads
+ * the headers of live blocks.
  */
 #include "runtime.h"
 
@@ -114,7 +115,7 @@ static void check_size(uint64_t asked) {
     if (asked > (size_t)(end - start)) tgen_heap_exhausted(asked, end - start);
 }
 
-bool is_on_heap(const void *pointer) {
+static bool is_on_heap(const void *pointer) {
     return (const char *)pointer >= start + HEADER && (const char *)pointer < top;
 }
 

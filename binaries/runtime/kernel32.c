@@ -2,13 +2,9 @@
 #include "runtime.h"
 
 enum {
-    PAGE = 0x1000,
-    ALLOCATION_GRANULARITY = 0x10000,
     HEAP_ZERO_MEMORY = 0x08,
     HEAP_REALLOC_IN_PLACE_ONLY = 0x10,
     LMEM_MOVEABLE = 0x02,
-    MEM_RELEASE = 0x8000,
-    PAGE_READWRITE = 0x04,
 };
 
 /* stdcall functions pop their own arguments, so each count needs its own. */
@@ -146,20 +142,4 @@ void *WINAPI LocalAlloc(uint32_t flags, size_t size) {
 void *WINAPI LocalFree(void *pointer) {
     free(pointer);
     return NULL;
-}
-
-/* Reserving commits at once, which costs nothing until a page is touched. */
-void *WINAPI VirtualAlloc(void *address, size_t size, uint32_t type, uint32_t rights) {
-    if (rights > PAGE_READWRITE) tgen_unsupported("executable memory from VirtualAlloc");
-    if (!address) return aligned_zeros(((uint64_t)size + PAGE - 1) & -PAGE, ALLOCATION_GRANULARITY);
-    return is_on_heap(address) ? (void *)((uintptr_t)address & -PAGE) : NULL;
-}
-
-int WINAPI VirtualFree(void *address, size_t size, uint32_t type) {
-    uintptr_t first = (uintptr_t)address & -PAGE;
-    uintptr_t end = ((uintptr_t)address + size + PAGE - 1) & -PAGE;
-    if (type & MEM_RELEASE) _aligned_free(address);
-    else if (size) memset((void *)first, 0, end - first); /* pages come back as zeros */
-    else tgen_unsupported("VirtualFree decommitting a whole region");
-    return true;
 }

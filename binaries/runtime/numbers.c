@@ -69,26 +69,66 @@ uint64_t strtoull(const char *text, const char **end, int base) {
 int atoi(const char *text) { return strtol(text, NULL, 10); }
 int64_t atoll(const char *text) { return strtoll(text, NULL, 10); }
 
-/* Decimal numbers only, as in Visual C++ before 2015. */
-double strtod(const char *text, const char **end) {
+/* What msvcrt.dll and ntdll.dll have in their place: too large a number wraps round. */
+int64_t wrapping_atoll(const char *text) {
+    const char *c = skip_spaces(text);
+    bool negative = *c == '-';
+    uint64_t value = 0;
+    for (c += negative || *c == '+'; isdigit(*c); c++) value = 10 * value + (*c - '0');
+    return negative ? -value : value;
+}
+
+/* These two give their argument back if there is nothing to skip. */
+static const char *skip_fraction(const char *digits, int base) {
+    const char *stop = skip_digits(digits, base);
+    bool has_point = *stop == '.' && (stop > digits || digit_value(stop[1]) < base);
+    return has_point ? skip_digits(stop + 1, base) : stop;
+}
+
+static const char *skip_exponent(const char *text, const char *letters) {
+    if (!*text || !strchr(letters, *text)) return text;
+    const char *digits = text + 1 + (text[1] == '-' || text[1] == '+');
+    return isdigit(*digits) ? skip_digits(digits, 10) : text;
+}
+
+/* Visual C++ before 2015 takes D for E. The universal runtime takes hexadecimal, inf and nan. */
+static double parse_real(const char *text, const char **end, bool is_universal) {
     const char *first = skip_spaces(text), *digits = first + (*first == '-' || *first == '+');
-    const char *stop = skip_digits(digits, 10);
-    if (*stop == '.' && (stop > digits || isdigit(stop[1]))) stop = skip_digits(stop + 1, 10);
-    if (stop == digits) {
-        if (end) *end = text;
-        return 0;
+    const char *ignored;
+    if (!end) end = &ignored;
+    double sign = *first == '-' ? -1 : 1;
+    if (is_universal && !_strnicmp(digits, "inf", 3)) {
+        *end = digits + (_strnicmp(digits, "infinity", 8) ? 3 : 8);
+        return sign * __builtin_inf();
     }
-    if (tolower(*stop) == 'e') {
-        const char *exponent = stop + 1 + (stop[1] == '-' || stop[1] == '+');
-        if (isdigit(*exponent)) stop = skip_digits(exponent, 10);
+    if (is_universal && !_strnicmp(digits, "nan", 3)) {
+        const char *c = *end = digits + 3;
+        if (*c == '(')
+            while (isalpha(*++c) || isdigit(*c) || *c == '_') {}
+        if (c > *end && *c == ')') *end = c + 1;
+        return __builtin_copysign(__builtin_nan(""), sign);
     }
-    if (end) *end = stop;
-    double value = parse_double(first, stop - first);
+    bool is_hex = is_universal && digits[0] == '0' && tolower(digits[1]) == 'x' &&
+                  skip_fraction(digits + 2, 16) > digits + 2;
+    const char *mark = is_hex ? skip_fraction(digits + 2, 16) : skip_fraction(digits, 10);
+    if (mark == digits) return *end = text, 0;
+    const char *stop = *end = skip_exponent(mark, is_hex ? "pP" : is_universal ? "eE" : "eEdD");
+    size_t length = stop - first;
+    bool has_d = stop > mark && tolower(*mark) == 'd';
+    char respelled[256];
+    if (has_d) {
+        if (length > sizeof respelled) tgen_too_many(sizeof respelled, "characters in a number");
+        ((char *)memcpy(respelled, first, length))[mark - first] = 'e';
+    }
+    double value = parse_double(has_d ? respelled : first, length);
     if (__builtin_isinf(value)) errno = ERANGE;
     return value;
 }
 
+double strtod(const char *text, const char **end) { return parse_real(text, end, false); }
 double atof(const char *text) { return strtod(text, NULL); }
+double universal_strtod(const char *text, const char **end) { return parse_real(text, end, true); }
+double universal_atof(const char *text) { return universal_strtod(text, NULL); }
 
 static char *write_digits(char *to, uint32_t value, unsigned base) {
     if (value >= base) to = write_digits(to, value / base, base);

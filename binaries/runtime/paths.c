@@ -101,6 +101,19 @@ int WINAPI FindClose(Handle handle) {
     return object && CloseHandle(handle);
 }
 
+/* The folder is made when it is first asked for, so that other guests' drives stay as they were. */
+static size_t system_folder(const char *name, size_t room, void *to, bool is_wide) {
+    tgen_file_create(NARROW("C:\\Windows"), true);
+    tgen_file_create(NARROW((void *)name), true);
+    size_t length = strlen(name);
+    if (length >= room) return length + 1;
+    for (size_t at = 0; at <= length; at++) {
+        if (is_wide) ((wchar_t *)to)[at] = name[at];
+        else ((char *)to)[at] = name[at];
+    }
+    return length;
+}
+
 /* Each of these has a narrow form that ends in A, and a wide one that ends in W. */
 #define BOTH_FORMS(A, PATH, dot)                                                                  \
     int WINAPI GetFileAttributes##A(void *path) { return attributes_of(PATH(path)); }             \
@@ -121,6 +134,15 @@ int WINAPI FindClose(Handle handle) {
     }                                                                                             \
     size_t WINAPI GetCurrentDirectory##A(size_t room, void *to) {                                 \
         return full_path(PATH(dot), room, to, NULL);                                              \
+    }                                                                                             \
+    size_t WINAPI GetTempPath##A(size_t room, void *to) {                                         \
+        return system_folder("C:\\Windows\\Temp\\", room, to, PATH(NULL).is_wide);                \
+    }                                                                                             \
+    size_t WINAPI GetWindowsDirectory##A(void *to, size_t room) {                                 \
+        return system_folder("C:\\Windows", room, to, PATH(NULL).is_wide);                        \
+    }                                                                                             \
+    size_t WINAPI GetSystemDirectory##A(void *to, size_t room) {                                  \
+        return system_folder("C:\\Windows\\System32", room, to, PATH(NULL).is_wide);              \
     }                                                                                             \
     int WINAPI SetCurrentDirectory##A(void *path) { return check(tgen_file_enter(PATH(path))); }  \
     Handle WINAPI FindFirstFile##A(void *pattern, Found *found) {                                 \

@@ -77,7 +77,6 @@ size_t _msize(void *pointer);
 void *_expand(void *pointer, size_t size);
 void *aligned_zeros(uint64_t size, size_t alignment);
 void _aligned_free(void *pointer);
-bool is_on_heap(const void *pointer);
 
 void *memcpy(void *to, const void *from, size_t size);
 void *memmove(void *to, const void *from, size_t size);
@@ -85,6 +84,7 @@ void *memset(void *to, int value, size_t size);
 int memcmp(const void *left, const void *right, size_t size);
 int strcmp(const char *a, const char *b);
 int strncmp(const char *a, const char *b, size_t limit);
+int _strnicmp(const char *a, const char *b, size_t limit);
 size_t strlen(const char *text);
 size_t strnlen(const char *text, size_t limit);
 char *strchr(const char *text, int c);

@@ -49,7 +49,7 @@ def test_it_gives_what_a_server_needs(tmp_path):
     lamp = found["items"][0]
     assert (lamp | lamp["details"]).items() >= (item(44) | {"drop_time": 316}).items()
     spawn = found["spawns"][1]["details"]
-    assert (spawn["id"], spawn["flag"], spawn["power_base"]) == (2**60, 80, 88)
+    assert (spawn["id"], spawn["flag"], spawn["power_base"]) == (2**60 + 2**40, 80, 88)
     assert spawn["appearance"] == "ab" + "00" * 170 + "cd"
     assert len(spawn["equipment"]) == 13 and spawn["equipment"][12] == item(13)
     assert spawn["multipliers"] == {

@@ -19,7 +19,7 @@ class Crt:
 
     def __call__(self, name, *arguments, **options):
         """Bytes go as a C string and str as a wide one. Windows' own functions are stdcall."""
-        options.setdefault("convention", "stdcall" if name[0].isupper() else "cdecl")
+        options.setdefault("convention", "stdcall" if name[0].isupper() or name[:4] == "lstr" else "cdecl")
         passed = [self.put(each) if isinstance(each, bytes | str) else each for each in arguments]
         return self.machine.call(self.guest.export(name), *passed, **options)
 
@@ -54,4 +54,5 @@ def _loaded():
 def crt(_loaded, engine):
     crt, snapshot = _loaded
     crt.machine.restore(snapshot, engine=engine)
+    crt.snapshot = snapshot
     return crt

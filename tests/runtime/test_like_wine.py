@@ -14,6 +14,8 @@ pytestmark = pytest.mark.thorough
 PROGRAMS = {
     "stdio.c": [],
     "kernel.c": ["libwinpthread-1.dll"],
+    "pages.c": [],
+    "helpers.c": [],
     "standard.cpp": ["libstdc++-6.dll", "libgcc_s_dw2-1.dll", "libwinpthread-1.dll"],
 }
 

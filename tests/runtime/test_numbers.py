@@ -167,3 +167,27 @@ def test_dividing_64_bit_numbers(crt, a, b):
         registers = crt.machine.registers
         assert registers.ebx << 32 | registers.ecx == crt.unpack("Q", rest)[0] == left % 2**64
         assert crt.fault(divide, Int64(a), Int64(0)).kind == FaultKind.DIVIDE_ERROR
+
+
+@pytest.mark.parametrize(
+    ("dll", "wraps"),
+    [("MSVCRT.dll", True), ("ntdll.dll", True), ("MSVCR110.dll", False), ("ucrtbase.dll", False)],
+)
+def test_a_seed_beyond_31_bits_wraps_or_sticks_as_in_its_dll(crt, dll, wraps):
+    """Wine's values: see tests/guests/programs/helpers.c."""
+    for name in (b"atoi", b"atol"):
+        function = crt("GetProcAddress", crt("LoadLibraryA", dll.encode()), name)
+        seed = crt.machine.call(function, crt.put(b"3000000000"))
+        assert seed == (3_000_000_000 if wraps else 2**31 - 1)
+
+
+def test_kernel32s_own_helpers(crt):
+    """The values of Microsoft's reference."""
+    to = crt.put(bytes(40))
+    assert crt.text(crt("lstrcpynA", to, b"mountains", 5)) == b"moun"
+    assert crt("lstrlenA", to) == 4
+    cases = [(5, 1, 2), (-5, 1, 2), (2**30, 8, 16), (2**30, 8, 1), (1, 1, 0)]
+    assert [crt.signed("MulDiv", *each) for each in cases] == [3, -3, 2**29, -1, -1]
+    assert crt("GetTempPathA", 40, to) == len(crt.text(to))
+    assert crt("fopen", crt.text(to) + b"scratch", b"w")
+    assert crt.fault("lstrcmpA", b"\xe9", b"f").kind == FaultKind.UNIMPLEMENTED_IMPORT

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator.host_memory import zeros
-from tgen.emulator.memory import PAGE, Region, Rights, pieces
+from tgen.emulator.memory import BACKING, PAGE, Region, Rights, pieces
+from tgen.emulator.page_map import gaps
 from tgen.errors import LimitError
 
 
@@ -80,8 +81,10 @@ class AddressSpace:
             cpu.attach(self._pages[region])
 
     def protect(self, start: int, end: int, rights: Rights) -> None:
-        """Give whole pages other rights, which splits and joins regions."""
-        regions = _with_rights(self.regions, start, end, rights)
+        """Give whole pages other rights, which splits and joins regions. Gaps become zeros."""
+        missing = gaps(((each.start, each.end) for each in self.regions), start, end)
+        added = [Region(low, high - low, rights, BACKING) for low, high in missing]
+        regions = _with_rights(sorted([*self.regions, *added]), start, end, rights)
         if len(regions) > max(limits.REGIONS, len(self.regions)):
             raise LimitError(f"it would split its memory into over {limits.REGIONS} regions")
         for cpu in self.cpus:
@@ -94,8 +97,10 @@ class AddressSpace:
 
     def _gather(self, region: Region) -> Pages:
         pages = Pages(region)
-        for source, offset, length in pieces(self.regions, region.start, region.size):
-            old, to = self._pages[source], source.start + offset - region.start
+        for source, old in self._pages.items():
+            first = max(source.start, region.start)
+            offset, to = first - source.start, first - region.start
+            length = max(min(source.end, region.end) - first, 0)
             for start, end in runs((old.used | old.changed)[offset // PAGE :][: length // PAGE]):
                 pages.view[to + start : to + end] = old.view[offset + start : offset + end]
                 pages.used[(to + start) // PAGE : (to + end) // PAGE] = True

@@ -9,6 +9,7 @@ from tgen.emulator.engines.protocol import Registers, Stop, Vector
 from tgen.emulator.memory import LOWEST_ADDRESS, RESERVED_START, BadAddressError, find_region
 from tgen.emulator.view import MachineView
 from tgen.errors import TgenError
+from tgen.limits import MIB
 
 
 class FaultKind(StrEnum):
@@ -83,6 +84,15 @@ def unsupplied(
         remedy += f", or list {unlisted} under [[library]]"
     detail = f"the guest {use}, which tgen does not supply. {remedy}."
     return guest_fault(FaultKind.UNIMPLEMENTED_IMPORT, detail, address)
+
+
+def heap_exhausted(wanted: int, heap_size: int) -> GuestFault:
+    return guest_fault(
+        FaultKind.HEAP_EXHAUSTED,
+        f"the guest asked for {wanted:,} bytes, and its {heap_size / MIB:g} MiB "
+        "heap has no room for them. Give it a larger heap (a profile's memory.heap_mib), "
+        "unless that size is absurd.",
+    )
 
 
 def stack_imbalance(function: str, popped: int, expected: int) -> GuestFault:

@@ -12,7 +12,7 @@ from tgen.emulator.linker import Linker
 from tgen.emulator.loader import Module
 from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK
 from tgen.emulator.pe import Import
-from tgen.emulator.runtime import answers_to
+from tgen.emulator.runtime import VARIANTS, answers_to, variant_of
 from tgen.emulator.shims import U32, Pointer, shim
 from tgen.emulator.startup import Startup
 from tgen.emulator.text import fail, read_text
@@ -29,6 +29,8 @@ class Libraries:
         self._linker, self._startup, self._warn = linker, startup, warn
         self._uses: dict[int, int] = {}
         """For each DLL that LoadLibrary started, its loads less its frees."""
+        self._variants = {name: linker.trap(name) for name in VARIANTS}
+        """Their handles, by which GetProcAddress tells them from the runtime's other names."""
 
     def save(self) -> dict[int, int]:
         return dict(self._uses)
@@ -65,7 +67,7 @@ class Libraries:
         if not answers_to(stem(name)) and stem(name) in self._delayed():
             return self._linker.trap(stem(name))
         if answers_to(stem(name)) or is_of_windows(name):
-            return machine.runtime.base
+            return self._system_handle(machine, name)
         self._warn(
             f"The guest asked for the DLL {name[-80:]}, and was told that it does not exist. "
             "If it should, list it under [[library]]."
@@ -136,7 +138,7 @@ class Libraries:
         if module and module.base not in self._startup.absent:
             return module.base
         if not module and answers_to(stem(library)):
-            return machine.runtime.base
+            return self._system_handle(machine, library)
         return fail(machine, _MODULE_NOT_FOUND)
 
     def _handle_ex(
@@ -144,10 +146,11 @@ class Libraries:
     ) -> bool:
         address = name if flags & _FROM_ADDRESS else self._handle(machine, name, wide=wide)
         module = next((each for each in machine.modules if address in each), None)
-        machine.write(to, struct.pack("<I", module.base if module else 0))
+        handle = module.base if module else address * (address in self._variants.values())
+        machine.write(to, struct.pack("<I", handle))
         if module and not flags & _UNCHANGED_COUNT:
             self._count_use(module)
-        return bool(module or fail(machine, _MODULE_NOT_FOUND))
+        return bool(handle or fail(machine, _MODULE_NOT_FOUND))
 
     @shim("GetModuleFileNameA", convention="stdcall")
     def get_path(self, machine: MachineView, handle: Pointer, to: Pointer, room: U32) -> U32:
@@ -162,7 +165,8 @@ class Libraries:
         name = self._name_of(handle) if handle else "guest.exe"
         if not name:
             return fail(machine, _MODULE_NOT_FOUND)
-        folder = r"C:\Windows\System32" if handle == machine.runtime.base else r"C:\game"
+        is_system = handle in (machine.runtime.base, *self._variants.values())
+        folder = r"C:\Windows\System32" if is_system else r"C:\game"
         path, end = f"{folder}\\{name}".encode(encoding, "replace"), "\0".encode(encoding)
         length = len(path) // len(end)
         if room:
@@ -177,12 +181,17 @@ class Libraries:
     def _delayed_handle(self, machine: MachineView, library: str) -> int:
         if module := next(self._linker.named(library), None):
             return module.base
-        return machine.runtime.base if answers_to(library) else self._linker.trap(stem(library))
+        if answers_to(library):
+            return self._system_handle(machine, library)
+        return self._linker.trap(stem(library))
+
+    def _system_handle(self, machine: MachineView, library: str) -> int:
+        return self._variants.get(variant_of(library) or "", machine.runtime.base)
 
     def _name_of(self, handle: int) -> str | None:
         """The one runtime stands in for all of Windows' DLLs."""
         runtime, *others = self._linker.modules
-        names = {self._linker.trap(name): f"{name}.dll" for name in self._delayed()}
+        names = {self._linker.trap(name): f"{name}.dll" for name in (*self._delayed(), *VARIANTS)}
         names |= {each.base: each.name for each in others} | {runtime.base: "kernel32.dll"}
         return names.get(handle)
 

@@ -7,7 +7,7 @@ from tgen.emulator.dll_names import stem
 from tgen.emulator.gate import Gate
 from tgen.emulator.loader import Module
 from tgen.emulator.pe import Import
-from tgen.emulator.runtime import supplies
+from tgen.emulator.runtime import supplies, variant_of
 from tgen.emulator.shims import Shim
 
 Supplier = Literal["shim", "module", "runtime", "trap"]
@@ -84,6 +84,7 @@ class Linker:
         if isinstance(symbol := wanted.symbol, str):
             if symbol in self._runtime_shims:
                 return "shim", self._runtime_shims[symbol]
-            if supplies(wanted.dll) and symbol in self.modules[0].image.exports:
-                return "runtime", self.modules[0].export(symbol)
+            for name in (f"tgen_{variant_of(wanted.dll)}_{symbol}", symbol):
+                if name in self.modules[0].image.exports and supplies(wanted.dll):
+                    return "runtime", self.modules[0].export(name)
         return "trap", None

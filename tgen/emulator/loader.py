@@ -90,16 +90,19 @@ class Module:
 
 
 def map_images(
-    space: AddressSpace, wanted: Sequence[tuple[Image, int | None]], first_index: int
+    space: AddressSpace,
+    wanted: Sequence[tuple[Image, int | None]],
+    first_index: int,
+    reserved: Sequence[Region] = (),
 ) -> tuple[Module, ...]:
     """Map and relocate each image, at its base if it has one. Imports are not yet bound."""
     if first_index + len(wanted) > _MOST_MODULES:
         raise InputError(f"A machine holds at most {_MOST_MODULES} modules.")
-    modules = tuple(_map_image(space, image, base) for image, base in wanted)
+    modules = tuple(_map_image(space, image, base, reserved) for image, base in wanted)
     # Last, so that it takes no image's place.
     for index, module in enumerate(modules, first_index):
         if module.image.thread_data_offset:
-            _map_thread_data(space, module, index)
+            _map_thread_data(space, module, index, reserved)
     return modules
 
 
@@ -108,8 +111,10 @@ def write_bindings(space: AddressSpace, module: Module) -> None:
         space.write(module.base + each.offset, struct.pack("<I", address))
 
 
-def _map_image(space: AddressSpace, image: Image, base: int | None) -> Module:
-    base = _choose_base(space.regions, image, base)
+def _map_image(
+    space: AddressSpace, image: Image, base: int | None, reserved: Sequence[Region]
+) -> Module:
+    base = _choose_base([*space.regions, *reserved], image, base)
     shift = base - image.preferred_base
     relocations = image.relocations() if shift else None
     module = Module(image, base, {})
@@ -181,7 +186,9 @@ def _regions(module: Module) -> Iterator[Region]:
         yield Region(module.base + starts[0], ends[-1] - starts[0], rights, name)
 
 
-def _map_thread_data(space: AddressSpace, module: Module, index: int) -> None:
+def _map_thread_data(
+    space: AddressSpace, module: Module, index: int, reserved: Sequence[Region]
+) -> None:
     """`__declspec(thread)` variables, which Visual C++ 2015 and later use for local statics."""
     directory = module.base + module.image.thread_data_offset
     damaged = BadBinaryError(f"{module.name} is damaged: its thread-local data cannot be read.")
@@ -194,7 +201,7 @@ def _map_thread_data(space: AddressSpace, module: Module, index: int) -> None:
     except memory.BadAddressError as error:
         raise damaged from error
     size, name = round_up(len(template) + zeros + 1), f"{module.name} thread data"
-    block = Region(_find_room(space.regions, size, name), size, DATA, name)
+    block = Region(_find_room([*space.regions, *reserved], size, name), size, DATA, name)
     space.map(block)
     space.write(block.start, template)
     # A program's code may take its own index to be 0, as it always is on Windows.

@@ -22,17 +22,18 @@ from tgen.emulator.engines.unicorn.engine import UnicornEngine
 from tgen.emulator.engines.wasm.engine import WasmEngine
 from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.gate import Gate
+from tgen.emulator.heap_blocks import HeapBlocks
 from tgen.emulator.libraries import Libraries
 from tgen.emulator.linker import Linker, Supplier
 from tgen.emulator.loader import Module
 from tgen.emulator.memory import DATA, PAGE, BadAddressError, Region, Rights
 from tgen.emulator.pe import Image, Import, read_image
-from tgen.emulator.protection import Protection
 from tgen.emulator.runtime import Host
 from tgen.emulator.shims import Shim, shims_in
 from tgen.emulator.snapshot import HostState, Snapshot
 from tgen.emulator.startup import Startup
 from tgen.emulator.system_pages import map_system_pages
+from tgen.emulator.virtual_memory import VirtualMemory
 from tgen.emulator.warning_list import WarningList
 from tgen.errors import InputError, LimitError
 from tgen.files import bundled
@@ -66,7 +67,9 @@ class Machine:
         self._switch = EngineSwitch(
             self._space, self._caller, self._engines, self.snapshot, self.restore
         )
-        self._states: list[HostState] = []
+        self._pages = VirtualMemory(self._space, self._switch.protect)
+        self.heap_blocks = HeapBlocks(self)
+        self._states: list[HostState] = [self._pages]
         self._closed = False
 
         self._space.map(self.heap)
@@ -76,7 +79,7 @@ class Machine:
         self._libraries = Libraries(self._linker, self._startup, self._warnings.add)
         self._host = Host(self._warnings.add)
         self._states += (self._startup, self._libraries, self._host.files, self._host.console)
-        for source in (*self._host.shims(), self._libraries, Protection(self._switch.protect)):
+        for source in (*self._host.shims(), self._libraries, self._pages):
             for each in shims_in(source):
                 self._linker.provide(each, of_runtime=True)
         self.runtime = self.load(_runtime_image())
@@ -99,7 +102,7 @@ class Machine:
 
     @property
     def regions(self) -> tuple[Region, ...]:
-        return self._space.regions
+        return self._pages.regions()
 
     @property
     def modules(self) -> tuple[Module, ...]:
@@ -136,7 +139,8 @@ class Machine:
 
     def _load(self, wanted: list[tuple[Image, int | None]]) -> tuple[Module, ...]:
         self._return_to_unicorn()
-        modules = loader.map_images(self._space, wanted, len(self.modules))
+        modules = loader.map_images(self._space, wanted, len(self.modules), self._pages.reserved())
+        self._pages.prepare(modules, self.heap)
         self._use_modules((*self.modules, *modules))
         for module in modules:
             self._linker.link(module)
@@ -272,7 +276,12 @@ class Machine:
 
     def _check(self, address: int, size: int) -> list[Region]:
         self._check_open()
-        return [region for region, _, _ in memory.pieces(self.regions, address, size)]
+        regions = []
+        for region, offset, length in memory.pieces(self._space.regions, address, size):
+            if region.name == memory.BACKING:
+                self._pages.check_committed(region.start + offset, region.start + offset + length)
+            regions.append(region)
+        return regions
 
     def _check_open(self) -> None:
         if self._closed:

@@ -27,6 +27,9 @@ THREAD_BLOCK = 0x7FFD_E000
 LAST_ERROR = THREAD_BLOCK + 0x34
 PROCESS_BLOCK = THREAD_BLOCK + PAGE
 
+BACKING = "pages from VirtualAlloc"
+"""The name of the regions that hold them."""
+
 
 class BadAddressError(TgenError):
     """The host was asked to read or write guest memory that is not there."""

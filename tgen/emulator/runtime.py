@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from tgen.emulator.dll_names import stem
 from tgen.emulator.host import code_pages, console, giving_up
 from tgen.emulator.host.file_calls import FileCalls
 from tgen.emulator.host.file_system import FileSystem
@@ -17,6 +18,16 @@ _LIBRARIES = re.compile(
 )
 # GetModuleHandle must not find these, since MinGW's start-up would then leave its work to libgcc.
 _HELPERS = re.compile(r"(ntdll|libgcc_s_(dw2|sjlj)-1)(\.dll)?", re.IGNORECASE)
+VARIANTS = {
+    "msvcrt": re.compile(r"msvcrtd?"),
+    "ntdll": re.compile(r"ntdll"),
+    "ucrtbase": re.compile(r"ucrtbased?|api-ms-win-crt-.+"),
+}
+"""The DLLs that have some functions of their own, which exports.def lists as tgen_DLL_NAME."""
+
+
+def variant_of(library: str) -> str | None:
+    return next((name for name, names in VARIANTS.items() if names.fullmatch(stem(library))), None)
 
 
 def answers_to(library: str) -> bool:

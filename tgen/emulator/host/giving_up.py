@@ -3,12 +3,11 @@
 import re
 import struct
 
-from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, unsupplied
+from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, heap_exhausted, unsupplied
 from tgen.emulator.memory import BadAddressError
 from tgen.emulator.shims import U32, U64, Pointer, is_shim, shim
 from tgen.emulator.text import LONGEST_QUOTE, printable, quote, read_text
 from tgen.emulator.view import MachineView
-from tgen.limits import MIB
 
 _CPP_EXCEPTION_CODE = 0xE06D7363
 _RECORD = struct.Struct("<I12xI4xII")
@@ -17,12 +16,7 @@ _RECORD = struct.Struct("<I12xI4xII")
 
 @shim("tgen_heap_exhausted")
 def _heap_exhausted(machine: MachineView, wanted: U64, heap_size: U32) -> None:
-    raise guest_fault(
-        FaultKind.HEAP_EXHAUSTED,
-        f"the guest asked for {wanted:,} bytes, and its {heap_size / MIB:g} MiB "
-        "heap has no room for them. Give it a larger heap (a profile's memory.heap_mib), "
-        "unless that size is absurd.",
-    )
+    raise heap_exhausted(wanted, heap_size)
 
 
 @shim("tgen_invalid_free")

@@ -17,6 +17,19 @@ _RECORD_BYTES = 64
 """Gaps up to this, or to a quarter of what they lie between, are read along with it."""
 
 
+def check_array(machine: Machine, address: int, itemsize: int, axes: list[Axis]) -> None:
+    """Raise unless every element is in the guest's memory, and none is past its heap block."""
+    lowest = address + sum(min(axis.reach, 0) for axis in axes)
+    list(pieces(machine.regions, lowest, span_of(axes, itemsize)))
+    block = machine.heap_blocks.find(lowest) if lowest in machine.heap else None
+    # Rows that were allocated one by one may lie at even steps, each in a block of its own.
+    apart = [axis for axis in axes if block and abs(axis.stride) > block.size]
+    steps = np.ix_(*(np.arange(axis.length) * abs(axis.stride) for axis in apart))
+    starts = np.ravel(lowest + sum(steps)).astype(np.int64)
+    span = span_of([axis for axis in axes if axis not in apart], itemsize)
+    machine.heap_blocks.check_all(starts, starts + span)
+
+
 def cut_array(
     snapshot: Snapshot, address: int, dtype: np.dtype[Any], axes: list[Axis]
 ) -> NDArray[Any] | None:
@@ -36,9 +49,8 @@ def read_array(
 
     `helper` is layouts.dll, which a packed array has no use for.
     """
-    span = span_of(axes, dtype.itemsize)
+    check_array(machine, address, dtype.itemsize, axes)
     lowest = address + sum(min(axis.reach, 0) for axis in axes)
-    list(pieces(machine.regions, lowest, span))  # raises at a gap, which the guest must not meet
 
     # The nearest axes make one run of bytes, and the others repeat it.
     run, repeats, strides = dtype.itemsize, list[Axis](), {}

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.emulator import Machine
+from tgen.emulator.heap_blocks import HEADER, asked_sizes
 
 Integers = NDArray[np.int64]
 
@@ -17,20 +18,44 @@ _SORT_COST = 128
 _BATCH_WORDS = 32 * 1024
 
 
-def gather(machine: Machine, addresses: Integers, counts: Integers) -> NDArray[np.uint32]:
+def gather(
+    machine: Machine, addresses: Integers, counts: Integers, *, used: int | None = None
+) -> NDArray[np.uint32]:
     """`counts[i]` 4-byte words from each `addresses[i]`, joined in that order.
 
     The arrays may lie anywhere, in any order, and overlap. The caller bounds `counts.sum()`.
+    None may run past its heap block, or its first `used` bytes may not.
     """
     if not counts.all():
         addresses, counts = addresses[counts > 0], counts[counts > 0]
     if not len(counts):
         return np.empty(0, np.uint32)
-    data, offsets = _read_spans(machine, addresses, addresses + 4 * counts)
+    ends = addresses + 4 * counts
+    data, offsets = _read_spans(machine, addresses, ends)
+    if used != 0:
+        _check_blocks(machine, addresses, ends if used is None else addresses + used, data, offsets)
     if (offsets & 3).any():
         word_at_each_byte = np.ndarray(len(data) - 3, np.uint32, data, strides=1)
         return _pick(word_at_each_byte, offsets, counts, step=4)
     return _pick(data[: len(data) & ~3].view(np.uint32), offsets >> 2, counts, step=1)
+
+
+def _check_blocks(
+    machine: Machine, starts: Integers, ends: Integers, data: NDArray[np.uint8], offsets: Integers
+) -> None:
+    """Without a search for each range: most lie in one pool, or at one place in their own blocks."""
+    low, blocks = int(starts.min()), machine.heap_blocks
+    block = blocks.find(low) if low in machine.heap else None
+    if block and ends.max() <= block.start + block.size:
+        return
+    if len(data) >= HEADER:
+        header_at_each_byte = np.ndarray(len(data) - HEADER + 1, np.uint64, data, strides=1)
+        inset = low - block.start if block else 0
+        headers = header_at_each_byte[np.maximum(offsets - (inset + HEADER), 0)].view(np.uint32)
+        firsts = starts - inset
+        doubtful = np.flatnonzero(asked_sizes(firsts, headers.reshape(-1, 2)) < ends - firsts)
+        starts, ends = starts[doubtful], ends[doubtful]
+    blocks.check_all(starts, ends)
 
 
 def _pick(

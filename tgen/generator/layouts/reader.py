@@ -10,7 +10,7 @@ from tgen.emulator import FaultKind, GuestFault, Module, Snapshot
 from tgen.files import bundled
 from tgen.generator.expressions import Expression
 from tgen.generator.layouts import callbacks
-from tgen.generator.layouts.arrays import cut_array, read_array
+from tgen.generator.layouts.arrays import check_array, cut_array, read_array
 from tgen.generator.layouts.grid import grid_chunk
 from tgen.generator.layouts.records import read_entities
 from tgen.generator.layouts.schema import Array, GridLayout, VoxelLayout, ZoneLayout
@@ -99,7 +99,15 @@ class LayoutReader:
         if isinstance(layout, GridLayout):
             return grid_chunk(layout, self._array(layout.array, self.address), layers, x, y)
         names = self._creature_names, self._object_names
-        zone = read_zone(self._machine, *names, self.address, x, y, item_names=self._item_names)
+        zone = read_zone(
+            self._machine,
+            *names,
+            self.address,
+            x,
+            y,
+            item_names=self._item_names,
+            id_offset=layout.full_records.id_offset if layout.full_records else 0,
+        )
         if layers or layout.sea != zone.sea_level:
             return replace(zone, layers=layers, sea_level=layout.sea)
         return zone
@@ -145,7 +153,10 @@ class LayoutReader:
     def _elements(self, address: int, type_name: str, axes: list[Axis]) -> NDArray[Any]:
         dtype = NUMBER_TYPES[type_name]
         cut = cut_array(self._booted, address, dtype, axes) if self._is_as_booted else None
-        return read_array(self._machine, self._helper, address, dtype, axes) if cut is None else cut
+        if cut is None:
+            return read_array(self._machine, self._helper, address, dtype, axes)
+        check_array(self._machine, address, dtype.itemsize, axes)
+        return cut
 
 
 def _has_effects(expression: Expression) -> bool:

@@ -11,6 +11,7 @@ from tgen import limits
 from tgen.emulator import Machine
 from tgen.errors import InputError
 from tgen.generator.layouts.gather import gather
+from tgen.generator.layouts.shapes import used_bytes
 from tgen.generator.layouts.tables import FIELD_FORMATS, EntityTable, RecordField
 from tgen.generator.steps import Runner
 from tgen.terrain.chunk import Chunk
@@ -68,7 +69,9 @@ def read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
         )
     data = machine.read_array(address, count * entry) if count else np.empty(0, np.uint8)
     if table.pointers:
+        machine.heap_blocks.check(address, len(data))
         return _follow(machine, data.view("<u4"), table)
+    machine.heap_blocks.check(address, len(data) - entry + used_bytes(_record_type(table, entry)))
     return data.view(_record_type(table, table.size))
 
 
@@ -77,7 +80,8 @@ def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
     if table.at and table.count:
         return runner.word(table.at), runner.word(table.count)
     assert table.vector
-    begin, end = struct.unpack("<II", runner.machine.read(runner.word(table.vector), 8))
+    runner.machine.heap_blocks.check(vector := runner.word(table.vector), 8)
+    begin, end = struct.unpack("<II", runner.machine.read(vector, 8))
     count, rest = divmod(end - begin, entry)
     if rest or count < 0:
         raise InputError(
@@ -90,8 +94,9 @@ def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
 def _follow(machine: Machine, pointers: NDArray[np.uint32], table: EntityTable) -> NDArray[np.void]:
     """A null pointer is an empty slot."""
     addresses, words = pointers[pointers != 0].astype(np.int64), -(-table.size // 4)
-    data = gather(machine, addresses, np.full(len(addresses), words))
-    return data.view(_record_type(table, 4 * words))
+    record = _record_type(table, 4 * words)
+    data = gather(machine, addresses, np.full(len(addresses), words), used=used_bytes(record))
+    return data.view(record)
 
 
 def _record_type(table: EntityTable, size: int) -> np.dtype[np.void]:

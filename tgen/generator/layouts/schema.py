@@ -196,6 +196,7 @@ class VoxelLayout(_Layout):
 
 class FullRecords(Table):
     item_names: Formula | None = None
+    id_offset: Int = Field(0, ge=0, lt=2**63)
 
 
 class ZoneLayout(_Layout):

@@ -1,7 +1,9 @@
 """Where the elements of a strided array lie."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tgen.errors import InputError
 from tgen.generator.expressions import Expression
@@ -42,3 +44,9 @@ def span_of(axes: list[Axis], itemsize: int) -> int:
             )
         span += abs(axis.reach)
     return span
+
+
+def used_bytes(record: np.dtype[Any]) -> int:
+    """How far a record's fields reach. What follows them in the last record need not exist."""
+    ends = (offset + kind.itemsize for kind, offset, *_ in (record.fields or {}).values())
+    return max(ends, default=record.itemsize)

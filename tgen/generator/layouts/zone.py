@@ -11,6 +11,7 @@ from tgen import limits
 from tgen.emulator import Machine
 from tgen.generator.layouts import zone_records
 from tgen.generator.layouts.gather import gather
+from tgen.generator.layouts.shapes import used_bytes
 from tgen.generator.steps import bad_result
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Fields, Item, Spawn, StaticObject
@@ -48,6 +49,7 @@ _SPAWN = _record(
     yaw=("<f4", 84),
 )
 _SPAWN_NAME_OFFSET, _SPAWN_NAME_BYTES = 4300, 16
+_SPAWN_USED = _SPAWN_NAME_OFFSET + _SPAWN_NAME_BYTES
 _ITEM = _record(
     328,
     type=("u1", 0),
@@ -71,6 +73,7 @@ def read_zone(
     y: int,
     *,
     item_names: zone_records.ItemNames | None = None,
+    id_offset: int = 0,
 ) -> Chunk:
     """With `item_names`, even empty, each entity has its full record."""
     (zone,) = _read(machine, address, _ZONE, 1)
@@ -96,7 +99,8 @@ def read_zone(
     )
     if item_names is None:
         return chunk
-    return _with_full_records(chunk, objects, _whole_spawns(machine, spawns), items, item_names)
+    whole = _whole_spawns(machine, spawns)
+    return _with_full_records(chunk, objects, whole, items, item_names, id_offset)
 
 
 def _with_full_records(
@@ -105,6 +109,7 @@ def _with_full_records(
     spawns: NDArray[np.uint32],
     items: NDArray[np.void],
     names: zone_records.ItemNames,
+    id_offset: int,
 ) -> Chunk:
     def details(records: NDArray[Any], read: Callable[..., Fields]) -> list[Fields]:
         # As plain bytes, since copying a record would drop what lies between its named fields.
@@ -113,6 +118,7 @@ def _with_full_records(
 
     of_objects = details(objects, zone_records.static_object_details)
     of_spawns = details(spawns, zone_records.spawn_details)
+    of_spawns = [{**each, "id": (each["id"] + id_offset) % 2**64} for each in of_spawns]
     of_items = details(items, zone_records.item_details)
     return replace(
         chunk,
@@ -135,14 +141,18 @@ def _whole_spawns(machine: Machine, pointers: NDArray[np.uint32]) -> NDArray[np.
     words, most = zone_records.SPAWN_BYTES // 4, limits.ENTITY_BYTES // zone_records.SPAWN_BYTES
     if len(pointers) > most:
         raise bad_result(f"the zone has {len(pointers):,} spawns, and only {most:,} fit in full.")
-    data = gather(machine, pointers.astype(np.int64), np.full(len(pointers), words))
+    data = gather(
+        machine, pointers.astype(np.int64), np.full(len(pointers), words), used=_SPAWN_USED
+    )
     return data.reshape(-1, words)
 
 
 def _read(machine: Machine, address: int, record: np.dtype[Any], count: int) -> NDArray[Any]:
     if not count:
         return np.empty(0, record)
-    return machine.read_array(address, count * record.itemsize).view(record)
+    records = machine.read_array(address, count * record.itemsize).view(record)
+    machine.heap_blocks.check(address, (count - 1) * record.itemsize + used_bytes(record))
+    return records
 
 
 def _check_columns(bottom: NDArray[np.int32], count: NDArray[np.int64]) -> None:
@@ -170,18 +180,18 @@ def _read_vector(machine: Machine, zone: np.void, key: str, record: np.dtype[Any
 def _read_spawns(
     machine: Machine, pointers: NDArray[np.uint32], type_names: Mapping[int, str]
 ) -> tuple[Spawn, ...]:
-    addresses = np.add.outer(pointers, [0, _SPAWN_NAME_OFFSET], dtype=np.int64)
-    sizes = np.array([_SPAWN.itemsize, _SPAWN_NAME_BYTES] * len(pointers), np.int64)
-    spawns = gather(machine, addresses.ravel(), sizes // 4).view(
-        [("head", _SPAWN), ("name", f"S{_SPAWN_NAME_BYTES}")]
-    )
+    addresses, each = pointers.astype(np.int64), np.ones(len(pointers), np.int64)
+    heads = gather(machine, addresses, each * _SPAWN.itemsize // 4, used=_SPAWN_USED).view(_SPAWN)
+    names = gather(machine, addresses + _SPAWN_NAME_OFFSET, each * _SPAWN_NAME_BYTES // 4, used=0)
     return tuple(
         Spawn(
             **fields,
             name=name.partition(b"\0")[0].decode("latin-1"),
             type_name=type_names.get(fields["type"]),
         )
-        for fields, name in zip(_rows(spawns["head"]), spawns["name"].tolist(), strict=True)
+        for fields, name in zip(
+            _rows(heads), names.view(f"S{_SPAWN_NAME_BYTES}").tolist(), strict=True
+        )
     )
 
 
