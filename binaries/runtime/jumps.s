@@ -26,8 +26,14 @@ function _setjmp
     xor eax, eax
     ret
 
-# Runs no destructors on the way, which standard C++ does not ask for either.
+# The functions that it leaves run their destructors and __finally blocks, as on Windows.
 function longjmp
+    mov edx, [esp + 4]
+    push 0
+    push 0
+    push 0
+    push dword ptr [edx + 24]
+    call "_RtlUnwind@16"
     mov edx, [esp + 4]
     mov eax, [esp + 8]
     cmp eax, 1

@@ -78,7 +78,7 @@ def test_parameters_rows_and_result_codes(guest):
     assert guest.execute(database, "CREATE TABLE t(a UNIQUE); INSERT INTO t VALUES (';?');") == OK
     assert guest.execute(database, "INSERT INTO t VALUES (';?')") == sqlite3.SQLITE_CONSTRAINT
     statement = guest.prepare(database, "SELECT a, ?2, :name, /* ? */ :name, ?, 12 FROM t")
-    assert guest.call("bind_text", statement, 2, "größer", 1, 0) == OK
+    assert guest.call("bind_text", statement, 2, "größer als", 8, 0) == OK
     assert guest.call("bind_blob", statement, 3, b"\0\xff\0", 3, 0) == OK
     assert guest.call("bind_text", statement, 5, "", -1, 0) == sqlite3.SQLITE_RANGE
     assert guest.call("step", statement) == ROW
@@ -87,6 +87,11 @@ def test_parameters_rows_and_result_codes(guest):
     assert guest.call("step", statement) == DONE
     assert guest.call("finalize", statement) == OK
     assert guest.call("step", statement) == guest.execute(999, "") == sqlite3.SQLITE_MISUSE
+
+
+def test_rows_for_a_callback_are_not_dropped_in_silence(guest):
+    with pytest.raises(GuestFault, match="callback of sqlite3_exec"):
+        guest.call("exec", guest.open(""), "SELECT 1", guest.out, 0, 0)
 
 
 def test_prepare_takes_a_length_and_gives_the_tail(guest):

@@ -72,15 +72,16 @@ def test_a_dll_that_reports_failure_is_a_fault(boot, folder):
         boot(noting(folder, "failing"), "diary.dll", more=START, call="failing")
 
 
-def test_loading_a_freed_dll_again_earns_a_warning(folder, process):
+def test_a_freed_dll_starts_afresh_when_it_is_loaded_again(folder, process):
+    program = folder.path / folder.build("reloads.exe", "reloads.c", "diary.dll")
+    started = "inner.tls inner.dynamic late.tls late.dynamic"
+    expected = f"{started} 1 2 {started} 1".split()
+    assert wine32.run(program).split() == expected
     with Machine() as machine:
-        program, late, *_ = machine.load_all(*process)
-        imports = {each.symbol: address for each, address in program.bindings.items()}
-        name = machine.alloc(8)
-        machine.write(name, b"late")
-        for function, argument in [("LoadLibraryA", name), ("FreeLibrary", late.base)] * 2:
-            assert machine.call(imports[function], argument, convention="stdcall")
-        assert ["freed late.dll and loaded it again" in w for w in machine.warnings] == [True]
+        module, *_ = machine.load_all(program, *process[1:])
+        machine.run_to(module, module.base + module.image.symbol("main"))
+        machine.call(module.base + module.image.symbol("main"))
+        assert machine.output.decode().split() == expected
 
 
 @pytest.fixture

@@ -19,7 +19,9 @@ class Crt:
 
     def __call__(self, name, *arguments, **options):
         """Bytes go as a C string and str as a wide one. Windows' own functions are stdcall."""
-        options.setdefault("convention", "stdcall" if name[0].isupper() or name[:4] == "lstr" else "cdecl")
+        options.setdefault(
+            "convention", "stdcall" if name[0].isupper() or name[:4] == "lstr" else "cdecl"
+        )
         passed = [self.put(each) if isinstance(each, bytes | str) else each for each in arguments]
         return self.machine.call(self.guest.export(name), *passed, **options)
 

@@ -152,6 +152,7 @@ def test_looking_up_modules_and_functions(crt):
 
 def test_longjmp_returns_to_setjmp_and_mends_the_exception_chain(crt):
     assert [crt("jump_back", value) for value in (7, 0)] == [7, 1], "_setjmp3 longjmp"
+    assert crt.word(crt.guest.export("digits")) == 2 * 6  # each frame was told that it was left
     assert crt.word(THREAD_BLOCK) == END_OF_CHAIN
     buffer = crt.put(bytes(64))
     assert (crt("_setjmp", buffer), crt.word(buffer + 24)) == (0, END_OF_CHAIN)

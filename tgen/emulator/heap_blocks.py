@@ -27,7 +27,7 @@ class Block(NamedTuple):
 
 
 def asked_sizes(addresses: NDArray[np.int64], headers: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """The size of the live block at each address, or -1. `headers` has the two words before each."""
+    """The size of the live block at each address, or -1. `headers`: the two words before each."""
     scramble = (addresses - HEADER).astype(np.uint32) * np.uint32(0x9E37_79B1) | np.uint32(1 << 31)
     whole, asked = headers[:, 0], headers[:, 1] ^ scramble
     is_live = (whole - asked - np.uint32(HEADER) < _SPARE) & ((whole | asked) < 1 << 31)

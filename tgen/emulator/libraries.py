@@ -10,7 +10,7 @@ from collections.abc import Callable
 from tgen.emulator.dll_names import is_of_windows, stem
 from tgen.emulator.linker import Linker
 from tgen.emulator.loader import Module
-from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK
+from tgen.emulator.memory import LOWEST_ADDRESS, PROCESS_BLOCK, Rights
 from tgen.emulator.pe import Import
 from tgen.emulator.runtime import VARIANTS, answers_to, variant_of
 from tgen.emulator.shims import U32, Pointer, shim
@@ -23,20 +23,24 @@ _INSUFFICIENT_BUFFER, _MODULE_NOT_FOUND, _PROCEDURE_NOT_FOUND = 122, 126, 127
 _AS_DATA_ONLY = 0x1 | 0x2 | 0x20 | 0x40
 _UNCHANGED_COUNT, _FROM_ADDRESS = 0x2, 0x4
 
+_Variables = list[tuple[int, bytes]]
+
 
 class Libraries:
     def __init__(self, linker: Linker, startup: Startup, warn: Callable[[str], None]) -> None:
         self._linker, self._startup, self._warn = linker, startup, warn
         self._uses: dict[int, int] = {}
         """For each DLL that LoadLibrary started, its loads less its frees."""
+        self._as_loaded: dict[int, _Variables] = {}
+        """For each of those, and each that was started with one."""
         self._variants = {name: linker.trap(name) for name in VARIANTS}
         """Their handles, by which GetProcAddress tells them from the runtime's other names."""
 
-    def save(self) -> dict[int, int]:
-        return dict(self._uses)
+    def save(self) -> tuple[dict[int, int], dict[int, _Variables]]:
+        return dict(self._uses), dict(self._as_loaded)
 
-    def load(self, saved: dict[int, int], /) -> None:
-        self._uses = dict(saved)
+    def load(self, saved: tuple[dict[int, int], dict[int, _Variables]], /) -> None:
+        self._uses, self._as_loaded = dict(saved[0]), dict(saved[1])
 
     @shim("LoadLibraryA", convention="stdcall")
     def load_library(self, machine: MachineView, name: bytes) -> Pointer:
@@ -58,7 +62,11 @@ class Libraries:
 
     def _load(self, machine: MachineView, name: str, flags: int) -> int:
         if module := next(self._linker.named(name), None):
+            self._forget_freed(machine)
             if module.base not in self._startup.started and not flags & _AS_DATA_ONLY:
+                for each in self._startup.waiting([module]):
+                    if each.image.is_dll:
+                        self._as_loaded[each.base] = _variables(machine, each)
                 self._uses[module.base] = 1
                 self._startup.start([module], with_process=False)
             else:
@@ -74,14 +82,25 @@ class Libraries:
         )
         return fail(machine, _MODULE_NOT_FOUND)
 
+    def _forget_freed(self, machine: MachineView) -> None:
+        """Put back the DLLs that Windows would have unloaded, so that they start afresh."""
+        unused = {base for base in self._as_loaded if not self._uses.get(base)}
+        held = [m for m in machine.modules if m.base not in unused | self._startup.absent]
+        for module in held:  # which grows
+            for needed in self._linker.needs(module):
+                if needed.base in unused:
+                    unused.remove(needed.base)
+                    held.append(needed)
+        for base in unused:
+            self._uses.pop(base, None)
+            for address, content in self._as_loaded.pop(base):
+                machine.write(address, content)
+        self._startup.started -= unused
+        self._startup.absent |= unused
+
     def _count_use(self, module: Module) -> None:
-        if self._uses.get(module.base) == 0:
-            self._warn(
-                f"The guest freed {module.name} and loaded it again. It keeps its variables, "
-                "which Windows would reset."
-            )
-        if module.base in self._uses:
-            self._uses[module.base] += 1
+        if module.base in self._as_loaded:
+            self._uses[module.base] = self._uses.get(module.base, 0) + 1
 
     @shim("FreeLibrary", convention="stdcall")
     def free_library(self, machine: MachineView, handle: Pointer) -> bool:
@@ -194,6 +213,15 @@ class Libraries:
         names = {self._linker.trap(name): f"{name}.dll" for name in (*self._delayed(), *VARIANTS)}
         names |= {each.base: each.name for each in others} | {runtime.base: "kernel32.dll"}
         return names.get(handle)
+
+
+def _variables(machine: MachineView, module: Module) -> _Variables:
+    return [
+        (region.start, machine.read(region.start, region.size))
+        for region in machine.regions
+        if region.start in module or region.name == f"{module.name} thread data"
+        if Rights.WRITE in region.rights
+    ]
 
 
 def _text(machine: MachineView, address: int, *, wide: bool = False) -> str:

@@ -30,7 +30,7 @@ class Startup:
 
     def start(self, modules: Iterable[Module], *, with_process: bool) -> None:
         """Each module once, after those that it imports from; a program comes after all DLLs."""
-        waiting = self._in_order(modules)
+        waiting = self.waiting(modules)
         if with_process:
             dlls = frozenset(each.base for each in self._linker.modules[1:] if each.image.is_dll)
             self.absent = dlls - self.started
@@ -41,7 +41,8 @@ class Startup:
                 self.started |= {module.base}
                 self._attach(module, with_process)
 
-    def _in_order(self, modules: Iterable[Module]) -> list[Module]:
+    def waiting(self, modules: Iterable[Module]) -> list[Module]:
+        """Those that `start` would start, in order."""
         order, seen = [], set(self.started)
 
         def visit(module: Module) -> None:

@@ -58,9 +58,14 @@ EXPORT int one(void) { return digits = digits * 10 + 1, 0; }
 EXPORT int two(void) { return digits = digits * 10 + 2, 0; }
 EXPORT int three_fails(void) { return digits = digits * 10 + 3, 33; }
 
+static int count_unwinding(void) { return digits++, 1; }
+
 static __declspec(noinline) void descend(int *buffer, int depth, int value) {
     volatile int kept = depth;
-    __asm__ volatile("movl %0, %%fs:0" : : "r"(&kept) : "ebx", "esi", "edi");
+    void *volatile link[2] = {0, count_unwinding}, *outer;
+    __asm__ volatile("movl %%fs:0, %0" : "=r"(outer));
+    link[0] = outer;
+    __asm__ volatile("movl %0, %%fs:0" : : "r"(link) : "ebx", "esi", "edi");
     if (depth) descend(buffer, depth - 1, value);
     longjmp(buffer, value + kept);
 }

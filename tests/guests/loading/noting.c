@@ -14,6 +14,8 @@ BOOL WINAPI DllMain(HINSTANCE module, DWORD reason, void *with_process) {
     return strcmp(NAME, "failing");
 }
 
+EXPORT int visits;
+
 #ifdef NEEDS
 int NEEDS(void);
 EXPORT int FUNCTION(void) { return NEEDS() + 1; }

@@ -1,4 +1,5 @@
 /* KERNEL32's helpers for text and numbers, and the functions that differ from one DLL to the next. */
+#include <setjmp.h>
 #include <stdlib.h>
 
 #include "show.h"
@@ -70,7 +71,22 @@ static void numbers(void) {
     SHOW(atoi("3000000000")), SHOW(((double (*)(char *))function("msvcrt", "atof"))("1.5d2"));
 }
 
+static jmp_buf back;
+
+static int on_leaving(EXCEPTION_RECORD *record) {
+    printf("unwinding: %lu\n", record->ExceptionFlags & 2);
+    return ExceptionContinueSearch;
+}
+
+/* What Visual C++ makes of a function with a destructor or a __finally. */
+static __attribute__((noinline)) void leave_by_longjmp(void) {
+    void *volatile link[2] = {(void *)__readfsdword(0), on_leaving};
+    __writefsdword(0, (DWORD)link);
+    longjmp(back, 1);
+}
+
 EXPORT int main(void) {
+    if (!setjmp(back)) leave_by_longjmp();
     strings();
     memory();
     folders();

@@ -43,7 +43,7 @@ def gather(
 def _check_blocks(
     machine: Machine, starts: Integers, ends: Integers, data: NDArray[np.uint8], offsets: Integers
 ) -> None:
-    """Without a search for each range: most lie in one pool, or at one place in their own blocks."""
+    """With few searches: most ranges lie in one pool, or at one place in their own blocks."""
     low, blocks = int(starts.min()), machine.heap_blocks
     block = blocks.find(low) if low in machine.heap else None
     if block and ends.max() <= block.start + block.size:

@@ -15,6 +15,7 @@ from sqlite3 import (
 )
 
 from tgen.emulator import Machine
+from tgen.emulator.faults import unsupplied
 from tgen.emulator.shims import Pointer, shim
 from tgen.generator.shims.database import (
     RESULT_BYTES,
@@ -107,14 +108,16 @@ class Sqlite:
         context: Pointer,
         message: Pointer,
     ) -> int:
-        """Rows are dropped, and the callback is never called."""
         if message:
             machine.write_u32(message, 0)
         if database not in self._databases:
             return SQLITE_MISUSE
         for statement in split_statements(_text(sql)):
-            if code := self._databases[database].run(statement, ())[0]:
+            code, rows = self._databases[database].run(statement, ())
+            if code:
                 return code
+            if rows and callback:
+                raise unsupplied("wants rows through the callback of sqlite3_exec")
         return SQLITE_OK
 
     @shim("sqlite3_prepare", "sqlite3_prepare_v2")
@@ -152,10 +155,14 @@ class Sqlite:
 
     @shim("sqlite3_bind_text")
     def bind_text(
-        self, machine: Machine, handle: Pointer, index: int, text: bytes, size: int, free: Pointer
+        self, machine: Machine, handle: Pointer, index: int, text: Pointer, size: int, free: Pointer
     ) -> int:
-        """The text runs to its NUL, whatever `size` says."""
-        return self._bind(handle, index, _text(text))
+        if size > VALUE_BYTES:
+            return SQLITE_TOOBIG
+        if not text:
+            return self._bind(handle, index, None)
+        data = machine.read_string(text) if size < 0 else machine.read(text, size)
+        return self._bind(handle, index, _text(data))
 
     @shim("sqlite3_bind_blob")
     def bind_blob(
