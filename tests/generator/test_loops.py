@@ -31,7 +31,7 @@ def load(tmp_path):
 def run(load, engine):
     def run(*arguments, **options):
         with Generator(load(*arguments, **options), 9, engine=engine) as generator:
-            generator.chunk(1, 1)
+            generator.chunk(4, 6)
             values = generator.chunk(3, 5).values
             assert generator.machine.engine == engine
             return values.ravel().tolist()
@@ -218,7 +218,7 @@ def test_sample(run, case):
 def test_a_sampled_expression_is_pythons(run, source):
     steps = f"sample = 'same_wide'\nsize = 4\nargs = ['i64({source})']\n"
     steps += "returns = 'u64'\nsave = 'out'"
-    found = np.array(run(steps, grid("i32", 6))[:32], "<i4").view("<u8").tolist()
+    found = np.array(run(steps, grid("f64")), "<f8").view("<u8").tolist()
     assert found == each(lambda i, j: eval(source, {"i": i, "j": j, "seed": 9}) % 2**64)
 
 

@@ -83,3 +83,14 @@ def test_rows_may_each_have_a_block():
         assert read(4).tolist() == [[y] * 16 for y in range(4)]
         with pytest.raises(BadAddressError, match="in no heap block"):
             read(5)
+
+
+def test_a_samples_results_end_where_its_size_says(tmp_path):
+    (tmp_path / "profile.toml").write_text(
+        f"name = 'few'\n[binary]\npath = '{GUESTS / 'loops' / 'loops.dll'}'\n[[generate]]\n"
+        "sample = '_digits@12'\nconvention = 'stdcall'\nargs = [0, 'j', 'i']\nsize = [7, 9]\n"
+        f"save = 'out'\n{GRID}at = 'out'"
+    )
+    generator = Generator(load_profile(tmp_path / "profile.toml"), 1)
+    with generator, pytest.raises(GuestFault, match="has 252 bytes"):
+        generator.chunk(0, 0)

@@ -83,9 +83,9 @@ class SampleLoop:
         counts = [(1, 1, columns), (1, rows, 1), (levels, 1, 1), (levels, rows, columns), (1, 1, 1)]
         shapes = [(*counts[table], self._shape.record_sizes[table]) for table in Follows]
         lengths = [math.prod(shape) for shape in shapes]
-        result_bytes = round_up(math.prod(sizes) * self._shape.result_width, _ALIGNMENT)
-        results = machine.alloc(min(result_bytes + State.SIZE + sum(lengths), (1 << 32) - 1))
-        state = results + result_bytes
+        # A block of their own, so that a layout which reads past the results is a fault.
+        results = machine.alloc(math.prod(sizes) * self._shape.result_width)
+        state = machine.alloc(min(State.SIZE + sum(lengths), (1 << 32) - 1))
         starts = [state + State.SIZE + sum(lengths[:table]) for table in Follows]
         ends = [start + length for start, length in zip(starts, lengths, strict=True)]
         header = struct.pack("<16I", *starts, *starts, *ends, results).ljust(State.SIZE, b"\0")
