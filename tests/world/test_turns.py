@@ -85,3 +85,20 @@ def test_a_request_that_hangs_up_takes_its_turns_with_it(log, tmp_path):
         assert log.request("a3", "b1").cancel()
         log.settle()
     assert log.until(3) == "a1 a2 a3"
+
+
+def test_a_new_request_does_not_wait_for_a_long_step_and_other_work_does(open_service, tmp_path):
+    service, release = open_service(), tmp_path / "release"
+    backend, world = service.backend, service.world()
+    step = partial(
+        backend.workers.run, partial(rig.wait_for_file, None, 0, release), 240, is_long=True
+    )
+    steps = [backend.loop.submit(step, backend.request()) for _ in range(2)]
+    wait_until(release.with_suffix(".begun").exists)
+    batch = world.fill(1, 1)
+
+    assert world.request(2, 2).result(30)
+
+    wait_until(lambda: (service.stats().busy, service.stats().queued) == (1, 2), 10)
+    release.touch()
+    assert batch.result() and [each.result() for each in steps] == [None, None]

@@ -152,7 +152,7 @@ class _Run:
         parts = await self._parts(step.needs())
         if self.model.batch == 1 or not step.uses_model:
             return await self._with_model(partial(_run_step, step, parts))
-        gathered = await self.source.workers.run(partial(step.gather, parts), SECONDS)
+        gathered = await self.source.workers.run(partial(step.gather, parts), SECONDS, is_long=True)
         return await in_thread(_pack, await self.source.models.infer(self.model, step, gathered))
 
     async def _with_model(self, task: Callable[["Model"], T]) -> T:
@@ -160,7 +160,7 @@ class _Run:
 
         load = partial(Model, self.file.path, self.file.content)
         model = Resident(self.file.fingerprint, load, SECONDS, is_generator=False)
-        return await self.source.workers.run(task, SECONDS, needs=model)
+        return await self.source.workers.run(task, SECONDS, needs=model, is_long=True)
 
 
 class _Packed(Mapping[Need, Any]):

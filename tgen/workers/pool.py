@@ -52,6 +52,7 @@ class _Task:
     seconds: float
     needs: Resident | None
     memory: int
+    is_long: bool
     result: asyncio.Future[Any]
     overtaken: int = 0
 
@@ -77,6 +78,9 @@ class _Seat:
 class Pool:
     """Runs functions in up to `size` processes, requests first, within `memory` bytes in all.
 
+    A task cannot be interrupted. So while long ones hold all of those, one more process takes the
+    short tasks of new requests.
+
     Only workers that are `trusted`, since they meet no guest, get the whole environment.
     """
 
@@ -93,7 +97,7 @@ class Pool:
         self.counts = Counter[str]()
         self._new_worker = partial(Worker, nice, trusted=trusted)
         self._generators, self._free_memory = generators, memory
-        self._seats = [_Seat() for _ in range(size)]
+        self._seats = [_Seat() for _ in range(size + 1)]
         self._waiting = Turns[_Task]()
         self._running: dict[_Task, asyncio.Task[None]] = {}
         self._first_boots = Once[bool](
@@ -117,17 +121,19 @@ class Pool:
         *,
         needs: Resident | None = None,
         memory: int = 0,
+        is_long: bool = False,
     ) -> T:
         """Call `function` in a worker, with the resident that it `needs` as its one argument.
 
         After `seconds` the worker counts as hung. The task waits until `memory` bytes are free.
         """
         self._calls += 1
+        queue = partial(self._queue, needs, is_long)
         try:
             if needs:
                 # One worker tries first, so that a boot which hangs holds up no other.
-                await self._first_boots.get(needs.name, partial(self._queue, None, 0, needs, 0))
-            result: T = await self._queue(function, seconds, needs, memory)
+                await self._first_boots.get(needs.name, partial(queue, None, 0, 0))
+            result: T = await queue(function, seconds, memory)
             return result
         finally:
             self._calls -= 1
@@ -143,18 +149,29 @@ class Pool:
                 seat.worker.close()
 
     async def _queue(
-        self, function: Callable[..., Any] | None, seconds: float, needs: Resident | None, size: int
+        self,
+        needs: Resident | None,
+        is_long: bool,
+        function: Callable[..., Any] | None,
+        seconds: float,
+        size: int,
     ) -> Any:
         stop_if_cancelled()
         if self._closed:
             raise ClosedError
         loop = asyncio.get_running_loop()
-        task = _Task(function, seconds, needs, size, loop.create_future())
+        task = _Task(function, seconds, needs, size, is_long, loop.create_future())
         waiting = self._waiting
+
+        def join(request: Request) -> None:
+            waiting.join(task, request)
+            if not request.had_turn:  # The spare worker may take it.
+                loop.call_soon(self._dispatch)
+
         waiting.add(task)
         loop.call_soon(self._dispatch)  # By then, all that woke together have queued.
         try:
-            with URGENCY.get().passed_to(partial(waiting.join, task), partial(waiting.leave, task)):
+            with URGENCY.get().passed_to(join, partial(waiting.leave, task)):
                 await asyncio.wait([task.result])
         except asyncio.CancelledError:
             if waiting.remove(task):
@@ -170,7 +187,13 @@ class Pool:
             self._running[task] = asyncio.create_task(self._attend(seat, task))
 
     def _next_task(self, idle: list[_Seat]) -> _Task | None:
-        for turns in self._waiting.in_order():
+        if self.busy < self.size:
+            kinds = self._waiting.in_order()
+        elif all(task.is_long for task in self._running):
+            kinds = [(turn for turn in self._waiting.of_new_requests() if not turn[0].is_long)]
+        else:
+            return None
+        for turns in kinds:
             if turn := self._choose(turns, idle):
                 task, request = turn
                 # A request that has waited for a boot is still new.

@@ -69,6 +69,9 @@ class Turns(Generic[T]):
         ]
         return kinds[::-1] if self._requests_in_a_row >= BATCH_SHARE - 1 else kinds
 
+    def of_new_requests(self) -> Iterator[tuple[T, Request | None]]:
+        return ((task, request) for request, queue in self._new.items() for task in queue)
+
     def take(self, task: T, request: Request | None, *, uses_turn: bool = True) -> None:
         self.remove(task)
         is_new = request is not None and not request.had_turn
