@@ -4,13 +4,18 @@ from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Path, Query, Request
-from pydantic import BeforeValidator
+from pydantic import AfterValidator
 
 from tgen.generator.seeds import read_seed
 from tgen.sources.stored import Stored
 from tgen.world import Service
 
 OPTION_PREFIX = "option."
+
+
+def in_decimal(seed: str) -> str:
+    return str(read_seed(seed))
+
 
 ChunkX = Annotated[int, Path(description="The chunk's x.", examples=[32803])]
 ChunkY = Annotated[int, Path(description="The chunk's y.", examples=[32803])]
@@ -23,15 +28,15 @@ ProfileName = Annotated[
     ),
 ]
 Seed = Annotated[
-    int | None,
+    # Text, because a generated JavaScript client would round a number of 64 bits.
+    str | None,
     Query(
-        description="Signed or not, of the profile's `seed_bits`; decimal, or hexadecimal after "
-        "`0x`. Default: the server's.",
-        examples=[26879],
-        ge=-(2**63),
-        lt=2**64,
+        description="A whole number of the profile's `seed_bits`, signed or not, in decimal or "
+        "after `0x` in hexadecimal. Default: the server's.",
+        examples=["26879"],
+        max_length=64,
     ),
-    BeforeValidator(read_seed),
+    AfterValidator(in_decimal),
 ]
 PostName = Annotated[
     str | None,
@@ -59,7 +64,8 @@ class WorldQuery(NamedTuple):
 async def world_query(
     request: Request, profile: ProfileName = None, seed: Seed = None, post: PostName = None
 ) -> WorldQuery:
-    return WorldQuery(profile or None, seed, options_in(request.query_params), post or None)
+    number = None if seed is None else int(seed)
+    return WorldQuery(profile or None, number, options_in(request.query_params), post or None)
 
 
 async def _source(request: Request, asked: Annotated[WorldQuery, Depends(world_query)]) -> Stored:

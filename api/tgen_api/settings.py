@@ -24,8 +24,9 @@ class ServerSettings(Settings):
     """What clients without the token may add to the store."""
     anonymous_worlds: int = Field(64, ge=0, le=10_000)
     """Worlds that they may begin there, beside the server's own."""
-    max_age: int = Field(3600, ge=0)
-    """Seconds for which a client may use a chunk without asking again."""
+    max_age: int = Field(0, ge=0)
+    """Seconds for which a client may use a chunk without asking again. An address gives other
+    terrain once the operator changes the seed or a profile."""
     access_log: bool = True
     connections: int = Field(1024, ge=8, le=1 << 20)
     """The most that are open at once, if the limit on open files allows."""

@@ -21,7 +21,7 @@ def test_a_chunk_has_a_strong_tag_that_saves_sending_it_again(server, extension,
     target = f"/v1/chunks/9/9.{extension}"
     first = server.client.get(target, headers=accept)
     assert first.headers["etag"].startswith('"')
-    assert first.headers["cache-control"] == "public, max-age=3600"
+    assert first.headers["cache-control"] == "public, max-age=0"
 
     again = server.client.get(target, headers=accept | {"If-None-Match": first.headers["etag"]})
     assert (again.status_code, again.content) == (304, b"")

@@ -46,6 +46,12 @@ def test_every_answer_that_is_not_text_has_a_binary_schema(document):
     assert all(schema["format"] == "binary" for name, schema in contents if name in binary)
 
 
+def test_a_generated_client_cannot_round_a_seed(document):
+    parameters = document["paths"]["/v1/spawn"]["get"]["parameters"]
+    (schema,) = [json.dumps(each["schema"]) for each in parameters if each["name"] == "seed"]
+    assert '"string"' in schema and '"integer"' not in schema
+
+
 def test_every_position_states_its_unit(document):
     described = [
         (f"{title}.{name}", field)

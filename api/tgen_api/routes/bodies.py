@@ -14,14 +14,14 @@ from pydantic import (
 
 from tgen import limits
 from tgen.errors import InputError
-from tgen.generator.seeds import read_seed
 from tgen.terrain import areas
 from tgen.world import Service, World
+from tgen_api.dependencies import in_decimal
 
 _MOST_KEYS = 32
 
 Pair = tuple[StrictInt, StrictInt]
-SeedText = Annotated[str, Field(max_length=64), AfterValidator(lambda text: str(read_seed(text)))]
+SeedText = Annotated[str, Field(max_length=64), AfterValidator(in_decimal)]
 
 
 class WorldChoice(BaseModel):

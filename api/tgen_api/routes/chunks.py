@@ -123,7 +123,6 @@ async def answer(
     encoding = () if form == "tgc" else (form, gzip, ENCODING)
     etag = etag_of(source.world.key, body[:_TGC_HEAD], *encoding)
 
-    # Not "immutable": the same address gives other terrain once the operator changes a profile.
     state = request.app.state
     headers = {"ETag": etag, "Cache-Control": f"public, max-age={state.settings.max_age}"}
     if extension not in _COMPRESSED_ALREADY:
