@@ -145,6 +145,20 @@ def test_a_bucket_is_listed_past_its_first_page(bucket, open_service, monkeypatc
     assert names_in(bucket, "paged") == []
 
 
+def test_a_folder_marker_goes_with_its_world(bucket, s3, open_service):
+    world = open_service(store=f"s3://{BUCKET}/marked").world()
+    world.request(1, 2).result()
+    S3Store(
+        BUCKET,
+        endpoint=f"{s3['AWS_ENDPOINT_URL']}/{BUCKET}/marked/{world.key()}/chunks/1025",
+        virtual_hosted_style_request=True,
+        client_options={"allow_http": True},
+    ).put("", b"")
+    assert f"marked/{world.key()}/chunks/1025" in names_in(bucket, "marked")
+    world.store.remove(world.key())
+    assert names_in(bucket, "marked") == []
+
+
 def test_a_search_on_a_cluster_finds_the_same_and_needs_no_store(cluster, open_service):
     world = open_service(store="off").world()
     seeds, area, local = range(1, 20), Rect(0, 0, 0, 0), open_service()
