@@ -149,6 +149,9 @@ class Settings(BaseSettings):
     def _are_pairs(cls, options: tuple[str, ...]) -> tuple[str, ...]:
         if not all("=" in option for option in options):
             raise ValueError("Give each option as NAME=VALUE")
+        names = [option.partition("=")[0].strip() for option in options]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"The option {twice} is given more than once. Give it one value")
         return options
 
     @field_validator("engine", "device", mode="before")

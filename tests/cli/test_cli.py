@@ -26,6 +26,23 @@ def test_version():
     assert run_tgen("--version").stdout == f"tgen {version('tgen-service')}\n"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("chunk 0 0 -o a.png --post mountains --post=erode", "--post is given 2 times"),
+        ("chunk 0 0 -o a.png --output b.png", "--output is given 2 times"),
+        ("chunk 0 0 -o a.png --profile demo --profile platec", "--profile is given 2 times"),
+        ("store list --store a --store b", "--store is given 2 times"),
+        ("store remove --profile demo --profile platec --store a", "One world has one --profile"),
+        ("chunk 0 0 -o a.png --option a=1 --option a=2", "option a is given more than once"),
+    ],
+)
+def test_no_value_is_dropped_for_a_later_one(tmp_path, arguments, words):
+    result = run_tgen(*arguments.split(), cwd=tmp_path)
+    assert result.returncode and words in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_options_and_variables_reach_the_guest(tmp_path):
     by_option, by_variable, other = (tmp_path / f"{name}.npz" for name in "abc")
     result = run_tgen("chunk", 3, 260, "--profile", GRID, "--seed", -1, "-o", by_option)

@@ -8,12 +8,16 @@ import pkgutil
 import re
 import signal
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from tgen.cli import commands
 from tgen.cli.failures import explain
+
+_TAKE_SEVERAL_PROFILES = ("serve", "remove", "train")
 
 
 def main() -> None:
@@ -43,7 +47,33 @@ def create_app() -> typer.Typer:
     app.callback()(_tgen)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    _refuse_repeats(app)
     return app
+
+
+class _Command(TyperCommand):
+    """Left to itself, the parser keeps the last value of an option and drops the others."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and not self._may_repeat(option):
+                name = " or ".join([max(option.opts, key=len), *option.secondary_opts])
+                ctx.fail(f"{name} is given {times} times, but takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
+    def _may_repeat(self, option: TyperOption) -> bool:
+        if option.name == "profile":
+            return self.name in _TAKE_SEVERAL_PROFILES
+        return option.multiple or (option.is_flag and not option.secondary_opts)
+
+
+def _refuse_repeats(app: typer.Typer) -> None:
+    for command in app.registered_commands:
+        command.cls = _Command
+    for group in app.registered_groups:
+        if group.typer_instance:
+            _refuse_repeats(group.typer_instance)
 
 
 def _print_version(wanted: bool) -> None:

@@ -85,6 +85,8 @@ def remove(
             "Say which worlds to remove: either their keys from `tgen store list`, "
             "or --profile, --seed or --post, or --all."
         )
+    if len(context.params["profile"] or ()) > 1 and not (every or spared):
+        raise InputError("One world has one --profile. Give it once, or add --all.")
     store = _open(settings)
     if every or spared:
         chosen = _all_that_match(store, settings, given, post, spared or [])
