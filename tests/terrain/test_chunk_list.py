@@ -1,5 +1,7 @@
+import contextlib
 import csv
 import io
+import itertools
 import os
 import random
 import threading
@@ -46,7 +48,17 @@ def read(tmp_path):
         "tile_x,tile_y\n32803,7\n\u20135,40\n",
         "Sorted by y, then x\n32803,7\n-5,40\n",
         "cx,cz\n32803,7\n-5,40\n",
-        "y,z,x\n7,99,32803\n40,99,-5\n",
+        "z,height,x\n7,99,32803\n40,99,-5\n",
+        "tile_y,tile_x\n7,32803\n40,-5\n",
+        "World Z;World X\n7;32803\n40;-5\n",
+        "gridY gridX\n7 32803\n40 -5\n",
+        "name,y (index),x (index)\nkeep,7,32803\nlake,40,-5\n",
+        "block_x,block_y,xpos,ypos\n1,2,32803,7\n3,4,-5,40\n",
+        'x,y,note\n32803,7,"disk 5""\nand more"\n-5,40,\n',
+        "Plan v1.2 of 3 March 2024\ntiley,tilex\n7,32803\n40,-5\n",
+        "East wing\n32803 7\n-5 40\n",
+        "x 32803, y 7\n-5,40\n",
+        "Exported 2024-03-01 10:30\n32803,7\n-5,40\n",
         ",x,y\n0,32803,7\n1,-5,40\n",
         '"name","x","y"\n"Keep, ""old""","32803","7"\n"two\nlines","-5","40"\n',
         "My 2 favourite chunks\n\n32803 7\n-5 40\n",
@@ -124,16 +136,22 @@ def test_what_csv_writes_is_read_back(read, mark, encoding):
         ("x,y\n1,nan\n", 2, "whole number"),
         ("1,2\n4294967297,2\n", 2, "outside any world"),
         ("row,col\n1,2\n", 1, "Call them x and y"),
-        ("tile_y,tile_x\n1,2\n", 1, "Call them x and y"),
-        ("World Z;World X\n1;2\n", 1, "Call them x and y"),
-        ("gridY gridX\n1 2\n", 1, "Call them x and y"),
-        ("name,y (index),x (index)\nkeep,1,2\n", 1, "Call them x and y"),
+        ("north,east\n1,2\n", 1, "Call them x and y"),
+        ("north east\n1 2\n", 1, "Call them x and y"),
+        ("north,east\n\n1,2\n", 1, "Call them x and y"),
+        ("Zeile;Spalte\n1;2\n", 1, "Call them x and y"),
+        ("block_x,block_z\n1,2\n", 1, "Call them x and y"),
+        ("Villages\nx,y,z\n1,64,2\n", 2, "both y and z"),
+        ("x12 y30\n1,2\n", 1, "title or a chunk"),
+        ("x1,y1\n1,2\n", 1, "not an x and a y"),
+        ("Village at 12/30\n1,2\n", 1, "title or a chunk"),
+        ("Village at 12/30\nx,y\n1,2\n", 1, "title or a chunk"),
         ("Keep x: 12, z: -30\nLake x: 1, z: 2\n", 1, "Remove that text"),
         ("x,y,x\n1,2,3\n", 1, "Call them x and y"),
         ("Region 3 4\n1 2\n", 1, "title or a chunk"),
         ('1,2,"keep\n3,4\n5,6\n', 1, "quotation"),
         ("keep,1,2\nlake,3,4\nx,y\n5,6\n", 1, "title or a chunk"),
-        ("Plans\nx 12 z -30\n", 2, "no chunks"),
+        ("Plans\nnone yet\n", 1, "no chunks"),
         ("Village x: 12, z: -30\n1,2\n", 1, "title or a chunk"),
         ("1,2\nx: 12, y: 64, z: -30\n", 2, "Remove the height"),
         ("x: 12.5, z: -30\n", 1, "whole number"),
@@ -155,11 +173,14 @@ def test_a_file_without_chunks_says_so(read, content, words):
         read(content)
 
 
-def test_taking_y_from_beside_a_z_earns_a_warning(read, caplog):
-    assert read("x,height,z\n1,64,2\n") == {(1, 2)} and not caplog.messages
-    assert read("Villages\nx,y,z\n1,64,2\nx,y,z\n") == {(1, 64)}
-    (warning,) = caplog.messages
-    assert "chunks.csv: line 2" in warning and "Minecraft" in warning
+def test_a_first_line_with_two_numbers_is_read_or_refused_and_never_dropped(read):
+    before, between = (
+        ["", "x", "x ", "x=", "Keep at ", "(", "N"],
+        [*"/ ,;:x-", ", y ", " by ", "E "],
+    )
+    for start, middle, rest in itertools.product(before, between, ["1,2", "1 2", "a;1;2"]):
+        with contextlib.suppress(InputError):
+            assert read(f"{start}12{middle}30\n{rest}\n") == {(12, 30), (1, 2)}
 
 
 def test_a_missing_file_is_named(tmp_path):
