@@ -13,6 +13,7 @@ from typing import Any, cast
 from tgen.emulator.address_space import AddressSpace, MemoryImage
 from tgen.emulator.calls import Caller
 from tgen.emulator.engines.native.engine import NativeEngine
+from tgen.emulator.engines.native.screening import screen
 from tgen.emulator.engines.protocol import Engine, EngineError
 from tgen.emulator.engines.table import EngineName
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
@@ -28,6 +29,13 @@ _REPLAY_SECONDS = 10.0
 
 class _NeedsUnicornError(Exception):
     """The native engine's memory cannot change its rights, so Unicorn must repeat the call."""
+
+
+def may_depend_on_cpu(snapshot: Snapshot) -> bool:
+    """Whether it has an instruction in which CPUs differ, or code that it can rewrite."""
+    rewritable = Rights.WRITE | Rights.EXECUTE
+    image = snapshot._memory
+    return any(screen(image)) or any(rewritable in saved.region.rights for saved in image)
 
 
 class EngineSwitch:

@@ -10,11 +10,12 @@ of three things:
 Writable memory is never executable, since the guest could put such an instruction there.
 """
 
+import functools
 import hashlib
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import cachetools
@@ -64,6 +65,13 @@ def screen(image: MemoryImage) -> Screen:
         if (key := digest.digest()) not in _screens:
             _screens[key] = _screen(tuple(fixed))
         return _screens[key]
+
+
+@functools.cache
+def this_cpu() -> str:
+    """Its maker and family, within which these instructions give the same results."""
+    about = Path("/proc/cpuinfo").read_text("ascii", "replace")
+    return " family ".join(re.findall(r"(?m)^(?:vendor_id|cpu family)\s*: (.*)", about)[:2])
 
 
 def _screen(fixed: MemoryImage) -> Screen:
@@ -174,7 +182,7 @@ class _Code:
         roots = before[-_NEAREST_FUNCTIONS:].tolist()
         return at in self._follow(roots, roots[0] if roots else at, self.end, {})
 
-    @cached_property
+    @functools.cached_property
     def _words(self) -> NDArray[np.uint32]:
         """The four bytes from each address on."""
         return np.ndarray(len(self.data) - 3, "<u4", self.data, strides=(1,))
@@ -187,11 +195,11 @@ class _Code:
         inside = addresses[(addresses >= self.start) & (addresses < self.end)]
         return np.unique(inside).astype(np.int64)
 
-    @cached_property
+    @functools.cached_property
     def _functions(self) -> NDArray[np.int64]:
         return self._aimed_at(np.frombuffer(self.data, np.uint8) == 0xE8)
 
-    @cached_property
+    @functools.cached_property
     def _entries(self) -> NDArray[np.int64]:
         """Whatever looks like the target of a call, a long jump or a pointer, in order."""
         data = np.frombuffer(self.data, np.uint8)
