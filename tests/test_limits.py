@@ -123,7 +123,7 @@ SOURCES = {
     "Any export": ["EXPORT_CHUNKS"],
     "A picture or a heightmap": ["terrain.export.pixels:MAX_SIDE"],
     "Blocks a pixel": ["EXPORT_SCALE"],
-    "A heightmap for an engine": [4097, 8129],  # the engines' own; tests/terrain holds them
+    "A heightmap for an engine": [4097, 8129, 16384, 100],  # the engines' own
     "Heights in one chunk's heightmap": [32768, 32767],  # 16 bits; tests/terrain holds them
     "A `.vox`'s size": ["terrain.voxels.vox:MAX_SIDE", "terrain.voxels.vox:MAX_HEIGHT"],
     "A `.vox`'s voxels": ["terrain.voxels.vox:MAX_CHUNK_VOXELS", "terrain.voxels.vox:MAX_VOXELS"],
@@ -397,6 +397,7 @@ def test_an_endless_header(server):
     connection.sendall(b"GET / HTTP/1.1\r\nLong: ")
     # The server closes with bytes unread, so a reset may overtake its answer.
     assert flood(connection, b"a" * 4096) in (b"HTTP/1.1 400", b"")
+    assert server.client.get("/healthz").is_success and "MemoryError" not in server.log
 
 
 def test_a_full_body_of_mistakes_gets_a_short_answer(server):
