@@ -128,10 +128,17 @@ class _Run:
         return await self._with_model(partial(_apply, self.processor, own.raw, parts))
 
     async def _parts(self, needs: Sequence[Need]) -> "_Packed":
-        packed: list[bytes] = []
-        for start in range(0, len(needs), _AT_ONCE):
-            packed += await all_of(map(self._part, needs[start : start + _AT_ONCE]))
-        return _Packed(dict(zip(needs, packed, strict=True)))
+        remaining, packed = iter(needs), dict.fromkeys(needs, b"")
+
+        async def work() -> None:
+            for need in remaining:
+                packed[need] = await self._part(need)
+
+        # Dozens of steps ask together, and starting thousands of chunks would stall the loop.
+        has_steps = any(isinstance(need, Step) for need in needs)
+        at_once = _AT_ONCE if has_steps else min(4 * self.source.workers.size, _AT_ONCE)
+        await all_of(work() for _ in range(min(at_once, len(needs))))
+        return _Packed(packed)
 
     async def _part(self, need: Need) -> bytes:
         if not isinstance(need, Step):

@@ -8,6 +8,7 @@ import pickle
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -190,6 +191,9 @@ class Pool:
         if self.busy < self.size:
             kinds = self._waiting.in_order()
         elif all(task.is_long for task in self._running):
+            if self._waiting.has_requests:  # Start it before anyone has to wait for that.
+                with suppress(OSError):
+                    idle[0].worker = idle[0].worker or self._new_worker()
             kinds = [(turn for turn in self._waiting.of_new_requests() if not turn[0].is_long)]
         else:
             return None

@@ -31,6 +31,10 @@ class Turns(Generic[T]):
     def __iter__(self) -> Iterator[T]:
         return iter(self._wanted_by)
 
+    @property
+    def has_requests(self) -> bool:
+        return bool(self._new or self._served)
+
     def add(self, task: T) -> None:
         self._wanted_by[task] = set()
         self._batch[task] = None

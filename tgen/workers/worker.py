@@ -80,7 +80,7 @@ class Worker:
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        for pipe in self._pipes:
+        for pipe in self._pipes or filter(None, (self._process.stdin, self._process.stdout)):
             pipe.close()
 
     async def _connect(self) -> bytes:
