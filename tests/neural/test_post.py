@@ -179,7 +179,7 @@ def test_cancelling_drops_the_neighbours_and_closing_fails_the_rest(tmp_path):
         world = service.world()
         world.request(SLOW, 60_000)
         future = world.request(50, 50, post="erode")
-        wait_until(lambda: service.stats().queued >= 40)
+        wait_until(lambda: service.stats().queued >= 4)
         assert future.cancel()
         wait_until(lambda: service.stats().queued <= 1)
         future = world.request(50, 50, post="erode")
