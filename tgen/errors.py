@@ -62,5 +62,9 @@ class StoreError(TgenError):
     """The store or the job list is full, read-only or out of reach."""
 
 
+class MixedArithmeticError(StoreError):
+    """A stored world was made on a device that rounds differently, so this one cannot add to it."""
+
+
 class ClusterError(TgenError):
     """The cluster is out of reach, or a worker in it would make or keep other terrain."""

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -20,6 +21,7 @@ from tests.world.rig import (
     started_tgen,
 )
 from tgen.neural.catalog import ERODE
+from tgen.store import Identity, Store
 from tgen.terrain.areas import Rect
 from tgen.world import ClusterError, StoreError
 
@@ -226,3 +228,11 @@ def test_a_missing_extra_names_its_install_command():
     command = [sys.executable, "-c", script, "pregen", "--rect", "0,0,0,0", "--scheduler", "x"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert 'pip install ".[cluster]"' in result.stderr
+
+
+def test_one_of_many_creates_a_file_in_a_bucket(bucket):
+    world, store = Identity("grid", "print", 1), Store(f"s3://{BUCKET}/once")
+    with ThreadPoolExecutor(8) as threads:
+        won = list(threads.map(lambda n: store.create_file(world, "one", b"%d" % n), range(8)))
+    assert sum(won) == 1
+    assert store.read_file(world.key, "one") == b"%d" % won.index(True)

@@ -60,6 +60,8 @@ class Model:
 
     batch = 1
     """How many tiles are worth sending at once. On a CPU, more only spill from the cache."""
+    device_name = ""
+    """Of the device, unless it is the CPU."""
 
     def __init__(self, path: Path, content: bytes | None = None, threads: int = 1) -> None:
         self.path = path

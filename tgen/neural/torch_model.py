@@ -46,6 +46,8 @@ class TorchModel(Model):
         if self._pins:
             memory = torch.cuda.get_device_properties(self._device).total_memory
             self._work_columns = memory // _WORK_BYTES_A_COLUMN
+        name = torch.cuda.get_device_name(self._device) if self._pins else device
+        self.device_name = f"{name} (PyTorch {torch.__version__})"
         self._buffers = torch.empty(2, 0)
         self._float_network, self._half_network = self._network(), self._network()
         self._half_network.halve_precision()
@@ -58,8 +60,7 @@ class TorchModel(Model):
         """Always in float32: each scale builds on the last, and would enlarge its errors."""
 
         def predict(heights: Tensor) -> Tensor:
-            change: Tensor = self._float_network(heights[:, None])[:, 0]
-            return change
+            return _one_by_one(self._float_network, heights)
 
         results: list[Maps] = []
         columns = max(each.size for each in batch[0].values())
@@ -123,13 +124,18 @@ class TorchModel(Model):
         gentle = (_steepest(heights) <= STEEPEST_IN_HALF) & self.half
         for network, chosen in ((self._half_network, gentle), (self._float_network, ~gentle)):
             if len(indices := chosen.nonzero()[:, 0]):
-                change[indices] = network(heights[indices, None])[:, 0]
+                change[indices] = _one_by_one(network, heights[indices])
         return change
+
+
+def _one_by_one(network: Network, heights: Tensor) -> Tensor:
+    """A GPU picks its kernels by the batch's size, and they round differently."""
+    return torch.cat([network(tile[None, None])[:, 0] for tile in heights])
 
 
 def _in_full_precision() -> AbstractContextManager[None]:
     """TF32 has ten bits, too few for an altitude."""
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def _steepest(heights: Tensor) -> Tensor:

@@ -15,7 +15,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from tgen.errors import ClusterError, InputError, MissingExtraError, StoreError, TgenError
+from tgen.errors import (
+    ClusterError,
+    InputError,
+    MissingExtraError,
+    MixedArithmeticError,
+    StoreError,
+    TgenError,
+)
 from tgen.generator import load_profile
 from tgen.neural.catalog import catalog
 from tgen.settings import Settings
@@ -63,6 +70,8 @@ class Cluster:
         self._address = address
         self._store = backend.store
         self._waiting = False
+        self._unfit: set[str] = set()
+        """The Dask workers whose arithmetic is not the world's."""
         sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
         sent |= {"profile": [world.profile.source], "seed": world.seed}
         sent["options"] = dict(world.profile.option_values)
@@ -98,8 +107,31 @@ class Cluster:
 
     async def run(self, work: Callable[[Backend, Stored], Awaitable[T]]) -> T:
         """Await `work` on some Dask worker, with its own backend and its source of this world."""
+        while True:
+            fit = await in_thread(self._fit_workers) if self._unfit else None
+            try:
+                return await self._run_on(fit, work)
+            except MixedArithmeticError as error:
+                *_, address = error.__notes__
+                is_news = address not in self._unfit
+                self._unfit.add(address)
+                if not await in_thread(self._fit_workers):
+                    raise
+                if is_news:
+                    log.warning("Going on without the Dask worker %s. %s", address, error)
+
+    def _fit_workers(self) -> list[str]:
         with self._reaching():
-            task = self._client.submit(_on_site, self._assignment, work, pure=False)
+            workers = self._client.nthreads(callback_timeout=CONNECT_SECONDS)
+        return [address for address in workers if address not in self._unfit]
+
+    async def _run_on(
+        self, workers: list[str] | None, work: Callable[[Backend, Stored], Awaitable[T]]
+    ) -> T:
+        # Should those workers leave, any other may try.
+        where = {"workers": workers, "allow_other_workers": True} if workers else {}
+        with self._reaching():
+            task = self._client.submit(_on_site, self._assignment, work, pure=False, **where)
         ended: Future[None] = Future()
         task.add_done_callback(lambda _: ended.set_result(None))
         waiting = asyncio.wrap_future(ended)
@@ -173,6 +205,9 @@ def _on_site(assignment: _Assignment, work: Callable[[Backend, Stored], Awaitabl
         site.users += 1
     try:
         return site.backend.loop.run(partial(work, site.backend, site.source))
+    except MixedArithmeticError as error:
+        error.add_note(distributed.get_worker().address)
+        raise
     finally:
         with _sites_lock:
             site.users -= 1

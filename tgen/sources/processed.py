@@ -6,8 +6,8 @@ here in the parent, which holds the one copy of its model and sends it batches.
 
 import asyncio
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -19,7 +19,9 @@ from tgen.limits import CHUNK_LAYERS, MIB
 from tgen.neural.arrays import Maps
 from tgen.neural.catalog import ModelFile
 from tgen.neural.mosaic import Mosaic, Place
+from tgen.neural.probe import Probe, describe_cpu, digest_of
 from tgen.neural.steps import Need, Processor, Step, run_step
+from tgen.sources.arithmetic import Arithmetic, Variant
 from tgen.sources.spec import Source, WorldSpec
 from tgen.terrain import Chunk, tgc
 from tgen.workers.loop import all_of, finished, in_thread
@@ -60,6 +62,8 @@ class Models:
         self._loading = Once["Model"]()
         self._device_turn = asyncio.Lock()
         self._waiting: list[_Waiting] = []
+        self._on_cpu = Once["Model"](MIB)
+        self.arithmetics: dict[Hashable, Arithmetic] = {}
         self.neighbours = Once[_Neighbour](CACHE_BYTES, lambda kept: sum(map(len, kept)))
         self.steps = Once[bytes](STEP_CACHE_BYTES, len)
 
@@ -71,7 +75,12 @@ class Models:
             self._loaded[file.fingerprint] = load_model(file.path, file.content, self._device)
         return self._loaded[file.fingerprint]
 
-    async def get(self, file: ModelFile) -> "Model":
+    async def get(self, file: ModelFile, *, on_cpu: bool = False) -> "Model":
+        from tgen.neural.model import Model
+
+        if on_cpu:
+            plain = partial(in_thread, Model, file.path, file.content)
+            return await self._on_cpu.get(file.fingerprint, plain)
         name, load = file.fingerprint, partial(in_thread, self.load, file)
         return self._loaded.get(name) or await self._loading.get(name, load)
 
@@ -99,8 +108,21 @@ class Processed:
     raw: Source
     workers: Pool
     models: Models
+    on_cpu: bool = False
+    """Whether to pass over a GPU."""
 
     async def chunk(self, x: int, y: int) -> bytes:
+        return await (await self._run()).chunk(x, y)
+
+    async def variants(self) -> Sequence[Variant]:
+        """A host with a GPU has the CPU too, for the worlds that were begun on one."""
+        run = await self._run()
+        found = [Variant(await run.arithmetic(), self)]
+        if run.model.batch > 1:
+            found += await replace(self, on_cpu=True).variants()
+        return found
+
+    async def _run(self) -> "_Run":
         post, profile = self.world.post, self.world.profile
         assert post
         if (count := len(self.world.layers)) > CHUNK_LAYERS:
@@ -108,9 +130,9 @@ class Processed:
                 f"With those of {post.model_name}, a chunk would have {count} layers, and the "
                 f"limit is {CHUNK_LAYERS}. Take {count - CHUNK_LAYERS} out of the profile."
             )
-        model = await self.models.get(post.file)
+        model = await self.models.get(post.file, on_cpu=self.on_cpu)
         processor = post.processor(model, Mosaic(profile.chunk_size, profile.bounds))
-        return await _Run(self, post.file, model, processor).chunk(x, y)
+        return _Run(self, post.file, model, processor)
 
 
 @dataclass(frozen=True)
@@ -126,6 +148,18 @@ class _Run:
         parts = await self._parts(self.processor.needs(x, y))
         own = await self._neighbour((x, y))
         return await self._with_model(partial(_apply, self.processor, own.raw, parts))
+
+    async def arithmetic(self) -> Arithmetic:
+        """From a probe that runs where the steps do."""
+        post, known = self.source.world.post, self.source.models.arithmetics
+        assert post
+        probe = Probe(self.model.core_for(128) + 2 * self.model.halo, post.strength is not None)
+        if (name := (self.model, probe)) not in known:
+            work = partial(_digest, await self._part(probe))
+            digest = await self.source.workers.run(work, SECONDS)
+            description = self.model.device_name or describe_cpu()
+            known[name] = Arithmetic(digest=digest, description=description)
+        return known[name]
 
     async def _parts(self, needs: Sequence[Need]) -> "_Packed":
         remaining, packed = iter(needs), dict.fromkeys(needs, b"")
@@ -143,7 +177,7 @@ class _Run:
     async def _part(self, need: Need) -> bytes:
         if not isinstance(need, Step):
             return (await self._neighbour(need)).packed
-        name = self.source.raw.world.key, self.file.fingerprint, need
+        name = self.source.raw.world.key, self.model, need
         return await self.source.models.steps.get(name, partial(self._do, need))
 
     async def _neighbour(self, place: Place) -> _Neighbour:
@@ -191,6 +225,10 @@ class _Packed(Mapping[Need, Any]):
 
 def _read(reader: Callable[[Chunk], object], raw: bytes) -> bytes:
     return _pack(reader(tgc.decode(raw)))
+
+
+def _digest(packed: bytes) -> str:
+    return digest_of(_unpack(packed)[0])
 
 
 def _run_step(step: Step, parts: _Packed, model: "Model") -> bytes:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from tgen.errors import BootError, StoreError, TgenError
-from tgen.sources.spec import Source, WorldSpec
+from tgen.errors import BootError, MixedArithmeticError, StoreError, TgenError
+from tgen.sources.arithmetic import ArithmeticGuard, Claim, Maker
+from tgen.sources.spec import WorldSpec
 from tgen.store import Store
 from tgen.store.quota import QUOTA, QuotaError
 from tgen.terrain import tgc
@@ -32,6 +33,7 @@ class _Outcome(NamedTuple):
     data: bytes
     generated: bool = False
     store_error: StoreError | None = None
+    claim: Claim = lambda: None
 
 
 class Shelf:
@@ -39,6 +41,7 @@ class Shelf:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.arithmetic = ArithmeticGuard(store)
         self.counts = Counter[str]()
         self.in_progress = Once[_Outcome]()
         self.next_warning = 0.0
@@ -71,7 +74,7 @@ class Shelf:
 class Stored:
     """Its callers check that a place lies in the world."""
 
-    inner: Source
+    inner: Maker
     shelf: Shelf
     in_flight: int
     """How many chunks batch work should have in flight for no worker to wait."""
@@ -124,7 +127,7 @@ class Stored:
         work = partial(self._work, x, y)
         outcome = await self.shelf.in_progress.get((self.world.key, x, y), work)
         if isinstance(outcome.store_error, QuotaError) and not QUOTA.get():
-            return await self._keep(x, y, outcome.data)  # An anonymous client had asked first.
+            return await self._keep(x, y, outcome.data, outcome.claim)  # An anonymous client asked.
         return outcome
 
     async def _work(self, x: int, y: int) -> _Outcome:
@@ -136,20 +139,27 @@ class Stored:
             damage = error
         except StoreError:
             pass  # Serving goes on without the store, and the write will say why.
-        data = await self.inner.chunk(x, y)
+        data, claim = await shelf.arithmetic.make(self.inner, x, y)
         shelf.counts.update(generated=1, damaged=damage is not None)
         if damage:
             log.warning("%s It was made again.", damage)
-        return await self._keep(x, y, data)
+        return await self._keep(x, y, data, claim)
 
-    async def _keep(self, x: int, y: int, data: bytes) -> _Outcome:
+    async def _keep(self, x: int, y: int, data: bytes, claim: Claim) -> _Outcome:
         shelf = self.shelf
+
+        def write() -> None:
+            claim()
+            shelf.store.write_chunk(self.world.identity, x, y, data)
+
         try:
-            await finished(in_thread(shelf.store.write_chunk, self.world.identity, x, y, data))
+            await finished(in_thread(write))
+        except MixedArithmeticError:
+            raise
         except StoreError as error:
             shelf.counts["over_quota" if isinstance(error, QuotaError) else "failed_writes"] += 1
             if time.monotonic() >= shelf.next_warning:
                 shelf.next_warning = time.monotonic() + _WARNING_SECONDS
                 log.warning("Chunks are not being kept. %s", error)
-            return _Outcome(data, True, error)
+            return _Outcome(data, True, error, claim)
         return _Outcome(data, True)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import obstore
-from obstore.exceptions import BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import S3Store
 
 from tgen.errors import InputError, StoreError
@@ -76,6 +76,9 @@ class Bucket(Objects):
 
     def write(self, name: str, data: bytes) -> None:
         self._ask("write to", partial(S3Store.put, use_multipart=False), name, data)
+
+    def create(self, name: str, data: bytes) -> bool:
+        return self._ask("write to", _create, name, data)
 
     def folders(self, folder: str) -> list[str]:
         found = self._ask("list", S3Store.list_with_delimiter, folder or None)
@@ -203,6 +206,16 @@ def _read(client: S3Store, name: str) -> bytes | None:
     except FileNotFoundError:
         return None
     return bytes(blob.bytes()) if blob.meta["size"] <= STORED_BYTES else b""
+
+
+def _create(client: S3Store, name: str, data: bytes) -> bool:
+    if _read(client, name) is not None:  # Some servers ignore the condition.
+        return False
+    try:
+        client.put(name, data, mode="create")
+    except AlreadyExistsError:
+        return False
+    return True
 
 
 def _page(client: S3Store, folder: str, after: str | None) -> list[tuple[str, int]]:

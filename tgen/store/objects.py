@@ -29,6 +29,10 @@ class Objects:
     def write(self, name: str, data: bytes) -> None:
         """Readers see the whole blob or none of it."""
 
+    def create(self, name: str, data: bytes) -> bool:
+        """Write a small blob unless it exists. Of several who try at once, one gets True."""
+        return True
+
     def folders(self, folder: str) -> list[str]:
         """The names of the folders directly inside `folder`."""
         return []
@@ -67,6 +71,15 @@ class Folder(Objects):
             except OSError:
                 partial.unlink(missing_ok=True)
                 raise
+
+    def create(self, name: str, data: bytes) -> bool:
+        with self._explained("write to"):
+            try:
+                with Path(self.location, name).open("xb") as file:
+                    file.write(data)
+            except FileExistsError:
+                return False
+        return True
 
     def folders(self, folder: str) -> list[str]:
         with self._explained("list"):

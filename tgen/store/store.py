@@ -101,6 +101,12 @@ class Store:
     def write_file(self, key: str, name: str, data: bytes) -> None:
         self._write(key, f"{key}/{name}", data)
 
+    def create_file(self, world: Identity, name: str, data: bytes) -> bool:
+        """Write a small file of a world, unless it exists. Of several who try, one gets True."""
+        if self.identity(world.key) is None:  # which also counts a new world against a quota
+            self.write_file(world.key, "world.json", world.to_json())
+        return self.objects.create(f"{world.key}/{name}", data)
+
     def chunks_in(self, key: str, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, int]]:
         """The chunks stored in a rectangle. The cost follows what is stored, not the area."""
         for column in self._regions(f"{key}/chunks", x0, x1):
