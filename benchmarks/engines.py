@@ -2,7 +2,7 @@
 
 import statistics
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -10,10 +10,9 @@ from unittest import mock
 from benchmarks import plain
 from benchmarks.guest_clock import Place, time_chunks
 from benchmarks.report import Row, report
-from tgen.emulator.address_space import Pages
 from tgen.emulator.engines.table import ENGINES, EngineKind
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
-from tgen.emulator.memory import Rights
+from tgen.emulator.memory.regions import Protection
 from tgen.generator import Generator, Profile, load_profile
 
 SEED = 26879
@@ -22,17 +21,17 @@ ROUNDS = 30
 
 
 class StockUnicorn(UnicornEngine):
-    """Unicorn as it comes: true rights on its mappings, but no paging, and so no dirty bits."""
+    """Unicorn as it comes: true protection on its mappings, but no paging, and so no dirty bits."""
 
     def _enable_paging(self) -> None:
         pass
 
-    def _mend_instructions(self) -> None:
+    def _install_fixups(self) -> None:
         pass
 
-    def mark_changed(self, memory: Iterable[Pages]) -> None:
-        for pages in memory:
-            pages.changed |= Rights.WRITE in pages.region.rights
+    def _mark_dirty(self) -> None:
+        for region, live in self._memory.live.items():
+            live.dirty |= Protection.WRITE in region.protection
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
-from tgen.emulator.engines.protocol import Engine, Registers, Stop
+from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.engines.protocol import Engine, Stop
 from tgen.generator import Generator
 from tgen.terrain import tgc
 
@@ -39,7 +40,7 @@ def timed_runs(engine: Engine) -> Iterator[list[float]]:
 
 def time_chunks(generator: Generator, places: Sequence[Place]) -> Times:
     """The mean over `places`, each made from a restore."""
-    engine = generator.machine._engines[generator.engine]
+    engine = generator.machine._switch.engines[generator.engine]
     whole = encode = 0.0
     with timed_runs(engine) as runs:
         for place in places:

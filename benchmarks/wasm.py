@@ -21,12 +21,13 @@ from benchmarks.engines import PLACES, SEED
 from benchmarks.guest_clock import timed_runs
 from benchmarks.report import Row, report
 from tests import outside
-from tgen.emulator import EngineName, Machine, abi
+from tgen.emulator import EngineName, Float32, Machine
 from tgen.emulator.engines import decoding
+from tgen.emulator.engines.wasm.engine import WasmEngine
 from tgen.emulator.engines.wasm.runtime import compiler
 from tgen.emulator.engines.wasm.translation.blocks import is_inlined
 from tgen.emulator.engines.wasm.translation.module import Translator
-from tgen.emulator.memory import Rights
+from tgen.emulator.memory.regions import Protection
 from tgen.generator import Generator, load_profile
 
 ROUNDS = 8
@@ -53,7 +54,7 @@ def chunk(x: int, y: int) -> Work:
 
 def move_plates(generator: Generator) -> bytes:
     """The first steps of a simulation. The profile runs all of it in its boot."""
-    machine, single = generator.machine, abi.Float32
+    machine, single = generator.machine, Float32
     machine.restore(generator._snapshot, engine=generator.engine)
     settings = (single(0.65), 60, single(0.02), 1_000_000, single(0.33), 2, 10)
     simulation = machine.call(_PLATEC_CREATE, 3, 128, 128, *settings)
@@ -78,7 +79,7 @@ def measure(
         for generator.engine in [*turns * ROUNDS, "unicorn", "unicorn"]:
             if generator.engine == "wasm":
                 work(generator)  # a turn on native made it give back its memory
-            with timed_runs(machine._engines[generator.engine]) as runs:
+            with timed_runs(machine._switch.engines[generator.engine]) as runs:
                 started = time.perf_counter()
                 results.add(work(generator))
                 rounds[generator.engine].append(Seconds(sum(runs), time.perf_counter() - started))
@@ -116,18 +117,20 @@ def compiling() -> Row:
             int(operand, 0)
             for module in machine.modules[1:]
             for region in machine.regions
-            if region.start in module and Rights.EXECUTE in region.rights
+            if region.start in module and Protection.EXECUTE in region.protection
             for _, _, name, operand in decoding.decode(
                 machine.read(region.start, region.size), region.start
             )
             if name == "call" and operand.startswith("0x") and int(operand, 0) in region
         ]
         machine.restore(machine.snapshot(), engine="wasm")
+        engine = machine._switch.engines["wasm"]
+        assert isinstance(engine, WasmEngine)
         done = stack.enter_context(_translated_addresses())
         started = time.process_time()
         for entry in entries:
             if entry not in done and len(done) < INSTRUCTIONS:
-                machine._wasm._running.linker.link(entry, soft=False)
+                engine._running.linker.link(entry, soft=False)
         seconds = time.process_time() - started
     detail = f"{len(done):,} took {seconds:.2f} s of one core"
     measured = f"Translating and compiling {INSTRUCTIONS:,} instructions"

@@ -20,7 +20,8 @@ from tests.api.grid import GRID, grid_values
 from tests.server import Server, environment, serve, wait_until
 from tgen.errors import TgenError
 from tgen.terrain import tgc
-from tgen.terrain.areas import Coordinates, Rect
+from tgen.terrain.areas import Rect
+from tgen.terrain.rings import Coordinates
 
 Fault = Literal["wrong chunk", "lost chunk", "hang", "orphan", "bad answer"]
 

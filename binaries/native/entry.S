@@ -2,31 +2,29 @@
     .intel_syntax noprefix
     .globl _start, system_call, return_from_signal
 
+// The stack that Linux gave may lie where the guest's memory goes.
 _start:
-    and esp, -16
+    lea rsp, [rip + first_stack_end]
     call prepare
 
 system_call:
-    push ebx
-    push esi
-    push edi
-    push ebp
-    mov eax, [esp + 20]
-    mov ebx, [esp + 24]
-    mov ecx, [esp + 28]
-    mov edx, [esp + 32]
-    mov esi, [esp + 36]
-    mov edi, [esp + 40]
-    mov ebp, [esp + 44]
-    int 0x80
-    pop ebp
-    pop edi
-    pop esi
-    pop ebx
+    mov rax, rdi
+    mov rdi, rsi
+    mov rsi, rdx
+    mov rdx, rcx
+    mov r10, r8
+    mov r8, r9
+    mov r9, [rsp + 8]
+    syscall
     ret
 
 return_from_signal:
-    mov eax, 173
-    int 0x80
+    mov eax, 15
+    syscall
+
+    .bss
+    .balign 16
+    .skip 4096
+first_stack_end:
 
     .section .note.GNU-stack, "", @progbits

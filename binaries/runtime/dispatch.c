@@ -89,7 +89,7 @@ void WINAPI RaiseException(uint32_t code, uint32_t flags, uint32_t count, const 
     if (context.eip != eip) tgen_unsupported("an exception's handler to move its code elsewhere");
 }
 
-/* tgen/emulator/handlers.py calls this where the CPU stopped, and reports it if this returns. */
+/* tgen/emulator/windows/handlers.py calls this where the CPU stopped, and reports it if this returns. */
 void tgen_offer_exception(uint32_t code, uint32_t count, uint32_t access, uint32_t address,
                           uint32_t eax, uint32_t ecx, uint32_t edx, uint32_t ebx, uint32_t esp,
                           uint32_t ebp, uint32_t esi, uint32_t edi, uint32_t eip) {

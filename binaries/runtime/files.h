@@ -14,7 +14,7 @@ typedef struct {
 #define NARROW(text) ((Path){text, false})
 #define WIDE(text) ((Path){text, true})
 
-/* Served by tgen/emulator/host/file_calls.py. A failure is a Windows error code, negated. */
+/* Served by tgen/emulator/windows/runtime/file_calls.py. A failure is a Windows error code, negated. */
 #define SERVED __declspec(dllimport)
 enum { IS_FOLDER = -ERROR_ACCESS_DENIED };
 SERVED int tgen_file_find(Path path); /* its node, or IS_FOLDER */

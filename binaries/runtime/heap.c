@@ -1,7 +1,7 @@
 /* The allocator: boundary tags, free lists by size, and a top that grows upwards.
  *
  * A freed block merges with its free neighbours at once, or sinks into the top. Memory above the
- * top is never touched, so a restore has few pages to put back. tgen/emulator/heap_blocks.py reads
+ * top is never touched, so a restore has few pages to put back. tgen/emulator/memory/heap_blocks.py reads
  * the headers of live blocks.
  */
 #include "runtime.h"

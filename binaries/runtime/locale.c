@@ -1,7 +1,7 @@
 /* The "C" locale, which is the only one, and its wide characters: each byte is its own code. */
 #include "runtime.h"
 
-/* Served by tgen/emulator/host/code_pages.py. */
+/* Served by tgen/emulator/windows/runtime/code_pages.py. */
 __declspec(dllimport) int tgen_character_classes(unsigned c);
 int _isctype(int c, int wanted);
 

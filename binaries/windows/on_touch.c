@@ -1,5 +1,5 @@
 /* For 64-bit Windows hosts: gives reserved addresses their memory when they are first touched.
- * tgen/emulator/host_memory.py says why, and fills in the ranges. */
+ * tgen/emulator/memory/host.py says why, and fills in the ranges. */
 #define IMPORT __declspec(dllimport)
 #define EXPORT __declspec(dllexport)
 

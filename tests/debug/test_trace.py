@@ -5,7 +5,7 @@ import pytest
 from tests import outside
 from tests.support import GUESTS
 from tgen.emulator import GuestFault, Machine
-from tgen.emulator.debug.trace import Trace
+from tgen.emulator.inspection.trace import trace as start_trace
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def machine():
 
 def traced(machine, path):
     module, lines = machine.load(path), []
-    return module, Trace(machine, lines.append), lines
+    return module, start_trace(machine, lines.append), lines
 
 
 def put(machine, data):
@@ -26,11 +26,11 @@ def put(machine, data):
 
 
 def test_runtime_and_host_calls_appear_in_order_up_to_the_fault(machine):
-    module, trace, lines = traced(machine, GUESTS / "mishaps" / "mishaps.dll")
+    module, flush, lines = traced(machine, GUESTS / "mishaps" / "mishaps.dll")
     machine.free(machine.alloc(8))  # the host's calls are not the guest's
     with pytest.raises(GuestFault) as caught:
         machine.call(module.export("generate"), 9, 0)
-    trace.flush()
+    flush()
     block = f"{caught.value.address:#x}"
     assert lines == [
         f"malloc(size=64) = {block}",

@@ -10,10 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tgen.emulator.address_space import AddressSpace
-from tgen.emulator.engines.protocol import Registers, Vector
+from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.table import ENGINES
-from tgen.emulator.memory import CODE, DATA, PAGE, THREAD_BLOCK, Region, round_up
+from tgen.emulator.memory.address_space import AddressSpace
+from tgen.emulator.memory.regions import CODE, DATA, PAGE, Region, round_up
+from tgen.emulator.snapshot import Snapshot
+from tgen.emulator.windows.addresses import THREAD_BLOCK
 
 STATE = np.dtype(
     {
@@ -75,7 +78,7 @@ class Piece:
 class Bench:
     def __init__(self, engine, pieces, states):
         space, self._states, self._addresses = AddressSpace(), states, {}
-        self._engine = ENGINES[engine].create(space)
+        self._engine = ENGINES[engine].create()
         code = bytearray()
         for piece in pieces:
             self._addresses[piece] = _PIECES + len(code)
@@ -90,7 +93,7 @@ class Bench:
         ):
             space.map(Region(start, round_up(len(content)), rights, "bench"))
             space.write(start, content)
-        self._image = space.capture()
+        self._image = Snapshot(space.capture(), fs=THREAD_BLOCK)
 
     def __enter__(self):
         return self

@@ -6,11 +6,14 @@ import re
 from itertools import product
 
 from tests.differential.forms import is_fit, piece_of
-from tgen.emulator.address_space import AddressSpace
+from tgen.emulator.cpu.architecture import Registers
 from tgen.emulator.engines.decoding import decode, usual_spelling
-from tgen.emulator.engines.protocol import Registers, Vector
+from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.table import ENGINES
-from tgen.emulator.memory import CODE, DATA, PAGE, THREAD_BLOCK, Region
+from tgen.emulator.memory.address_space import AddressSpace
+from tgen.emulator.memory.regions import CODE, DATA, PAGE, Region
+from tgen.emulator.snapshot import Snapshot
+from tgen.emulator.windows.addresses import THREAD_BLOCK
 
 PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _START = 0x10_0000
@@ -48,8 +51,8 @@ def accepted(prefix):
     space = AddressSpace()
     space.map(Region(_START, PAGE, CODE | DATA, "trial"))
     space.map(Region(THREAD_BLOCK, PAGE, DATA, "thread block"))
-    engine, found = ENGINES["native"].create(space), {}
-    engine.restore(space.capture())
+    engine, found = ENGINES["native"].create(), {}
+    engine.restore(Snapshot(space.capture(), fs=THREAD_BLOCK))
     end = _START + PAGE
 
     @functools.cache

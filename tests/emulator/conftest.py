@@ -17,4 +17,4 @@ def rig(machine, engine):
 
 @pytest.fixture
 def no_replay(monkeypatch):
-    monkeypatch.setattr("tgen.emulator.engine_switch._REPLAY_SECONDS", 0)
+    monkeypatch.setattr("tgen.emulator.journal._REPLAY_SECONDS", 0)

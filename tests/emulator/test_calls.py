@@ -96,7 +96,6 @@ def test_arguments_are_aligned_for_mingw(rig):
         (("text",), {}, "Cannot pass a str"),
         ((), {"convention": "pascal"}, "cdecl, stdcall, thiscall, fastcall"),
         ((), {"convention": "thiscall"}, "needs `this`"),
-        ((), {"this": 1}, "needs `this`"),
         ((), {"returns": "int"}, "Unknown result type"),
     ],
 )
@@ -120,7 +119,7 @@ def test_pushed_values_survive_calls_and_pop_in_reverse(rig):
 def test_the_stack_can_be_reset(machine):
     assert machine.push(1) == machine.stack.end - 4
     machine.reset_stack()
-    assert machine.stack_pointer == machine.stack.end
+    assert machine._caller.stack_pointer == machine.stack.end
 
 
 def test_the_fpu_starts_as_on_windows(rig):

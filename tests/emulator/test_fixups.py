@@ -7,7 +7,7 @@ import pytest
 from tests.emulator.rig import Rig
 from tgen.emulator import FaultKind, GuestFault
 from tgen.emulator.engines.unicorn import stubs
-from tgen.emulator.memory import PAGE
+from tgen.emulator.memory.regions import PAGE
 
 # fld [esp + 12]; fld [esp + 4]; again: fprem; fnstsw ax; sahf; jp again; fstp st(1); ret
 FMOD = "dd44240c dd442404 d9f8 dfe0 9e 7af9 ddd9 c3"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.emulator.rig import LIBRARY, PROGRAM
 from tgen import InputError, LimitError, limits
-from tgen.emulator import BadAddressError, BadBinaryError, Machine, Rights, read_image
+from tgen.emulator import BadAddressError, BadBinaryError, Machine, Protection, read_image
 
 
 def test_a_program_imports_from_a_loaded_library(machine, engine):
@@ -44,10 +44,10 @@ def test_a_file_that_was_edited_in_memory_loads(machine):
 
 def test_sections_have_their_true_rights(machine):
     module = machine.load(LIBRARY)
-    rights = {region.name: region.rights for region in machine.regions}
-    assert rights["abi.dll .text"] == Rights.READ | Rights.EXECUTE
-    assert rights["abi.dll .rdata"] == Rights.READ
-    assert rights["abi.dll .data"] == Rights.READ | Rights.WRITE
+    rights = {region.name: region.protection for region in machine.regions}
+    assert rights["abi.dll .text"] == Protection.READ | Protection.EXECUTE
+    assert rights["abi.dll .rdata"] == Protection.READ
+    assert rights["abi.dll .data"] == Protection.READ | Protection.WRITE
     with pytest.raises(BadAddressError, match="read-only"):
         machine.write(module.export("negate32"), b"\xc3")
 

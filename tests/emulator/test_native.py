@@ -1,5 +1,6 @@
 """The native engine's helper: its confinement, its life, and the parent's distrust of it."""
 
+import io
 import os
 import platform
 import random
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from tests.emulator.rig import Rig
 from tests.support import ROOT
@@ -24,19 +26,18 @@ from tgen.files import bundled
 
 
 def helper_of(machine):
-    return psutil.Process(machine._engines["native"]._helper.process.pid)
+    return psutil.Process(machine._switch.engines["native"]._helper.process.pid)
 
 
 def through_the_helper(number, *arguments):
     """Guest code that makes a system call by the helper's own instruction, which seccomp allows."""
     program = bundled("native", "helper.elf").read_bytes()
-    entry, table, count = struct.unpack_from("<II12xH", program, 24)
-    segments = [struct.unpack_from("<4xII4xI", program, table + 32 * i) for i in range(count)]
-    offset, address, _ = next(s for s in segments if s[1] <= entry < s[1] + s[2])
-    function = program.index(bytes.fromhex("53565755 8b442414")) - offset + address
-    values = [number, *arguments, *[0] * 6][:7]
-    pushes = b"".join(struct.pack("<BI", 0x68, value) for value in reversed(values))
-    return (pushes + struct.pack("<BI", 0xB8, function)).hex() + "ffd0 83c41c c3"
+    text = ELFFile(io.BytesIO(program)).get_section_by_name(".text")
+    function = text["sh_addr"] + text.data().index(bytes.fromhex("4889f8 4889f7"))
+    values = zip(b"\xbf\xbe\xba\xb9", [number, *arguments, 0, 0, 0], strict=False)
+    loads = b"".join(struct.pack("<BI", *each) for each in values)  # mov edi, esi, edx and ecx
+    # A far call into 64-bit code, which is what reaches the helper; call rax; retf
+    return f"9a 08100010 3300 c3 {loads.hex()} 48b8 {struct.pack('<Q', function).hex()} ffd0 cb"
 
 
 def test_the_helper_holds_nothing_but_its_channel(machine, native, tmp_path):
@@ -52,8 +53,18 @@ def test_the_helper_holds_nothing_but_its_channel(machine, native, tmp_path):
 
 @pytest.mark.parametrize(
     "call",
-    [(2,), (5, 0x1000_0000), (11, 0x1000_0000), (45,), (192,), (359, 1, 1), (4, 1), (219, 0, 0, 8)],
-    ids=["fork", "open", "execve", "brk", "mmap", "socket", "write to 1", "other advice"],
+    [
+        (57,),
+        (2, 0x1000_0000),
+        (59, 0x1000_0000),
+        (12,),
+        (9,),
+        (41, 1, 1),
+        (1, 1),
+        (28, 0, 0, 8),
+        (158, 0x1012),
+    ],
+    ids=["fork", "open", "execve", "brk", "mmap", "socket", "write to 1", "other advice", "cpuid"],
 )
 def test_seccomp_refuses_other_calls_even_from_the_helpers_code(machine, native, no_replay, call):
     with pytest.raises(GuestFault) as caught:
@@ -62,7 +73,7 @@ def test_seccomp_refuses_other_calls_even_from_the_helpers_code(machine, native,
 
 
 def test_a_guest_that_writes_on_the_channel_fails_only_its_call(machine, native):
-    guest = Rig(machine, native, code=through_the_helper(4, 0, 0x1000_0000, 200))
+    guest = Rig(machine, native, code=through_the_helper(1, 0, 0x1000_0000, 200))
     with pytest.raises(EngineError, match="nonsense"):
         guest.run()
     guest.restore()
@@ -70,7 +81,7 @@ def test_a_guest_that_writes_on_the_channel_fails_only_its_call(machine, native)
 
 
 def test_a_guest_that_ends_the_helper_fails_only_its_call(machine, native):
-    guest = Rig(machine, native, code=through_the_helper(252))
+    guest = Rig(machine, native, code=through_the_helper(231))
     with pytest.raises(EngineError, match="ended"):
         guest.run()
     guest.restore()
@@ -159,7 +170,7 @@ def test_a_fault_is_replayed_under_unicorn_with_all_that_led_to_it(machine, nati
 
 
 def test_a_fault_too_slow_to_replay_is_reported_as_known(machine, native, monkeypatch):
-    monkeypatch.setattr("tgen.emulator.engine_switch._REPLAY_SECONDS", 1)
+    monkeypatch.setattr("tgen.emulator.journal._REPLAY_SECONDS", 1)
     guest = Rig(machine, native, code="b900000040 49 75fd a300000000")  # 2³⁰ turns; null write
     with pytest.raises(GuestFault, match="Null write") as caught:
         guest.run()
@@ -172,18 +183,19 @@ def test_where_only_the_cpu_faults_unicorns_result_stands(machine, native):
     assert (guest.run(), machine.engine) == (7, "unicorn")
 
 
-def test_a_run_that_timed_out_is_never_repeated(machine, native):
-    guest = Rig(machine, native, code="ebfe")
-    with pytest.raises(GuestFault), machine.time_limit(0.05):
-        guest.run()
-    with pytest.raises(EngineError, match="Restore first"):
-        machine.snapshot()
+def test_a_snapshot_takes_what_the_cpu_wrote_without_running_it_again(machine, native):
+    guest = Rig(machine, native, code="8b442404 ff00 8b442408 ff00 ebfe")  # two increments; hang
+    places = machine.stack.start, machine.heap.end - 4  # private memory, and shared
+    with pytest.raises(GuestFault), machine.time_limit(0.3):
+        guest.run(*places)
+    machine.restore(machine.snapshot())
+    assert [machine.read_u32(each) for each in places] == [1, 1]
 
 
 def test_any_message_is_a_sound_stop_or_an_error():
     rng, parsed = random.Random(3), 0
     for _ in range(3000):
-        fields = [rng.choice((0, 1, 3, 14, 31, 2**32 - 1, rng.getrandbits(32))) for _ in range(15)]
+        fields = [rng.choice((0, 1, 3, 14, 31, 2**32 - 1, rng.getrandbits(32))) for _ in range(23)]
         fields[0] = rng.choice((fields[0], int.from_bytes(b"stop", "little")))
         with suppress(EngineError):
             stop = parse_stop(tuple(fields))
@@ -230,7 +242,7 @@ def test_a_kernel_that_cannot_run_the_helper_gets_wasm(
     )
     choice = choose_engine("auto")
     assert choice.name == "wasm"
-    assert "a 32-bit program cannot start" in choice.reason
+    assert "its helper cannot start" in choice.reason
 
 
 def test_a_limit_on_file_size_gets_wasm(native):

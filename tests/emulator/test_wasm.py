@@ -13,13 +13,13 @@ import pytest
 import wasmtime
 
 from tests.emulator.rig import LIBRARY, Rig
-from tgen.emulator import EngineError, FaultKind, GuestFault, Machine, Rights, shim
+from tgen.emulator import EngineError, FaultKind, GuestFault, Machine, Protection, shim
 from tgen.emulator.engines.wasm import engine as wasm
 from tgen.emulator.engines.wasm.runtime import compiler, pages
 from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect
 from tgen.emulator.engines.wasm.translation.module import Translator
-from tgen.emulator.memory import PAGE
+from tgen.emulator.memory.regions import PAGE
 from tgen.generator import Generator, load_profile
 
 pytestmark = pytest.mark.usefixtures("no_replay")
@@ -194,8 +194,7 @@ def test_a_guest_that_never_stops_rewriting_itself_is_told_of(machine, writable,
 def test_an_instruction_may_lie_across_pages_with_different_rights(machine):
     start = machine.add_code(bytes(PAGE - 2) + bytes.fromhex("b878563412 c3"), "test")
     for rights, result in ((7, 0x12345678), (3, None)):
-        machine._return_to_unicorn()
-        machine._space.protect(start + PAGE, start + 2 * PAGE, Rights(rights))
+        machine.protect(start + PAGE, start + 2 * PAGE, Protection(rights), "test")
         machine.restore(machine.snapshot(), engine="wasm")
         try:
             assert machine.call(start + PAGE - 2) == result
@@ -277,7 +276,9 @@ def test_cpuid_is_unicorns(machine, rig):
 def test_a_restore_copies_little_more_than_was_written(machine, rig):
     guest = rig(code="8b442404 8900 898000000001 c3")
     guest.run(machine.heap.start + (64 << 20))
-    assert 2 <= sum(len(data) for _, data in machine._wasm.changes()) // PAGE <= 16
+    assert (
+        2 <= sum(len(data) for _, data in machine._switch.engines["wasm"].changes()) // PAGE <= 16
+    )
 
 
 @pytest.mark.parametrize(

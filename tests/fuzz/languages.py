@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tests.fuzz.mutation import ODD_TEXT, spliced
-from tgen.emulator.abi import pack
+from tgen.emulator.cpu.conventions import WINDOWS_32
 from tgen.errors import TgenError
 from tgen.generator import load_profile
 from tgen.generator.parsing import parse
@@ -75,7 +75,7 @@ def expression(rng):
     str(tree).encode()
     each = []
     for names["j"], names["i"] in itertools.product(range(2), range(3)):
-        each.append(pack(tree.argument(scope)))
+        each.append(WINDOWS_32.pack(tree.argument(scope)))
     try:
         together = np.broadcast_to(argument_values(tree, scope, axes, lambda: None), (2, 3))
     except TgenError as error:

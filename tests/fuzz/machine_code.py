@@ -3,10 +3,13 @@
 import time
 from contextlib import closing, contextmanager
 
-from tgen.emulator.address_space import AddressSpace
-from tgen.emulator.engines.protocol import EngineError, Registers, Vector
+from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.engines.protocol import EngineError, Vector
 from tgen.emulator.engines.table import ENGINES
-from tgen.emulator.memory import CODE, DATA, PAGE, THREAD_BLOCK, Region
+from tgen.emulator.memory.address_space import AddressSpace
+from tgen.emulator.memory.regions import CODE, DATA, PAGE, Region
+from tgen.emulator.snapshot import Snapshot
+from tgen.emulator.windows.addresses import THREAD_BLOCK
 
 _CODE, _DATA = 0x40_0000, 0x50_0000
 _PREFIXES = ["", "", "", "", "66", "66", "f2", "f3", "f0", "67", "64", "2e", "66f3", "f366"]
@@ -32,7 +35,7 @@ def _instruction(rng):
 @contextmanager
 def programs(name):
     space = AddressSpace()
-    with closing(ENGINES[name].create(space)) as engine:
+    with closing(ENGINES[name].create()) as engine:
         for start, size, rights in ((_CODE, 1, CODE), (_DATA, 4, DATA), (THREAD_BLOCK, 1, DATA)):
             space.map(Region(start, size * PAGE, rights, "fuzz"))
 
@@ -43,7 +46,7 @@ def programs(name):
             space.write(_CODE, b"\xcc" * PAGE)
             space.write(start, code)
             space.write(_DATA, rng.randbytes(4 * PAGE))
-            image = space.capture()
+            image = Snapshot(space.capture(), fs=THREAD_BLOCK)
             for entry in rng.sample(range(len(code)), 12):
                 pointers = (_DATA + 2 * PAGE + 16 * rng.randrange(8) for _ in range(8))
                 try:

@@ -7,8 +7,8 @@ import pytest
 
 from tests import outside
 from tests.support import GUESTS, run_tgen
-from tgen.emulator.debug.compilers import compiler_of
-from tgen.emulator.pe import read_image
+from tgen.emulator.images.pe import read_image
+from tgen.emulator.inspection.compilers import compiler_of
 from tgen.generator import Generator, load_profile
 
 pytestmark = pytest.mark.thorough  # they need MinGW

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tests.support import GUESTS
 from tgen.emulator import Machine
-from tgen.emulator.debug.trace import signature_of
-from tgen.emulator.runtime import Host
+from tgen.emulator.inspection.trace import signature_of
+from tgen.emulator.windows.runtime.host import Host
 
 
 def named_by_tests():
@@ -33,7 +33,10 @@ def test_every_function_is_named_by_a_test():
 def test_every_import_of_the_test_guest_is_supplied_and_can_be_traced(crt):
     machine = crt.machine
     (code,) = (region for region in machine.regions if region.name == "runtime.dll .text")
-    assert {machine.supplier(each) for each in crt.guest.imports} == {"runtime", "shim"}
+    assert {machine.process.linker.supplier(each) for each in crt.guest.imports} == {
+        "runtime",
+        "shim",
+    }
     functions = [each.symbol for each, address in crt.guest.bindings.items() if address in code]
     assert len(functions) > 300
     assert [name for name in functions if not signature_of(machine.runtime, name)] == []

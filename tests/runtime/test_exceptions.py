@@ -3,7 +3,7 @@ import pytest
 from tests.runtime.programs import under_tgen
 from tests.support import GUESTS
 from tgen.emulator import FaultKind, GuestFault, Machine, shim
-from tgen.emulator.memory import THREAD_BLOCK
+from tgen.emulator.windows.addresses import THREAD_BLOCK
 
 PROGRAM = GUESTS / "throws" / "throws.exe"
 NULL_READ = 1

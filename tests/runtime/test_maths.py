@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from tgen.emulator import Float32, Rights, read_image
+from tgen.emulator import Float32, Protection, read_image
 from tgen.files import bundled
 
 SAMPLES = 240
@@ -264,7 +264,7 @@ def test_controlfp_sets_precision_and_rounding(crt, name):
 def test_the_runtime_has_no_x87_transcendentals():
     """Their last bit differs between CPUs and Unicorn, which would split the engines."""
     image = read_image(bundled("runtime", "runtime.dll"))
-    (code,) = (each.content for each in image.sections if Rights.EXECUTE in each.rights)
+    (code,) = (each.content for each in image.sections if Protection.EXECUTE in each.protection)
     decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_32)
     decoder.skipdata = True
     used = {mnemonic for _, _, mnemonic, _ in decoder.disasm_lite(bytes(code), 0)}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import GUESTS
 from tgen.emulator import BadAddressError, FaultKind, Machine
-from tgen.emulator.page_map import PageMap
+from tgen.emulator.memory.page_map import PageMap
 
 COMMIT, RESERVE, DECOMMIT, RELEASE, FREE = 0x1000, 0x2000, 0x4000, 0x8000, 0x1_0000
 READ_ONLY, READ_WRITE, EVERYTHING = 2, 4, 0x40

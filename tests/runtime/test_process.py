@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tgen.emulator import FaultKind
-from tgen.emulator.memory import THREAD_BLOCK
-from tgen.emulator.runtime import answers_to
+from tgen.emulator.windows.addresses import THREAD_BLOCK
+from tgen.emulator.windows.runtime.host import answers_to
 
 END_OF_CHAIN = 0xFFFF_FFFF
 

@@ -20,7 +20,7 @@ from tests.server import wait_until
 from tests.support import ROOT, need_program
 from tests.world import rig
 from tgen.emulator import FaultKind, GuestFault
-from tgen.emulator.engines.protocol import Registers
+from tgen.emulator.cpu.architecture import Registers
 from tgen.errors import MissingExtraError
 from tgen.terrain import Landmark, tgc
 from tgen.terrain.lattice import Lattice

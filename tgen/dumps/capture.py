@@ -15,8 +15,8 @@ from pydantic import Field
 from tgen.emulator import GuestFault, Machine
 from tgen.emulator.debug.minidump import Minidump, contents
 from tgen.emulator.debug.report import last_instruction
-from tgen.emulator.debug.trace import Trace
-from tgen.emulator.host.console import log as console
+from tgen.emulator.inspection.trace import trace as trace_calls
+from tgen.emulator.windows.runtime.console import log as console
 from tgen.errors import InputError, TgenError
 from tgen.files import atomic_write, patiently, replaced_together, scratch_path
 from tgen.generator import Generator, Profile
@@ -107,7 +107,7 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
 
     def start_trace(machine: Machine) -> None:
         file = cleanup.enter_context((order.folder / _TRACE).open("w", encoding="utf-8"))
-        cleanup.callback(Trace(machine, lambda line: file.write(f"{line}\n")).flush)
+        cleanup.callback(trace_calls(machine, lambda line: file.write(f"{line}\n")))
         printed = logging.StreamHandler(file)
         printed.setFormatter(logging.Formatter("> %(message)s"))
         console.addHandler(printed)
@@ -150,7 +150,7 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
 
 
 def _code_address(machine: Machine, fault: GuestFault | None) -> int:
-    program = machine.modules[1]
+    program = machine.process.modules[1]
     faulting = last_instruction(machine, fault.registers) if fault and fault.registers else None
     return faulting or program.entry or program.base + program.sections[0].offset
 

@@ -1,13 +1,15 @@
 """Load a 32-bit Windows binary, call into it, snapshot and restore. Knows no terrain."""
 
-from tgen.emulator.abi import Convention, Float32, Int64, ResultType
-from tgen.emulator.engines.protocol import EngineError, Registers
+from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.cpu.conventions import Convention
+from tgen.emulator.cpu.values import Float32, Int64, ResultType
+from tgen.emulator.engines.protocol import EngineError
 from tgen.emulator.engines.table import EngineChoice, EngineName, EngineRequest, choose_engine
 from tgen.emulator.faults import FaultKind, GuestFault
-from tgen.emulator.loader import Module
+from tgen.emulator.images.pe import BadBinaryError, Image, Import, Section, read_image
 from tgen.emulator.machine import Machine
-from tgen.emulator.memory import BadAddressError, Region, Rights
-from tgen.emulator.pe import BadBinaryError, Image, Import, Section, read_image
+from tgen.emulator.memory.regions import BadAddressError, Protection, Region
+from tgen.emulator.modules import Module
 from tgen.emulator.shims import F32, I64, U32, U64, Pointer, shim
 from tgen.emulator.snapshot import HostState, Snapshot
 
@@ -33,10 +35,10 @@ __all__ = [
     "Machine",
     "Module",
     "Pointer",
+    "Protection",
     "Region",
     "Registers",
     "ResultType",
-    "Rights",
     "Section",
     "Snapshot",
     "choose_engine",

@@ -7,45 +7,41 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tgen.emulator import abi, faults, handlers
+from tgen.emulator import faults
+from tgen.emulator.cpu.architecture import AX, DX, IP, SP, AnyRegisters, changed
+from tgen.emulator.cpu.conventions import Frame
+from tgen.emulator.cpu.values import CODES, ResultType, to_single
 from tgen.emulator.debug.report import describe
-from tgen.emulator.engines.protocol import Engine, Registers, Stop
-from tgen.emulator.faults import FaultKind, GuestFault, diagnose, guest_fault
-from tgen.emulator.gate import RETURN, XMM_AREA, Gate
-from tgen.emulator.memory import THREAD_BLOCK, BadAddressError
+from tgen.emulator.engines.switch import EngineSwitch
+from tgen.emulator.faults import FaultKind, GuestFault, guest_fault
+from tgen.emulator.memory.regions import BadAddressError
+from tgen.emulator.process import Process
 from tgen.emulator.shims import Shim, show
 from tgen.emulator.view import MachineView
 
-_WORD = 0xFFFF_FFFF
 _HOST_CALLS_KEPT = 16
 _DEEPEST_NESTING = 32
 _HEADROOM = 256
 """Above the arguments, so that passing too few shows as an imbalance, not a wild read."""
-_DECLINED = Shim(lambda _: None, ("tgen_declined",), "cdecl", (), "void")
-"""Where the guest returns to if none of its handlers takes a fault."""
 
 
 class Caller:
-    """The part of a machine that moves: its engine, its stack pointer and its clock."""
+    """The part of a machine that moves: its registers, its stack pointer and its clock."""
 
-    def __init__(
-        self, machine: MachineView, gate: Gate, engine: Engine, warn: Callable[[str], None]
-    ) -> None:
-        self._machine = machine
-        self._gate = gate
-        self._warn = warn
-        self._declined = gate.add_shim(_DECLINED)
-        self._offered: GuestFault | None = None
-        """The last CPU fault that the guest's handlers were asked about, in this call."""
-        self._offered_at = Registers()
-        self.engine = engine
-        self.esp = machine.stack.end
+    def __init__(self, machine: MachineView, process: Process, engine: EngineSwitch) -> None:
+        self._machine, self._process, self._engine = machine, process, engine
+        self._gate, self._abi, self._cpu = process.gate, process.abi, process.abi.architecture
         self.deadline = math.inf
         self.depth = 0
         """How many calls are under way: more than one when a shim calls the guest."""
-        self.registers = Registers(esp=self.esp)
         self.host_calls: deque[str] = deque(maxlen=_HOST_CALLS_KEPT)
         self.listeners: list[Callable[[str], None]] = []
+        self.reset(process.stack.end)
+
+    def reset(self, stack_pointer: int) -> None:
+        self.stack_pointer = stack_pointer
+        self.registers = changed(self._cpu.registers(), {SP: stack_pointer})
+        self.host_calls.clear()
 
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:
@@ -57,103 +53,84 @@ class Caller:
         finally:
             self.deadline = outer
 
-    def call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
-        outer_esp, outer_offered, self._offered = self.esp, self._offered, None
-        # An exception must not unwind past the host's frames, nor into an earlier call's.
-        outer_handlers = self._machine.read(THREAD_BLOCK, 4) if self.depth else None
+    def call(self, address: int, frame: Frame, returns: ResultType) -> int | float:
+        outer = self.stack_pointer
         self.depth += 1
         try:
-            self.engine.write(THREAD_BLOCK, handlers.NO_HANDLERS)
-            result = self._call(address, frame, returns)
-            self._note_handled()
-            return result
+            with self._process.calling(is_nested=self.depth > 1):
+                return self._call(address, frame, returns)
         except GuestFault as fault:
-            if self._offered not in (None, fault) and handlers.is_being_offered(self._machine):
-                fault.cause += f" That was in its handler for another fault. {self._offered}"
-            if fault.registers is None:
-                fault.registers, fault.host_calls = self.registers, tuple(self.host_calls)
+            if not fault.is_described:
+                fault.registers = self.registers = fault.registers or self.registers
+                fault.host_calls, fault.is_described = tuple(self.host_calls), True
                 fault.report = describe(self._machine, fault)
             raise
         finally:
-            self.esp, self._offered = outer_esp, outer_offered
+            self.stack_pointer = outer
             self.depth -= 1
-            if outer_handlers:
-                self.engine.write(THREAD_BLOCK, outer_handlers)
 
-    def _call(self, address: int, frame: abi.Frame, returns: abi.ResultType) -> int | float:
-        # MinGW's code takes its arguments to be 16-byte aligned.
-        arguments = (self.esp - _HEADROOM - len(frame.stack)) & ~15
-        if arguments - 4 < self._machine.stack.start or self.depth > _DEEPEST_NESTING:
+    def _call(self, address: int, frame: Frame, returns: ResultType) -> int | float:
+        # GCC's code, and all 64-bit code, takes its arguments to be 16-byte aligned.
+        arguments = (self.stack_pointer - _HEADROOM - len(frame.stack)) & ~15
+        top = arguments - self._cpu.pointer_size
+        if top < self._process.stack.start or self.depth > _DEEPEST_NESTING:
             detail = "there is no room for another call. Raise memory.stack_mib."
             raise guest_fault(FaultKind.STACK_OVERFLOW, detail)
-        self._machine.write(arguments - 4, struct.pack("<I", RETURN) + frame.stack)
+        self._machine.write(top, self._cpu.pack_pointer(self._gate.returned) + frame.stack)
         for number, value in frame.xmm.items():
-            self.engine.write(XMM_AREA + 16 * number, value.ljust(16, b"\0"))
-        start = self._gate.entry(self.engine, address)
-        registers = Registers(**frame.registers, esp=arguments - 4, eip=start)
+            self._engine.write(self._gate.xmm(number), value.ljust(16, b"\0"))
+        start = self._gate.entry(self._engine, address)
+        registers = changed(self._cpu.registers(**frame.registers), {SP: top, IP: start})
         while shim := self._run(registers):
             registers = self._serve(shim)
-        popped = self.registers.esp - arguments
+        popped = self.registers[SP] - arguments
         if frame.popped not in (popped, None):
             raise faults.stack_imbalance(f"at {address:#x}", popped, frame.popped or 0)
         return self._result(address, returns)
 
-    def _run(self, registers: Registers) -> Shim | None:
+    def _run(self, registers: AnyRegisters) -> Shim | None:
         """Run to the next shim, or to the call's end."""
         while True:
-            stop = self.engine.run(registers, self.deadline)
-            slot = self._gate.slot_reached(stop)
-            if slot == self._declined and self._offered:
-                self.registers = self._offered_at
-                raise self._offered
-            if slot is not None and (slot == RETURN or slot in self._gate.shims):
-                self.registers = stop.registers._replace(eip=slot)
+            stop = self._engine.run(registers, self.deadline)
+            slot, self.registers = self._gate.slot_reached(stop), stop.registers
+            if slot is not None and (slot == self._gate.returned or slot in self._gate.shims):
+                self.registers = changed(stop.registers, {IP: slot})
                 return self._gate.shims.get(slot)
-            registers = self._offer(stop)
+            registers = self._process.resume(stop, self.note)
 
-    def _offer(self, stop: Stop) -> Registers:
-        """Where the guest's own handlers are asked about a fault. With none, it is raised."""
-        self.registers = stop.registers
-        fault = diagnose(self._machine, stop, self._gate.trap_at(stop.address))
-        if (esp := handlers.offer(self._machine, stop, fault, self._declined)) is None:
-            raise fault
-        self._note_handled()
-        self._offered, self._offered_at = fault, stop.registers
-        start = self._machine.runtime.export("tgen_offer_exception")
-        return Registers(esp=esp, eip=self._gate.entry(self.engine, start))
-
-    def _note_handled(self) -> None:
-        """A stub or a missed step may have caused the fault, and the handler would hide that."""
-        if self._offered:
-            self._warn(
-                f"The guest's own handler took a fault ({self._offered.kind}) and went on. "
-                "Check that it has the same fault on Windows."
-            )
-
-    def _result(self, address: int, returns: abi.ResultType) -> int | float:
-        top = self._gate.take_float(self.engine)
+    def _result(self, address: int, returns: ResultType) -> int | float:
+        top = self._gate.take_float(self._engine)
         if returns not in ("f32", "f64"):
-            return abi.integer_result(returns, self.registers.eax, self.registers.edx)
+            return self._abi.integer_result(returns, self.registers)
+        if self._abi.floats_in != "st0":
+            return self.result_in(self._abi.floats_in, returns)
         if top is None:
             raise faults.no_float_result(f"at {address:#x}")
-        return abi.to_single(top) if returns == "f32" else top
+        return to_single(top) if returns == "f32" else top
 
-    def result_in(self, register: str, returns: abi.ResultType) -> int | float:
+    def result_in(self, register: str, returns: ResultType) -> int | float:
         """What the last call left in a register."""
-        if register in abi.XMM_REGISTERS:
-            data = self._machine.read(XMM_AREA + 16 * abi.XMM_REGISTERS.index(register), 8)
-        else:
-            data = abi.pack(getattr(self.registers, register))
-        result: int | float = struct.unpack_from(abi.CODES[returns], data)[0]
+        result: int | float = struct.unpack_from(self._abi.code(returns), self._held(register))[0]
         return result
 
-    def _serve(self, shim: Shim) -> Registers:
+    def _held(self, register: str) -> bytes:
+        if register.startswith("xmm"):
+            return self._machine.read(self._gate.xmm(int(register[3:])), 8)
+        return self._cpu.pack_pointer(getattr(self.registers, register))
+
+    def note(self, host_call: str) -> None:
+        if not host_call.startswith("tgen_console("):  # often one character; a report has the lines
+            self.host_calls.append(host_call)
+        for listener in self.listeners:
+            listener(host_call)
+
+    def _serve(self, shim: Shim) -> AnyRegisters:
         """Call a shim, and give the registers with which it returns to the guest."""
-        registers, entry = self.registers, f"{shim.names[0]}(?)"
-        self.esp = registers.esp
+        registers, entry, word = self.registers, f"{shim.names[0]}(?)", self._cpu.pointer_size
+        self.stack_pointer = top = registers[SP]
         try:
-            return_address = self._machine.read_u32(registers.esp)
-            values, popped = shim.decode(self._machine, registers)
+            return_address = self._machine.read_pointer(top)
+            values, popped = shim.decode(self._machine, self._held, top + word)
             entry = shim.describe(values)
             result = shim.function(self._machine, *values)
             shim.check_result(result)
@@ -163,15 +140,17 @@ class Caller:
             detail = f"the guest gave {shim.names[0]} a bad pointer. {error}"
             raise guest_fault(FaultKind.BAD_HOST_CALL, detail) from error
         finally:
-            if shim.names != ("tgen_console",):  # often one character; a report has the lines
-                self.host_calls.append(entry)
-            for listener in self.listeners:
-                listener(entry)
+            self.note(entry)
 
-        float_result = None
+        on_x87, results = None, {SP: self._cpu.wrap(top + word + popped)}
         if shim.returns in ("f32", "f64"):
-            float_result = abi.to_single(result) if shim.returns == "f32" else float(result)
+            value = to_single(result) if shim.returns == "f32" else float(result)
+            if self._abi.floats_in == "st0":
+                on_x87 = value
+            else:
+                self._engine.write(self._gate.xmm(0), struct.pack(CODES[shim.returns], value))
         elif shim.returns != "void":
-            registers = registers._replace(eax=int(result) & _WORD, edx=int(result) >> 32 & _WORD)
-        eip = self._gate.entry(self.engine, return_address, float_result)
-        return registers._replace(esp=(registers.esp + 4 + popped) & _WORD, eip=eip)
+            results[AX] = self._cpu.wrap(int(result))
+            results[DX] = self._cpu.wrap(int(result) >> self._cpu.bits)
+        results[IP] = self._gate.entry(self._engine, return_address, on_x87)
+        return changed(registers, results)

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from enum import StrEnum
 
-from tgen.emulator.dll_names import is_of_windows, stem
-from tgen.emulator.engines.protocol import Registers, Stop, Vector
-from tgen.emulator.memory import LOWEST_ADDRESS, RESERVED_START, BadAddressError, find_region
+from tgen.emulator.cpu.architecture import IP, SP, AnyRegisters
+from tgen.emulator.engines.protocol import Stop, Vector
+from tgen.emulator.memory.regions import LOWEST_ADDRESS, BadAddressError, find_region
 from tgen.emulator.view import MachineView
 from tgen.errors import TgenError
 from tgen.limits import MIB
@@ -61,12 +61,17 @@ class GuestFault(TgenError):
         """What the guest reached for, in a memory fault."""
         self.refused = ""
         """The instruction, if a real CPU would have run it and the engine cannot."""
-        self.registers: Registers | None = None
+        self.registers: AnyRegisters | None = None
         self.host_calls: tuple[str, ...] = ()
-        self.report = cause
+        self.report, self.is_described = cause, False
 
     def __str__(self) -> str:
         return self.cause
+
+
+def printable(text: str) -> str:
+    """A guest's text must not drive the terminal or forge a log line."""
+    return re.sub(r"[^ -~]", "?", text)
 
 
 def guest_fault(kind: FaultKind, detail: str, address: int | None = None) -> GuestFault:
@@ -113,10 +118,12 @@ def time_out() -> GuestFault:
     return guest_fault(*_EXCEPTIONS[Vector.TIMEOUT])
 
 
-def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
-    """Name the fault behind a stop. `trap` is the import bound at the address it reached for."""
+def diagnose(machine: MachineView, stop: Stop, kept_empty: int | None = None) -> GuestFault:
+    """Name the fault behind a stop. From `kept_empty` up to the stack, nothing is ever mapped."""
     if stop.vector == Vector.PAGE_FAULT:
-        return _diagnose_page_fault(machine, stop, trap)
+        return _diagnose_page_fault(
+            machine, stop, kept_empty or machine.stack.start - LOWEST_ADDRESS
+        )
     if stop.refused:
         detail = (
             f"the guest ran {stop.refused}, which this engine cannot compute exactly. "
@@ -128,7 +135,7 @@ def diagnose(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
     vector, instruction = stop.vector, b""
     if vector != Vector.TIMEOUT:
         with suppress(BadAddressError):
-            instruction = machine.read(stop.registers.eip, 2)
+            instruction = machine.read(stop.registers[IP], 2)
     if instruction == b"\xcd\x29":
         detail = "the guest called __fastfail after a failed safety check."
         return guest_fault(FaultKind.ABORT, detail)
@@ -164,24 +171,18 @@ _EXCEPTIONS: dict[int, tuple[FaultKind, str]] = {
 }
 
 
-def _diagnose_page_fault(machine: MachineView, stop: Stop, trap: str | None) -> GuestFault:
+def _diagnose_page_fault(machine: MachineView, stop: Stop, kept_empty: int) -> GuestFault:
     address, stack = stop.address, machine.stack
     verb, null_kind, bad_kind = {
         "read": ("read", FaultKind.NULL_READ, FaultKind.BAD_READ),
         "write": ("wrote to", FaultKind.NULL_WRITE, FaultKind.BAD_WRITE),
         "execute": ("called", FaultKind.NULL_CALL, FaultKind.BAD_JUMP),
     }[stop.access]
-    if trap:
-        library = re.split("[!#]", trap)[0]
-        is_loaded = any(stem(module.name) == stem(library) for module in machine.modules)
-        unlisted = None if is_loaded or is_of_windows(library) else library
-        is_data = stop.access != "execute"
-        return unsupplied(f"{verb} {trap}", address, is_data=is_data, unlisted=unlisted)
     if address < LOWEST_ADDRESS:
         detail = f"the guest {verb} {address:#x}, through a null pointer."
         return guest_fault(null_kind, detail, address)
-    below_stack = RESERVED_START <= address < stack.start or (
-        stop.registers.esp < stack.start and abs(address - stop.registers.esp) < LOWEST_ADDRESS
+    below_stack = kept_empty <= address < stack.start or (
+        stop.registers[SP] < stack.start and abs(address - stop.registers[SP]) < LOWEST_ADDRESS
     )
     if below_stack and stop.access != "execute":
         detail = (

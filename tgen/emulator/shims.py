@@ -16,8 +16,8 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from tgen.emulator.abi import CODES, Convention, check_choice, in_registers
-from tgen.emulator.engines.protocol import Registers
+from tgen.emulator.cpu.conventions import Convention, Kind
+from tgen.emulator.cpu.values import check_choice
 from tgen.emulator.view import MachineView
 from tgen.errors import InputError
 
@@ -32,7 +32,7 @@ _KINDS |= {U32: "u32", Pointer: "pointer", I64: "i64", U64: "u64", F32: "f32"}
 # Under `from __future__ import annotations`, an annotation is its name.
 _KINDS |= {"int": "i32", "bool": "i32", "float": "f64", "bytes": "string"}
 _KINDS |= {"U32": "u32", "Pointer": "pointer", "I64": "i64", "U64": "u64", "F32": "f32"}
-_CODES = CODES | {"pointer": "<I", "string": "<I"}
+_PASSED_AS: dict[str, Kind] = {"i64": "i64", "u64": "i64", "f32": "f32", "f64": "f64"}
 _MARK = "_tgen_shim"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -81,22 +81,19 @@ class Shim:
             raise InputError(f"The shim {names[0]} returns bytes. Return a Pointer to them.")
         return cls(function, names, convention, parameters, returns)
 
-    def decode(self, machine: MachineView, registers: Registers) -> tuple[list[Any], int]:
-        """The arguments at the function's first instruction, and the bytes that it pops."""
-        kinds = [kind for _, kind in self.parameters]
-        chosen = in_registers(self.convention, [_CODES[kind] in ("<I", "<i") for kind in kinds])
-        held = dict(zip(chosen, (registers.ecx, registers.edx), strict=False))
-        codes = [_CODES[kind] for kind in kinds]
-        size = sum(struct.calcsize(code) for index, code in enumerate(codes) if index not in held)
-        stack, at, values = machine.read(registers.esp + 4, size), 0, []
-        for index, code in enumerate(codes):
-            if index in held:
-                (value,) = struct.unpack(code, struct.pack("<I", held[index]))
-            else:
-                (value,) = struct.unpack_from(code, stack, at)
-                at += struct.calcsize(code)
-            values.append(machine.read_string(value) if kinds[index] == "string" else value)
-        return values, 0 if self.convention == "cdecl" else size
+    def decode(
+        self, machine: MachineView, held: Callable[[str], bytes], stack_at: int
+    ) -> tuple[list[Any], int]:
+        """The arguments, and the bytes that it pops. `held` gives a register's bytes."""
+        abi, kinds = machine.abi, [kind for _, kind in self.parameters]
+        places, size = abi.places(self.convention, [_PASSED_AS.get(k, "word") for k in kinds])
+        stack, values = machine.read(stack_at, size), []
+        for kind, place in zip(kinds, places, strict=True):
+            data = stack[place:] if isinstance(place, int) else held(place)
+            code = abi.code("ptr" if kind in ("pointer", "string") else kind)
+            (value,) = struct.unpack_from(code, data)
+            values.append(machine.read_string(value) if kind == "string" else value)
+        return values, size * abi.rules(self.convention).callee_pops
 
     def check_result(self, result: object) -> None:
         wanted = numbers.Real if self.returns in ("f32", "f64") else numbers.Integral

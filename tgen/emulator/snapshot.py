@@ -1,11 +1,12 @@
-"""A machine's state at one moment."""
+"""A guest at one moment, as plain data. An engine runs a snapshot, and knows nothing else."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
-from tgen.emulator.address_space import MemoryImage
-from tgen.emulator.gate import Gate
-from tgen.emulator.loader import Module
+from tgen.emulator.cpu.architecture import X86, Architecture
+from tgen.emulator.memory.pages import Bytes, MemoryImage
+from tgen.emulator.memory.regions import Protection
 
 
 class HostState(Protocol):
@@ -19,19 +20,40 @@ class HostState(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
-    """Everything that a call can change. Only the machine that took it can restore it."""
+    """Everything that a call can change. The FPU's state is in its memory: see `gate.py`."""
 
-    _gate: Gate
-    _memory: MemoryImage
-    _as_mapped: MemoryImage
-    """The same for other engines, but all executable if the process may run its data."""
-    _modules: tuple[Module, ...]
-    _esp: int
-    _host: tuple[tuple[HostState, Any], ...]
+    memory: MemoryImage
+    architecture: Architecture = X86
+    fs: int = 0
+    gs: int = 0
+    """The bases of these two segments."""
+    gate: range = range(0)
+    """The addresses of the code through which the guest reaches the host."""
+    runs_data: bool = False
+    """Whether all memory is executable whatever its protection, as for programs older than NX."""
+    portable: bool = False
+    """Whether the real CPU must stop short of instructions whose results differ between CPUs."""
+    stack_pointer: int = 0
+    state: tuple[Any, ...] = ()
+    """What the process and each `HostState` saved."""
+    owner: int = 0
+    """Only the machine that took it has the shims that its memory leads to."""
 
-    def view(self, address: int, size: int) -> memoryview | None:
-        """Its own bytes, not copied and not to be changed. None unless they lie in one region."""
-        for saved in self._memory:
+    @cached_property
+    def as_run(self) -> MemoryImage:
+        """Its memory, with `runs_data` applied."""
+        if not self.runs_data:
+            return self.memory
+        return tuple(
+            each.cut(
+                each.region.start, each.region.end, each.region.protection | Protection.EXECUTE
+            )
+            for each in self.memory
+        )
+
+    def view(self, address: int, size: int) -> Bytes | None:
+        """Its own bytes, which must not be changed. None unless they lie in one region."""
+        for saved in self.memory:
             if 0 <= (offset := address - saved.region.start) <= saved.region.size - size:
-                return saved.view[offset : offset + size].toreadonly()
+                return saved.read(offset, size)
         return None

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tgen.emulator.dll_names import stem
-from tgen.emulator.pe import Image
+from tgen.emulator.images.pe import Image
+from tgen.emulator.windows.dll_names import stem
 from tgen.errors import InputError
 from tgen.generator.expressions import Expression, suggest
 from tgen.generator.locations import Binaries

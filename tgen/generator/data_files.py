@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from tgen.emulator.pe import Image
+from tgen.emulator.images.pe import Image
 from tgen.generator.schema import Spec
 
 _OPENERS = re.compile(r"fopen|fsopen|freopen|^_[ws]?open$|^CreateFile|^GetPrivateProfile")

@@ -5,9 +5,10 @@ import struct
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
-from tgen.emulator.abi import Argument, Float32, Int64, pack
+from tgen.emulator.cpu.conventions import WINDOWS_32, Kind
+from tgen.emulator.cpu.values import Argument, Float32, Int64
 from tgen.generator.operators import CASTS, COMPARISONS, OPERATORS, TYPES, calculate
 from tgen.generator.operators import ExpressionError as ExpressionError
 from tgen.generator.operators import Number as Number
@@ -107,6 +108,10 @@ class Expression:
             return self.word(scope)
         return int(scope.apply("address", self.location))
 
+    @property
+    def passed_as(self) -> Kind:
+        return cast(Kind, self.kind if self.kind in WIDTHS else "word")
+
     def argument(self, scope: Scope) -> Argument:
         match self.kind:
             case "f32":
@@ -121,7 +126,7 @@ class Expression:
         """As it lies in memory, where a cast makes it narrower than an argument."""
         if self.kind in CASTS:
             return struct.pack(TYPES[self.kind], self.evaluate(scope))
-        return pack(self.argument(scope))
+        return WINDOWS_32.pack(self.argument(scope))
 
     def is_fractional(self, names: Mapping[str, bool]) -> bool:
         """Whether the value is a float, given that of each name. Refuses what cannot run."""

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Self, TypeVar
 
 from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine, Snapshot
-from tgen.emulator.engine_switch import may_depend_on_cpu
 from tgen.emulator.engines.protocol import CpuDependentError
+from tgen.emulator.engines.screening import may_depend_on_cpu
 from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
 from tgen.errors import InputError
@@ -102,7 +102,7 @@ class Generator:
             return self._layout.read(x, y, self._snapshot)
 
     def _may_depend_on_cpu(self) -> bool:
-        return may_depend_on_cpu(self._snapshot)
+        return may_depend_on_cpu(self._snapshot.memory)
 
     def _portably(self, work: Callable[[], T]) -> T:
         """Its result, which is the emulators' wherever the real CPU could give another."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tgen import limits
-from tgen.emulator import Image, Machine, Module
+from tgen.emulator import Image, Machine
+from tgen.emulator.windows.loader import PeModule
 from tgen.generator.data_files import guest_names
 from tgen.generator.expressions import Expression
 from tgen.generator.locations import Binaries
@@ -54,7 +55,7 @@ def load_binaries(
     return binaries
 
 
-def preview_libraries(spec: Spec, binaries: Binaries) -> list[Module]:
+def preview_libraries(spec: Spec, binaries: Binaries) -> list[PeModule]:
     """Those that `start` leaves out because the preview alone names them."""
     if not any(isinstance(step, Start) for step in spec.boot):
         return []

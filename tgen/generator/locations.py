@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from tgen.emulator import Image, Module
-from tgen.emulator.dll_names import stem
+from tgen.emulator import Image
+from tgen.emulator.windows.dll_names import stem
+from tgen.emulator.windows.loader import PeModule
 from tgen.errors import InputError
 from tgen.generator.expressions import suggest
 
@@ -13,7 +14,7 @@ from tgen.generator.expressions import suggest
 class Binaries:
     """A profile's binary, then its libraries."""
 
-    def __init__(self, modules: Sequence[Module], named: Iterable[int | str] = ()) -> None:
+    def __init__(self, modules: Sequence[PeModule], named: Iterable[int | str] = ()) -> None:
         self.modules, self.main = modules, modules[0]
         self.used = self.reached_by(named)
         """Those that start with the process."""
@@ -22,9 +23,9 @@ class Binaries:
     @classmethod
     def unloaded(cls, images: Sequence[Image]) -> Self:
         """As if each lay at its preferred base: enough to check a location."""
-        return cls([Module(i, i.preferred_base, {}, dict.fromkeys(i.forwards, 0)) for i in images])
+        return cls([PeModule(i, i.preferred_base) for i in images])
 
-    def reached_by(self, locations: Iterable[int | str]) -> list[Module]:
+    def reached_by(self, locations: Iterable[int | str]) -> list[PeModule]:
         """The binary, and the libraries that these lie in or are forwarded to."""
         names = {stem(self.main.name)}
         for module, place in map(self._split, locations):
@@ -33,7 +34,7 @@ class Binaries:
                 names.add(stem(target.dll))
         return [each for each in self.modules if stem(each.name) in names]
 
-    def owner(self, location: int | str) -> Module:
+    def owner(self, location: int | str) -> PeModule:
         return self._split(location)[0]
 
     def exports(self, name: str) -> bool:
@@ -46,7 +47,7 @@ class Binaries:
             self._found[location] = self._find(location)
         return self._found[location]
 
-    def _split(self, location: int | str) -> tuple[Module, int | str]:
+    def _split(self, location: int | str) -> tuple[PeModule, int | str]:
         if isinstance(location, int) or "!" not in location or _exports(self.main, location):
             return self.main, location
         library, _, place = location.partition("!")
@@ -71,7 +72,7 @@ class Binaries:
             f"{module.name} does not export '{name[:200]}'. {self._advice(module, name)}"
         )
 
-    def _advice(self, module: Module, name: str) -> str:
+    def _advice(self, module: PeModule, name: str) -> str:
         if advice := _as_hexadecimal(module, name):
             return advice
         for other in self.modules:
@@ -83,11 +84,11 @@ class Binaries:
         return suggest(name, near) if near else "It exports no names, so give an address."
 
 
-def _exports(module: Module, symbol: int | str) -> bool:
+def _exports(module: PeModule, symbol: int | str) -> bool:
     return symbol in module.image.exports or symbol in module.image.forwards
 
 
-def _address(module: Module, address: int) -> int:
+def _address(module: PeModule, address: int) -> int:
     start, end = module.preferred_base, module.preferred_base + module.size
     if not start <= address < end:
         raise InputError(
@@ -100,7 +101,7 @@ def _address(module: Module, address: int) -> int:
     return module.address(address)
 
 
-def _as_hexadecimal(module: Module, text: str) -> str | None:
+def _as_hexadecimal(module: PeModule, text: str) -> str | None:
     """Advice for an address as disassemblers show it: 401000, 401000h or sub_401000."""
     digits = re.fullmatch(r"(?:FUN_|sub_)?([0-9a-fA-F]{1,8})h?", text)
     if digits and 0 <= int(digits[1], 16) - module.preferred_base < module.size:

@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
-from tgen.emulator.dll_names import stem
-from tgen.emulator.pe import Image, read_image
+from tgen.emulator.images.pe import Image, read_image
+from tgen.emulator.windows.dll_names import stem
 from tgen.errors import InputError, OutsideWorldError
 from tgen.files import bundled
 from tgen.generator.checking import check_locations, check_meaning, idle_stubs, widened_seeds

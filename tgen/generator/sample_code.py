@@ -14,11 +14,14 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from tgen.emulator.abi import GENERAL_REGISTERS, XMM_REGISTERS
-from tgen.emulator.memory import LOOP_STATE, round_up
+from tgen.emulator import gate
+from tgen.emulator.cpu.architecture import X86
+from tgen.emulator.memory.regions import round_up
+from tgen.emulator.windows.addresses import GATE_START
 
 _EAX, _EDX, _ESP, _EBP, _ESI = 0, 2, 4, 5, 6
-_NUMBERS = {name: n + (n >= _ESP) for n, name in enumerate(GENERAL_REGISTERS)}
+_NUMBERS = {name: number for number, name in enumerate(X86.general)}
+LOOP_STATE = GATE_START + gate.SIZE - 4
 _LOAD, _STORE, _COMPARE, _SUBTRACT, _ADDRESS = b"\x8b", b"\x89", b"\x3b", b"\x2b", b"\x8d"
 _LOAD_XMM = {4: b"\x66\x0f\x6e", 8: b"\xf3\x0f\x7e"}
 _STORE_XMM = {4: b"\x66\x0f\x7e", 8: b"\x66\x0f\xd6"}
@@ -109,8 +112,8 @@ def _arguments(slots: Sequence[Slot]) -> bytes:
         if isinstance(place, int):
             on_stack += record + _at(_LOAD_XMM[width], 0, _EAX, offset)
             on_stack += _at(_STORE_XMM[width], 0, _ESP, place)
-        elif place in XMM_REGISTERS:
-            in_xmm += record + _at(_LOAD_XMM[width], XMM_REGISTERS.index(place), _EAX, offset)
+        elif place in X86.xmm:
+            in_xmm += record + _at(_LOAD_XMM[width], X86.xmm.index(place), _EAX, offset)
         else:
             to = _NUMBERS[place]
             in_general += _find_state(to) + _at(_LOAD, to, to, State.RECORD + 4 * table)
@@ -126,10 +129,10 @@ def _result(source: str, width: int) -> bytes:
     to_eax, store = b"", _at(_STORE_GENERAL[width], _EAX, _ESI, 0)
     if source == "st0":
         store = _at(_STORE_X87[width], 2, _ESI, 0)
-    elif source in XMM_REGISTERS and width == 8:
-        store = _at(_STORE_XMM[8], XMM_REGISTERS.index(source), _ESI, 0)
-    elif source in XMM_REGISTERS:
-        to_eax = _STORE_XMM[4] + bytes([0xC0 | XMM_REGISTERS.index(source) << 3])
+    elif source in X86.xmm and width == 8:
+        store = _at(_STORE_XMM[8], X86.xmm.index(source), _ESI, 0)
+    elif source in X86.xmm:
+        to_eax = _STORE_XMM[4] + bytes([0xC0 | X86.xmm.index(source) << 3])
     elif width == 8:
         store += _at(_STORE, _EDX, _ESI, 4)
     else:

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from tgen import limits
-from tgen.emulator import FaultKind, GuestFault, Machine, abi
+from tgen.emulator import FaultKind, GuestFault, Machine
+from tgen.emulator.cpu.architecture import IP
+from tgen.emulator.cpu.conventions import WINDOWS_32 as abi
 from tgen.emulator.faults import no_float_result, stack_imbalance
-from tgen.emulator.memory import round_up
+from tgen.emulator.memory.regions import round_up
 from tgen.errors import InputError
-from tgen.generator.expressions import WIDTHS, Expression, Scope
+from tgen.generator.expressions import Expression, Scope
 from tgen.generator.operators import TYPES
 from tgen.generator.sample_code import Follows, LoopShape, Slot, State, assemble
 from tgen.generator.sample_values import argument_values
@@ -33,15 +35,8 @@ class SampleLoop:
         self.address = 0
         self._step, self._function = step, function
         arguments = [step.this, *step.args] if step.this else step.args
-        chosen = abi.in_registers(step.convention, [each.kind not in WIDTHS for each in arguments])
-        places: dict[str | int, Expression] = {}
-        stack_bytes = 0
-        for index, argument in enumerate(arguments):
-            if index in chosen:
-                places[("ecx", "edx")[chosen.index(index)]] = argument
-            else:
-                places[stack_bytes] = argument
-                stack_bytes += _width(argument)
+        chosen, stack_bytes = abi.places(step.convention, [each.passed_as for each in arguments])
+        places = dict(zip(chosen, arguments, strict=True))
         places.update(step.registers.items())
         if isinstance(function, Expression):
             places[stack_bytes] = function
@@ -112,7 +107,7 @@ class SampleLoop:
             machine.call(self.address, state, returns="f64" if on_x87 else "u32")
         except GuestFault as fault:
             # An engine may refuse the loop's store from an empty x87 stack, and not run on.
-            in_loop = fault.registers and 0 <= fault.registers.eip - self.address < self.size
+            in_loop = fault.registers and 0 <= fault.registers[IP] - self.address < self.size
             if on_x87 and (fault.kind == FaultKind.BAD_RESULT or (fault.refused and in_loop)):
                 raise no_float_result(name) from None
             records = struct.unpack("<3I", machine.read(state + State.RECORD, 12))
@@ -123,7 +118,7 @@ class SampleLoop:
             fault.report += f"\nThe sample was that of {', '.join(place)}."
             raise
         expected = 0 if self._step.convention == "cdecl" else self._shape.stack_bytes
-        if (popped := abi.integer_result("i32", machine.registers.eax, 0)) != expected:
+        if (popped := abi.integer_result("i32", machine.registers)) != expected:
             raise stack_imbalance(name, popped, expected)
 
 

@@ -16,7 +16,7 @@ from pydantic import (
 
 from tgen import limits
 from tgen.emulator import EngineName
-from tgen.emulator.abi import checked_x87_control
+from tgen.emulator.cpu.values import checked_x87_control
 from tgen.generator.export_tables import ExportTables
 from tgen.generator.expressions import Expression
 from tgen.generator.fields import (

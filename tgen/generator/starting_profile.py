@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tgen import limits
-from tgen.emulator.dll_names import is_of_windows, stem
-from tgen.emulator.pe import BadBinaryError, Image, read_image
+from tgen.emulator.images.pe import BadBinaryError, Image, read_image
+from tgen.emulator.windows.dll_names import is_of_windows, stem
 from tgen.generator.hashed_files import find_file
 
 

@@ -15,8 +15,10 @@ from pydantic import (
 )
 
 from tgen import limits
-from tgen.emulator import abi
-from tgen.generator.expressions import RESERVED, WIDTHS, Expression, ExpressionError, suggest
+from tgen.emulator.cpu.conventions import WINDOWS_32 as abi
+from tgen.emulator.cpu.conventions import Convention
+from tgen.emulator.cpu.values import ResultType
+from tgen.generator.expressions import RESERVED, Expression, ExpressionError, suggest
 from tgen.generator.fields import (
     Argument,
     Flag,
@@ -95,11 +97,11 @@ class _Step(Table):
 
 
 class _Calling(_Step):
-    convention: abi.Convention = "cdecl"
+    convention: Convention = "cdecl"
     this: Formula | None = None
     args: tuple[Argument, ...] = Field((), max_length=limits.CALL_ARGUMENTS)
     registers: dict[Register, Argument] = Field({})
-    returns: Literal[abi.ResultType, "u8", "i8", "u16", "i16"] = "u32"
+    returns: Literal[ResultType, "u8", "i8", "u16", "i16"] = "u32"
     returns_in: Register | None = None
     save: SavedName | None = None
 
@@ -111,11 +113,10 @@ class _Calling(_Step):
             raise ValueError("a void call has no result to save.")
         if self.returns_in:
             abi.check_result_register(self.returns_in, self.returns)
-        words = sum(each.kind not in WIDTHS for each in self.args) + bool(self.this)
+        kinds = [each.passed_as for each in (self.this, *self.args) if each]
+        taken, _ = abi.places(self.convention, kinds)
         for name, argument in self.registers.items():
-            abi.check_argument_register(
-                name, self.convention, words, is_wide=argument.kind in ("f64", "i64")
-            )
+            abi.check_argument_register(name, argument.passed_as, self.convention, taken)
         return self
 
 

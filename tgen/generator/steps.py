@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from tgen.emulator import BadAddressError, FaultKind, GuestFault, Machine
-from tgen.emulator.abi import CODES, ResultType
+from tgen.emulator.cpu.values import CODES, ResultType
 from tgen.errors import InputError
 from tgen.generator.expressions import READS, Expression, Number
 from tgen.generator.locations import Binaries

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tgen.emulator import EngineRequest, GuestFault
+from tgen.emulator.cpu.architecture import IP
 from tgen.errors import TgenError
 from tgen.generator.checking import unrun_start_up
 from tgen.generator.engine_check import Outcome, compare_engines
@@ -52,7 +53,7 @@ def verify(
     except TgenError as error:
         detail = str(error)
         if isinstance(error, GuestFault) and error.registers:
-            detail += f" (EIP {error.registers.eip:#x})"
+            detail += f" (EIP {error.registers[IP]:#x})"
         if folder.name:
             detail = detail.replace(f"{folder}{os.sep}", "").replace(str(folder), "the game folder")
         yield Finding(run.check, "FAILED", _FOLDERS.sub("", detail))

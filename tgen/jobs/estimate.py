@@ -14,7 +14,8 @@ from tgen.settings import cores
 from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import Stored
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
+from tgen.terrain.rings import Coordinates
 
 SAMPLES = 8
 _SAMPLED_SPAN = 65_536

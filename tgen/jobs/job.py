@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from tgen import limits
 from tgen.errors import LimitError
 from tgen.sources.spec import WorldRecord, WorldSpec
-from tgen.terrain.areas import Area, Bounds, Coordinates
+from tgen.terrain.areas import Area
+from tgen.terrain.rings import Bounds, Coordinates
 
 State = Literal["queued", "running", "paused", "cancelled", "done", "failed"]
 """A job is "failed" when it could not go on. One that is "done" may have chunks that failed."""

@@ -19,7 +19,8 @@ from tgen.settings import data_folder
 from tgen.sources.backend import Backend, WorldLike
 from tgen.sources.stored import Stored
 from tgen.store import REGION
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
+from tgen.terrain.rings import Coordinates
 from tgen.workers.loop import in_thread
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from typing import Protocol
 from tgen.emulator import EngineError
 from tgen.errors import BootError, ClosedError, ClusterError, StoreError
 from tgen.jobs.job import FAILURES_KEPT, Failure, Job
-from tgen.terrain.areas import Coordinates
+from tgen.terrain.rings import Coordinates
 from tgen.workers.loop import finished, in_thread
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,8 @@ from tgen.neural.catalog import ERODE, ERODE_1, ModelFile
 from tgen.neural.mosaic import Mosaic
 from tgen.neural.mountains.districts import by_districts
 from tgen.neural.steps import Processor
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
+from tgen.terrain.rings import Coordinates
 
 if TYPE_CHECKING:  # It loads ONNX Runtime, which a raw world never needs.
     from tgen.neural.model import Model

@@ -16,10 +16,10 @@ from tgen.search.measures import Column, Condition, Measure, Values, evaluate
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import BLOCK
 from tgen.terrain import Chunk
-from tgen.terrain.areas import Coordinates
 from tgen.terrain.entities import FIXED_GROUPS
 from tgen.terrain.layers import Layer
 from tgen.terrain.preview import Preview
+from tgen.terrain.rings import Coordinates
 from tgen.terrain.surface import surface_of
 
 

@@ -16,7 +16,8 @@ from tgen.search.executor import Executor, in_worker
 from tgen.search.measures import Values
 from tgen.search.outcomes import Miss, Step
 from tgen.search.plan import Plan
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
+from tgen.terrain.rings import Coordinates
 from tgen.workers.loop import all_of, in_order, in_thread
 from tgen.workers.once import Once
 

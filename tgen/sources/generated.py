@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from tgen.emulator import EngineName, GuestFault
-from tgen.emulator.engines.native.screening import this_cpu
+from tgen.emulator.engines.screening import this_cpu
 from tgen.generator import Generator
 from tgen.sources.arithmetic import Arithmetic, Variant
 from tgen.sources.spec import WorldSpec

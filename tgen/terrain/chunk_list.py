@@ -23,7 +23,8 @@ from typing import NamedTuple, TextIO
 
 from tgen import limits
 from tgen.errors import InputError, LimitError
-from tgen.terrain.areas import Coordinates, Listed
+from tgen.terrain.areas import Listed
+from tgen.terrain.rings import Coordinates
 
 _LONGEST_LINE = 65_536
 _MOST_TITLE_LINES = 100

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
 from tgen.errors import InputError
-from tgen.terrain.areas import Bounds
+from tgen.terrain.rings import Bounds
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tgen.terrain.areas import Bounds, Coordinates
 from tgen.terrain.blocks import CLASSIC, BlockType
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.rings import Bounds, Coordinates
 from tgen.terrain.surface import surface_of
 
 REACH = 16_384

@@ -11,8 +11,8 @@ from tgen.limits import MIB
 from tgen.sources.backend import Backend
 from tgen.sources.previewed import Previewed
 from tgen.sources.spec import WorldSpec
-from tgen.terrain.areas import Coordinates
 from tgen.terrain.layers import BUILT_IN_LAYERS
+from tgen.terrain.rings import Coordinates
 from tgen.tiles.pictures import Origin, TileState
 from tgen.tiles.previews import TilePreview
 from tgen.tiles.sampler import Sampler

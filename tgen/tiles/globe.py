@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from tgen.errors import OutsideWorldError
 from tgen.generator import Profile
-from tgen.terrain.areas import Coordinates
+from tgen.terrain.rings import Coordinates
 from tgen.tiles.scheme import CHUNK_ZOOM, TILE_PIXELS, Tile
 
 _CHUNKS = 1 << CHUNK_ZOOM

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tgen.errors import ClosedError, TgenError
-from tgen.terrain.areas import Coordinates
+from tgen.terrain.rings import Coordinates
 from tgen.tiles.samples import Samples
 from tgen.tiles.views import View
 from tgen.workers.urgency import URGENCY, Priority, Urgency

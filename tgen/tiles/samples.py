@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tgen.terrain.areas import Bounds, Coordinates
 from tgen.terrain.picture import MARGIN
+from tgen.terrain.rings import Bounds, Coordinates
 from tgen.tiles.scheme import Tile
 from tgen.tiles.viewer import FAILURE_SECONDS
 from tgen.tiles.views import Mosaic, View, blank, over, pick, shrink

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tgen.errors import BusyError, ClosedError, TgenError
-from tgen.terrain.areas import Coordinates, Rect
+from tgen.terrain.areas import Rect
 from tgen.terrain.picture import MARGIN
+from tgen.terrain.rings import Coordinates
 from tgen.tiles.overviews import OverviewBuilder, stamp_of
 from tgen.tiles.pictures import TileState
 from tgen.tiles.scheme import Tile

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tgen.terrain.areas import Bounds
+from tgen.terrain.rings import Bounds
 
 CHUNK_ZOOM = 16
 """The nearest zoom, where a tile is one chunk. At zoom 0 it is 65,536 chunks a side."""

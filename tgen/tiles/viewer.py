@@ -12,7 +12,7 @@ from tgen.errors import TgenError
 from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.store import REGION
-from tgen.terrain.areas import Coordinates
+from tgen.terrain.rings import Coordinates
 from tgen.tiles.features import LayerValues
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 from tgen.tiles.views import View, view_of

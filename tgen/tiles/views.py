@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from tgen.terrain import Chunk
-from tgen.terrain.areas import Coordinates
 from tgen.terrain.picture import COLUMN, top_view
+from tgen.terrain.rings import Coordinates
 from tgen.terrain.surface import surface_of
 
 View = NDArray[np.void]

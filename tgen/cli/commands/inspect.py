@@ -36,8 +36,8 @@ def register(app: typer.Typer) -> None:
 
 def inspect(binary: Binary, place: Place = None, count: Count = 32, toml: Toml = False) -> None:
     """Show a binary's exports, imports and start-up code, and a starting profile. Nothing runs."""
-    from tgen.emulator.debug.inspection import code_at
-    from tgen.emulator.pe import read_binary, read_image
+    from tgen.emulator.images.pe import read_binary, read_image
+    from tgen.emulator.inspection.summary import code_at
     from tgen.generator.hashed_files import hashes
     from tgen.generator.starting_profile import needed_dlls, starting_profile
 
@@ -64,7 +64,7 @@ def _location(image: "Image", place: str) -> int | str:
 
 def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterator[str]:
     from tgen.emulator import Machine
-    from tgen.emulator.debug import inspection
+    from tgen.emulator.inspection import summary as inspection
     from tgen.generator.hashed_files import hashes
     from tgen.generator.profile import matching_specs
     from tgen.generator.shims import Shims
@@ -88,9 +88,13 @@ def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterato
         parts = [inspection.sections(image), inspection.exports(image)]
         if image.tls_callbacks:
             parts.append(inspection.tls_callbacks(image))
-        parts.append(inspection.imports("Imports", image.imports, machine.supplier))
+        parts.append(inspection.imports("Imports", image.imports, machine.process.linker.supplier))
         if image.delay_imports:
-            parts.append(inspection.imports("Delay imports", image.delay_imports, machine.supplier))
+            parts.append(
+                inspection.imports(
+                    "Delay imports", image.delay_imports, machine.process.linker.supplier
+                )
+            )
         for part in parts:
             yield from ("", *part)
     yield from ("", f"Needed DLLs ({len(needed):,}):")

@@ -1,1 +1,1 @@
-"""Explaining a guest: fault reports, dumps, traces and a look inside a binary."""
+"""Explaining a guest: fault reports, disassembly and debug dumps."""

@@ -24,17 +24,17 @@ class Instruction:
 
 
 @functools.cache
-def _capstone() -> Any:
+def _capstone(bits: int) -> Any:
     # Slow to import, and a guest that never faults never needs it.
     import capstone
 
-    decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_32)
+    decoder = capstone.Cs(capstone.CS_ARCH_X86, getattr(capstone, f"CS_MODE_{bits}"))
     decoder.skipdata = True
     return decoder
 
 
-def _decode(code: bytes, address: int) -> Iterator[Instruction]:
-    for at, size, mnemonic, operands in _capstone().disasm_lite(code, address):
+def _decode(code: bytes, address: int, bits: int) -> Iterator[Instruction]:
+    for at, size, mnemonic, operands in _capstone(bits).disasm_lite(code, address):
         offset = at - address
         yield Instruction(at, code[offset : offset + size], f"{mnemonic} {operands}".rstrip())
 
@@ -44,18 +44,18 @@ def check_count(count: int) -> None:
         raise LimitError(f"Cannot show {count:,} instructions. Ask for 1 to {MOST_INSTRUCTIONS:,}.")
 
 
-def disassemble(code: bytes, address: int, count: int) -> list[Instruction]:
+def disassemble(code: bytes, address: int, count: int, bits: int) -> list[Instruction]:
     """The first `count` instructions of `code`. A byte that starts none shows as `.byte`."""
-    return list(islice(_decode(code[: count * LONGEST_INSTRUCTION], address), count))
+    return list(islice(_decode(code[: count * LONGEST_INSTRUCTION], address, bits), count))
 
 
-def leading_up_to(code: bytes, end: int, count: int) -> list[Instruction]:
+def leading_up_to(code: bytes, end: int, count: int, bits: int) -> list[Instruction]:
     """A guess at the last instructions of `code`, which stops at the address `end`.
 
     x86 cannot be read backwards, but a reading that starts early enough falls into step.
     """
     for skipped in range(len(code)):
-        found = list(_decode(code[skipped:], end - len(code) + skipped))
+        found = list(_decode(code[skipped:], end - len(code) + skipped, bits))
         if not any(each.text.startswith(".byte") for each in found):
             return found[-count:]
     return []

@@ -66,7 +66,7 @@ class DumpReader:
         code = b"".join(self._pieces(address, count * LONGEST_INSTRUCTION))
         if not code:
             raise _missing(address)
-        return disassemble(code, address, count)
+        return disassemble(code, address, count, 32)
 
     def _pieces(self, address: int, size: int) -> Iterator[bytes]:
         """The range's bytes, up to its first gap."""

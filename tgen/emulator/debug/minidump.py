@@ -6,10 +6,9 @@ from dataclasses import replace
 from enum import IntEnum
 from itertools import chain
 
-from tgen.emulator.engines.protocol import Registers
+from tgen.emulator.cpu.architecture import IP, AnyRegisters, Registers
 from tgen.emulator.faults import FaultKind, GuestFault
-from tgen.emulator.loader import Module
-from tgen.emulator.memory import PAGE, THREAD_BLOCK, Region, Rights, round_up
+from tgen.emulator.memory.regions import PAGE, Protection, Region, round_up
 from tgen.emulator.view import MachineView
 from tgen.limits import MIB
 
@@ -30,8 +29,10 @@ MEMORY_RANGE = struct.Struct("<QQ")
 
 _VERSION, _WITH_FULL_MEMORY_AND_INFO = 0xA793, 0x802
 _THREAD_ID = 8
-_CONTEXT_SIZE, _CONTEXT_X86_FULL = 716, 0x10007
+_CONTEXT_X86_FULL, _CONTEXT_X86_64_INTEGERS = 0x1_0007, 0x10_0003
 _MEM_COMMIT, _MEM_RESERVE, _MEM_PRIVATE, _MEM_IMAGE = 0x1000, 0x2000, 0x2_0000, 0x100_0000
+_HEAP_MARK = "tgen_untouched"
+"""Where the C runtime keeps how far its allocator has come."""
 _STEP = 4 * MIB
 
 _ACCESS_VIOLATION, _FATAL_EXIT = 0xC000_0005, 0x4000_0015
@@ -61,7 +62,8 @@ _EXCEPTION_CODES = dict.fromkeys(_ACCESSES, _ACCESS_VIOLATION) | {
 def used_heap(machine: MachineView) -> Region:
     """The heap as far as the allocator or a stray write has reached. The rest is zeros."""
     heap = machine.heap
-    reached = machine.read_u32(machine.runtime.export("tgen_untouched")) - heap.start
+    mark = machine.modules[0].exports.get(_HEAP_MARK)
+    reached = machine.read_u32(mark) - heap.start if mark else 0
     least, size = min(round_up(max(reached, 1)), heap.size), heap.size
     while size > least:
         start = max(least, size - _STEP)
@@ -96,8 +98,10 @@ class Minidump:
         count = len(Stream) - (fault is None)
         self._head = bytearray(HEADER.size + count * DIRECTORY_ENTRY.size)
         self._directory: list[bytes] = []
-        context = struct.pack("<II", _CONTEXT_SIZE, self._add(_context(registers)))
-        self._add_stream(Stream.SYSTEM, _system(self._add_string("")))
+        context = struct.pack("<II", len(saved := _context(registers)), self._add(saved))
+        self._add_stream(
+            Stream.SYSTEM, _system(machine.abi.architecture.bits, self._add_string(""))
+        )
         self._add_stream(Stream.MODULES, self._modules())
         self._add_stream(Stream.COMMENT, comment.encode() + b"\0")
         self._add_stream(Stream.MEMORY_INFO, self._memory_info())
@@ -132,9 +136,9 @@ class Minidump:
 
     def _modules(self) -> bytes:
         """Debuggers take the first for the main program, so the C runtime goes last."""
-        modules = (*self._machine.modules[1:], self._machine.runtime)
+        modules = sorted(self._machine.modules, key=lambda each: _HEAP_MARK in each.exports)
         entries = (
-            struct.pack("<QI4xII84x", m.base, m.size, _linked_at(m), self._add_string(m.name))
+            struct.pack("<QI4xII84x", m.base, m.size, m.linked_at, self._add_string(m.name))
             for m in modules
         )
         return struct.pack("<I", len(modules)) + b"".join(entries)
@@ -142,7 +146,9 @@ class Minidump:
     def _thread(self, context: bytes) -> bytes:
         stack = self._machine.stack
         return (
-            struct.pack("<II12xQQI4x", 1, _THREAD_ID, THREAD_BLOCK, stack.start, stack.size)
+            struct.pack(
+                "<II12xQQI4x", 1, _THREAD_ID, self._machine.thread_block, stack.start, stack.size
+            )
             + context
         )
 
@@ -151,7 +157,7 @@ class Minidump:
         for region in self._regions:
             module = next((m for m in self._machine.modules if region.start in m), None)
             base, kind = (module.base, _MEM_IMAGE) if module else (region.start, _MEM_PRIVATE)
-            rights = _protection(region.rights)
+            rights = _protection(region.protection)
             entries.append((region.start, base, rights, region.size, _MEM_COMMIT, rights, kind))
             if region == self.heap and (rest := self._machine.heap.end - region.end):
                 entries.append((region.end, base, rights, rest, _MEM_RESERVE, 0, kind))
@@ -159,33 +165,32 @@ class Minidump:
         return struct.pack("<IIQ", 16, 48, len(entries)) + packed
 
 
-def _system(service_pack: int) -> bytes:
+def _system(bits: int, service_pack: int) -> bytes:
     """One x86 processor, and Windows 7."""
-    return struct.pack("<HHHBBIIIII4x12s12x", 0, 6, 0, 1, 1, 6, 1, 7601, 2, service_pack, b"tgen")
+    return struct.pack(
+        "<HHHBBIIIII4x12s12x", 9 * (bits == 64), 6, 0, 1, 1, 6, 1, 7601, 2, service_pack, b"tgen"
+    )
 
 
-def _context(r: Registers) -> bytes:
+def _context(r: AnyRegisters) -> bytes:
+    if not isinstance(r, Registers):
+        return struct.pack(
+            "<48xI4xH10xI48x17Q976x", _CONTEXT_X86_64_INTEGERS, 0x33, r.eflags, *r[:-1]
+        )
     segments = (0, 0x3B, 0x23, 0x23)  # gs, fs, es, ds
     integers = (r.edi, r.esi, r.ebx, r.edx, r.ecx, r.eax)
     control = (r.ebp, r.eip, 0x1B, r.eflags, r.esp, 0x23)
     return struct.pack("<I136x16I512x", _CONTEXT_X86_FULL, *segments, *integers, *control)
 
 
-def _exception(fault: GuestFault, registers: Registers) -> bytes:
+def _exception(fault: GuestFault, registers: AnyRegisters) -> bytes:
     code = _EXCEPTION_CODES.get(fault.kind, _FATAL_EXIT)
     details = (
         (2, _ACCESSES[fault.kind], fault.address or 0) if fault.kind in _ACCESSES else (0,) * 3
     )
-    return struct.pack("<I4xI12xQI4xQQ104x", _THREAD_ID, code, registers.eip, *details)
+    return struct.pack("<I4xI12xQI4xQQ104x", _THREAD_ID, code, registers[IP], *details)
 
 
-def _protection(rights: Rights) -> int:
+def _protection(rights: Protection) -> int:
     """PAGE_READONLY or PAGE_READWRITE; their executable forms are 16 times as much."""
-    return (4 if Rights.WRITE in rights else 2) * (16 if Rights.EXECUTE in rights else 1)
-
-
-def _linked_at(module: Module) -> int:
-    """The time stamp by which debuggers match a module with its file."""
-    headers = module.image.headers
-    at = int.from_bytes(headers[0x3C:0x40], "little") + 8
-    return int.from_bytes(headers[at : at + 4], "little")
+    return (4 if Protection.WRITE in rights else 2) * (16 if Protection.EXECUTE in rights else 1)

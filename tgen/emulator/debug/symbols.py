@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from tgen.emulator.debug.disassembly import Instruction, disassemble
-from tgen.emulator.loader import Module
-from tgen.emulator.memory import BadAddressError, Rights, find_region, rights_at
+from tgen.emulator.memory.regions import BadAddressError, Protection, find_region, protection_at
+from tgen.emulator.modules import Module
 from tgen.emulator.view import MachineView
 
 _CALL_LENGTHS = (5, 6, 2, 3, 7, 4)  # the commonest first
@@ -14,19 +14,11 @@ _NEAR_AN_EXPORT = 0x1000
 _STACK_SCANNED = 0x10000
 
 
-def export_names(module: Module) -> dict[int, str]:
-    """Where code has several names, the plainest: `malloc` rather than `??2@YAPAXI@Z`."""
-    names = [name for name in module.image.exports if isinstance(name, str)]
-    names.sort(key=lambda name: (name[:1].isalpha(), -len(name)))
-    return {module.export(name): name for name in names}
-
-
 def known_names(modules: Iterable[Module]) -> dict[int, str]:
     """The exports, and the slots through which imports are called."""
     names: dict[int, str] = {}
     for module in modules:
-        names |= export_names(module)
-        names |= {module.base + each.offset: str(each) for each in module.imports}
+        names |= {**module.names, **module.import_slots}
     return names
 
 
@@ -35,7 +27,7 @@ def module_at(machine: MachineView, address: int) -> Module | None:
 
 
 def is_code(machine: MachineView, address: int) -> bool:
-    executable = Rights.EXECUTE in rights_at(machine.regions, address)
+    executable = Protection.EXECUTE in protection_at(machine.regions, address)
     return executable and module_at(machine, address) is not None
 
 
@@ -45,7 +37,7 @@ def locate(machine: MachineView, address: int) -> str:
     if module is None:
         region = find_region(machine.regions, address)
         return region.name if region else "no memory"
-    offset, exports = address - module.base, export_names(module)
+    offset, exports = address - module.base, module.names
     text = f"{module.name}+{offset:#x}"
     if near := [start for start in exports if 0 <= address - start < _NEAR_AN_EXPORT]:
         text += f" ({exports[max(near)]}+{address - max(near):#x})"
@@ -59,21 +51,22 @@ def call_before(machine: MachineView, address: int) -> Instruction | None:
     if is_code(machine, address):
         for length in _CALL_LENGTHS:
             with suppress(BadAddressError):
-                (call,) = disassemble(machine.read(address - length, length), address - length, 1)
+                start, bits = address - length, machine.abi.architecture.bits
+                (call,) = disassemble(machine.read(start, length), start, 1, bits)
                 if call.end == address and call.text.startswith("call"):
                     return call
     return None
 
 
-def call_stack(machine: MachineView, esp: int) -> Iterator[Instruction]:
+def call_stack(machine: MachineView, top: int) -> Iterator[Instruction]:
     """The calls whose return addresses are on the stack, innermost first.
 
     Optimised code keeps no frame pointers, so this scans, and may also find finished calls.
     """
-    start = max(esp, machine.stack.start) & ~3
+    start = max(top, machine.stack.start) & -machine.abi.architecture.pointer_size
     size = max(0, min(machine.stack.end - start, _STACK_SCANNED))
     calls: dict[int, Instruction | None] = {}
-    for (word,) in struct.iter_unpack("<I", machine.read(start, size)):
+    for (word,) in struct.iter_unpack(machine.abi.code("ptr"), machine.read(start, size)):
         if word not in calls:
             calls[word] = call_before(machine, word)
         if call := calls[word]:

@@ -1,12 +1,14 @@
-"""What an engine is: memory, and a way to run until the CPU raises an exception."""
+"""What an engine is: a copy of a snapshot, which it runs until the CPU raises an exception."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tgen.emulator.address_space import MemoryImage
+from tgen.emulator.cpu.architecture import AnyRegisters
+from tgen.emulator.memory.pages import Bytes, Memory
+from tgen.emulator.snapshot import Snapshot
 from tgen.errors import TgenError
 
 Access = Literal["read", "write", "execute"]
@@ -18,19 +20,6 @@ class EngineError(TgenError):
 
 class CpuDependentError(Exception):
     """The real CPU was kept from code whose result may be its own. An emulator must run it."""
-
-
-class Registers(NamedTuple):
-    eax: int = 0
-    ecx: int = 0
-    edx: int = 0
-    ebx: int = 0
-    esp: int = 0
-    ebp: int = 0
-    esi: int = 0
-    edi: int = 0
-    eip: int = 0
-    eflags: int = 0x202
 
 
 class Vector(IntEnum):
@@ -49,8 +38,8 @@ class Vector(IntEnum):
 
 class Stop(NamedTuple):
     vector: int
-    registers: Registers
-    """EIP is that of the instruction that stopped the run."""
+    registers: AnyRegisters
+    """The instruction pointer is that of the instruction that stopped the run."""
     address: int = 0
     """What a page fault reached for."""
     access: Access = "read"
@@ -58,14 +47,47 @@ class Stop(NamedTuple):
     """For an invalid opcode that a real CPU would run: what the engine cannot do exactly."""
 
 
-class Engine(Protocol):
+class Engine(Memory, ABC):
     """Addresses are checked by the caller. Every machine makes one, so that must be cheap."""
 
-    def read(self, address: int, size: int) -> NDArray[np.uint8]: ...
-    def write(self, address: int, data: bytes) -> None: ...
+    @abstractmethod
+    def restore(self, snapshot: Snapshot) -> None:
+        """Going back to the same memory again costs only what was touched."""
 
-    def run(self, registers: Registers, deadline: float) -> Stop:
-        """Run from `registers`, at most until `time.monotonic()` reaches `deadline`."""
+    @abstractmethod
+    def run(self, registers: AnyRegisters, deadline: float) -> Stop:
+        """Run from `registers`, at most until `time.monotonic()` reaches `deadline`.
 
-    def restore(self, image: MemoryImage) -> None: ...
-    def close(self) -> None: ...
+        After a system call the FPU is as the guest left it. After any other stop it may be reset.
+        """
+
+    @abstractmethod
+    def changes(self) -> Iterator[tuple[int, Bytes]]:
+        """Dirty pages with their addresses, among which are all that differ from the snapshot."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """A restore opens it again."""
+
+    def release(self) -> None:
+        """Give the guest's memory back until the next restore."""
+        self.close()
+
+    def grace(self, deadline: float) -> float:
+        """The seconds by which compiling has put off `deadline`."""
+        return 0.0
+
+    def diverting(self, address: int, to: int) -> AbstractContextManager[None]:
+        """Send the guest elsewhere at `address`, from the next restore. Only emulators can."""
+        return nullcontext()
+
+
+class Debugger(Engine):
+    """An engine that can be watched as it runs."""
+
+    @abstractmethod
+    def watch(self, address: int, callback: Callable[[AnyRegisters], None]) -> None: ...
+
+    @abstractmethod
+    def float_registers(self) -> tuple[list[bytes], list[float]]:
+        """The XMM registers and ST(0) to ST(7), for use inside a `watch` callback."""

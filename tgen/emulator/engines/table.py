@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tgen.emulator.abi import check_choice
-from tgen.emulator.address_space import AddressSpace
+from tgen.emulator.cpu.values import check_choice
 from tgen.emulator.engines.native import engine as native
-from tgen.emulator.engines.protocol import Engine, EngineError
+from tgen.emulator.engines.protocol import Debugger, Engine, EngineError
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
 from tgen.emulator.engines.wasm import engine as wasm
 
@@ -16,16 +15,17 @@ EngineRequest = Literal["auto", EngineName]
 
 
 class EngineKind(NamedTuple):
-    create: Callable[[AddressSpace], Engine]
+    create: Callable[[], Engine]
     self_test: Callable[[], str | None] = lambda: None
     """Says in a sentence why the engine cannot run on this host, if it cannot."""
 
 
 ENGINES: dict[EngineName, EngineKind] = {  # the fastest first
-    "native": EngineKind(lambda _: native.NativeEngine(), native.self_test),
-    "wasm": EngineKind(lambda _: wasm.WasmEngine(), wasm.self_test),
+    "native": EngineKind(native.NativeEngine, native.self_test),
+    "wasm": EngineKind(wasm.WasmEngine, wasm.self_test),
     "unicorn": EngineKind(UnicornEngine),
 }
+DEBUGGER: Callable[[], Debugger] = UnicornEngine
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import Machine, Module, Snapshot
-from tgen.emulator.memory import pieces
+from tgen.emulator.memory.regions import pieces
 from tgen.generator.layouts.shapes import Axis, span_of
 
 SCRATCH_BYTES = limits.MIB
@@ -21,7 +21,7 @@ def check_array(machine: Machine, address: int, itemsize: int, axes: list[Axis])
     """Raise unless every element is in the guest's memory, and none is past its heap block."""
     lowest = address + sum(min(axis.reach, 0) for axis in axes)
     list(pieces(machine.regions, lowest, span_of(axes, itemsize)))
-    block = machine.heap_blocks.find(lowest) if lowest in machine.heap else None
+    block = machine.heap_blocks.find(lowest)
     # Rows that were allocated one by one may lie at even steps, each in a block of its own.
     apart = [axis for axis in axes if block and abs(axis.stride) > block.size]
     steps = np.ix_(*(np.arange(axis.length) * abs(axis.stride) for axis in apart))

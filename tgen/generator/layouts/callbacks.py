@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tgen.emulator import Machine, Module
+from tgen.emulator import Machine
+from tgen.emulator.modules import Module
 from tgen.generator.layouts.schema import VoxelLayout
 from tgen.generator.layouts.shapes import Axis
 from tgen.generator.layouts.tables import Getter, Setter
-from tgen.terrain.areas import Bounds
 from tgen.terrain.layers import NUMBER_TYPES
 from tgen.terrain.palette import Role
+from tgen.terrain.rings import Bounds
 
 _ORIGIN = struct.Struct("<2I")
 _BOX = struct.Struct("<10I")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.emulator import Machine
-from tgen.emulator.heap_blocks import HEADER, asked_sizes
+from tgen.emulator.memory.heap_blocks import HEADER, asked_sizes
 
 Integers = NDArray[np.int64]
 
@@ -45,7 +45,7 @@ def _check_blocks(
 ) -> None:
     """With few searches: most ranges lie in one pool, or at one place in their own blocks."""
     low, blocks = int(starts.min()), machine.heap_blocks
-    block = blocks.find(low) if low in machine.heap else None
+    block = blocks.find(low)
     if block and ends.max() <= block.start + block.size:
         return
     if len(data) >= HEADER:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tgen.errors import OutsideWorldError
-from tgen.terrain.areas import Area, Coordinates, Listed
-from tgen.terrain.rings import outwards
+from tgen.terrain.areas import Area, Listed
+from tgen.terrain.rings import Coordinates, outwards
 
 SIDE = 8192
 """Columns along a district. All the shared work of one fits the caches."""

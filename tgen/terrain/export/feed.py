@@ -8,10 +8,11 @@ from typing import BinaryIO, TypeVar
 
 from tgen import limits
 from tgen.errors import LimitError
-from tgen.terrain.areas import Area, Bounds, Coordinates
+from tgen.terrain.areas import Area
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import Lattice
 from tgen.terrain.preview import Landmark, Preview
+from tgen.terrain.rings import Bounds, Coordinates
 
 T = TypeVar("T")
 

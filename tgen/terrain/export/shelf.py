@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from tgen.terrain import tgc
-from tgen.terrain.areas import Coordinates
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.rings import Coordinates
 
 
 class Shelf:

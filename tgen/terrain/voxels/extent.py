@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tgen.terrain.areas import Bounds
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.rings import Bounds
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from tgen.emulator.engines.protocol import EngineError
 from tgen.files import bundled
 from tgen.limits import MIB
 
-_REQUEST = struct.Struct("<11I")
+_REQUEST = struct.Struct("<20Q")
+OWN_ADDRESSES = range(0x6000_0000_0000, 0x6000_0010_0000)
 _SYS_MEMFD_CREATE, _MFD_CLOEXEC = 319, 1
 PATIENCE_SECONDS = 30.0
 """For an answer that involves no guest code; long, since a busy machine can starve the helper."""
@@ -46,7 +47,7 @@ class Channel:
 
     def queue(self, request: Request, *fields: int, data: bytes = b"") -> None:
         """Requests travel together when an answer is next awaited."""
-        self._unsent += _REQUEST.pack(request, *fields, *[0] * (10 - len(fields))) + data
+        self._unsent += _REQUEST.pack(request, *fields, *[0] * (19 - len(fields))) + data
         if len(self._unsent) > MIB:
             self.flush()
 
@@ -107,22 +108,22 @@ def memory_file(name: str) -> int:
 
 
 class Helper(Channel):
-    """The process gets its channel as descriptor 0 and the snapshot as 1, and nothing else."""
+    """The process gets its channel as descriptor 0 and the snapshot as 1, and `files`."""
 
-    def __init__(self, snapshot: int) -> None:
+    def __init__(self, snapshot: int, files: list[int]) -> None:
         ours, theirs = socket.socketpair()
         started: Future[subprocess.Popen[bytes]] = Future()
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
             self._keeper = threading.Thread(
-                target=_keep, args=(theirs.fileno(), snapshot, started), daemon=True
+                target=_keep, args=(theirs.fileno(), snapshot, files, started), daemon=True
             )
             self._keeper.start()
             try:
                 self.process = started.result()
             except OSError as error:
                 ours.close()
-                raise EngineError(f"a 32-bit program cannot start ({error.strerror})") from error
+                raise EngineError(f"its helper cannot start ({error.strerror})") from error
         super().__init__(ours)
 
     def interrupt(self) -> None:
@@ -134,7 +135,9 @@ class Helper(Channel):
         super().close()
 
 
-def _keep(channel: int, snapshot: int, started: Future[subprocess.Popen[bytes]]) -> None:
+def _keep(
+    channel: int, snapshot: int, files: list[int], started: Future[subprocess.Popen[bytes]]
+) -> None:
     """Linux ends the helper with the *thread* that started it, so this one waits for it."""
     try:
         # Run from memory: a wheel may drop the file's execute bit, or lie on a noexec mount.
@@ -147,6 +150,7 @@ def _keep(channel: int, snapshot: int, started: Future[subprocess.Popen[bytes]])
                 stdin=channel,
                 stdout=snapshot,
                 stderr=program,
+                pass_fds=files,
                 env={},
                 cwd="/",
                 process_group=0,  # Ctrl-C is the parent's to handle

@@ -29,12 +29,12 @@ class Part(NamedTuple):
 
 
 class SharedZeros:
-    """The bytes of `file` from `start` to `end`, which are their guest addresses too."""
+    """The bytes of `file` from `offset` on, which the guest has at `start`."""
 
-    def __init__(self, file: int, start: int, end: int) -> None:
-        self._start, self._end = start, end
+    def __init__(self, file: int, offset: int, start: int, size: int) -> None:
+        self._start, self._end, self._shift = start, start + size, offset - start
         self._file = open(os.dup(file), "rb", buffering=0)  # noqa: SIM115
-        self._map = mmap.mmap(file, end - start, offset=start)
+        self._map = mmap.mmap(file, size, offset=offset)
         self._array = np.frombuffer(self._map, np.uint8)
 
     def split(self, address: int, size: int) -> list[Part]:
@@ -44,7 +44,7 @@ class SharedZeros:
         return [Part(0, low, None), Part(low, high, inside), Part(high, size, None)]
 
     def clear(self) -> None:
-        touched = list(islice(self._touched(), _MOST_KEPT_RUNS + 1))
+        touched = list(islice(self.touched(), _MOST_KEPT_RUNS + 1))
         size = sum(end - start for start, end in touched)
         if len(touched) > _MOST_KEPT_RUNS or size > _MOST_KEPT_BYTES:
             self._map.madvise(mmap.MADV_REMOVE)
@@ -52,12 +52,12 @@ class SharedZeros:
             for start, end in touched:
                 self._array[start - self._start : end - self._start] = 0
 
-    def _touched(self) -> Iterator[tuple[int, int]]:
+    def touched(self) -> Iterator[tuple[int, int]]:
         """The file has holes wherever nothing has read or written."""
-        end = self._start
+        end, shift = self._start, self._shift
         try:
-            while (start := self._file.seek(end, os.SEEK_DATA)) < self._end:
-                end = min(self._file.seek(start, os.SEEK_HOLE), self._end)
+            while (start := self._file.seek(end + shift, os.SEEK_DATA) - shift) < self._end:
+                end = min(self._file.seek(start + shift, os.SEEK_HOLE) - shift, self._end)
                 yield start, end
         except OSError as error:
             if error.errno != errno.ENXIO:  # only holes are left

@@ -9,9 +9,9 @@ from typing import Any
 
 from unicorn import Uc, x86_const
 
-from tgen.emulator.address_space import AddressSpace
 from tgen.emulator.engines.decoding import LONGEST
 from tgen.emulator.engines.unicorn.flaws import Instruction, Remedy, first_flaw
+from tgen.emulator.engines.unicorn.memory import LiveMemory
 from tgen.emulator.engines.unicorn.stubs import Stubs, in_place, jump
 
 _JUMP_SIZE = 5
@@ -19,8 +19,8 @@ _IDLE_PREFIX, _INT3 = b"\x3e", b"\xcc"
 
 
 class Detours:
-    def __init__(self, space: AddressSpace) -> None:
-        self._space = space
+    def __init__(self, memory: LiveMemory) -> None:
+        self._memory = memory
         self.stubs = Stubs()
         self.watched: set[int] = set()
         """Addresses with a hook, which code in place of other code would set off."""
@@ -32,11 +32,11 @@ class Detours:
         if self._covered:
             self.uncover()
             return
-        start, pages = block.pc, self._space.pages_at(block.pc)
+        start, pages = block.pc, self._memory.at(block.pc)
         if pages is None:
             return
         # Unicorn may end a block in the middle of an instruction that it does not know.
-        flaw = first_flaw(self._read(start, block.size + LONGEST), block.icount)
+        flaw = first_flaw(self.read(start, block.size + LONGEST), block.icount)
         if flaw is None:
             return
         if self.stubs.is_full:
@@ -48,18 +48,18 @@ class Detours:
         uc.ctl_remove_cache(start, start + 1)
         uc.reg_write(x86_const.UC_X86_REG_EIP, start)  # which makes Unicorn look for it again
 
-    def _read(self, address: int, size: int) -> bytes:
+    def read(self, address: int, size: int) -> bytes:
         """As much as there is."""
-        if size <= 0 or (pages := self._space.pages_at(address)) is None:
+        if size <= 0 or (pages := self._memory.at(address)) is None:
             return b""
-        part = bytes(pages.view[address - pages.region.start :][:size])
-        return part + self._read(address + len(part), size - len(part))
+        part = bytes(pages.array.data[address - pages.region.start :][:size])
+        return part + self.read(address + len(part), size - len(part))
 
     def _cover(self, instruction: Instruction, remedy: Remedy) -> None:
         address = instruction.address
-        pages = self._space.pages_at(address)
+        pages = self._memory.at(address)
         assert pages
-        room = pages.view[address - pages.region.start :]
+        room = pages.array.data[address - pages.region.start :]
         cover = in_place(instruction, remedy)
         if not 0 < len(cover) <= len(room) or self.watched & {
             *range(address, address + len(cover))
@@ -81,5 +81,5 @@ class Detours:
 
     def stub_behind(self, address: int) -> int | None:
         """Where to go on from an int3, if it is one of ours."""
-        is_ours = address in self._cramped and self._read(address, 1) != _INT3
+        is_ours = address in self._cramped and self.read(address, 1) != _INT3
         return self._cramped[address] if is_ours else None

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator.address_space import Pages
-from tgen.emulator.memory import DATA, PAGE, Region, Rights
+from tgen.emulator.memory.pages import Pages
+from tgen.emulator.memory.regions import DATA, PAGE, Protection, Region
 
 _PRESENT, _WRITABLE, _USER, _DIRTY, _NO_EXECUTE = 0x1, 0x2, 0x4, 0x40, 1 << 63
 _PAGES, _TABLES, _DIRECTORIES = 1 << 20, 2048, 4
@@ -33,8 +33,8 @@ class PageTables:
 
     def map(self, region: Region, *, for_guest: bool = True) -> None:
         flags = _PRESENT | (_USER if for_guest else 0)
-        flags |= _WRITABLE if Rights.WRITE in region.rights else 0
-        flags |= 0 if Rights.EXECUTE in region.rights else _NO_EXECUTE
+        flags |= _WRITABLE if Protection.WRITE in region.protection else 0
+        flags |= 0 if Protection.EXECUTE in region.protection else _NO_EXECUTE
         addresses = np.arange(region.start, region.end, PAGE, dtype=np.uint64)
         self._of(region)[:] = addresses | np.uint64(flags)
 

@@ -6,8 +6,8 @@ That memory is no part of the address space, so no snapshot or dump holds it.
 import functools
 import struct
 
-from tgen.emulator.address_space import Pages
-from tgen.emulator.engines.protocol import Registers, Stop, Vector
+from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.engines.protocol import Stop, Vector
 from tgen.emulator.engines.unicorn.flaws import (
     CopySource,
     Instruction,
@@ -17,8 +17,9 @@ from tgen.emulator.engines.unicorn.flaws import (
     Vectors,
     Wrap,
 )
-from tgen.emulator.memory import CODE, DATA, PAGE, Region
-from tgen.emulator.pe import Image, read_image
+from tgen.emulator.images.pe import Image, read_image
+from tgen.emulator.memory.pages import Pages
+from tgen.emulator.memory.regions import CODE, DATA, PAGE, Region
 from tgen.files import bundled
 
 _STUB_SIZE, _MOST_STUBS = 128, 1 << 15
@@ -40,7 +41,9 @@ class Stubs:
     def __init__(self) -> None:
         self.code, self.data = Pages(_CODE_REGION), Pages(_DATA_REGION)
         for section in _routines().sections:
-            self.code.view[section.offset : section.offset + len(section.content)] = section.content
+            self.code.array.data[section.offset : section.offset + len(section.content)] = (
+                section.content
+            )
         self._addresses: dict[Instruction, int] = {}
         self._made: list[tuple[Instruction, Remedy]] = []
 
@@ -53,7 +56,7 @@ class Stubs:
         self._made.clear()
 
     def reset_clock(self) -> None:
-        struct.pack_into("<I", self.data.view, _TICKS - _DATA_REGION.start, 0)
+        struct.pack_into("<I", self.data.array.data, _TICKS - _DATA_REGION.start, 0)
 
     def address_for(self, instruction: Instruction, remedy: Remedy) -> int:
         if instruction not in self._addresses:
@@ -61,13 +64,13 @@ class Stubs:
             self._made.append((instruction, remedy))
             code = _body(instruction, remedy, start)
             code += jump(start + len(code), instruction.address + len(instruction.code))
-            self.code.view[start - _ROUTINES : start - _ROUTINES + len(code)] = code
+            self.code.array.data[start - _ROUTINES : start - _ROUTINES + len(code)] = code
         return self._addresses[instruction]
 
     def as_the_guests(self, stop: Stop) -> Stop:
         """A stop in a stub or a routine, told as one at the instruction that it stands for."""
-        registers, remedy = stop.registers, None
-        saved = _SAVED_REGISTERS.unpack_from(self.data.view, _FRAME - _DATA_REGION.start)
+        registers, remedy = Registers(*stop.registers), None
+        saved = _SAVED_REGISTERS.unpack_from(self.data.array.data, _FRAME - _DATA_REGION.start)
         guests = Registers(**dict(zip(_SAVED_NAMES, saved, strict=True)))
         if _STUBS <= registers.eip < _STUBS + len(self._made) * _STUB_SIZE:
             instruction, remedy = self._made[(registers.eip - _STUBS) // _STUB_SIZE]

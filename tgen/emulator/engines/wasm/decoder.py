@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from tgen.emulator.engines.wasm.code import Place
 from tgen.emulator.engines.wasm.state import GENERAL
-from tgen.emulator.memory import THREAD_BLOCK
+from tgen.emulator.windows.addresses import THREAD_BLOCK
 
 _SIZES = {"byte": 8, "word": 16, "dword": 32, "qword": 64, "xword": 80, "tbyte": 80, "xmmword": 128}
 _MEMORY = re.compile(r"(?:(\w+) )?(?:ptr )?(?:(\w\w):)?\[(.*)\]")

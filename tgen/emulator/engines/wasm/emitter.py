@@ -17,7 +17,7 @@ from tgen.emulator.engines.wasm.code import (
 )
 from tgen.emulator.engines.wasm.decoder import Operand
 from tgen.emulator.engines.wasm.state import GUEST, MARKS, RIGHTS, Dialect, Reason, offset, poke
-from tgen.emulator.memory import LOWEST_ADDRESS, Rights
+from tgen.emulator.memory.regions import LOWEST_ADDRESS, Protection
 
 SPILL = Code()
 """Stands for saving to the state whichever variables differ from it."""
@@ -121,22 +121,22 @@ class Emitter:
     # Memory
 
     def load(self, place: Place, bits: int, operation: str = "") -> str:
-        self.reach(place, bits // 8, Rights.READ)
+        self.reach(place, bits // 8, Protection.READ)
         return f"({operation or _LOADS[bits]} {_operand(place)})"
 
     def store(self, place: Place, bits: int, value: str, operation: str = "") -> None:
         """The place's registers must be as the instruction found them, except inside `repeat`."""
-        self.reach(place, bits // 8, Rights.WRITE)
+        self.reach(place, bits // 8, Protection.WRITE)
         self.do(f"({operation or _STORES[bits]} {_operand(place)} {value})")
 
     def will_modify(self, target: Operand) -> None:
         """The CPU reports any fault of a read-modify-write as a write's."""
         if self.dialect.careful and target.kind == "memory":
-            self.reach(target.place, target.bits // 8, Rights.WRITE)
+            self.reach(target.place, target.bits // 8, Protection.WRITE)
 
-    def reach(self, place: Place, size: int, right: Rights) -> None:
+    def reach(self, place: Place, size: int, right: Protection) -> None:
         """What comes before any use of the guest's memory."""
-        if right == Rights.WRITE:
+        if right == Protection.WRITE:
             if self._in_loop:
                 self.do(mark(place))
             else:
@@ -145,7 +145,7 @@ class Emitter:
         if self.dialect.careful:
             allowed = f"(and {_rights(place)} {right:d})"
             address = f"(select (and {last} -4096) {place} {allowed})"
-            reason = Reason.WRITE if right == Rights.WRITE else Reason.READ
+            reason = Reason.WRITE if right == Protection.WRITE else Reason.READ
             self.fail_if(f"(eqz (and {allowed} {_rights(last)}))", reason, address)
         elif self.dialect.check_rights and place.registers != "esp":
             # With no branch: too few rights make this load fall short of mapped memory.

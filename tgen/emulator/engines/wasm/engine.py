@@ -18,12 +18,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tgen.emulator.address_space import AddressSpace, MemoryImage, runs
-from tgen.emulator.engines.protocol import EngineError, Registers, Stop, Vector
+from tgen.emulator.cpu.architecture import AnyRegisters, Registers
+from tgen.emulator.engines.protocol import Engine, EngineError, Stop, Vector
 from tgen.emulator.engines.wasm.state import Dialect
-from tgen.emulator.memory import CODE, DATA, PAGE, Region, Rights
+from tgen.emulator.memory.address_space import AddressSpace
+from tgen.emulator.memory.pages import Bytes, runs
+from tgen.emulator.memory.regions import CODE, DATA, PAGE, Protection, Region
+from tgen.emulator.snapshot import Snapshot
 from tgen.limits import COMPILED_MODULES, MIB
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ DIALECT = Dialect(
 _LOG_BYTES, _BYTES_AN_ENTRY = 32 * MIB, 256
 
 
-class WasmEngine:
+class WasmEngine(Engine):
     """Takes its memory and its thread at the first restore."""
 
     def __init__(self) -> None:
@@ -55,8 +57,8 @@ class WasmEngine:
             raise EngineError("The wasm engine is closed, or was forked. Restore a snapshot first.")
         return self._processor
 
-    def restore(self, image: MemoryImage) -> None:
-        old = self._processor
+    def restore(self, snapshot: Snapshot) -> None:
+        old, image = self._processor, snapshot.as_run
         if (
             old is None
             or self._process != os.getpid()
@@ -92,19 +94,19 @@ class WasmEngine:
         self._close = weakref.finalize(self, self._processor.close)
         self._close.atexit = False
 
-    def read(self, address: int, size: int) -> NDArray[np.uint8]:
+    def read(self, address: int, size: int) -> Bytes:
         return self._running.memory.bytes[address : address + size].copy()
 
     def write(self, address: int, data: bytes) -> None:
         memory = self._running.memory
         if data:
-            if not memory.allows(address, len(data), Rights.WRITE):
+            if not memory.allows(address, len(data), Protection.WRITE):
                 raise EngineError(f"The wasm engine cannot write at {address:#x}: it is read-only.")
             memory.write(address, data)
             self._note((address, data), len(data))
 
-    def run(self, registers: Registers, deadline: float) -> Stop:
-        processor = self._running
+    def run(self, given: AnyRegisters, deadline: float) -> Stop:
+        processor, registers = self._running, Registers(*given)
         processor.grace(deadline)  # a repeat has other deadlines, but is under the same limit
         try:
             started = time.monotonic()
@@ -114,10 +116,10 @@ class WasmEngine:
                 deadline += time.monotonic() - started
                 started = time.monotonic()
         except BaseException:
-            self._begin_log(list(self.changes()))
+            self._restart_log()
             raise
         if stop.vector == Vector.TIMEOUT:  # which would not come at the same place again
-            self._begin_log(list(self.changes()))
+            self._restart_log()
         else:
             self._note(registers, 0)
         return stop
@@ -135,15 +137,17 @@ class WasmEngine:
         finally:
             del self._diversions[address]
 
-    def changes(self) -> Iterator[tuple[int, bytes]]:
-        """Pages, with their addresses, among which are all that differ from the image."""
+    def changes(self) -> Iterator[tuple[int, Bytes]]:
         memory = self._running.memory
         for saved, chosen in memory.written():
             for start, end in runs(chosen):
                 yield (
                     saved.region.start + start,
-                    memory.bytes[saved.region.start :][start:end].tobytes(),
+                    memory.bytes[saved.region.start :][start:end],
                 )
+
+    def _restart_log(self) -> None:
+        self._begin_log([(address, pages.tobytes()) for address, pages in self.changes()])
 
     def _begin_log(self, writes: list[tuple[int, bytes]]) -> None:
         self._log, self._first_cpu = [*writes], self._running.cpu.copy()
@@ -153,7 +157,7 @@ class WasmEngine:
         self._log.append(entry)
         self._log_room -= size + _BYTES_AN_ENTRY
         if self._log_room < 0:
-            self._begin_log(list(self.changes()))
+            self._restart_log()
 
     def _repeat_log(self) -> None:
         processor = self._running
@@ -172,7 +176,7 @@ class WasmEngine:
     def release(self) -> None:
         """Give the guest's memory back, and keep its compiled code."""
         if self._processor and self._processor.memory.image:
-            self.restore(())
+            self.restore(Snapshot(()))
 
     def close(self) -> None:
         if self._processor:
@@ -195,7 +199,7 @@ def self_test() -> str | None:
     space.map(Region(_DATA, PAGE, DATA, "self-test"))
     space.write(_CODE, _SELF_TEST)
     try:
-        engine.restore(space.capture())
+        engine.restore(Snapshot(space.capture()))
         stop = engine.run(Registers(eip=_CODE), math.inf)
         found = (stop.access, stop.address, engine.read(_DATA, 8).tobytes())
         if found != ("write", _CODE, struct.pack("<Q", 0xFFF8 << 48)):

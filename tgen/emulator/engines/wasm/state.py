@@ -32,7 +32,7 @@ MARKS = 0x2_0000
 """A byte for each guest page: not 0 once it, or one beside it, may have been written. Nothing is
 mapped just below."""
 RIGHTS = MARKS + (1 << 20)
-"""A byte for each guest page: whether it may be read and written, as `Rights`."""
+"""A byte for each guest page: whether it may be read and written, as `Protection`."""
 DIRECTORY = RIGHTS + (1 << 20)
 """A word for each guest page: the offset of its leaf from `LEAVES`. Then the same for soft code."""
 LEAVES = DIRECTORY + (8 << 20)

@@ -14,7 +14,7 @@ import zstandard
 
 from tgen.errors import InputError
 from tgen.files import new_folder
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
 from tgen.terrain.export.feed import Feed
 from tgen.terrain.export.games.blocks import AIR, Numbers
 from tgen.terrain.export.games.volume import (
@@ -26,6 +26,7 @@ from tgen.terrain.export.games.volume import (
     origin_for,
     read_volume,
 )
+from tgen.terrain.rings import Coordinates
 
 LUANTI = Game("Luanti", lowest=-30_896, highest=30_895, sea=1, reach=30_896)
 

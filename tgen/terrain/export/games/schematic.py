@@ -10,13 +10,14 @@ import numpy as np
 
 from tgen.errors import LimitError
 from tgen.files import atomic_write
-from tgen.terrain.areas import Area, Bounds
+from tgen.terrain.areas import Area
 from tgen.terrain.export.feed import Feed, scratch_beside
 from tgen.terrain.export.games import nbt
 from tgen.terrain.export.games.blocks import Numbers
 from tgen.terrain.export.games.minecraft import DATA_VERSION, MINECRAFT
 from tgen.terrain.export.games.volume import CUBE, TILE, Tile, Wishes, read_volume
 from tgen.terrain.lattice import blocks_of
+from tgen.terrain.rings import Bounds
 
 MAX_SIDE = (1 << 15) - 1
 """The format allows twice this, but some readers take a side as signed."""

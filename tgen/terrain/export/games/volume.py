@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.errors import LimitError
-from tgen.terrain.areas import Area, Coordinates
+from tgen.terrain.areas import Area
 from tgen.terrain.export.feed import Feed, scratch_beside
 from tgen.terrain.export.games.blocks import AIR, Chooser, Numbers
 from tgen.terrain.export.shelf import Shelf
 from tgen.terrain.lattice import blocks_of
+from tgen.terrain.rings import Coordinates
 from tgen.terrain.spawn_point import SpawnPoint, dry_spot
 from tgen.terrain.surface import surface_of
 from tgen.terrain.voxels.runs import spread

@@ -7,7 +7,7 @@ from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, transl
 from tgen.emulator.engines.wasm.instructions.vectors import place_of
 from tgen.emulator.engines.wasm.instructions.x87 import BOUNDS
 from tgen.emulator.engines.wasm.state import Reason, peek, poke
-from tgen.emulator.memory import Rights
+from tgen.emulator.memory.regions import Protection
 
 STATUS_WORD = "(or fsw (shl (and top 112) 7))"
 """It has no record of exceptions."""
@@ -67,7 +67,7 @@ def _save_or_load(out: Emitter, image: Operand) -> None:
     if out.narrow:
         raise UnsupportedError
     place, size = place_of(image), (_SAVES | _LOADS)[out.name]
-    out.reach(place, size, Rights.WRITE if out.name in _SAVES else Rights.READ)
+    out.reach(place, size, Protection.WRITE if out.name in _SAVES else Protection.READ)
     out.let("p", str(place))
     with out.in_state():
         out.do(f"(call ${out.name} p)")

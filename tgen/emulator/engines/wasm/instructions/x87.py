@@ -20,7 +20,7 @@ from tgen.emulator.engines.wasm.instructions import flags
 from tgen.emulator.engines.wasm.instructions.sse import rounded
 from tgen.emulator.engines.wasm.instructions.vectors import low, place_of, read
 from tgen.emulator.engines.wasm.state import EVERY_BYTE, peek, poke
-from tgen.emulator.memory import Rights
+from tgen.emulator.memory.regions import Protection
 
 _SMALL = 0x0040_0000
 """Twice the high word of the least double that was surely rounded to all of its 53 bits."""
@@ -210,7 +210,7 @@ def _store(out: Emitter, target: Operand) -> None:
         out.let(
             "v2", "(call $to_bcd st0 fcw)" if out.name == "fbstp" else "(call $to_extended st0)"
         )
-        out.reach(place, 10, Rights.WRITE)
+        out.reach(place, 10, Protection.WRITE)
         out.store(place, 64, "(i64x2.extract_lane #0 v2)")
         high = place._replace(displacement=place.displacement + 8)
         out.store(high, 16, "(i16x8.extract_lane_u #4 v2)")

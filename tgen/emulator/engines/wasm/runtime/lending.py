@@ -3,8 +3,8 @@
 import unicorn
 from unicorn import x86_const
 
-from tgen.emulator.engines.protocol import Registers
-from tgen.emulator.memory import PAGE
+from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.memory.regions import PAGE
 from tgen.limits import MIB
 
 _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Registers._fields]

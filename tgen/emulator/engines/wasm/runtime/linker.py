@@ -15,7 +15,7 @@ from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compil
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
 from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect
-from tgen.emulator.memory import PAGE, Rights
+from tgen.emulator.memory.regions import PAGE, Protection
 
 if TYPE_CHECKING:
     from tgen.emulator.engines.wasm.translation.module import Translator
@@ -65,8 +65,8 @@ class Linker:
     def use_image(self) -> None:
         self._spans, self._digests = [], {}
         for region in (saved.region for saved in self._memory.image):
-            if Rights.EXECUTE in region.rights:
-                start, volatile = region.start, Rights.WRITE in region.rights
+            if Protection.EXECUTE in region.protection:
+                start, volatile = region.start, Protection.WRITE in region.protection
                 last = self._spans[-1] if self._spans else None
                 if last and (last.end, last.volatile) == (start, volatile):
                     start = self._spans.pop().start

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator import host_memory
-from tgen.emulator.address_space import MemoryImage, Pages, runs
 from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.runtime import pages
-from tgen.emulator.memory import DATA, PAGE, Region, Rights, round_up
+from tgen.emulator.memory import host as host_memory
+from tgen.emulator.memory.pages import MemoryImage, Pages
+from tgen.emulator.memory.regions import DATA, PAGE, Protection, Region, round_up
 
 _PAGES = 1 << 20
 
@@ -37,13 +37,13 @@ class GuestMemory:
         """Before wasmtime gives the addresses back."""
         host_memory.forget(self._base, self._base + len(self.linear))
 
-    def allows(self, address: int, size: int, right: Rights) -> bool:
+    def allows(self, address: int, size: int, right: Protection) -> bool:
         first, last = address // PAGE, (address + size - 1) // PAGE
         rights = self._rights[first : last + 1].tobytes()
         return first >= 0 and last < _PAGES and all(each & right for each in set(rights))
 
     def word_at(self, address: int) -> int:
-        if not self.allows(address, 4, Rights.READ):
+        if not self.allows(address, 4, Protection.READ):
             return 0
         return int.from_bytes(self.bytes[address : address + 4].tobytes(), "little")
 
@@ -55,7 +55,7 @@ class GuestMemory:
         """Each writable region of the image, and which of its pages may differ from it."""
         for saved in self.image:
             region = saved.region
-            if Rights.WRITE in region.rights:
+            if Protection.WRITE in region.protection:
                 marks = self._marks[region.start // PAGE - 1 : region.end // PAGE + 1].view(bool)
                 if marks.any():
                     yield saved, marks[:-2] | marks[1:-1] | marks[2:]
@@ -63,29 +63,21 @@ class GuestMemory:
     def undo(self) -> None:
         """Go back to the image."""
         for saved, chosen in self.written():
-            for start, end in runs(chosen & ~saved.used):
-                self.bytes[saved.region.start + start : saved.region.start + end] = 0
-            self._copy(saved, chosen & saved.used)
+            saved.copy_to(self.bytes[saved.region.start :], chosen)
         self._forget_marks()
 
     def load(self, image: MemoryImage) -> None:
         self._forget_marks()
         for saved in self.image:
             self._page_rights(saved.region)[:] = 0
-            self._protect(*self._host_pages(saved.region), Rights(0))
+            self._protect(*self._host_pages(saved.region), Protection(0))
         self.image = image
         for saved in image:
-            self._page_rights(saved.region)[:] = saved.region.rights & DATA
+            self._page_rights(saved.region)[:] = saved.region.protection & DATA
             self._protect(*self._host_pages(saved.region), DATA)
-            self._copy(saved, saved.used)
+            saved.copy_to(self.bytes[saved.region.start :], saved.used | bool(saved.file))
         for saved in image:
             self._enforce(saved.region)
-
-    def _copy(self, saved: Pages, chosen: NDArray[np.bool_]) -> None:
-        for start, end in runs(chosen):
-            self.bytes[saved.region.start + start : saved.region.start + end] = saved.array[
-                start:end
-            ]
 
     def _forget_marks(self) -> None:
         for saved in self.image:
@@ -97,7 +89,7 @@ class GuestMemory:
     def _host_pages(self, region: Region) -> tuple[int, int]:
         return region.start - region.start % pages.HOST_PAGE, round_up(region.end, pages.HOST_PAGE)
 
-    def _protect(self, start: int, end: int, rights: Rights) -> None:
+    def _protect(self, start: int, end: int, rights: Protection) -> None:
         pages.protect(self._base + state.GUEST + start, self._base + state.GUEST + end, rights)
 
     def _enforce(self, region: Region) -> None:
@@ -108,4 +100,4 @@ class GuestMemory:
         rights = np.bitwise_or.reduce(inside, axis=1)
         edges = [0, *(np.flatnonzero(np.diff(rights)) + 1).tolist(), len(rights)]
         for first, last in pairwise(edges):
-            self._protect(start + first * size, start + last * size, Rights(int(rights[first])))
+            self._protect(start + first * size, start + last * size, Protection(int(rights[first])))

@@ -9,19 +9,19 @@ import ctypes
 import mmap
 import sys
 
-from tgen.emulator import host_memory
 from tgen.emulator.engines.protocol import EngineError
-from tgen.emulator.memory import DATA, Rights
+from tgen.emulator.memory import host as host_memory
+from tgen.emulator.memory.regions import DATA, Protection
 
 HOST_PAGE = mmap.PAGESIZE
 
 if sys.platform == "win32":
     _COMMIT, _DECOMMIT = 0x1000, 0x4000
-    _PROTECTIONS = {Rights.READ: 0x02, DATA: 0x04}
+    _PROTECTIONS = {Protection.READ: 0x02, DATA: 0x04}
     _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
     _kernel32.VirtualAlloc.restype = ctypes.c_void_p
 
-    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Rights) -> None:
+    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Protection) -> None:
         first, end = start.value or 0, (start.value or 0) + size.value
         host_memory.forget(first, end)
         if rights == DATA and host_memory.commit_on_touch(first, end):
@@ -42,7 +42,7 @@ else:
     _libc.mmap.restype = ctypes.c_void_p
     _MAP_FIXED = 0x10  # on Linux, macOS and the BSDs
 
-    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Rights) -> None:
+    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Protection) -> None:
         if rights:
             failed = _libc.mprotect(start, size, int(rights))
         else:
@@ -52,7 +52,7 @@ else:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def protect(start: int, end: int, rights: Rights) -> None:
+def protect(start: int, end: int, rights: Protection) -> None:
     """Whole host pages. With no rights they are given back, and are zeros when next opened."""
     try:
         _protect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), rights & DATA)

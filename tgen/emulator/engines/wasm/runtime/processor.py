@@ -12,8 +12,9 @@ from typing import Any
 import wasmtime
 
 from tgen import limits
+from tgen.emulator.cpu.architecture import Registers
 from tgen.emulator.engines import decoding
-from tgen.emulator.engines.protocol import Access, EngineError, Registers, Stop, Vector
+from tgen.emulator.engines.protocol import Access, EngineError, Stop, Vector
 from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled, engine
 from tgen.emulator.engines.wasm.runtime.lending import Lender
@@ -21,7 +22,7 @@ from tgen.emulator.engines.wasm.runtime.linker import Extern, Linker, NotExecuta
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
 from tgen.emulator.engines.wasm.runtime.runner import Order, Runner
 from tgen.emulator.engines.wasm.state import GENERAL, Dialect, Flags, Reason
-from tgen.emulator.memory import PAGE, Rights
+from tgen.emulator.memory.regions import PAGE, Protection
 from tgen.files import bundled
 
 _INDEX = {name: index for index, name in enumerate(state.WORDS)}
@@ -178,7 +179,7 @@ class Processor:
         if reason in _ACCESSES:
             return Stop(Vector.PAGE_FAULT, registers, detail, _ACCESSES[reason])
         at, size = registers.eip, decoding.LONGEST
-        if not self.memory.allows(at, size, Rights.READ):
+        if not self.memory.allows(at, size, Protection.READ):
             size = PAGE - at % PAGE
         _, _, name, _ = decoding.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
         return Stop(Vector.INVALID_OPCODE, registers, refused=name + _REFUSALS[reason])

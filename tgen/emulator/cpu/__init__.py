@@ -1,0 +1,1 @@
+"""Architectures: pointer widths, registers and calling conventions. They know no system."""

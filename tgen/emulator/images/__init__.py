@@ -1,0 +1,1 @@
+"""The files that a guest is made from, read into plain values."""

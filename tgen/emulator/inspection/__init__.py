@@ -1,0 +1,1 @@
+"""Looking into a binary: what it holds, and which imports it calls as it runs."""

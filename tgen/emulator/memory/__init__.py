@@ -1,0 +1,1 @@
+"""A guest's memory as the host keeps it: regions, their bytes, and what is allocated."""
