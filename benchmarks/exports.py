@@ -14,11 +14,13 @@ import numpy as np
 import trimesh
 
 from benchmarks.report import Row, report
+from tgen import formats
+from tgen.export import Feed, export_area
+from tgen.formats import tgc
 from tgen.generator import Generator, load_profile
-from tgen.terrain import Chunk, formats, tgc
+from tgen.terrain import Chunk
 from tgen.terrain.areas import Listed, Rect
 from tgen.terrain.blocks import is_solid, is_water
-from tgen.terrain.export import Feed, export_area
 from tgen.world import World
 
 SEED = 26879

@@ -8,8 +8,8 @@ from unittest import mock
 
 from tgen.emulator.cpu.architecture import Registers
 from tgen.emulator.engines.protocol import Engine, Stop
+from tgen.formats import tgc
 from tgen.generator import Generator
-from tgen.terrain import tgc
 
 Place = tuple[int, int]
 

@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 from benchmarks.mountains import Map, real_tile
 from tests import outside
 from tgen.neural.mountains.filters import around, blur
-from tgen.terrain import Chunk, picture
+from tgen.render import picture
+from tgen.terrain import Chunk
 from tgen.terrain.height_blocks import blocks_by_height
 from tgen.world import Service, Settings
 

@@ -19,9 +19,9 @@ import psutil
 
 from benchmarks.report import Row, report
 from tests.cluster import dask_cluster
+from tgen.formats import tgc
 from tgen.generator import Profile
 from tgen.jobs.runner import Filler
-from tgen.terrain import tgc
 from tgen.terrain.areas import Area, Rect
 from tgen.world import Service, Settings
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import Row, report
+from tgen.export import Feed, export_area
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Rect
 from tgen.terrain.entities import UNITS_PER_BLOCK
-from tgen.terrain.export import Feed, export_area
 from tgen.tiles import CHUNK_ZOOM, NEAR_ZOOM, Tile, Tiler
 from tgen.world import World
 

@@ -16,7 +16,7 @@ import pytest
 
 from tests.server import environment, wait_until
 from tests.support import ROOT, need_module, need_program
-from tgen.generator.schema import Spec
+from tgen.profile.schema.spec import Spec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN_HERE = {

@@ -18,10 +18,10 @@ from tests.api.checks import begin_request, problem
 from tests.server import TOKEN, environment, running
 from tests.support import GUESTS, ROOT, TGEN
 from tgen import limits
-from tgen.generator.schema import LandmarkEntry, Memory, Spec
-from tgen.terrain.export.games.luanti import LUANTI
-from tgen.terrain.export.games.minecraft import MINECRAFT
-from tgen.terrain.export.games.volume import TILE
+from tgen.export.games.luanti import LUANTI
+from tgen.export.games.minecraft import MINECRAFT
+from tgen.export.games.volume import TILE
+from tgen.profile.schema.spec import LandmarkEntry, Memory, Spec
 from tgen.world import Settings
 
 GIB = 1 << 30
@@ -331,8 +331,8 @@ def test_a_huge_model(refusal):
 
 
 LOAD = """
-import sys, tgen.errors, tgen.terrain.formats
-try: tgen.terrain.formats.load(sys.argv[1])
+import sys, tgen.errors, tgen.formats
+try: tgen.formats.load(sys.argv[1])
 except tgen.errors.InputError as error: sys.exit(str(error))
 """
 

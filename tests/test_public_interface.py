@@ -15,7 +15,7 @@ from tgen_api import ServerSettings, create_app
 
 from tests.support import DATA
 from tgen import cli
-from tgen.generator.schema import Spec
+from tgen.profile.schema.spec import Spec
 from tgen.world import Service
 
 PINNED = DATA / "public-interface.txt"

@@ -20,7 +20,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from tgen.emulator import EngineRequest
 from tgen.errors import InputError
 from tgen.generator import Profile, load_profile, normalize_seed
-from tgen.generator.seeds import normalize_wide_seed, read_seed
+from tgen.profile.schema.seeds import normalize_wide_seed, read_seed
 
 
 def data_folder() -> Path:

@@ -8,7 +8,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
 from tgen.dumps import Dumps
-from tgen.generator.hashed_files import ChangeGuard
+from tgen.profile.hashed_files import ChangeGuard
 from tgen.store.quota import Quota
 from tgen.tiles import Tiler
 from tgen.world import Service

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
-from tgen.generator.seeds import read_seed
+from tgen.profile.schema.seeds import read_seed
 from tgen.sources.stored import Stored
 from tgen.world import Service
 

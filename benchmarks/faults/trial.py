@@ -19,7 +19,7 @@ from benchmarks.report import Row
 from tests.api.grid import GRID, grid_values
 from tests.server import Server, environment, serve, wait_until
 from tgen.errors import TgenError
-from tgen.terrain import tgc
+from tgen.formats import tgc
 from tgen.terrain.areas import Rect
 from tgen.terrain.rings import Coordinates
 

@@ -11,16 +11,17 @@ import numpy as np
 from benchmarks.scaling.bench import GRID, Bench, Measure, Work, run_profile
 from tests import pe_files
 from tests.dumps import make_dump
+from tgen import formats
+from tgen.cubeworld.zone import read_zone
 from tgen.dumps import Dumps
 from tgen.emulator import Machine, choose_engine
+from tgen.export import Feed, export_area
+from tgen.formats import tgc
+from tgen.formats.chunk_list import read_chunk_list
 from tgen.generator import Generator, load_profile
-from tgen.generator.layouts.zone import read_zone
 from tgen.limits import KIB, MIB
-from tgen.terrain import formats, tgc
 from tgen.terrain.areas import Listed, Rect
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.chunk_list import read_chunk_list
-from tgen.terrain.export import Feed, export_area
 from tgen.world import Service, Settings
 
 EXPORTS = ("png", "r16", "glb", "vox", "qb", "tif", "schem")

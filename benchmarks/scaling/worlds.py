@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarks.scaling.bench import GRID, Bench, Measure, Work
-from tgen import World
+from tgen import World, formats
+from tgen.formats import tgc
 from tgen.generator import load_profile
 from tgen.search.conditions import read_condition
 from tgen.search.vocabulary import Vocabulary
-from tgen.terrain import formats, tgc
 from tgen.terrain.areas import Rect
 from tgen.terrain.entities import Entity
 from tgen.terrain.layers import Layer

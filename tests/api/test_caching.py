@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from tests.api.checks import problem
-from tgen.terrain.formats import FORMATS
+from tgen.formats import FORMATS
 
 PLAIN = {"Accept-Encoding": "identity"}
 GZIP = {"Accept-Encoding": "gzip"}

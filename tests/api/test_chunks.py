@@ -9,8 +9,7 @@ from PIL import Image
 from tests.api.checks import problem, stored_files
 from tests.api.grid import ABORT, BAD_POINTER, FAULTING_SEED, GRID, NULL_WRITE, SLOW, grid_values
 from tests.support import need_module, run_tgen
-from tgen.terrain import tgc
-from tgen.terrain.formats import FORMATS
+from tgen.formats import FORMATS, tgc
 
 
 @pytest.mark.parametrize("extension", ["", ".json"])

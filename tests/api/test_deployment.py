@@ -21,7 +21,7 @@ from tests.api.checks import free_port, stored_files
 from tests.api.grid import GRID, grid_values
 from tests.server import running, wait_until
 from tests.support import ROOT, need_module, unavailable
-from tgen.terrain import tgc
+from tgen.formats import tgc
 
 pytestmark = pytest.mark.thorough
 

@@ -10,10 +10,11 @@ from tests.api.grid import GRID, HANG
 from tests.map.worlds import hills_profile
 from tests.server import serve, wait_until
 from tests.world import rig
+from tgen import formats
 from tgen.errors import LimitError
+from tgen.formats import tgc
 from tgen.limits import MIB
 from tgen.sources.encoder import Encoder
-from tgen.terrain import formats, tgc
 from tgen.world import Service, Settings
 
 pytestmark = pytest.mark.thorough

@@ -6,7 +6,7 @@ from tests.api.checks import problem, stored_files, wait_for_job
 from tests.api.grid import GRID, NULL_WRITE, SLOW, grid_values
 from tests.server import serve, wait_until
 from tgen import World
-from tgen.terrain import tgc
+from tgen.formats import tgc
 
 
 def create(server, **body):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.api.checks import problem, wait_for_job
 from tests.api.grid import grid_values
-from tgen.terrain import tgc
+from tgen.formats import tgc
 
 PAGES = ["/", "/3d", "/docs", "/openapi.json", "/static/page.css"]
 

@@ -9,7 +9,7 @@ from binaries.toolchain import WINDOWS, Toolchain, zig_folder
 from tests.support import GUESTS, need_module, need_program
 from tgen.emulator import GuestFault, Machine
 from tgen.generator import Generator, load_profile
-from tgen.generator.verify import verify
+from tgen.generator.verify.report import verify
 
 pytestmark = pytest.mark.thorough
 

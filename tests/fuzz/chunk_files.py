@@ -10,8 +10,9 @@ import zstandard
 
 from tests.fuzz.mutation import altered, overwritten
 from tests.support import ROOT
+from tgen import formats
 from tgen.errors import LimitError
-from tgen.terrain import formats, tgc
+from tgen.formats import tgc
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Item, Spawn, StaticObject
 

@@ -10,8 +10,8 @@ from tests.fuzz.mutation import ODD_TEXT, spliced
 from tgen.emulator.cpu.conventions import WINDOWS_32
 from tgen.errors import TgenError
 from tgen.generator import load_profile
-from tgen.generator.parsing import parse
-from tgen.generator.sample_values import argument_values
+from tgen.generator.steps.sample_values import argument_values
+from tgen.profile.expressions.parser import parse
 from tgen.search.conditions import read_condition
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import Vocabulary

@@ -14,8 +14,8 @@ from tests.generator.support import STANDIN, make_game, msvc_rand
 from tgen.emulator import GuestFault
 from tgen.files import bundled
 from tgen.generator import Generator, ProfileError, load_profile
-from tgen.generator.hashed_files import find_file, game_folder
-from tgen.generator.verify import verify
+from tgen.generator.verify.report import verify
+from tgen.profile.hashed_files import find_file, game_folder
 from tgen.terrain.entities import Item, Spawn, StaticObject
 
 BUILDS = ["earlier", "later"]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.generator.support import seeded
 from tgen import limits
-from tgen.generator.expressions import ExpressionError
-from tgen.generator.parsing import parse
+from tgen.profile.expressions.parser import parse
+from tgen.profile.expressions.tree import ExpressionError
 
 NAMES = {"x": 32803, "y": -7, "seed": 26879}
 

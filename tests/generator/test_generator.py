@@ -8,8 +8,8 @@ import pytest
 from tests.generator.support import GRID, msvc_rand
 from tgen.emulator import FaultKind, GuestFault
 from tgen.errors import OutsideWorldError
+from tgen.formats import tgc
 from tgen.generator import Generator, load_profile
-from tgen.terrain import tgc
 
 PLACES = [(0, 0), (65535, 65535), (32803, 32803), (1, 0), (0, 0)]
 

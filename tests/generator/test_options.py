@@ -11,7 +11,7 @@ import pytest
 from tests.generator.support import GRID, steps_profile
 from tgen.errors import InputError
 from tgen.generator import Generator, ProfileError, load_profile
-from tgen.generator.verify import verify
+from tgen.generator.verify.report import verify
 
 OPTIONS = """
 [options]

@@ -22,7 +22,7 @@ from tgen.generator import (
     matching_profiles,
     normalize_seed,
 )
-from tgen.generator.shims import Shims
+from tgen.profile.shims import Shims
 
 EVERY_KEY = DATA / "profiles" / "format-1.toml"
 
@@ -291,7 +291,7 @@ def test_many_idle_stubs_are_all_named_but_few_are_searched_for(write_profile):
 
 def test_the_shims_are_built_once_however_many_are_replaced(write_profile, monkeypatch):
     built = []
-    monkeypatch.setattr("tgen.generator.checking.Shims", lambda s: built.append(s) or Shims(s))
+    monkeypatch.setattr("tgen.profile.checks.meaning.Shims", lambda s: built.append(s) or Shims(s))
     extra = '[stubs]\na = {}\nb = {}\n[replace]\na = "grid"\nb = "hills"\n'
     load_profile(write_profile(extra=extra))
     assert len(built) == 1

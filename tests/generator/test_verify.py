@@ -8,7 +8,7 @@ import pytest
 
 from tests.generator.support import STANDIN, STEPS, export_address, make_game, steps_profile
 from tests.support import TGEN, run_tgen
-from tgen.generator.verify import verify
+from tgen.generator.verify.report import verify
 
 
 def outcomes(path, **options):

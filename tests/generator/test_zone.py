@@ -5,12 +5,12 @@ import struct
 import numpy as np
 import pytest
 
-from tgen import limits
+from tgen import formats, limits
+from tgen.cubeworld.zone import read_zone
 from tgen.emulator import BadAddressError, GuestFault, Machine
+from tgen.emulator.shim_sets.msvc_strings import read_name_map
+from tgen.formats import tgc
 from tgen.generator.layouts.gather import gather
-from tgen.generator.layouts.strings import read_name_map
-from tgen.generator.layouts.zone import read_zone
-from tgen.terrain import formats, tgc
 
 HEAP_SIZE = 8 * limits.MIB
 COLUMNS, BLOCKS = 0x1000, 0x30_0000

@@ -7,8 +7,8 @@ import pytest
 from tests.hosts.pythons import Arm
 from tests.server import running
 from tests.support import GUESTS
+from tgen import formats
 from tgen.generator import Generator, load_profile
-from tgen.terrain import formats
 
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(900)]
 

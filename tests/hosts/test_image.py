@@ -14,8 +14,8 @@ import pytest
 
 from tests.server import running
 from tests.support import ROOT, need_program, unavailable
+from tgen import formats
 from tgen.generator import Generator, builtin_profiles, load_profile
-from tgen.terrain import formats
 
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(1500)]
 

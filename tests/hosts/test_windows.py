@@ -7,8 +7,8 @@ import pytest
 
 from tests.generator.support import STANDIN, make_game
 from tests.hosts.pythons import Windows
+from tgen import formats
 from tgen.generator import Generator, load_profile
-from tgen.terrain import formats
 
 pytestmark = [
     pytest.mark.thorough,

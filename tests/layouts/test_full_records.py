@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from tests.generator.support import STANDIN, make_game
+from tgen import formats
 from tgen.files import bundled
+from tgen.formats import tgc
 from tgen.generator import Generator, load_profile
-from tgen.terrain import formats, tgc
 
 ADDITION = re.compile(r"\n\[layout\.full_records\].*mission_zone_y.*?\n", re.DOTALL)
 

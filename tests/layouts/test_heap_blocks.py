@@ -8,7 +8,7 @@ from tgen.emulator import BadAddressError, FaultKind, GuestFault, Machine
 from tgen.generator import Generator, load_profile
 from tgen.generator.layouts.arrays import read_array
 from tgen.generator.layouts.gather import gather
-from tgen.generator.layouts.shapes import Axis
+from tgen.profile.shapes import Axis
 
 GRID = '[layout]\nkind = "grid"\nsize = 16\ntype = "u8"\n'
 LAYER = '[layout.layers]\nwet = { at = "short", type = "u8" }\n'

@@ -13,7 +13,8 @@ from tests.layouts.world import FINITE, SEED, VOXELS, chunks
 from tests.server import serve
 from tests.terrain.samples import WATER, boxed, from_columns
 from tests.terrain.test_models import from_corner, north_up, vox_cells
-from tgen.terrain import Kind, Palette, Role, formats
+from tgen import formats
+from tgen.terrain import Kind, Palette, Role
 from tgen.terrain.surface import surface_of
 
 

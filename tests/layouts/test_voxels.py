@@ -5,8 +5,9 @@ import pytest
 
 from tests.layouts import world
 from tests.layouts.world import FINITE, VOXELS, changed, chunks, with_steps
+from tgen import formats
 from tgen.emulator import GuestFault
-from tgen.terrain import Entity, Role, formats
+from tgen.terrain import Entity, Role
 
 BLOCK = 65536
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests import wine32
 from tgen.emulator import FaultKind, GuestFault, Machine
-from tgen.generator.verify import verify
+from tgen.generator.verify.report import verify
 
 pytestmark = pytest.mark.thorough  # they need MinGW
 

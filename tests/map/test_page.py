@@ -10,7 +10,7 @@ import pytest
 from tests.map.browsing import CENTRE, expect, where
 from tests.map.worlds import HOSTILE, NULL_WRITE, hills_height
 from tests.server import wait_until
-from tgen.terrain.formats import FORMATS
+from tgen.formats import FORMATS
 
 pytestmark = pytest.mark.thorough
 

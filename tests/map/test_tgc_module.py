@@ -14,7 +14,7 @@ import pytest
 from tests.map.browsing import need_libraries
 from tests.support import DATA, ROOT, need_program
 from tests.terrain.samples import ROCK, rugged
-from tgen.terrain import documents, tgc
+from tgen.formats import documents, tgc
 from tgen.terrain.blocks import is_water
 from tgen.terrain.palette import Role
 

@@ -8,8 +8,8 @@ from tests.neural import models
 from tests.server import wait_until
 from tgen import World
 from tgen.errors import OutsideWorldError
+from tgen.render.picture import shade, top_view
 from tgen.terrain.areas import Rect
-from tgen.terrain.picture import shade, top_view
 from tgen.tiles import Layer, Tiler, TileState
 from tgen.world import Service, Settings
 

@@ -9,7 +9,8 @@ from PIL import Image
 
 from tests.support import GUESTS
 from tgen import World
-from tgen.terrain import BlockType, Chunk, Spawn, tgc
+from tgen.formats import tgc
+from tgen.terrain import BlockType, Chunk, Spawn
 from tgen.tiles import Layer, Tile, Tiler
 from tgen.tiles.styles import Show, Style
 

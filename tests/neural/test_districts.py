@@ -5,10 +5,10 @@ from functools import lru_cache
 import pytest
 
 from tests.terrain.samples import feed_of, hills
+from tgen.export import export_area
 from tgen.neural.catalog import ERODE, ModelFile
 from tgen.neural.post import PostProcessor
 from tgen.terrain.areas import Circle, Listed, Rect, Square
-from tgen.terrain.export import export_area
 
 MOUNTAINS, PLAIN = (
     PostProcessor.of(name, ModelFile(ERODE, b""), None) for name in ("mountains", "erode")

@@ -12,16 +12,16 @@ from tests.layouts import world as voxels
 from tests.neural import models, scenes
 from tests.server import serve, wait_until
 from tests.support import DATA, GUESTS, run_tgen
-from tgen import World
+from tgen import World, formats
 from tgen.emulator import GuestFault
 from tgen.errors import InputError
+from tgen.formats import tgc
 from tgen.neural.catalog import ERODE
 from tgen.neural.errors import ModelError
 from tgen.neural.model import Model
 from tgen.neural.mosaic import Mosaic
 from tgen.neural.mountains.processor import Mountains
 from tgen.neural.steps import InProcess
-from tgen.terrain import formats, tgc
 from tgen.world import ClosedError, NotFoundError, Service, Settings
 
 GRID, HILLS = GUESTS / "grid" / "grid.toml", GUESTS / "grid" / "hills.toml"

@@ -10,7 +10,7 @@ from tests.map.worlds import NULL_WRITE, hills_height, hills_profile, pixels_of,
 from tests.preview.profiles import demo_with
 from tests.server import wait_until
 from tests.support import GUESTS
-from tgen.terrain.picture import preview_view, shade
+from tgen.render.picture import preview_view, shade
 from tgen.tiles import Show, Tile, Tiler, TileState, sampler
 from tgen.tiles.samples import Samples
 from tgen.world import Service, Settings

@@ -5,8 +5,8 @@ import pytest
 
 from tests.preview.profiles import HOME, SEED
 from tgen.generator import Generator, load_profile
+from tgen.render.picture import top_view
 from tgen.terrain import BlockType
-from tgen.terrain.picture import top_view
 
 # From docs/demo.md.
 PLACES = {

@@ -13,9 +13,9 @@ from tests.preview.profiles import HOME, SEED
 from tests.support import run_tgen
 from tests.terrain.test_export import read_heights
 from tgen import InputError, LimitError
+from tgen.export import Feed, export_area
 from tgen.generator import Generator, load_profile
 from tgen.terrain.areas import Circle, Listed, Rect
-from tgen.terrain.export import Feed, export_area
 
 
 def feed_of(generator, made):

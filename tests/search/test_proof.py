@@ -6,8 +6,8 @@ import pytest
 from tests.preview.profiles import SEED, demo_with
 from tgen import InputError, World
 from tgen.generator import Generator, ProfileError, load_profile
-from tgen.generator.preview_bounds import check_bounds
-from tgen.generator.verify import verify
+from tgen.generator.verify.preview_bounds import check_bounds
+from tgen.generator.verify.report import verify
 from tgen.terrain import BlockType
 from tgen.terrain.areas import Listed, Rect, Square
 

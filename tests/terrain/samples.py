@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import need_program, unavailable
+from tgen.export import Feed
 from tgen.terrain import (
     Chunk,
     Entity,
@@ -20,7 +21,6 @@ from tgen.terrain import (
     StaticObject,
     VoxelChunk,
 )
-from tgen.terrain.export import Feed
 
 WORLD = (0, 0, 65535, 65535)
 ROCK = (125, 122, 118)

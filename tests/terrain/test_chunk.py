@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from tests.terrain.samples import WATER, cells, from_columns, furnished, rugged
+from tgen import formats
 from tgen.errors import InputError, LimitError
-from tgen.terrain import BlockType, formats
+from tgen.terrain import BlockType
 
 
 def strict_json(data):

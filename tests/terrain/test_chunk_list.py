@@ -10,7 +10,7 @@ import time
 import pytest
 
 from tgen.errors import InputError
-from tgen.terrain.chunk_list import read_chunk_list
+from tgen.formats.chunk_list import read_chunk_list
 
 CHUNKS = {(32803, 7), (-5, 40)}
 ENCODINGS = [("", "cp1252")] + [

@@ -10,14 +10,14 @@ import tifffile
 from PIL import Image
 
 from tests.terrain.samples import feed_of, from_heights, hill_heights, hills
+from tgen import formats
 from tgen.errors import InputError, LimitError, OutsideWorldError
+from tgen.export import export_area
+from tgen.formats.voxels import glb
 from tgen.generator.layouts.grid import grid_chunk
-from tgen.generator.layouts.schema import GridLayout
-from tgen.terrain import formats
+from tgen.profile.schema.layout import GridLayout
+from tgen.render.picture import shade, top_view
 from tgen.terrain.areas import Circle, Listed, Rect
-from tgen.terrain.export import export_area
-from tgen.terrain.picture import shade, top_view
-from tgen.terrain.voxels import glb
 
 HILLS = feed_of(hills, 16)
 AREA = Rect(5, 9, 7, 10)

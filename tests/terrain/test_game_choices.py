@@ -10,11 +10,11 @@ from tests.layouts import world
 from tests.support import run_tgen
 from tests.terrain.samples import feed_of, from_columns, from_heights, hills
 from tgen.errors import InputError, LimitError
+from tgen.export import export_area
+from tgen.export.games.blocks import Catalogue, Chooser
 from tgen.generator import ProfileError, load_profile
 from tgen.terrain import Kind, Palette, Role, VoxelChunk
 from tgen.terrain.areas import Listed, Rect
-from tgen.terrain.export import export_area
-from tgen.terrain.export.games.blocks import Catalogue, Chooser
 
 ONE = Rect(0, 0, 0, 0)
 RED, BLUE = (150, 30, 30), (40, 45, 140)

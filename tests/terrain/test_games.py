@@ -13,10 +13,10 @@ import pytest
 from tests.layouts import world
 from tests.support import unavailable
 from tests.terrain.samples import READERS, feed_of, from_heights, read_with_node, rugged
+from tgen.export import Feed, export_area
+from tgen.export.games.blocks import Catalogue
 from tgen.terrain import Kind, Palette, VoxelChunk
 from tgen.terrain.areas import Listed, Rect
-from tgen.terrain.export import Feed, export_area
-from tgen.terrain.export.games.blocks import Catalogue
 
 pytestmark = pytest.mark.thorough
 

@@ -11,9 +11,9 @@ from PIL import Image
 
 from tests.support import need_program, run_tgen
 from tests.terrain.samples import boxed, feed_of, furnished, hill_heights, hills
+from tgen.export import export_area
 from tgen.terrain import Entity, Landmark
 from tgen.terrain.areas import Listed, Rect
-from tgen.terrain.export import export_area
 
 BLOCK = 65536
 NO_HEIGHT = -(2**31)

@@ -9,8 +9,8 @@ from PIL import Image
 
 from tests.terrain.samples import boxed, feed_of, from_columns, hills
 from tgen.errors import InputError
+from tgen.export import export_area
 from tgen.terrain.areas import Rect
-from tgen.terrain.export import export_area
 
 GRASS, SAND, WATER, LEAVES, AIR = ((1, 2, 3, kind) for kind in (4, 9, 2, 8, 0))
 SHORE = from_columns(

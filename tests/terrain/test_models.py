@@ -16,10 +16,11 @@ from tests.terrain.samples import (
     rugged,
     visible_faces,
 )
+from tgen import formats
 from tgen.errors import LimitError
-from tgen.terrain import Chunk, formats
+from tgen.export import export_area
+from tgen.terrain import Chunk
 from tgen.terrain.areas import Listed
-from tgen.terrain.export import export_area
 
 WATER_COLOUR = (38, 118, 184)
 # An L, with one chunk that has a neighbour on every side, and an island.

@@ -12,10 +12,10 @@ import pytest
 from tests.support import GUESTS, run_tgen
 from tests.terrain.samples import feed_of, hills
 from tgen.errors import InputError
+from tgen.export import export_area
 from tgen.files import atomic_write, new_folder
 from tgen.neural.catalog import ERODE
 from tgen.terrain.areas import Rect
-from tgen.terrain.export import export_area
 
 WRITER = """
 import sys, pathlib, tgen.files

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from tests.terrain.samples import from_heights, hill_heights
-from tgen.terrain import formats
-from tgen.terrain.picture import COLUMN, MARGIN, shade, top_view
+from tgen import formats
+from tgen.render.picture import COLUMN, MARGIN, shade, top_view
 
 
 def picture_of(heights, **rest):

@@ -16,8 +16,10 @@ from hypothesis.extra.numpy import arrays
 
 from tests.support import DATA
 from tests.terrain.samples import furnished, rugged
+from tgen import formats
 from tgen.errors import InputError
-from tgen.terrain import Chunk, Item, Spawn, StaticObject, formats, tgc
+from tgen.formats import tgc
+from tgen.terrain import Chunk, Item, Spawn, StaticObject
 
 HEADER = struct.Struct("<4sIHHqqIII5I")
 int64 = st.integers(-(2**63), 2**63 - 1)

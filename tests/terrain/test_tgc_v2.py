@@ -13,8 +13,10 @@ import zstandard
 from tests.support import DATA
 from tests.terrain.samples import boxed, furnished
 from tests.terrain.test_tgc import sealed
+from tgen import formats
 from tgen.errors import InputError
-from tgen.terrain import Entity, Layer, formats, tgc
+from tgen.formats import tgc
+from tgen.terrain import Entity, Layer
 
 HEADER = struct.Struct("<4sIHHqqII")
 

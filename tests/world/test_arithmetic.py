@@ -15,11 +15,11 @@ from tests.support import DATA, need_module, run_tgen
 from tests.world.rig import GRID
 from tgen import World
 from tgen.errors import MixedArithmeticError
+from tgen.formats import tgc
 from tgen.generator import Generator
 from tgen.neural.catalog import ERODE
 from tgen.neural.model import Model
 from tgen.store import Identity, Store
-from tgen.terrain import tgc
 
 HILLS = GRID.with_name("hills.toml")
 FOREIGN = DATA / "arithmetic-v1.json"

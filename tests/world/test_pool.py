@@ -12,7 +12,7 @@ from tests.server import wait_until
 from tests.world import rig
 from tests.world.rig import GRID, HANG, SLOW, all_gone, occupied, place_of, started
 from tgen.emulator import FaultKind
-from tgen.terrain import tgc
+from tgen.formats import tgc
 from tgen.world import BusyError, Priority, WorkerError
 
 

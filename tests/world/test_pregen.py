@@ -20,7 +20,7 @@ from tests.world.rig import (
     started_tgen,
     stored_places,
 )
-from tgen.terrain import tgc
+from tgen.formats import tgc
 from tgen.terrain.areas import Rect
 
 pytestmark = pytest.mark.thorough

@@ -22,7 +22,8 @@ from tests.world import rig
 from tgen.emulator import FaultKind, GuestFault
 from tgen.emulator.cpu.architecture import Registers
 from tgen.errors import MissingExtraError
-from tgen.terrain import Landmark, tgc
+from tgen.formats import tgc
+from tgen.terrain import Landmark
 from tgen.terrain.lattice import Lattice
 from tgen.workers import answers
 from tgen.world import WorkerError

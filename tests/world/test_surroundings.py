@@ -11,7 +11,7 @@ from tests.generator.support import steps_profile
 from tests.server import wait_until
 from tests.support import run_tgen
 from tests.world.rig import GRID, chunk_files, run_forking_script
-from tgen.terrain import formats
+from tgen import formats
 
 
 def run_script(script, folder, **variables):

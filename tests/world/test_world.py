@@ -17,8 +17,8 @@ from tests.world.rig import (
     place_of,
 )
 from tgen.emulator import FaultKind
+from tgen.formats import tgc
 from tgen.generator import Generator, load_profile
-from tgen.terrain import tgc
 from tgen.world import ClosedError, NotFoundError
 
 

@@ -121,8 +121,8 @@ def _area(
         Path | None, Option("--list", metavar="FILE", help="AREA: a text file of x,y lines.")
     ] = None,
 ) -> "Area":
+    from tgen.formats.chunk_list import read_chunk_list
     from tgen.terrain import areas
-    from tgen.terrain.chunk_list import read_chunk_list
 
     if [rect, center, chunk_list].count(None) != 2:
         raise InputError(

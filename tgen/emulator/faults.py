@@ -100,6 +100,10 @@ def heap_exhausted(wanted: int, heap_size: int) -> GuestFault:
     )
 
 
+def bad_result(detail: str) -> GuestFault:
+    return GuestFault(FaultKind.BAD_RESULT, f"Bad result: {detail}")
+
+
 def stack_imbalance(function: str, popped: int, expected: int) -> GuestFault:
     """`function` completes "the function ...", here and below."""
     detail = f"the function {function} removed {popped} bytes of arguments, not {expected}."

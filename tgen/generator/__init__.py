@@ -1,15 +1,15 @@
-"""Profiles, and replaying one into a Chunk. Start reading at `Generator.chunk`."""
+"""Replaying a profile into a Chunk. Start reading at `Generator.chunk`."""
 
 from tgen.generator.generator import Generator
-from tgen.generator.options import Option
-from tgen.generator.profile import (
+from tgen.profile.profile import (
     Profile,
     builtin_profiles,
     load_profile,
     matching_profiles,
 )
-from tgen.generator.reading import ProfileError
-from tgen.generator.seeds import normalize_seed
+from tgen.profile.reading import ProfileError
+from tgen.profile.schema.options import Option
+from tgen.profile.schema.seeds import normalize_seed
 
 __all__ = [
     "Generator",

@@ -12,11 +12,8 @@ from tgen.emulator.engines.screening import may_depend_on_cpu
 from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
 from tgen.errors import InputError
-from tgen.generator.checking import unrun_start_up
-from tgen.generator.hashed_files import ChangeGuard
 from tgen.generator.layouts.reader import LayoutReader
 from tgen.generator.loading import load_binaries, new_machine, preview_libraries
-from tgen.generator.outline import calls
 from tgen.generator.preview import (
     cell_pieces,
     entry_of,
@@ -24,10 +21,13 @@ from tgen.generator.preview import (
     read_landmarks,
     read_preview,
 )
-from tgen.generator.preview_tables import PREVIEW_NAMES
-from tgen.generator.profile import Profile
-from tgen.generator.shims import Shims
-from tgen.generator.steps import Runner
+from tgen.generator.steps.runner import Runner
+from tgen.profile.checks.meaning import unrun_start_up
+from tgen.profile.hashed_files import ChangeGuard
+from tgen.profile.profile import Profile
+from tgen.profile.schema.outline import calls
+from tgen.profile.schema.preview import PREVIEW_NAMES
+from tgen.profile.shims import Shims
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import Lattice
 from tgen.terrain.preview import Landmark, Preview, in_order, joined

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from tgen import limits
 from tgen.emulator import Image, Machine
 from tgen.emulator.windows.loader import PeModule
-from tgen.generator.data_files import guest_names
-from tgen.generator.expressions import Expression
-from tgen.generator.locations import Binaries
-from tgen.generator.outline import locations
-from tgen.generator.profile import Profile
-from tgen.generator.schema import Memory, Spec
-from tgen.generator.shims import Shims
-from tgen.generator.step_schema import Start
-from tgen.generator.steps import Runner, following
+from tgen.generator.steps.runner import Runner, following
+from tgen.profile.data_files import guest_names
+from tgen.profile.expressions.tree import Expression
+from tgen.profile.locations import Binaries
+from tgen.profile.profile import Profile
+from tgen.profile.schema.outline import locations
+from tgen.profile.schema.spec import Memory, Spec
+from tgen.profile.schema.steps import Start
+from tgen.profile.shims import Shims
 
 
 def new_machine(memory: Memory, binary: Image) -> Machine:

@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
+from tgen.emulator.faults import bad_result
 from tgen.errors import InputError, LimitError, OutsideWorldError
 from tgen.generator.layouts.arrays import read_array
 from tgen.generator.layouts.grid import heights_of
 from tgen.generator.layouts.records import position_units, read_records
-from tgen.generator.layouts.schema import Array
-from tgen.generator.layouts.shapes import axes_of
-from tgen.generator.preview_tables import CellTable, Colours, LandmarkTable
-from tgen.generator.profile import Profile
-from tgen.generator.schema import PreviewEntry
-from tgen.generator.steps import Runner, bad_result, following
+from tgen.generator.steps.runner import Runner, following
+from tgen.profile.profile import Profile
+from tgen.profile.schema.layout import Array
+from tgen.profile.schema.preview import CellTable, Colours, LandmarkTable
+from tgen.profile.schema.spec import PreviewEntry
+from tgen.profile.shapes import axes_of
 from tgen.terrain.entities import UNITS_PER_BLOCK
 from tgen.terrain.height_blocks import blocks_by_height
 from tgen.terrain.lattice import Lattice, blocks_of

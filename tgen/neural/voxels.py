@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.formats.voxels.runs import spread
 from tgen.neural.ground import Ground, Indices, Ints, Stems
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK, Entity, Item, Spawn, StaticObject
 from tgen.terrain.palette import Role
 from tgen.terrain.voxel_chunk import VoxelChunk
-from tgen.terrain.voxels.runs import spread
 
 Carried = TypeVar("Carried", StaticObject, Spawn, Item, Entity)
 

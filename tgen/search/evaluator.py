@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tgen.emulator import EngineName, GuestFault
 from tgen.generator import Generator, Profile
-from tgen.generator.preview_bounds import check_bounds
+from tgen.generator.verify.preview_bounds import check_bounds
 from tgen.search.measures import Column, Condition, Measure, Values, evaluate
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import BLOCK

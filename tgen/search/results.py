@@ -7,7 +7,7 @@ from functools import partial
 
 from tgen import limits
 from tgen.errors import ClosedError, InputError, LimitError
-from tgen.generator.seeds import whole_number
+from tgen.profile.schema.seeds import whole_number
 from tgen.search.executor import Executor, LocalExecutor
 from tgen.search.outcomes import Hit, Miss, Step
 from tgen.search.plan import Plan

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from tgen.emulator import GuestFault
 from tgen.generator import Generator
-from tgen.generator.preview_tables import PreviewBounds
+from tgen.profile.schema.preview import PreviewBounds
 from tgen.search.evaluator import Evaluator, read_column
 from tgen.search.measures import Column, Condition, Measure, Values, evaluate
 from tgen.search.ranges import UNKNOWN, Range

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tgen.errors import InputError
 from tgen.generator import Profile
-from tgen.generator.layouts.schema import VoxelLayout, ZoneLayout
+from tgen.profile.schema.layout import VoxelLayout, ZoneLayout
 from tgen.terrain.entities import FIXED_GROUPS
 from tgen.terrain.palette import Palette, Role
 

@@ -18,10 +18,10 @@ from pydantic import BaseModel, ValidationError
 
 from tgen.emulator import GuestFault
 from tgen.errors import MixedArithmeticError, StoreError
+from tgen.formats import tgc
 from tgen.limits import MIB
 from tgen.sources.spec import Source, WorldSpec
 from tgen.store import Store
-from tgen.terrain import tgc
 from tgen.workers.loop import in_thread
 from tgen.workers.once import Once
 from tgen.workers.pool import Pool

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from tgen import formats
 from tgen.errors import LimitError
+from tgen.formats import tgc
 from tgen.limits import MIB
-from tgen.terrain import Chunk, formats, tgc
+from tgen.terrain import Chunk
 from tgen.workers.once import Once
 from tgen.workers.pool import Pool
 

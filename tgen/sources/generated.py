@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from tgen.emulator import EngineName, GuestFault
 from tgen.emulator.engines.screening import this_cpu
+from tgen.formats import tgc
 from tgen.generator import Generator
 from tgen.sources.arithmetic import Arithmetic, Variant
 from tgen.sources.spec import WorldSpec
-from tgen.terrain import tgc
 from tgen.workers.pool import Pool, Resident
 
 T = TypeVar("T")

@@ -15,6 +15,7 @@ import zstandard
 from cachetools import LRUCache, cached
 
 from tgen.errors import LimitError
+from tgen.formats import tgc
 from tgen.limits import CHUNK_LAYERS, MIB
 from tgen.neural.arrays import Maps
 from tgen.neural.catalog import ModelFile
@@ -23,7 +24,7 @@ from tgen.neural.probe import Probe, describe_cpu, digest_of
 from tgen.neural.steps import Need, Processor, Step, run_step
 from tgen.sources.arithmetic import Arithmetic, Variant
 from tgen.sources.spec import Source, WorldSpec
-from tgen.terrain import Chunk, tgc
+from tgen.terrain import Chunk
 from tgen.workers.loop import all_of, finished, in_thread
 from tgen.workers.once import Once
 from tgen.workers.pool import Pool, Resident

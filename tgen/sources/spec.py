@@ -8,9 +8,9 @@ from typing import Any, Protocol
 from pydantic import BaseModel, Field, field_serializer
 
 from tgen.generator import Profile
-from tgen.generator.options import OptionValue
-from tgen.generator.seeds import seed_in_json
 from tgen.neural.post import PostProcessor
+from tgen.profile.schema.options import OptionValue
+from tgen.profile.schema.seeds import seed_in_json
 from tgen.store import Identity
 
 

@@ -11,11 +11,11 @@ from functools import partial
 from typing import NamedTuple
 
 from tgen.errors import BootError, MixedArithmeticError, StoreError, TgenError
+from tgen.formats import tgc
 from tgen.sources.arithmetic import ArithmeticGuard, Claim, Maker
 from tgen.sources.spec import WorldSpec
 from tgen.store import Store
 from tgen.store.quota import QUOTA, QuotaError
-from tgen.terrain import tgc
 from tgen.workers.loop import finished, in_thread
 from tgen.workers.once import Once
 from tgen.workers.pool import IN_BOOT

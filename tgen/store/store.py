@@ -16,9 +16,9 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from tgen.errors import InputError
+from tgen.formats import tgc
 from tgen.store.objects import OFF, Folder, Objects
 from tgen.store.quota import QUOTA, give_back
-from tgen.terrain import tgc
 from tgen.terrain.areas import Area
 
 LAYOUT_VERSION = 1

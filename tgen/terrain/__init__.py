@@ -1,4 +1,4 @@
-"""Chunks, areas of chunks, file formats and pictures."""
+"""Terrain as values: chunks, previews, palettes, layers, entities and areas."""
 
 from tgen.terrain.blocks import BlockType
 from tgen.terrain.chunk import Chunk

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
+from tgen.cubeworld.walls import without_walls
 from tgen.errors import InputError, LimitError
 from tgen.terrain.blocks import CLASSIC, SEA_LEVEL, TYPE_MASK, BlockType, is_solid, roles_of
 from tgen.terrain.entities import (
@@ -23,7 +24,6 @@ from tgen.terrain.entities import (
 )
 from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, Layer, find_layer, is_plain_name
 from tgen.terrain.palette import Palette, Role
-from tgen.terrain.walls import without_walls
 
 # A .tgc file names a type by its place here, so new ones go at the end.
 VALUE_TYPES = tuple(np.dtype(name) for name in ("u1", "<i2", "<u2", "<i4", "<f4", "<f8"))

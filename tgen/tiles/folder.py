@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tgen.formats import encode
+from tgen.render.picture import MARGIN, top_view
 from tgen.terrain import Chunk
-from tgen.terrain.formats import encode
-from tgen.terrain.picture import MARGIN, top_view
 from tgen.tiles.features import markers_of
 from tgen.tiles.pictures import Layer, draw
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from tgen.generator import Profile
-from tgen.generator.layouts.tables import LayerTable
 from tgen.neural import post
+from tgen.profile.schema.layout_tables import LayerTable
 from tgen.terrain.description import (
     Block,
     LayerDescription,

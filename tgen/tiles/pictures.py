@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.render.picture import MARGIN, shade, to_png
 from tgen.terrain.layers import HEIGHT_LAYERS
 from tgen.terrain.palette import Colour
-from tgen.terrain.picture import MARGIN, shade, to_png
 from tgen.tiles.scheme import TILE_PIXELS, Tile
 from tgen.tiles.views import View
 

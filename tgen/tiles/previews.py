@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from tgen.generator import Profile
 from tgen.generator.preview import entry_of
+from tgen.render.picture import MARGIN, preview_view
 from tgen.sources.previewed import Previewed
 from tgen.terrain.lattice import Lattice, blocks_of
-from tgen.terrain.picture import MARGIN, preview_view
 from tgen.terrain.preview import Preview
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 from tgen.tiles.views import View, blank, pick

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tgen.terrain.picture import MARGIN
+from tgen.render.picture import MARGIN
 from tgen.terrain.rings import Bounds, Coordinates
 from tgen.tiles.scheme import Tile
 from tgen.tiles.viewer import FAILURE_SECONDS

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tgen.errors import BusyError, ClosedError, TgenError
+from tgen.render.picture import MARGIN
 from tgen.terrain.areas import Rect
-from tgen.terrain.picture import MARGIN
 from tgen.terrain.rings import Coordinates
 from tgen.tiles.overviews import OverviewBuilder, stamp_of
 from tgen.tiles.pictures import TileState

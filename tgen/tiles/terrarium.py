@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tgen.terrain.picture import MARGIN, to_png
+from tgen.render.picture import MARGIN, to_png
 from tgen.tiles.scheme import TILE_PIXELS
 from tgen.tiles.views import View, pick
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from tgen.errors import NotFoundError, OutsideWorldError
 from tgen.limits import MIB
+from tgen.render.picture import MARGIN
 from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import Stored
 from tgen.terrain.lattice import Lattice
-from tgen.terrain.picture import MARGIN
 from tgen.tiles.backdrops import Backdrop, Backdrops, backdrop_of
 from tgen.tiles.features import Column, Landmarks, PreviewColumn
 from tgen.tiles.pictures import Origin, Picture, TileState, draw, view_layer

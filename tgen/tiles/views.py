@@ -5,8 +5,8 @@ import zstandard
 from numpy.typing import NDArray
 from PIL import Image
 
+from tgen.render.picture import COLUMN, top_view
 from tgen.terrain import Chunk
-from tgen.terrain.picture import COLUMN, top_view
 from tgen.terrain.rings import Coordinates
 from tgen.terrain.surface import surface_of
 

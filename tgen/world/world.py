@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from tgen.emulator import EngineName
+from tgen.formats import tgc
 from tgen.generator import Profile
 from tgen.search import Search
 from tgen.settings import Settings
@@ -20,7 +21,7 @@ from tgen.sources.backend import Backend
 from tgen.sources.previewed import Previewed
 from tgen.sources.stored import Stored
 from tgen.store import Identity
-from tgen.terrain import Chunk, Landmark, Preview, tgc
+from tgen.terrain import Chunk, Landmark, Preview
 from tgen.terrain.areas import Area
 from tgen.terrain.lattice import Lattice
 from tgen.workers.loop import Work, result_of

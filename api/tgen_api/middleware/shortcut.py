@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tgen.errors import TgenError
-from tgen.terrain.formats import FORMATS
+from tgen.formats import FORMATS
 from tgen_api.dependencies import OPTION_PREFIX, options_in
 from tgen_api.problems import tgen_error
 from tgen_api.routes import chunks

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt
 
 from tgen import limits
 from tgen.errors import TgenError
-from tgen.generator.seeds import seed_in_json
+from tgen.profile.schema.seeds import seed_in_json
 from tgen.search import Search
 from tgen.search.vocabulary import Vocabulary
 from tgen_api.access import operator_router

@@ -7,9 +7,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.responses import PlainTextResponse
 
+from tgen.formats import FORMATS
 from tgen.generator import Profile, ProfileError
-from tgen.generator.seeds import seed_in_json
-from tgen.terrain.formats import FORMATS
+from tgen.profile.schema.seeds import seed_in_json
 from tgen.tiles import Legend, PostLegend
 from tgen.workers.loop import in_thread
 from tgen.world import World

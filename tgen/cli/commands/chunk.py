@@ -31,8 +31,8 @@ def chunk(
     context: typer.Context, x: X, y: Y, output: Output, settings: "Settings", post: Post = None
 ) -> None:
     """Write one chunk to a file."""
+    from tgen import formats
     from tgen.files import protect_inputs
-    from tgen.terrain import formats
     from tgen.world import Service
 
     formats.format_of(output)  # A wrong extension should not cost a generation.

@@ -16,8 +16,8 @@ from tgen.cli.options import Post, with_area, with_settings
 from tgen.errors import InputError
 
 if TYPE_CHECKING:
+    from tgen.export import Feed
     from tgen.terrain.areas import Area
-    from tgen.terrain.export import Feed
     from tgen.world import Settings, World
 
 Output = Annotated[
@@ -107,7 +107,7 @@ def export(
     post: Post = None,
 ) -> None:
     """Export an area as a 3D model, a picture, a heightmap, GIS data, a game's world or a map."""
-    from tgen.terrain.export import export_area
+    from tgen.export import export_area
     from tgen.world import Service
 
     flags = solid or masks or clip or estimate
@@ -166,7 +166,7 @@ def _feed(
     progress: Callable[[str, int, int], None],
     say: Callable[[str], None],
 ) -> "Feed":
-    from tgen.terrain.export import Feed
+    from tgen.export import Feed
 
     profile, preview, spec = world.profile, world.profile.preview, world.source(post).world
     return Feed(
@@ -187,8 +187,8 @@ def _feed(
 
 
 def _read_tables(path: Path, game: str) -> dict[str, dict[str, str]]:
-    from tgen.generator.export_tables import BlockFile
-    from tgen.generator.reading import read_table
+    from tgen.profile.reading import read_table
+    from tgen.profile.schema.export import BlockFile
 
     tables = dict(read_table(path, BlockFile).export)
     if not tables.get(game):

@@ -91,7 +91,7 @@ def find_places(
 
 
 def _seed_range(text: str) -> range:
-    from tgen.generator.seeds import read_seed
+    from tgen.profile.schema.seeds import read_seed
 
     try:
         first, last = map(read_seed, text.replace("…", "..").replace("...", "..").split(".."))
@@ -144,7 +144,7 @@ def _failures(search: "Search", unit: str) -> str:
 
 
 def _line(hit: "Hit", seed_bits: int, as_json: bool) -> str:
-    from tgen.generator.seeds import seed_in_json
+    from tgen.profile.schema.seeds import seed_in_json
 
     if as_json:
         place = {} if hit.x is None else {"x": hit.x, "y": hit.y}

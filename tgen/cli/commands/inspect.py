@@ -12,7 +12,7 @@ from tgen.errors import InputError
 
 if TYPE_CHECKING:
     from tgen.emulator import Image
-    from tgen.generator.starting_profile import NeededDll
+    from tgen.profile.template import NeededDll
 
 Binary = Annotated[Path, typer.Argument(help="A 32-bit Windows EXE or DLL.", show_default=False)]
 Place = Annotated[
@@ -38,8 +38,8 @@ def inspect(binary: Binary, place: Place = None, count: Count = 32, toml: Toml =
     """Show a binary's exports, imports and start-up code, and a starting profile. Nothing runs."""
     from tgen.emulator.images.pe import read_binary, read_image
     from tgen.emulator.inspection.summary import code_at
-    from tgen.generator.hashed_files import hashes
-    from tgen.generator.starting_profile import needed_dlls, starting_profile
+    from tgen.profile.hashed_files import hashes
+    from tgen.profile.template import needed_dlls, starting_profile
 
     data = read_binary(binary)
     image = read_image(data, binary.name)
@@ -65,9 +65,9 @@ def _location(image: "Image", place: str) -> int | str:
 def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterator[str]:
     from tgen.emulator import Machine
     from tgen.emulator.inspection import summary as inspection
-    from tgen.generator.hashed_files import hashes
-    from tgen.generator.profile import matching_specs
-    from tgen.generator.shims import Shims
+    from tgen.profile.hashed_files import hashes
+    from tgen.profile.profile import matching_specs
+    from tgen.profile.shims import Shims
 
     sha256, md5 = hashes(data)
     specs = matching_specs(data)

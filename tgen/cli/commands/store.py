@@ -133,7 +133,7 @@ def _all_that_match(
 ) -> list[str]:
     """By the names that `list` shows, so that worlds of earlier binaries are among them."""
     from tgen.generator import load_profile
-    from tgen.generator.seeds import is_same_seed, read_seed
+    from tgen.profile.schema.seeds import is_same_seed, read_seed
 
     if "options" in given:
         raise InputError("--option picks one world. Leave out --all, or give the worlds' keys.")
@@ -172,8 +172,8 @@ def _has_post(world: "Identity", post: str) -> bool:
 
 
 def _names(identity: "Identity | None") -> dict[str, Any]:
-    from tgen.generator.seeds import seed_in_json
     from tgen.neural.catalog import name_today
+    from tgen.profile.schema.seeds import seed_in_json
 
     if identity is None:
         return dict.fromkeys(("profile", "seed", "post"))

@@ -21,7 +21,7 @@ def verify(settings: "Settings") -> None:
     import platform
     from importlib.metadata import version
 
-    from tgen.generator import verify as checks
+    from tgen.generator.verify import report as checks
     from tgen.workers.iteration import in_worker
 
     typer.echo(

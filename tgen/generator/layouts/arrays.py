@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tgen import limits
 from tgen.emulator import Machine, Module, Snapshot
 from tgen.emulator.memory.regions import pieces
-from tgen.generator.layouts.shapes import Axis, span_of
+from tgen.profile.shapes import Axis, span_of
 
 SCRATCH_BYTES = limits.MIB
 """As in binaries/layouts/gather.c."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from tgen.emulator import Machine
 from tgen.emulator.modules import Module
-from tgen.generator.layouts.schema import VoxelLayout
-from tgen.generator.layouts.shapes import Axis
-from tgen.generator.layouts.tables import Getter, Setter
+from tgen.profile.schema.layout import VoxelLayout
+from tgen.profile.schema.layout_tables import Getter, Setter
+from tgen.profile.shapes import Axis
 from tgen.terrain.layers import NUMBER_TYPES
 from tgen.terrain.palette import Role
 from tgen.terrain.rings import Bounds

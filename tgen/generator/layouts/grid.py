@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.generator.layouts.schema import GridLayout
+from tgen.profile.schema.layout import GridLayout
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.height_blocks import blocks_by_height
 from tgen.terrain.layers import Layer

@@ -6,19 +6,20 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from tgen.cubeworld.zone import read_zone
 from tgen.emulator import FaultKind, GuestFault, Module, Snapshot
+from tgen.emulator.faults import bad_result
+from tgen.emulator.shim_sets.msvc_strings import read_map, read_name_map
 from tgen.files import bundled
-from tgen.generator.expressions import Expression
 from tgen.generator.layouts import callbacks
 from tgen.generator.layouts.arrays import check_array, cut_array, read_array
 from tgen.generator.layouts.grid import grid_chunk
 from tgen.generator.layouts.records import read_entities
-from tgen.generator.layouts.schema import Array, GridLayout, VoxelLayout, ZoneLayout
-from tgen.generator.layouts.shapes import Axis, axes_of
-from tgen.generator.layouts.strings import read_map, read_name_map
-from tgen.generator.layouts.zone import read_zone
-from tgen.generator.schema import Spec
-from tgen.generator.steps import Runner, bad_result, following
+from tgen.generator.steps.runner import Runner, following
+from tgen.profile.expressions.tree import Expression
+from tgen.profile.schema.layout import Array, GridLayout, VoxelLayout, ZoneLayout
+from tgen.profile.schema.spec import Spec
+from tgen.profile.shapes import Axis, axes_of
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Entity
 from tgen.terrain.layers import NUMBER_TYPES, Layer

@@ -11,9 +11,9 @@ from tgen import limits
 from tgen.emulator import Machine
 from tgen.errors import InputError
 from tgen.generator.layouts.gather import gather
-from tgen.generator.layouts.shapes import used_bytes
-from tgen.generator.layouts.tables import FIELD_FORMATS, EntityTable, RecordField
-from tgen.generator.steps import Runner
+from tgen.generator.steps.runner import Runner
+from tgen.profile.schema.layout_tables import FIELD_FORMATS, EntityTable, RecordField
+from tgen.profile.shapes import used_bytes
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK, Entity
 

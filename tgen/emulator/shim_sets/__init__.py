@@ -1,0 +1,1 @@
+"""Stand-ins for whole libraries, which a profile asks for under `[shims]`."""

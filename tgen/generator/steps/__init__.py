@@ -1,0 +1,1 @@
+"""Running a profile's steps in the guest. Start reading at `runner.Runner`."""

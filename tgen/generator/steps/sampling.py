@@ -1,0 +1,128 @@
+"""The `sample` step: one function called for each column, by a loop inside the guest."""
+
+import math
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from tgen.emulator import FaultKind, GuestFault, Machine
+from tgen.emulator.cpu.architecture import IP
+from tgen.emulator.cpu.conventions import WINDOWS_32 as abi
+from tgen.emulator.faults import no_float_result, stack_imbalance
+from tgen.emulator.memory.regions import round_up
+from tgen.generator.steps.sample_code import Follows, LoopShape, Slot, State, assemble
+from tgen.generator.steps.sample_values import argument_values
+from tgen.profile.expressions.operators import TYPES
+from tgen.profile.expressions.tree import Expression, Scope
+from tgen.profile.schema.steps import Sample, check_sample_size
+
+_ALIGNMENT = 16
+
+
+class SampleLoop:
+    """One step's loop. `function` is its address, or an expression for a pointer to call."""
+
+    def __init__(self, step: Sample, function: int | Expression) -> None:
+        self.address = 0
+        self._step, self._function = step, function
+        arguments = [step.this, *step.args] if step.this else step.args
+        chosen, stack_bytes = abi.places(step.convention, [each.passed_as for each in arguments])
+        places = dict(zip(chosen, arguments, strict=True))
+        places.update(step.registers.items())
+        if isinstance(function, Expression):
+            places[stack_bytes] = function
+
+        self._slots: list[tuple[Slot, Expression]] = []
+        sizes = [0] * len(Follows)
+        for place, argument in places.items():
+            table = self._table_of(argument)
+            self._slots.append((Slot(table, sizes[table], _width(argument), place), argument))
+            sizes[table] += _width(argument)
+        # The loop counts by its place in the first three tables, so they cannot be empty.
+        sizes[:3] = [size or 4 for size in sizes[:3]]
+        self._shape = LoopShape(
+            slots=[slot for slot, _ in self._slots],
+            record_sizes=sizes,
+            stack_bytes=stack_bytes,
+            function=function if isinstance(function, int) else None,
+            result_in=step.returns_in or ("st0" if step.returns in ("f32", "f64") else "eax"),
+            result_width=0 if step.returns == "void" else struct.calcsize(TYPES[step.returns]),
+        )
+        self.size = round_up(len(assemble(self._shape, 0)), _ALIGNMENT)
+        """Of its code."""
+
+    def _table_of(self, argument: Expression) -> Follows:
+        used = [n for n, name in enumerate(self._step.counters) if name in argument.names]
+        if len(used) > 1:
+            return Follows.SEVERAL
+        return Follows(used[0]) if used else Follows.NOTHING
+
+    def place_at(self, address: int) -> bytes:
+        self.address = address
+        return assemble(self._shape, address)
+
+    def run(self, machine: Machine, scope: Scope) -> int:
+        """Gives the address of the results, on the guest's heap, with i fastest."""
+        sizes = [int(size.evaluate(scope)) for size in self._step.sizes]
+        check_sample_size(sizes)
+        columns, rows, levels = (*sizes, 1)[:3]
+        counts = [(1, 1, columns), (1, rows, 1), (levels, 1, 1), (levels, rows, columns), (1, 1, 1)]
+        shapes = [(*counts[table], self._shape.record_sizes[table]) for table in Follows]
+        lengths = [math.prod(shape) for shape in shapes]
+        # A block of their own, so that a layout which reads past the results is a fault.
+        results = machine.alloc(math.prod(sizes) * self._shape.result_width)
+        state = machine.alloc(min(State.SIZE + sum(lengths), (1 << 32) - 1))
+        starts = [state + State.SIZE + sum(lengths[:table]) for table in Follows]
+        ends = [start + length for start, length in zip(starts, lengths, strict=True)]
+        header = struct.pack("<16I", *starts, *starts, *ends, results).ljust(State.SIZE, b"\0")
+        machine.write(state, header + self._tables(machine, scope, shapes))
+        self._call(machine, state, starts)
+        return results
+
+    def _tables(self, machine: Machine, scope: Scope, shapes: Sequence[tuple[int, ...]]) -> bytes:
+        tables = [np.zeros(shape, np.uint8) for shape in shapes]
+        axes = {
+            name: np.arange(math.prod(shape[:3]), dtype=np.int64).reshape(shape[:3])
+            for name, shape in zip(self._step.counters, shapes, strict=False)
+        }
+        for slot, argument in self._slots:
+            values = argument_values(argument, scope, axes, machine.check_time)
+            field = tables[slot.table][..., slot.offset : slot.offset + slot.width]
+            field.view(values.dtype)[..., 0] = values
+        return b"".join(table.tobytes() for table in tables)
+
+    def _call(self, machine: Machine, state: int, starts: list[int]) -> None:
+        on_x87 = self._shape.result_in == "st0"
+        name = f"at {self._function:#x}" if isinstance(self._function, int) else "that is sampled"
+        try:
+            machine.call(self.address, state, returns="f64" if on_x87 else "u32")
+        except GuestFault as fault:
+            # An engine may refuse the loop's store from an empty x87 stack, and not run on.
+            in_loop = fault.registers and 0 <= fault.registers[IP] - self.address < self.size
+            if on_x87 and (fault.kind == FaultKind.BAD_RESULT or (fault.refused and in_loop)):
+                raise no_float_result(name) from None
+            records = struct.unpack("<3I", machine.read(state + State.RECORD, 12))
+            place = (
+                f"{counter} = {(records[n] - starts[n]) // self._shape.record_sizes[n]}"
+                for n, counter in enumerate(self._step.counters)
+            )
+            fault.report += f"\nThe sample was that of {', '.join(place)}."
+            raise
+        expected = 0 if self._step.convention == "cdecl" else self._shape.stack_bytes
+        if (popped := abi.integer_result("i32", machine.registers)) != expected:
+            raise stack_imbalance(name, popped, expected)
+
+
+def add_loops(machine: Machine, loops: Sequence[SampleLoop]) -> None:
+    """Put their code in the machine, in one region."""
+    if not loops:
+        return
+    address = machine.add_code(b"\xcc" * sum(loop.size for loop in loops), "sample loops")
+    for loop in loops:
+        machine.patch(address, loop.place_at(address))
+        address += loop.size
+
+
+def _width(argument: Expression) -> int:
+    return 8 if argument.kind in ("f64", "i64") else 4

@@ -1,0 +1,1 @@
+"""`tgen verify`: checking a profile on the user's own machine."""

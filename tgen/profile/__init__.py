@@ -1,0 +1,1 @@
+"""Reading and checking a profile. Start reading at `profile.load_profile`."""

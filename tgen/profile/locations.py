@@ -1,0 +1,109 @@
+"""Where a profile's locations lie: `0x401000`, `"noise"`, `"#3"` or `"other.dll!noise"`."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from tgen.emulator import Image
+from tgen.emulator.windows.dll_names import stem
+from tgen.emulator.windows.loader import PeModule
+from tgen.errors import InputError
+from tgen.profile.expressions.tree import suggest
+
+
+class Binaries:
+    """A profile's binary, then its libraries."""
+
+    def __init__(self, modules: Sequence[PeModule], named: Iterable[int | str] = ()) -> None:
+        self.modules, self.main = modules, modules[0]
+        self.used = self.reached_by(named)
+        """Those that start with the process."""
+        self._found: dict[int | str, int] = {}
+
+    @classmethod
+    def unloaded(cls, images: Sequence[Image]) -> Self:
+        """As if each lay at its preferred base: enough to check a location."""
+        return cls([PeModule(i, i.preferred_base) for i in images])
+
+    def reached_by(self, locations: Iterable[int | str]) -> list[PeModule]:
+        """The binary, and the libraries that these lie in or are forwarded to."""
+        names = {stem(self.main.name)}
+        for module, place in map(self._split, locations):
+            names.add(stem(module.name))
+            if target := module.image.forwards.get(place):
+                names.add(stem(target.dll))
+        return [each for each in self.modules if stem(each.name) in names]
+
+    def owner(self, location: int | str) -> PeModule:
+        return self._split(location)[0]
+
+    def exports(self, name: str) -> bool:
+        return _exports(self.main, name)
+
+    def locate(self, location: int | str) -> int:
+        if isinstance(location, int):
+            return _address(self.main, location)
+        if location not in self._found:
+            self._found[location] = self._find(location)
+        return self._found[location]
+
+    def _split(self, location: int | str) -> tuple[PeModule, int | str]:
+        if isinstance(location, int) or "!" not in location or _exports(self.main, location):
+            return self.main, location
+        library, _, place = location.partition("!")
+        for module in self.modules:
+            if stem(module.name) == stem(library.strip()):
+                return module, place.strip()
+        advice = suggest(library, [module.name for module in self.modules])
+        raise InputError(f"{library[:60]} is not listed under [[library]]. {advice}")
+
+    def _find(self, location: str) -> int:
+        module, place = self._split(location)
+        name = str(place)
+        if _exports(module, name):
+            return module.export(name)
+        if re.fullmatch("0[xX][0-9a-fA-F]{1,8}", name):
+            return _address(module, int(name, 16))
+        if re.fullmatch("#[0-9]{1,5}", name) and _exports(module, int(name[1:])):
+            return module.export(int(name[1:]))
+        if name and (offset := module.image.symbol(name)) is not None:
+            return module.base + offset
+        raise InputError(
+            f"{module.name} does not export '{name[:200]}'. {self._advice(module, name)}"
+        )
+
+    def _advice(self, module: PeModule, name: str) -> str:
+        if advice := _as_hexadecimal(module, name):
+            return advice
+        for other in self.modules:
+            if _exports(other, name):
+                return f"Did you mean '{other.name}!{name}'?"
+        names = [each for each in module.image.exports if isinstance(each, str)]
+        # A decorated name holds the plain one: _f@8, ?f@@YAHH@Z.
+        near = [each for each in names if name in each] or names
+        return suggest(name, near) if near else "It exports no names, so give an address."
+
+
+def _exports(module: PeModule, symbol: int | str) -> bool:
+    return symbol in module.image.exports or symbol in module.image.forwards
+
+
+def _address(module: PeModule, address: int) -> int:
+    start, end = module.preferred_base, module.preferred_base + module.size
+    if not start <= address < end:
+        raise InputError(
+            f"{address:#x} lies outside {module.name}, which spans {start:#x} to {end:#x}. "
+            + (
+                _as_hexadecimal(module, str(address))
+                or "Give an address at the preferred base, not a file offset."
+            )
+        )
+    return module.address(address)
+
+
+def _as_hexadecimal(module: PeModule, text: str) -> str | None:
+    """Advice for an address as disassemblers show it: 401000, 401000h or sub_401000."""
+    digits = re.fullmatch(r"(?:FUN_|sub_)?([0-9a-fA-F]{1,8})h?", text)
+    if digits and 0 <= int(digits[1], 16) - module.preferred_base < module.size:
+        return f"Did you mean {int(digits[1], 16):#x}?"
+    return None

@@ -1,0 +1,345 @@
+"""A profile joined to the files that it names."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
+from tgen.emulator.images.pe import Image, read_image
+from tgen.emulator.windows.dll_names import stem
+from tgen.errors import InputError, OutsideWorldError
+from tgen.files import bundled
+from tgen.profile.checks.layout import check_layout, missing_air
+from tgen.profile.checks.meaning import check_locations, check_meaning, idle_stubs, widened_seeds
+from tgen.profile.data_files import folders_that_matter
+from tgen.profile.expressions.tree import Number, suggest
+from tgen.profile.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
+from tgen.profile.reading import ProfileError, blame, read_spec
+from tgen.profile.schema.options import Option, OptionValue, choose
+from tgen.profile.schema.seeds import whole_number
+from tgen.profile.schema.spec import Binary, PreviewEntry, Spec
+
+BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
+"""The version of what the C runtime, the shims, the steps and the layouts do to a chunk.
+
+It is in every fingerprint, so raising the number orphans every store. Do that only if a chunk that
+could be made before now comes out otherwise. The text is fixed: released keys hashed it.
+"""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How to get chunks out of one binary. It holds paths and hashes, so it pickles small."""
+
+    source: str
+    """What `load_profile` takes to load it again: a built-in name or an absolute path."""
+    fingerprint: str
+    """Changes with anything but the seed that could change a chunk, the options included."""
+    spec: Spec = field(repr=False, compare=False)
+    binary: HashedFile = field(repr=False)
+    data: tuple[HashedFile, ...] = field(repr=False)
+    warnings: tuple[str, ...] = field(repr=False)
+    libraries: tuple[HashedFile, ...] = field(default=(), repr=False)
+    option_values: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)
+    """Of every option, defaults included. `source` alone gives the defaults."""
+    _without_options: str = field(default="", repr=False)
+    """The hash of all else that is in the fingerprint."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def description(self) -> str:
+        return self.spec.description
+
+    @property
+    def engine(self) -> EngineName | None:
+        return self.spec.engine
+
+    @property
+    def timeout(self) -> float:
+        return self.spec.timeout
+
+    @property
+    def boot_timeout(self) -> float:
+        return self.spec.boot_timeout
+
+    @property
+    def chunk_size(self) -> int:
+        return self.spec.layout.size
+
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """x0, y0, x1, y1, inclusive."""
+        return self.spec.world.bounds
+
+    @property
+    def home(self) -> tuple[int, int]:
+        x0, y0, x1, y1 = self.bounds
+        return self.spec.world.home or ((x0 + x1 + 1) // 2, (y0 + y1 + 1) // 2)
+
+    @property
+    def files(self) -> tuple[HashedFile, ...]:
+        """Every file that the guest is made of or may read."""
+        return (self.binary, *self.libraries, *self.data)
+
+    def read_images(self) -> list[Image]:
+        """The binary, then the libraries."""
+        return [read_image(each.read(), each.path.name) for each in (self.binary, *self.libraries)]
+
+    @property
+    def preview(self) -> PreviewEntry | None:
+        """What the profile says of its preview, if it has one."""
+        return self.spec.preview
+
+    @cached_property
+    def preview_fingerprint(self) -> str | None:
+        """As `fingerprint`, for previews. A build with the same terrain may preview otherwise."""
+        if self.preview is None:
+            return None
+        entry = self.preview.model_dump(mode="json", exclude_defaults=True)
+        return _hash([self.fingerprint, self.binary.sha256, entry])
+
+    @property
+    def seed_bits(self) -> int:
+        return self.spec.world.seed_bits
+
+    def normalize_seed(self, seed: int) -> int:
+        """The one spelling of a seed: unsigned if it has 32 bits, and signed if 64."""
+        return self.spec.world.normalize_seed(seed)
+
+    @property
+    def options(self) -> Mapping[str, Option]:
+        return self.spec.options
+
+    @property
+    def option_numbers(self) -> dict[str, Number]:
+        """What each option is in expressions."""
+        return {name: self.options[name].number(v) for name, v in self.option_values.items()}
+
+    def with_options(self, values: Mapping[str, object]) -> "Profile":
+        """This profile with some options changed. A value may be a number, or text as typed."""
+        chosen = choose(self.options, {**self.option_values, **values}, self.name)
+        if chosen == self.option_values:
+            return self
+        changed = replace(self, option_values=chosen)
+        return replace(changed, fingerprint=_hash([self._without_options, changed.option_numbers]))
+
+    def engine_for(self, requested: EngineRequest) -> EngineChoice:
+        """A pin is part of the fingerprint, so it wins over whatever is requested."""
+        if self.engine is None:
+            return choose_engine(requested)
+        try:
+            name = choose_engine(self.engine).name
+        except EngineError as error:
+            raise EngineError(
+                f"The profile {self.name} pins the {self.engine} engine, so --engine cannot help. "
+                f"{choose_engine().reason} Remove `engine` from the profile, for another world."
+            ) from error
+        ignored = "" if requested in ("auto", name) else f", so --engine {requested} does not apply"
+        return EngineChoice(name, f"the profile pins it{ignored}")
+
+    def check(self, x: int, y: int) -> None:
+        if not self.spec.world.contains(whole_number("x", x), whole_number("y", y)):
+            x0, y0, x1, y1 = self.bounds
+            raise OutsideWorldError(
+                f"Chunk ({x}, {y}) lies outside the world of {self.name}. "
+                f"Use x from {x0} to {x1} and y from {y0} to {y1}."
+            )
+
+
+def builtin_profiles() -> list[str]:
+    return ["demo", "cubeworld", "cubeworld-full", "cubiomes", "fastnoiselite", "libtcod", "platec"]
+
+
+def matching_specs(binary: bytes) -> list[Spec]:
+    """The built-in profiles that were written for exactly this binary."""
+    sha256, md5 = hashes(binary)
+
+    def matches(file: Path, wanted: Binary) -> bool:
+        if wanted.sha256 or wanted.md5:
+            return accepts(wanted, sha256, md5)
+        is_included = wanted.folder == "profile"
+        return is_included and HashedFile.of(file.parent / wanted.path).sha256 == sha256
+
+    specs = {file: read_spec(file) for name in builtin_profiles() for file in _profile_files(name)}
+    return [spec for file, spec in specs.items() if matches(file, spec.binary)]
+
+
+def matching_profiles(binary: bytes) -> list[str]:
+    return [spec.name for spec in matching_specs(binary)]
+
+
+def load_profile(
+    name_or_path: str | os.PathLike[str], game: str | os.PathLike[str] | None = None
+) -> Profile:
+    """Load a built-in profile, a TOML file, or a folder that has one file for each build.
+
+    `game` is the folder of the user's own files. Nothing of the binary runs.
+    """
+    is_builtin = isinstance(name_or_path, str) and name_or_path in builtin_profiles()
+    builds = {file: read_spec(file) for file in _profile_files(name_or_path)}
+    for file, spec in builds.items():
+        with blame(file):
+            check_meaning(spec)
+    file, (binary, *others) = _choose_build(builds, game_folder(game))
+    spec = builds[file]
+    libraries, data = others[: len(spec.library)], others[len(spec.library) :]
+    with blame(file):
+        images = _checked_images(spec, binary, libraries)
+        check_locations(spec, images)
+        check_layout(spec, max(image.size for image in images))
+    warnings = (*_unknown_data(spec, data), *idle_stubs(spec, images), *widened_seeds(spec))
+    warnings += (*missing_air(spec),)
+    for warning in warnings:
+        log.warning(warning)
+    fingerprint = _fingerprint(spec, binary, libraries, data, images)
+    return Profile(
+        source=str(name_or_path if is_builtin else file.absolute()),
+        fingerprint=fingerprint,
+        spec=spec,
+        binary=binary,
+        libraries=tuple(libraries),
+        data=tuple(data),
+        warnings=warnings,
+        _without_options=fingerprint,
+    ).with_options({})
+
+
+def _checked_images(spec: Spec, binary: HashedFile, libraries: Sequence[HashedFile]) -> list[Image]:
+    with blame("binary.path"):
+        images = [read_image(binary.read(), binary.path.name)]
+    for number, (wanted, file) in enumerate(zip(spec.library, libraries, strict=True), 1):
+        with blame(f"library[{number}]"):
+            name = file.path.name
+            if not accepts(wanted, file.sha256, file.md5):
+                raise InputError(
+                    f"{name} is another build than the profile names, so none of it was run. "
+                    f"Its SHA-256 is {file.sha256} and its MD5 is {file.md5}."
+                )
+            if any(stem(name) == stem(each.name) for each in images):
+                raise InputError(f"the profile already has a binary named {name}. Keep one.")
+            images.append(read_image(file.read(), name))
+            if not images[-1].is_dll:
+                raise InputError(f"{name} is a program, not a DLL. Make it the [binary].")
+    return images
+
+
+def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
+    if isinstance(name_or_path, str) and name_or_path in builtin_profiles():
+        return sorted(bundled(name_or_path).glob("*.toml"))
+    path = Path(os.path.expanduser(name_or_path))
+    if os.path.isfile(path):
+        return [path]
+    if name_or_path and os.path.isdir(path) and (files := sorted(path.glob("*.toml"))):
+        return files
+    if path.suffix or len(path.parts) > 1:
+        raise ProfileError(f"There is no profile at {path}. Give the path of a TOML file.")
+    raise ProfileError(
+        f"There is no built-in profile '{name_or_path}'. "
+        f"{suggest(str(name_or_path), builtin_profiles())} "
+        "For a profile of your own, give the path of its TOML file."
+    )
+
+
+def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[HashedFile]]:
+    """The one profile whose hashes the binary has, with that binary, its libraries and its data."""
+    found = {file: _find_files(file, spec, game) for file, spec in builds.items()}
+    fitting = [
+        file
+        for file, (binary, *_) in found.items()
+        if accepts(builds[file].binary, binary.sha256, binary.md5)
+    ]
+    if len(fitting) > 1:
+        names = ", ".join(file.name for file in fitting)
+        raise ProfileError(f"{fitting[0].parent} holds several profiles ({names}). Give one file.")
+    if not fitting:
+        binary = next(iter(found.values()))[0]
+        known = "".join(
+            f"\n  {spec.description or spec.name} ({file.name}): "
+            + ", ".join(
+                f"binary.{kind} {digest}"
+                for kind in ("sha256", "md5")
+                if (digest := getattr(spec.binary, kind))
+            )
+            for file, spec in builds.items()
+        )
+        raise ProfileError(
+            f"{binary.path} is an unknown build, so none of it was run. Its SHA-256 is "
+            f"{binary.sha256} and its MD5 is {binary.md5}. The known builds:{known}\n"
+            "Use an unmodified copy of one of those, or write a profile for yours."
+        )
+    return fitting[0], found[fitting[0]]
+
+
+def _find_files(file: Path, spec: Spec, game: Path) -> list[HashedFile]:
+    folders = {"game": game, "profile": file.parent}
+    wanted = {"binary.path": (spec.binary.folder, spec.binary.path)}
+    for number, library in enumerate(spec.library, 1):
+        wanted[f"library[{number}].path"] = (library.folder or spec.binary.folder, library.path)
+    for number, data in enumerate(spec.data, 1):
+        wanted[f"data[{number}].path"] = (spec.binary.folder, data.path)
+    paths = {key: find_file(folders[folder], path) for key, (folder, path) in wanted.items()}
+    missing = {key: wanted[key] for key, path in paths.items() if path is None}
+    if of_game := [path for folder, path in missing.values() if folder == "game"]:
+        state = "lacks" if os.path.isdir(game) else "is not a folder, so it lacks"
+        raise ProfileError(
+            f"The profile {spec.name} needs your own copy of its files, and {game} {state} "
+            f"{', '.join(of_game)}. "
+            "Copy them there, or name their folder with --game or TGEN_GAME."
+        )
+    if missing:
+        problems = (
+            f"{file}: {key}: there is no file {file.parent / path}."
+            for key, (_, path) in missing.items()
+        )
+        raise ProfileError("\n".join(problems) + " A path is relative to the profile.")
+    return [HashedFile.of(path) for path in paths.values() if path]
+
+
+def _unknown_data(spec: Spec, files: Sequence[HashedFile]) -> tuple[str, ...]:
+    return tuple(
+        f"{file.path.name} is not a version that {spec.name} knows (MD5 {file.md5}), "
+        "so the terrain may differ."
+        for known, file in zip(spec.data, files, strict=True)
+        if (known.sha256 or known.md5)
+        and file.sha256 not in known.sha256
+        and file.md5 not in known.md5
+    )
+
+
+def _fingerprint(
+    spec: Spec,
+    binary: HashedFile,
+    libraries: Sequence[HashedFile],
+    data: Sequence[HashedFile],
+    images: Sequence[Image],
+) -> str:
+    # Defaults are left out, so that a key added in a later version keeps stores valid.
+    meaning = spec.model_dump(
+        mode="json",
+        exclude_defaults=True,
+        exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
+        | {"binary", "library", "data", "world", "options", "preview", "export"},
+    )
+    meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
+    if libraries:
+        meaning["library"] = [(file.path.name.lower(), file.sha256) for file in libraries]
+    if names := folders_that_matter(spec, images):
+        meaning["data"] = names
+    files = [(file.path.name.lower(), file.sha256) for file in data]
+    builds = spec.binary.same_terrain
+    build = builds[0] if binary.sha256 in builds else binary.sha256
+    return _hash([*BEHAVIOUR, build, files, spec.world.bounds, meaning])
+
+
+def _hash(parts: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

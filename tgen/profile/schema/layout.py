@@ -1,0 +1,222 @@
+"""The keys of a profile's `[layout]`. docs/layouts.md explains them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from tgen import limits
+from tgen.profile.expressions.tree import suggest
+from tgen.profile.schema.fields import Formula, Int, Real, Table
+from tgen.profile.schema.layout_tables import (
+    Block,
+    BoxStrides,
+    ById,
+    EntityTable,
+    Getter,
+    Keyed,
+    LayerTable,
+    Setter,
+    Strides,
+    by_name,
+    check_ids,
+    palette_of,
+)
+from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
+from tgen.terrain.description import IdType
+from tgen.terrain.entities import FIXED_GROUPS
+from tgen.terrain.layers import BUILT_IN_LAYERS, NUMBER_TYPES
+from tgen.terrain.palette import Palette
+
+KINDS = ("grid", "voxels", "cubeworld-zone")
+
+
+def _sea_level(value: object) -> int | str:
+    if value == "none":
+        return "none"
+    if type(value) is int and abs(value) < limits.BLOCK_Z:
+        return value
+    raise ValueError(
+        f'give z of the highest water, a whole number up to ±{limits.BLOCK_Z - 1:,}, or "none".'
+    )
+
+
+SeaLevel = Annotated[int | str, PlainValidator(_sea_level)]
+Side = Annotated[Int, Field(ge=1, le=limits.CHUNK_SIDE)]
+
+
+class Array(NamedTuple):
+    """Numbers in guest memory, as the table at `key` declares them."""
+
+    key: str
+    at: Formula
+    type: str
+    counts: tuple[int, ...]
+    """Along x, y and perhaps z."""
+    strides: Strides
+
+    @property
+    def itemsize(self) -> int:
+        return NUMBER_TYPES[self.type].itemsize
+
+
+class _Layout(Table):
+    size: Side
+    sea_level: SeaLevel = SEA_LEVEL
+    layers: Annotated[dict[str, LayerTable], by_name(*BUILT_IN_LAYERS)] = Field(
+        {}, max_length=limits.CHUNK_LAYERS
+    )
+    entities: Annotated[dict[str, EntityTable], by_name(*FIXED_GROUPS)] = Field(
+        {}, max_length=limits.ENTITY_GROUPS
+    )
+
+    @property
+    def sea(self) -> int | None:
+        return self.sea_level if isinstance(self.sea_level, int) else None
+
+    @property
+    def palette(self) -> Palette:
+        return CLASSIC
+
+    @property
+    def callbacks(self) -> dict[str, Getter]:
+        """By the name that expressions know each one's address by."""
+        return {}
+
+    def layer_array(self, name: str) -> Array:
+        layer = self.layers[name]
+        cells = (self.size // layer.step,) * 2
+        return Array(f"layout.layers.{name}", layer.at, layer.type, cells, layer.strides)
+
+    def arrays(self) -> Iterator[Array]:
+        return map(self.layer_array, self.layers)
+
+    def boot_expressions(self) -> Keyed:
+        """Those worked out once, after the boot, each with its key."""
+        yield from ()
+
+    def chunk_expressions(self) -> Keyed:
+        """Those worked out for every chunk, each with its key."""
+        for array in self.arrays():
+            yield f"{array.key}.at", array.at
+            yield from array.strides.expressions(f"{array.key}.strides")
+        for name, group in self.entities.items():
+            yield from group.expressions(f"layout.entities.{name}")
+
+    @model_validator(mode="after")
+    def _layers_fit(self) -> Self:
+        for name, layer in self.layers.items():
+            if self.size % layer.step:
+                raise ValueError(
+                    f"layers.{name}.step is {layer.step}, which does not divide the size of "
+                    f"{self.size}. A step is the columns along the side of one cell."
+                )
+        return self
+
+
+class GridLayout(_Layout):
+    kind: Literal["grid"]
+    at: Formula
+    type: Literal["u8", "i16", "u16", "i32", "f32", "f64"]
+    strides: Strides = Strides()
+    scale: Real = 1.0
+    offset: Real = 0.0
+    colours: str | None = None
+
+    @property
+    def array(self) -> Array:
+        return Array("layout", self.at, self.type, (self.size, self.size), self.strides)
+
+    def arrays(self) -> Iterator[Array]:
+        yield self.array
+        yield from super().arrays()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.colours is not None and self.colours not in self.layers:
+            advice = suggest(self.colours, self.layers)
+            raise ValueError(f"colours names no layer of [layout.layers]. {advice}")
+        return self
+
+
+class VoxelLayout(_Layout):
+    kind: Literal["voxels"]
+    at: Formula | None = None
+    height: Int = Field(ge=1, le=limits.BLOCK_Z)
+    bottom: Int = Field(0, ge=-limits.BLOCK_Z)
+    type: IdType
+    strides: BoxStrides = BoxStrides()
+    sea_level: SeaLevel = "none"
+    blocks: Annotated[dict[str, Block], ById] = Field({})
+    set_block: Setter | None = None
+    get_block: Getter | None = None
+
+    @cached_property
+    def palette(self) -> Palette:
+        return palette_of(self.blocks)
+
+    @property
+    def callbacks(self) -> dict[str, Getter]:
+        both = {"set_block": self.set_block, "get_block": self.get_block}
+        return {name: callback for name, callback in both.items() if callback}
+
+    @property
+    def array(self) -> Array | None:
+        counts = self.size, self.size, self.height
+        return Array("layout", self.at, self.type, counts, self.strides) if self.at else None
+
+    def arrays(self) -> Iterator[Array]:
+        yield from filter(None, [self.array])
+        yield from super().arrays()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if bool(self.at) == bool(self.set_block):
+            raise ValueError(
+                "give at, the address of the guest's array, or [layout.set_block] for a guest "
+                "that hands over each block; not both."
+            )
+        if self.at and self.get_block:
+            raise ValueError("get_block goes with set_block. Remove it.")
+        if self.set_block and self.strides != BoxStrides():
+            raise ValueError("strides go with at. Remove them.")
+        if len({callback.coordinates for callback in self.callbacks.values()}) > 1:
+            raise ValueError("set_block and get_block must have the same coordinates.")
+        if (voxels := self.size**2 * self.height) > limits.CHUNK_BLOCKS:
+            raise ValueError(
+                f"size × size × height is {voxels:,} blocks, and the limit is "
+                f"{limits.CHUNK_BLOCKS:,}. Use smaller chunks."
+            )
+        if self.bottom + self.height > limits.BLOCK_Z:
+            raise ValueError(f"bottom + height passes the limit of {limits.BLOCK_Z:,}.")
+        check_ids("blocks", self.blocks, self.type)
+        return self
+
+
+class FullRecords(Table):
+    item_names: Formula | None = None
+    id_offset: Int = Field(0, ge=0, lt=2**63)
+
+
+class ZoneLayout(_Layout):
+    kind: Literal["cubeworld-zone"]
+    at: Formula
+    size: Literal[256] = 256
+    creature_names: Formula | None = None
+    object_names: Formula | None = None
+    full_records: FullRecords | None = None
+
+    def boot_expressions(self) -> Keyed:
+        for key in ("creature_names", "object_names"):
+            if expression := getattr(self, key):
+                yield f"layout.{key}", expression
+        if self.full_records and self.full_records.item_names:
+            yield "layout.full_records.item_names", self.full_records.item_names
+
+    def chunk_expressions(self) -> Keyed:
+        yield "layout.at", self.at
+        yield from super().chunk_expressions()
+
+
+Layout = Annotated[GridLayout | VoxelLayout | ZoneLayout, Field(discriminator="kind")]

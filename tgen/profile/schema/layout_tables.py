@@ -1,0 +1,237 @@
+"""The tables within a profile's `[layout]`: strides, palettes, layers, entities and callbacks."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tgen import limits
+from tgen.profile.expressions.tree import Expression
+from tgen.profile.schema.fields import Flag, Formula, Int, Location, Real, Table, Word
+from tgen.terrain.description import NumberType, RoleName, from_hex
+from tgen.terrain.layers import NUMBER_TYPES, is_plain_name
+from tgen.terrain.palette import Kind, Palette, Role
+
+NAME_LENGTH = 256
+Keyed = Iterator[tuple[str, Expression]]
+
+
+def _colour(text: str) -> str:
+    if not re.fullmatch("#[0-9a-fA-F]{6}", text):
+        raise ValueError('give "#" and six hexadecimal digits, such as "#3366cc".')
+    return text.lower()
+
+
+def _by_id(table: object) -> object:
+    """Each key in plain decimal, so that its spelling does not change the fingerprint."""
+    if not isinstance(table, dict):
+        return table
+    entries = {}
+    for key, entry in table.items():
+        if not re.fullmatch(r"-?[0-9]{1,10}|0[xX][0-9a-fA-F]{1,8}", key):
+            raise ValueError(f"the key '{key[:60]}' is not an id. Write one like 7 or 0x1F.")
+        number = str(int(key, 16 if "x" in key.lower() else 10))
+        if number in entries:
+            raise ValueError(f"the id {number} is listed twice. Remove one.")
+        entries[number] = entry
+    return entries
+
+
+def by_name(*taken: str) -> AfterValidator:
+    """In order of name, since the fingerprint ignores the order in the file."""
+
+    def check(table: dict[str, Any]) -> dict[str, Any]:
+        for name in table:
+            if not is_plain_name(name):
+                raise ValueError(
+                    f"'{name[:60]}' cannot be a name. Use up to 32 lower-case letters, digits "
+                    "and _, starting with a letter."
+                )
+            if name in taken:
+                raise ValueError(f"the name '{name}' already has a meaning. Choose another.")
+        return dict(sorted(table.items()))
+
+    return AfterValidator(check)
+
+
+ById = BeforeValidator(_by_id)
+Name = Annotated[str, Field(min_length=1, max_length=NAME_LENGTH)]
+Coordinates = Literal["world", "chunk"]
+
+
+def check_ids(key: str, ids: Mapping[str, object], type_name: str) -> None:
+    bits = int(type_name[1:])
+    lowest = -(1 << bits - 1) if type_name[0] == "i" else 0
+    for number in ids:
+        if not lowest <= int(number) < lowest + (1 << bits):
+            raise ValueError(
+                f"{key} lists {number}, which the type {type_name} cannot hold. "
+                "Mend the id or the type."
+            )
+
+
+class Strides(Table):
+    """In elements. Those left out are a packed array's, with x fastest and then y."""
+
+    x: Formula | None = None
+    y: Formula | None = None
+
+    def expressions(self, key: str) -> Keyed:
+        yield from ((f"{key}.{axis}", stride) for axis, stride in self if stride)
+
+
+class BoxStrides(Strides):
+    z: Formula | None = None
+
+
+class Category(Table):
+    name: Name
+    colour: Annotated[str, AfterValidator(_colour)] | None = None
+
+    def kind(self, number: int) -> Kind:
+        return Kind(number, self.name, from_hex(self.colour))
+
+
+class Block(Category):
+    role: RoleName = "ground"
+    foliage: Flag = False
+
+    def kind(self, number: int) -> Kind:
+        role = Role[self.role.upper()]
+        return Kind(number, self.name, from_hex(self.colour), role, self.foliage)
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.foliage and self.role != "plant":
+            raise ValueError('only a plant can be foliage. Add role = "plant".')
+        return self
+
+
+def palette_of(table: Mapping[str, Category]) -> Palette:
+    return Palette(tuple(entry.kind(int(number)) for number, entry in table.items()))
+
+
+class LayerTable(Table):
+    at: Formula
+    type: NumberType
+    step: Int = Field(1, ge=1, le=limits.CHUNK_SIDE)
+    strides: Strides = Strides()
+    categories: Annotated[dict[str, Category], ById] = Field({})
+    range: tuple[Real, Real] | None = None
+
+    @property
+    def palette(self) -> Palette | None:
+        """None for plain numbers: floats, and whole numbers with a range."""
+        return None if self.range or self.type[0] == "f" else palette_of(self.categories)
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.categories and (self.range or self.type[0] == "f"):
+            raise ValueError("categories need a whole-number type, and no range.")
+        if self.range and not 0 < self.range[1] - self.range[0] < math.inf:
+            raise ValueError("range is [low, high], with low < high.")
+        check_ids("categories", self.categories, self.type)
+        return self
+
+
+FIELD_FORMATS = {name: dtype.str for name, dtype in NUMBER_TYPES.items()}
+FIELD_FORMATS |= {"i64": "<i8", "u64": "<u8", "bool": "|u1", "text": "|u1", "bytes": "|u1"}
+
+
+class RecordField(Table):
+    at: Int = Field(ge=0, lt=limits.RECORD_BYTES)
+    type: Literal[NumberType, "i64", "u64", "bool", "text", "bytes"]
+    length: Annotated[Int, Field(ge=1, le=limits.RECORD_BYTES)] | None = None
+    names: Annotated[dict[str, Name], ById] = Field({})
+
+    @property
+    def end(self) -> int:
+        return self.at + int(FIELD_FORMATS[self.type][2:]) * (self.length or 1)
+
+    @property
+    def is_one_number(self) -> bool:
+        return self.length is None and self.type != "bool"
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.type in ("text", "bytes") and not self.length:
+            raise ValueError(f"{self.type} needs a length, in bytes.")
+        if self.names:
+            if not self.is_one_number or self.type[0] == "f":
+                raise ValueError("names go with one whole number.")
+            check_ids("names", self.names, self.type)
+        return self
+
+
+class EntityTable(Table):
+    at: Formula | None = None
+    count: Formula | None = None
+    vector: Formula | None = None
+    size: Int = Field(ge=1, le=limits.RECORD_BYTES)
+    pointers: Flag = False
+    coordinates: Coordinates
+    units: Int = Field(1, ge=1, le=1 << 32)
+    clip: Flag | None = None
+    optional: Flag = False
+    fields: Annotated[dict[str, RecordField], by_name("position")] = Field(
+        max_length=limits.RECORD_FIELDS
+    )
+
+    def expressions(self, key: str) -> Keyed:
+        for name in ("at", "count", "vector"):
+            if expression := getattr(self, name):
+                yield f"{key}.{name}", expression
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if (bool(self.at), bool(self.count)) != (not self.vector,) * 2:
+            raise ValueError("give at and count for an array, or vector for a std::vector.")
+        if not {"x", "y"} <= self.fields.keys():
+            raise ValueError("fields needs an x and a y, which place each entity.")
+        for name, field in self.fields.items():
+            if field.end > self.size:
+                raise ValueError(
+                    f"fields.{name} ends at byte {field.end:,}, past the record's size of "
+                    f"{self.size:,}. Mend one of them."
+                )
+            if name in ("x", "y", "z") and not field.is_one_number:
+                raise ValueError(f"fields.{name} must be one number.")
+            if field.names and f"{name}_name" in self.fields:
+                raise ValueError(f"the names of fields.{name} become {name}_name. Rename one.")
+        return self
+
+
+def _as_words(argument: object) -> object:
+    """Checked here, since the union's own complaints would come in twos."""
+    words = argument if isinstance(argument, list) else [argument]
+    if not all(word in ("x", "y", "z", "id", "_") for word in words):
+        raise ValueError('give "x", "y", "z", "id" or "_", or for a pointer a list of those.')
+    return argument
+
+
+class Getter(Table):
+    args: tuple[Annotated[str | tuple[str, ...], BeforeValidator(_as_words)], ...] = Field(
+        max_length=limits.CALL_ARGUMENTS
+    )
+    convention: Literal["cdecl", "stdcall", "thiscall", "fastcall"] = "cdecl"
+    coordinates: Coordinates
+    replaces: Location | None = None
+
+    def places(self) -> Iterator[tuple[str, int, int | None]]:
+        """Each value's name, its argument's number, and its place behind that, if a pointer."""
+        for number, argument in enumerate(self.args):
+            words = [(None, argument)] if isinstance(argument, str) else enumerate(argument)
+            yield from ((word, number, place) for place, word in words if word != "_")
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        wanted = ["x", "y", "z", "id"] if isinstance(self, Setter) else ["x", "y", "z"]
+        if sorted(name for name, _, _ in self.places()) != sorted(wanted):
+            raise ValueError(f'args must have each of {", ".join(wanted)} once. Others are "_".')
+        return self
+
+
+class Setter(Getter):
+    returns: Word = 0

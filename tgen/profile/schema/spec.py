@@ -1,0 +1,233 @@
+"""The keys of a profile, and what each may hold. docs/profiles.md explains them."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from tgen import limits
+from tgen.emulator import EngineName
+from tgen.emulator.cpu.values import checked_x87_control
+from tgen.profile.expressions.tree import Expression
+from tgen.profile.schema.export import ExportTables
+from tgen.profile.schema.fields import (
+    Coordinate,
+    Flag,
+    Int,
+    Location,
+    Real,
+    Table,
+    Word,
+    to_formula,
+    to_location,
+)
+from tgen.profile.schema.layout import Layout
+from tgen.profile.schema.options import Option, OptionValue
+from tgen.profile.schema.preview import LandmarkTable, PreviewTables
+from tgen.profile.schema.seeds import normalize_seed, normalize_wide_seed
+from tgen.profile.schema.steps import SavedName, Step
+
+FORMAT = 1
+
+
+def _function(value: object) -> int | str | Expression:
+    is_pointer = isinstance(value, str) and re.match(r"\s*u32\b", value)
+    return to_formula(value) if is_pointer else to_location(value)
+
+
+def _path(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError(
+            "a backslash in double quotes became a control character. "
+            "Use forward slashes, or 'single quotes'."
+        )
+    return text.replace("\\", "/")
+
+
+def _profile_name(name: str) -> str:
+    # It appears in URLs and in the store's paths.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise ValueError(
+            "use up to 64 letters, digits, _ . and -, starting with a letter or digit."
+        )
+    return name
+
+
+def _hex(digits: int) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", text.strip()):
+            raise ValueError(f"give {digits} hexadecimal digits.")
+        return text.strip().lower()
+
+    return AfterValidator(check)
+
+
+def _code(text: object) -> bytes:
+    if not isinstance(text, str) or not re.fullmatch(r"\s*([0-9a-fA-F]{2}\s*)+", text, re.ASCII):
+        raise ValueError('give pairs of hexadecimal digits, such as "89 EC 5D C3".')
+    return bytes.fromhex(text)
+
+
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+Function = Annotated[int | str | Expression, PlainValidator(_function), PlainSerializer(str)]
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
+Sha256 = Annotated[str, _hex(64)]
+Md5 = Annotated[str, _hex(32)]
+
+
+class Binary(Table):
+    path: FilePath
+    folder: Literal["profile", "game"] = "profile"
+    sha256: Sha256 | None = None
+    md5: Md5 | None = None
+    same_terrain: tuple[Sha256, ...] = ()
+
+
+class Library(Table):
+    path: FilePath
+    folder: Literal["profile", "game"] | None = None
+    sha256: Sha256 | None = None
+    md5: Md5 | None = None
+
+
+class DataFile(Table):
+    path: FilePath
+    sha256: Annotated[tuple[Sha256, ...], BeforeValidator(_one_or_many)] = ()
+    md5: Annotated[tuple[Md5, ...], BeforeValidator(_one_or_many)] = ()
+
+
+class WorldShape(Table):
+    bounds: tuple[Coordinate, Coordinate, Coordinate, Coordinate] = (0, 0, 65535, 65535)
+    home: tuple[Coordinate, Coordinate] | None = None
+    seed_bits: Literal[32, 64] = 32
+
+    def normalize_seed(self, seed: int) -> int:
+        return normalize_wide_seed(seed) if self.seed_bits == 64 else normalize_seed(seed)
+
+    def contains(self, x: int, y: int) -> bool:
+        x0, y0, x1, y1 = self.bounds
+        return x0 <= x <= x1 and y0 <= y <= y1
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if not self.contains(*self.bounds[:2]):
+            raise ValueError("bounds is [x0, y0, x1, y1], with x0 <= x1 and y0 <= y1.")
+        if self.home and not self.contains(*self.home):
+            raise ValueError("home lies outside bounds.")
+        return self
+
+
+class Memory(Table):
+    heap_mib: Int = Field(256, ge=1, le=limits.HEAP_BYTES // limits.MIB)
+    stack_mib: Int = Field(2, ge=1, le=limits.STACK_BYTES // limits.MIB)
+
+
+class Cpu(Table):
+    x87_control: Annotated[Int, AfterValidator(checked_x87_control)] = 0x027F
+
+
+class Patch(Table):
+    at: Location
+    code: Annotated[bytes, PlainValidator(_code), PlainSerializer(bytes.hex)] = Field(alias="bytes")
+
+
+class Stub(Table):
+    returns: Word = 0
+    pops: Int = Field(0, ge=0, le=256, multiple_of=4)
+
+
+class StreamOptions(Table):
+    assign_string: Location
+
+
+class ShimSets(Table):
+    msvc_streams: StreamOptions | None = None
+    sqlite: Table | None = None
+
+
+class LandmarkEntry(LandmarkTable):
+    generate: tuple[Step, ...] = ()
+
+
+class PreviewEntry(PreviewTables):
+    generate: tuple[Step, ...] = ()
+    landmarks: LandmarkEntry | None = None
+
+    @property
+    def landmark_names(self) -> list[str]:
+        return sorted(set(self.landmarks.names.values())) if self.landmarks else []
+
+
+class KnownAnswer(Table):
+    seed: Int
+    options: dict[str, OptionValue] = Field({})
+    x: Coordinate
+    y: Coordinate
+    values_sha256: Sha256 | None = None
+    blocks_sha256: Sha256 | None = None
+    static_objects: Int | None = None
+    first_static_object: str | None = None
+    static_objects_sha256: Sha256 | None = None
+    warn: Flag = False
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return self.model_dump(exclude={"seed", "options", "x", "y", "warn"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _claims_something(self) -> Self:
+        if not self.facts:
+            raise ValueError("it states nothing to compare. Add blocks_sha256, for example.")
+        return self
+
+
+class Spec(Table):
+    """All that a profile's file says."""
+
+    format: Int = Field(FORMAT, ge=1, le=FORMAT)
+    name: Annotated[str, AfterValidator(_profile_name)]
+    description: str = ""
+    engine: EngineName | None = None
+    timeout: Real = Field(60.0, gt=0, le=86_400)
+    boot_timeout: Real = Field(60.0, gt=0, le=86_400)
+    binary: Binary
+    library: tuple[Library, ...] = Field((), max_length=limits.LIBRARIES)
+    data: tuple[DataFile, ...] = Field((), max_length=limits.DATA_FILES)
+    world: WorldShape = WorldShape()
+    options: dict[SavedName, Option] = Field({}, max_length=limits.OPTIONS)
+    memory: Memory = Memory()
+    cpu: Cpu = Cpu()
+    threads: Literal["none", "at-once"] = "none"
+    shims: ShimSets = ShimSets()
+    stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)
+    replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = Field({})
+    patch: tuple[Patch, ...] = ()
+    boot: tuple[Step, ...] = ()
+    generate: tuple[Step, ...] = ()
+    layout: Layout
+    preview: PreviewEntry | None = None
+    export: ExportTables = ExportTables()
+    known_answer: tuple[KnownAnswer, ...] = ()
+
+    @property
+    def without_preview(self) -> Self:
+        """All that may bear on a chunk, since a world's key leaves the preview out."""
+        return self.model_copy(update={"preview": None})
+
+    @field_validator("preview")
+    @classmethod
+    def _share_layers(cls, entry: PreviewEntry, info: ValidationInfo) -> PreviewEntry:
+        layout = info.data.get("layout")  # absent if it has a mistake of its own
+        return entry.with_meanings(layout.layers) if layout else entry
