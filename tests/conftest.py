@@ -21,6 +21,7 @@ def _private_folders(tmp_path_factory):
         # Without cached bytecode, each of the many commands and workers takes twice as long.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("XDG_DATA_HOME", str(home))
+        patch.setenv("TGEN_UNPACKED", str(home / "unpacked"))
         patch.setenv("TGEN_STORE", str(home / "store"))
         patch.setenv("TGEN_DUMPS", str(home / "dumps"))
         yield

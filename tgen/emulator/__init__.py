@@ -1,8 +1,9 @@
-"""Load a 32-bit Windows binary, call into it, snapshot and restore. Knows no terrain."""
+"""Load a binary or a dump, call into it, snapshot and restore. Knows no terrain."""
 
 from tgen.emulator.cpu.architecture import Registers
 from tgen.emulator.cpu.conventions import Convention
 from tgen.emulator.cpu.values import Float32, Int64, ResultType
+from tgen.emulator.dump_machine import DumpMachine
 from tgen.emulator.engines.protocol import EngineError
 from tgen.emulator.engines.table import EngineChoice, EngineName, EngineRequest, choose_engine
 from tgen.emulator.faults import FaultKind, GuestFault
@@ -21,6 +22,7 @@ __all__ = [
     "BadAddressError",
     "BadBinaryError",
     "Convention",
+    "DumpMachine",
     "EngineChoice",
     "EngineError",
     "EngineName",

@@ -28,6 +28,7 @@ class FaultKind(StrEnum):
     HOST_LIMIT = "host limit"
     BAD_RESULT = "bad result"
     SYSTEM_CALL = "system call"
+    LOCK_HELD = "lock held"
     CPP_EXCEPTION = "C++ exception"
     ABORT = "abort"
     EXIT = "exit"

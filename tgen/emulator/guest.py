@@ -21,7 +21,7 @@ from tgen.emulator.cpu.values import (
     checked_x87_control,
 )
 from tgen.emulator.engines.switch import EngineSwitch
-from tgen.emulator.engines.table import EngineName
+from tgen.emulator.engines.table import EngineName, can_run
 from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.journal import Journal, Step
 from tgen.emulator.memory.address_space import AddressSpace
@@ -278,7 +278,8 @@ class Guest(Generic[P]):
         try:
             return self.replayably(lambda: caller.call(address, frame, returns), len(frame.stack))
         except GuestFault as fault:
-            if self._journal is None or caller.depth:
+            is_replayable = can_run("unicorn", self.architecture.bits) and not caller.depth
+            if self._journal is None or not is_replayable:
                 raise
             return self._journal.replay(fault, caller.deadline, self.time_limit)
 

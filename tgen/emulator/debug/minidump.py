@@ -3,29 +3,14 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from enum import IntEnum
 from itertools import chain
 
 from tgen.emulator.cpu.architecture import IP, AnyRegisters, Registers
 from tgen.emulator.faults import FaultKind, GuestFault
+from tgen.emulator.images.minidump import DIRECTORY_ENTRY, HEADER, MEMORY_RANGE, Stream
 from tgen.emulator.memory.regions import PAGE, Protection, Region, round_up
 from tgen.emulator.view import MachineView
 from tgen.limits import MIB
-
-
-class Stream(IntEnum):
-    THREADS = 3
-    MODULES = 4
-    EXCEPTION = 6
-    SYSTEM = 7
-    MEMORY = 9
-    COMMENT = 10
-    MEMORY_INFO = 16
-
-
-HEADER = struct.Struct("<4sIIIIIQ")
-DIRECTORY_ENTRY = struct.Struct("<III")
-MEMORY_RANGE = struct.Struct("<QQ")
 
 _VERSION, _WITH_FULL_MEMORY_AND_INFO = 0xA793, 0x802
 _THREAD_ID = 8

@@ -18,10 +18,12 @@ class EngineKind(NamedTuple):
     create: Callable[[], Engine]
     self_test: Callable[[], str | None] = lambda: None
     """Says in a sentence why the engine cannot run on this host, if it cannot."""
+    widths: tuple[int, ...] = (32,)
+    """Those of the guests that it runs, in bits."""
 
 
 ENGINES: dict[EngineName, EngineKind] = {  # the fastest first
-    "native": EngineKind(native.NativeEngine, native.self_test),
+    "native": EngineKind(native.NativeEngine, native.self_test, (32, 64)),
     "wasm": EngineKind(wasm.WasmEngine, wasm.self_test),
     "unicorn": EngineKind(UnicornEngine),
 }
@@ -34,19 +36,25 @@ class EngineChoice:
     reason: str
 
 
-def can_run(engine: EngineName) -> bool:
-    return ENGINES[engine].self_test() is None
+def why_not(engine: EngineName, bits: int = 32) -> str | None:
+    """In a sentence, unless it can run such a guest on this host."""
+    if bits not in ENGINES[engine].widths:
+        return f"The {engine} engine cannot run {bits}-bit guests."
+    return ENGINES[engine].self_test()
 
 
-def choose_engine(requested: EngineRequest = "auto") -> EngineChoice:
+def can_run(engine: EngineName, bits: int = 32) -> bool:
+    return why_not(engine, bits) is None
+
+
+def choose_engine(requested: EngineRequest = "auto", bits: int = 32) -> EngineChoice:
     """`auto` is the fastest engine whose self-test passes; the reason is one line."""
     check_choice("engine", requested, EngineRequest)
-    if requested == "unicorn":
-        return EngineChoice(requested, "it was asked for")
     failures: list[str] = []
-    for name, kind in ENGINES.items():
+    for name in ENGINES:
         if requested in ("auto", name):
-            if (failure := kind.self_test()) is None:
-                return EngineChoice(name, " ".join(failures) or "its self-test passed")
+            if (failure := why_not(name, bits)) is None:
+                usual = "it was asked for" if requested == "unicorn" else "its self-test passed"
+                return EngineChoice(name, " ".join(failures) or usual)
             failures.append(failure)
     raise EngineError(f"{failures[0]} Use --engine auto or --engine unicorn.")

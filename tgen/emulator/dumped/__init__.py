@@ -1,0 +1,1 @@
+"""A process that comes from a dump: its memory, its thread, and the services that it gets."""

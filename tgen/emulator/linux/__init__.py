@@ -1,0 +1,1 @@
+"""A Linux process: the system calls that are served to a dump."""
