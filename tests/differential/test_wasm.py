@@ -34,7 +34,7 @@ def of_family(name):
 @pytest.fixture
 def arm_like(monkeypatch):
     """The translation for a host with other NaNs and 16 KiB pages, as a recent Mac is."""
-    monkeypatch.setattr(wasm, "DIALECT", Dialect(check_nans=True, check_rights=True))
+    monkeypatch.setattr(wasm, "DIALECT", Dialect(check_nans=True, check_protection=True))
 
 
 @pytest.mark.thorough

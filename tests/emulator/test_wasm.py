@@ -305,7 +305,7 @@ def test_a_restore_undoes_a_store_of_any_kind_at_the_edge_of_a_page(machine, rig
 
 def test_rights_hold_within_a_hosts_larger_pages(monkeypatch):
     monkeypatch.setattr(pages, "HOST_PAGE", 16 * PAGE)
-    monkeypatch.setattr(wasm, "DIALECT", wasm.DIALECT._replace(check_rights=True))
+    monkeypatch.setattr(wasm, "DIALECT", wasm.DIALECT._replace(check_protection=True))
     with Machine() as machine:
         guest = Rig(machine, "wasm", code="8b442404 8b08 8908 c3")  # read it, and write it back
         beyond = guest.module.base + guest.module.size

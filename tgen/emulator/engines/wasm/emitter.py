@@ -16,7 +16,7 @@ from tgen.emulator.engines.wasm.code import (
     let,
 )
 from tgen.emulator.engines.wasm.decoder import Operand
-from tgen.emulator.engines.wasm.state import GUEST, MARKS, RIGHTS, Dialect, Reason, offset, poke
+from tgen.emulator.engines.wasm.state import DIRTY, GUEST, PROTECTION, Dialect, Reason, offset, poke
 from tgen.emulator.memory.regions import LOWEST_ADDRESS, Protection
 
 SPILL = Code()
@@ -134,22 +134,22 @@ class Emitter:
         if self.dialect.careful and target.kind == "memory":
             self.reach(target.place, target.bits // 8, Protection.WRITE)
 
-    def reach(self, place: Place, size: int, right: Protection) -> None:
+    def reach(self, place: Place, size: int, access: Protection) -> None:
         """What comes before any use of the guest's memory."""
-        if right == Protection.WRITE:
+        if access == Protection.WRITE:
             if self._in_loop:
-                self.do(mark(place))
+                self.do(set_dirty(place))
             else:
                 self._stores.append(place)
         last = Place(place.registers, place.displacement + size - 1)
         if self.dialect.careful:
-            allowed = f"(and {_rights(place)} {right:d})"
+            allowed = f"(and {_protection(place)} {access:d})"
             address = f"(select (and {last} -4096) {place} {allowed})"
-            reason = Reason.WRITE if right == Protection.WRITE else Reason.READ
-            self.fail_if(f"(eqz (and {allowed} {_rights(last)}))", reason, address)
-        elif self.dialect.check_rights and place.registers != "esp":
-            # With no branch: too few rights make this load fall short of mapped memory.
-            self.do(f"(drop (load8_u offset={MARKS - right} {_rights(last)}))")
+            reason = Reason.WRITE if access == Protection.WRITE else Reason.READ
+            self.fail_if(f"(eqz (and {allowed} {_protection(last)}))", reason, address)
+        elif self.dialect.check_protection and place.registers != "esp":
+            # With no branch: a page that forbids the access makes this load fall short.
+            self.do(f"(drop (load8_u offset={DIRTY - access} {_protection(last)}))")
 
     def push(self, value: str | int, bits: int = 32) -> None:
         self.store(Place("esp", -bits // 8), bits, f"{value}")
@@ -218,8 +218,8 @@ def rarely(condition: str, rare: str, usual: str, kind: str) -> str:
     return f"{condition} {RARELY} if (result {kind}) {rare} else {usual} end"
 
 
-def mark(place: Place) -> str:
-    return f"(store8 offset={MARKS} (shr_u {place} 12) 1)"
+def set_dirty(place: Place) -> str:
+    return f"(store8 offset={DIRTY} (shr_u {place} 12) 1)"
 
 
 def fail_if(condition: str, reason: Reason, detail: str | int, careful: bool) -> str:
@@ -234,8 +234,8 @@ def leave(at: int, reason: Reason, detail: int = 0) -> str:
     return f"{poke('eip', at)} {why} (set $next 0) (br $elsewhere)"
 
 
-def _rights(place: Place) -> str:
-    return f"(load8_u offset={RIGHTS} (shr_u {place} 12))"
+def _protection(place: Place) -> str:
+    return f"(load8_u offset={PROTECTION} (shr_u {place} 12))"
 
 
 def _operand(place: Place) -> str:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 DIALECT = Dialect(
     check_nans=platform.machine().lower() not in ("x86_64", "amd64"),
-    check_rights=mmap.PAGESIZE > PAGE,
+    check_protection=mmap.PAGESIZE > PAGE,
 )
 
 _LOG_BYTES, _BYTES_AN_ENTRY = 32 * MIB, 256
@@ -76,7 +76,7 @@ class WasmEngine(Engine):
             except BaseException:
                 self.close()
                 raise
-            processor.linker.use_image()
+            processor.linker.use(snapshot)
         if processor.linker.careful:
             processor.linker.careful.clear()
             processor.linker.unlink_all()
@@ -193,7 +193,7 @@ _SELF_TEST = bytes.fromhex(
 
 @functools.cache
 def self_test() -> str | None:
-    """Check compiling, NaNs and page rights, and say what failed."""
+    """Check compiling, NaNs and page protection, and say what failed."""
     space, engine = AddressSpace(), WasmEngine()
     space.map(Region(_CODE, PAGE, CODE, "self-test"))
     space.map(Region(_DATA, PAGE, DATA, "self-test"))

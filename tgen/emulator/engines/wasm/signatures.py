@@ -20,7 +20,7 @@ def _table(*rows: tuple[str, str]) -> dict[str, str]:
     return table
 
 
-HOST = _table(("link", "i>i"), ("lend", "ii>"), ("pause", ">"))
+HOST = _table(("link", "i>i"), ("fall_back", "ii>"), ("pause", ">"))
 SUPPORT = _table(
     ("jump breakpoint", "iii>ii"),
     ("flags", ">i"),

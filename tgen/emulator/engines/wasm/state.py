@@ -28,12 +28,12 @@ XMM = 0x100
 ST = 0x180
 CPU_END = 0x200
 
-MARKS = 0x2_0000
+DIRTY = 0x2_0000
 """A byte for each guest page: not 0 once it, or one beside it, may have been written. Nothing is
 mapped just below."""
-RIGHTS = MARKS + (1 << 20)
+PROTECTION = DIRTY + (1 << 20)
 """A byte for each guest page: whether it may be read and written, as `Protection`."""
-DIRECTORY = RIGHTS + (1 << 20)
+DIRECTORY = PROTECTION + (1 << 20)
 """A word for each guest page: the offset of its leaf from `LEAVES`. Then the same for soft code."""
 LEAVES = DIRECTORY + (8 << 20)
 """A leaf has a word for each byte of a page: where in the table its function is, or 0."""
@@ -76,12 +76,16 @@ class Dialect(NamedTuple):
 
     check_nans: bool = False
     """The host's NaNs are not those of x86."""
-    check_rights: bool = False
-    """The host's pages are larger than the guest's, so they cannot enforce its rights."""
+    check_protection: bool = False
+    """The host's pages are larger than the guest's, so they cannot enforce its protection."""
     soft: bool = False
     """SSE arithmetic runs in software, which is right whatever MXCSR says."""
     careful: bool = False
     """Keep the state up to date at every instruction, so that a trap loses nothing."""
+    fs: int = 0
+    gs: int = 0
+    gate: range = range(0)
+    """These three are the snapshot's."""
 
 
 def offset(word: str) -> int:

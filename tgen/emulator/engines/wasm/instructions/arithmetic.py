@@ -1,7 +1,7 @@
 """Integer sums, logic, products and quotients."""
 
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.decoder import Operand, operand
+from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, bit, cut, signed, translates
 from tgen.emulator.engines.wasm.instructions import flags
 from tgen.emulator.engines.wasm.state import Reason
@@ -32,7 +32,7 @@ def _add(out: Emitter, target: Operand, source: Operand) -> None:
     if out.name == "xadd" and target.kind == "memory":
         out.write(source, "a")
     out.extend(flags.addition(target.bits) if adds else flags.subtraction(target.bits))
-    if target == operand("esp") and source.kind == "number":
+    if target == REGISTERS["esp"] and source.kind == "number":
         out.pushed = -source.value if adds else source.value
 
 
@@ -89,7 +89,7 @@ def _widen(value: str, bits: int, is_signed: bool) -> str:
 @translates("mul", "imul")
 def _multiply(out: Emitter, *operands: Operand) -> None:
     bits, is_signed = operands[0].bits, out.name == "imul"
-    low, high = map(operand, _HALVES[bits])
+    low, high = map(REGISTERS.__getitem__, _HALVES[bits])
     left, right = (low, *operands)[-2:]
     out.let("a", out.read(left))
     out.let("b", out.read(right, bits))
@@ -105,7 +105,7 @@ def _multiply(out: Emitter, *operands: Operand) -> None:
 @translates("div", "idiv")
 def _divide(out: Emitter, divisor: Operand) -> None:
     bits, is_signed = divisor.bits, out.name == "idiv"
-    low, high = map(operand, _HALVES[bits])
+    low, high = map(REGISTERS.__getitem__, _HALVES[bits])
     out.let("q2", _widen(out.read(divisor), bits, is_signed))
     upper = f"(i64.shl {_widen(out.read(high), bits, is_signed)} {bits}L)"
     out.let("q1", f"(i64.or {upper} (i64.extend_i32_u {out.read(low)}))")
@@ -123,7 +123,7 @@ def _divide(out: Emitter, divisor: Operand) -> None:
 
 @translates("cmpxchg")
 def _compare_exchange(out: Emitter, target: Operand, source: Operand) -> None:
-    accumulator = operand(_HALVES[target.bits][0])
+    accumulator = REGISTERS[_HALVES[target.bits][0]]
     out.will_modify(target)
     out.let("a", out.read(accumulator))
     out.let("b", out.read(target))

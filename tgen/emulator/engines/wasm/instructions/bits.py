@@ -12,7 +12,6 @@ from tgen.emulator.engines.wasm.emitter import (
 )
 from tgen.emulator.engines.wasm.instructions import flags
 
-_ONE = Operand("number", value=1)
 _BIT_CHANGES = {"bts": "(or a t)", "btr": "(and a (xor t -1))", "btc": "(xor a t)"}
 
 
@@ -66,7 +65,7 @@ def _rotate(out: Emitter, target: Operand, count: Operand) -> None:
 
 
 @translates("rcl", "rcr")
-def _rotate_through_carry(out: Emitter, target: Operand, count: Operand = _ONE) -> None:
+def _rotate_through_carry(out: Emitter, target: Operand, count: Operand) -> None:
     when, bits = _begin_shift(out, target, count), target.bits
     out.let("q1", f"(i64.or (i64.shl (i64.extend_i32_u cf) {bits}L) (i64.extend_i32_u a))")
     steps = f"(rem_u n {bits + 1})"

@@ -128,10 +128,10 @@ def _read_clock(out: Emitter, target: Operand | None = None) -> None:
 
 
 @translates("cpuid", "aaa", "aas", "aad", "aam", "daa", "das", placed=True)
-def _lend(out: Emitter, base: Operand | None = None) -> None:
+def _fall_back(out: Emitter, base: Operand | None = None) -> None:
     """These touch only the general registers and the flags, and Unicorn runs them."""
     if out.name == "aam" and base and base.value == 0:
         out.stop(Reason.EXCEPTION, Vector.DIVIDE)
         return
     with out.in_state():
-        out.do(f"(call $settle) (call $lend {out.at} {out.end})")
+        out.do(f"(call $settle) (call $fall_back {out.at} {out.end})")

@@ -3,7 +3,7 @@
 from tgen.emulator.engines.decoding import FLAT_SEGMENTS
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm.code import Place
-from tgen.emulator.engines.wasm.decoder import Operand, operand
+from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import (
     Emitter,
     UnsupportedError,
@@ -87,7 +87,7 @@ def _set_if(out: Emitter, target: Operand) -> None:
 @translates(*_EXTENSIONS)
 def _fixed(out: Emitter) -> None:
     target, value = _EXTENSIONS[out.name]
-    out.write(operand(target), value)
+    out.write(REGISTERS[target], value)
 
 
 @translates("push")
@@ -128,7 +128,7 @@ def _pop_all(out: Emitter) -> None:
     for count, name in enumerate(reversed(GENERAL)):
         if name != "esp":
             value = out.load(Place("esp", count * bits // 8), bits)
-            out.write(operand(name[-2:] if out.narrow else name), value)
+            out.write(REGISTERS[name[-2:] if out.narrow else name], value)
     out.move_stack(-bits)
 
 
@@ -145,7 +145,7 @@ def _enter(out: Emitter, size: Operand, level: Operand) -> None:
 def _leave(out: Emitter) -> None:
     out.let("a", out.load(Place("ebp"), _width(out)))
     out.let("esp", f"(add ebp {_width(out) // 8})")
-    out.write(operand("bp" if out.narrow else "ebp"), "a")
+    out.write(REGISTERS["bp" if out.narrow else "ebp"], "a")
 
 
 @translates("pushfd", "pushf")
@@ -185,4 +185,4 @@ def _set_direction(out: Emitter) -> None:
 def _look_up(out: Emitter) -> None:
     if out.prefixes.strip(FLAT_SEGMENTS + b"\x66"):  # which the text would not show
         raise UnsupportedError
-    out.write(operand("al"), out.load(Place("(add ebx (and eax 255))"), 8))
+    out.write(REGISTERS["al"], out.load(Place("(add ebx (and eax 255))"), 8))

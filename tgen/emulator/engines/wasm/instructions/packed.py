@@ -1,7 +1,7 @@
 """Arithmetic on packed integers, in XMM and MMX registers alike."""
 
 from tgen.emulator.engines.wasm.code import ZEROS
-from tgen.emulator.engines.wasm.decoder import Operand, operand
+from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, bit, translates
 from tgen.emulator.engines.wasm.instructions import flags
 from tgen.emulator.engines.wasm.instructions.vectors import (
@@ -185,5 +185,5 @@ def _compare_strings(out: Emitter, first: Operand, second: Operand, control: Ope
             bits = f"(v128.const i8x16 {' '.join(f'#{1 << lane % 8}' for lane in lanes)})"
             spread = shuffle(1, (lane // 8 for lane in lanes), "v1")
             out.let("v1", f"(i8x16.ne (v128.and {spread} {bits}) {ZEROS})")
-        write(out, operand("xmm0"), "v1")
+        write(out, REGISTERS["xmm0"], "v1")
     out.extend(flags.only(**{name: bit("t", 16 + at) for name, at in flags.POSITIONS.items()}))

@@ -2,7 +2,7 @@
 
 import functools
 
-from tgen.emulator.engines.wasm.decoder import operand
+from tgen.emulator.engines.wasm.decoder import Instruction
 from tgen.emulator.engines.wasm.emitter import (
     HANDLERS,
     PLACED,
@@ -26,16 +26,14 @@ from tgen.emulator.engines.wasm.instructions import (  # noqa: F401  # each fill
 from tgen.emulator.engines.wasm.state import Dialect, Reason
 
 
-def translate(
-    name: str, operands: str, prefixes: bytes, dialect: Dialect, at: int, end: int
-) -> Translation:
+def translate(instruction: Instruction, dialect: Dialect, at: int) -> Translation:
     """One that has no exact translation becomes a stop that refuses it."""
-    if name not in HANDLERS:
+    if instruction.name not in HANDLERS:
         return stop(at, Reason.UNKNOWN)
-    if name in PLACED:
-        found = _translate(name, operands, prefixes, dialect, at, end)
+    if instruction.name in PLACED:
+        found = _translate(instruction, dialect, at)
     else:
-        found = _translate_anywhere(name, operands, prefixes, dialect)
+        found = _translate_anywhere(instruction, dialect)
     return found or stop(at, Reason.REFUSED)
 
 
@@ -45,12 +43,11 @@ def stop(at: int, reason: Reason, detail: int = 0) -> Translation:
     return out.finish()
 
 
-def _translate(
-    name: str, operands: str, prefixes: bytes, dialect: Dialect, at: int = 0, end: int = 0
-) -> Translation | None:
-    out = Emitter(name, prefixes, dialect, at, end)
+def _translate(instruction: Instruction, dialect: Dialect, at: int = 0) -> Translation | None:
+    name, operands, prefixes, size = instruction
+    out = Emitter(name, prefixes, dialect, at, at + size)
     try:
-        HANDLERS[name](out, *map(operand, operands.split(", ") if operands else ()))
+        HANDLERS[name](out, *operands)
     except UnsupportedError:
         return None
     return out.finish()

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tgen.emulator.engines.decoding import FLAT_SEGMENTS
 from tgen.emulator.engines.wasm.code import ZEROS, Place, Statement, let
-from tgen.emulator.engines.wasm.decoder import Operand
+from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, bit, translates
 from tgen.emulator.engines.wasm.instructions import strings
 
@@ -244,14 +244,16 @@ _BLENDS = {"pblendw": 2, "blendps": 4, "blendpd": 8, "pblendvb": 1, "blendvps": 
 
 
 @translates(*_BLENDS)
-def _blend(out: Emitter, target: Operand, source: Operand, choice: Operand) -> None:
+def _blend(
+    out: Emitter, target: Operand, source: Operand, choice: Operand = REGISTERS["xmm0"]
+) -> None:
     size = _BLENDS[out.name]
     both(out, target, source)
     if choice.kind == "number":
         lanes = (lane + (choice.value >> lane & 1) * 16 // size for lane in range(16 // size))
         write(out, target, shuffle(size, lanes, "v1", "v2"))
     else:
-        write(out, target, f"(v128.bitselect v2 v1 ({INTEGERS[size]}.lt_s xmm0 {ZEROS}))")
+        write(out, target, f"(v128.bitselect v2 v1 ({INTEGERS[size]}.lt_s {choice.name} {ZEROS}))")
 
 
 @translates("pextrb", "pextrw", "pextrd", "extractps")

@@ -7,7 +7,7 @@ that needs the x87's wider exponents, and any precision or rounding but 53 bits 
 """
 
 from tgen.emulator.engines.wasm.code import STACK, ZEROS, StackUse, let, mask
-from tgen.emulator.engines.wasm.decoder import Operand, operand
+from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import (
     Emitter,
     UnsupportedError,
@@ -34,7 +34,7 @@ BOUNDS = (
 )
 """The variables that follow from `fcw`."""
 
-_ST0, _ST1 = operand("st(0)"), operand("st(1)")
+_ST0, _ST1 = REGISTERS["st0"], REGISTERS["st1"]
 _C0, _C1, _C2, _C3 = 0x100, 0x200, 0x400, 0x4000
 _SIGN = f"(v128.const i64x2 #{1 << 63} #0)"
 _ONE = "(v128.const f64x2 #1 #0)"

@@ -16,6 +16,7 @@ from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
 from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect
 from tgen.emulator.memory.regions import PAGE, Protection
+from tgen.emulator.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from tgen.emulator.engines.wasm.translation.module import Translator
@@ -62,7 +63,8 @@ class Linker:
         self.careful: set[int] = set()
         """Functions that have trapped. While there are any, each function is a module by itself."""
 
-    def use_image(self) -> None:
+    def use(self, snapshot: Snapshot) -> None:
+        self._dialect = self._dialect._replace(fs=snapshot.fs, gs=snapshot.gs, gate=snapshot.gate)
         self._spans, self._digests = [], {}
         for region in (saved.region for saved in self._memory.image):
             if Protection.EXECUTE in region.protection:

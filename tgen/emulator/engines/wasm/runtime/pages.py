@@ -21,13 +21,13 @@ if sys.platform == "win32":
     _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
     _kernel32.VirtualAlloc.restype = ctypes.c_void_p
 
-    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Protection) -> None:
+    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, protection: Protection) -> None:
         first, end = start.value or 0, (start.value or 0) + size.value
         host_memory.forget(first, end)
-        if rights == DATA and host_memory.commit_on_touch(first, end):
+        if protection == DATA and host_memory.commit_on_touch(first, end):
             return
-        if rights:
-            wanted, old = _PROTECTIONS[rights], ctypes.byref(ctypes.c_ulong())
+        if protection:
+            wanted, old = _PROTECTIONS[protection], ctypes.byref(ctypes.c_ulong())
             done = _kernel32.VirtualAlloc(start, size, _COMMIT, wanted)
             done = done and _kernel32.VirtualProtect(start, size, wanted, old)
         else:
@@ -42,9 +42,9 @@ else:
     _libc.mmap.restype = ctypes.c_void_p
     _MAP_FIXED = 0x10  # on Linux, macOS and the BSDs
 
-    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, rights: Protection) -> None:
-        if rights:
-            failed = _libc.mprotect(start, size, int(rights))
+    def _protect(start: ctypes.c_void_p, size: ctypes.c_size_t, protection: Protection) -> None:
+        if protection:
+            failed = _libc.mprotect(start, size, int(protection))
         else:
             anew = mmap.MAP_PRIVATE | mmap.MAP_ANON | _MAP_FIXED
             failed = _libc.mmap(start, size, 0, anew, -1, ctypes.c_int64(0)) != start.value
@@ -52,10 +52,10 @@ else:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def protect(start: int, end: int, rights: Protection) -> None:
-    """Whole host pages. With no rights they are given back, and are zeros when next opened."""
+def protect(start: int, end: int, protection: Protection) -> None:
+    """Whole host pages. With no access they are given back, and are zeros when next opened."""
     try:
-        _protect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), rights & DATA)
+        _protect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), protection & DATA)
     except OSError as error:
         size = f"{(end - start) >> 20:,} MiB"
         raise EngineError(f"The wasm engine cannot get {size} of memory: {error}.") from error

@@ -17,7 +17,7 @@ from tgen.emulator.engines import decoding
 from tgen.emulator.engines.protocol import Access, EngineError, Stop, Vector
 from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled, engine
-from tgen.emulator.engines.wasm.runtime.lending import Lender
+from tgen.emulator.engines.wasm.runtime.fallback import Fallback
 from tgen.emulator.engines.wasm.runtime.linker import Extern, Linker, NotExecutableError
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
 from tgen.emulator.engines.wasm.runtime.runner import Order, Runner
@@ -56,7 +56,7 @@ class Processor:
         self._words = self.cpu.view("<u4").data.cast("B").cast("I")
         self._externs: dict[str, Any] = {"memory": linear, "table": table}
         self._offer("link", self._link, 1, 1)
-        self._offer("lend", self._lend, 2, 0)
+        self._offer("fall_back", self._fall_back, 2, 0)
         self._runner = Runner(self._dispatch)
         self._offer("pause", self._pause, 0, 0)
         self._add(_softfloat())
@@ -224,12 +224,12 @@ class Processor:
         return 0
 
     @functools.cached_property
-    def _lender(self) -> Lender:
-        return Lender()
+    def _fallback(self) -> Fallback:
+        return Fallback()
 
-    def _lend(self, start: int, end: int) -> None:
+    def _fall_back(self, start: int, end: int) -> None:
         instruction = self.memory.bytes[start:end].tobytes()
-        self._set_registers(self._lender.run(instruction, self._registers()))
+        self._set_registers(self._fallback.run(instruction, self._registers()))
 
 
 def _support() -> Source:

@@ -15,7 +15,6 @@ from tgen.emulator.engines.wasm.code import BIT, RARELY, Code, Statement, do, ex
 from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, SPILL_BUT_FLAGS, Flow, fail_if, leave
 from tgen.emulator.engines.wasm.state import GUEST, Reason, function_at, peek, poke
 from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
-from tgen.emulator.windows.addresses import GATE_START
 
 _LONGEST_INLINED, _MOST_INLINED = 64, 1500
 _ESP, _NEXT, _BACK = BIT["esp"], BIT["next"], BIT["back"]
@@ -89,7 +88,7 @@ class Graph:
                 block.successors = [block_at(target), *[block_at(end)] * (flow is Flow.BRANCH)]
             elif flow is Flow.RETURN and afterwards:
                 block.successors = [afterwards]
-            elif flow is Flow.RETURN or GATE_START <= at < GATE_START + 0x8000:  # a shim returns so
+            elif flow is Flow.RETURN or at in self._explorer.dialect.gate:  # a shim returns so
                 block.codes += (SPILL, Code(do(self._return("next"))))
             else:
                 cases = [block_at(case) for case in routine.cases[at]]

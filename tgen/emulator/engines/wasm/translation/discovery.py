@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from tgen.emulator.engines import decoding
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm import decoder
 from tgen.emulator.engines.wasm.code import BIT, FLAGS
+from tgen.emulator.engines.wasm.decoder import Decoder, Instruction, Operand
 from tgen.emulator.engines.wasm.emitter import Flow, Translation
 from tgen.emulator.engines.wasm.instructions.control import AIMED
 from tgen.emulator.engines.wasm.instructions.table import stop, translate
 from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect, Reason
 
-_WINDOW = 192
+_ANYWHERE = (Operand("number"),)
 _PROLOGUE = 24
 _MOST_INSTRUCTIONS = 6000
 """What lies further on becomes another function, since compiling time grows faster than size."""
@@ -52,7 +52,8 @@ class Explorer:
         """`word_at` gives 0 where there is no memory. A diversion is a jump laid over the code."""
         self._diversions = diversions
         self.span, self.dialect, self._word_at = span, dialect, word_at
-        self._decoded: dict[int, tuple[int, int, str, str]] = {}
+        self._decoder = Decoder(dialect)
+        self._decoded: dict[int, Instruction] = {}
         self._routines: dict[int, Routine] = {}
         self._flags_ignored: dict[int, bool] = {}
 
@@ -112,25 +113,18 @@ class Explorer:
         span = self.span
         if at in self._diversions and span.start <= at < span.end:
             return Step(at + 1, Translation((), Flow.JUMP), self._diversions[at])
-        if at not in self._decoded:
-            if not span.start <= at < span.end:
+        if not span.start <= at < span.end:
+            return None
+        if (found := self._decoder.decode(span.read(at, at + decoding.LONGEST))) is None:
+            if span.cuts_short(at):
                 return None
-            last = at + _WINDOW - decoding.LONGEST  # one beyond this may have been cut short
-            found = decoding.decode(span.read(at, at + _WINDOW), at)
-            self._decoded.update({each[0]: each for each in found if each[0] <= last})
-            if not found:
-                if span.cuts_short(at):
-                    return None
-                end = min(at + decoding.LONGEST, span.end)
-                return Step(end, stop(at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
-        _, size, mnemonic, operands = self._decoded[at]
-        name, end, target = mnemonic.rpartition(" ")[2], at + size, None
-        if name in AIMED and operands[0].isdigit():
-            target, operands = int(operands, 0) & 0xFFFF_FFFF, "0"
-        has_prefix = span.data[at - span.start] in decoding.PREFIXES
-        spelled = decoding.usual_spelling(span.read(at, end)) if has_prefix else b""
-        prefixes = decoding.prefixes(spelled)
-        return Step(end, translate(name, operands, prefixes, self.dialect, at, end), target)
+            end = min(at + decoding.LONGEST, span.end)
+            return Step(end, stop(at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
+        self._decoded[at], target = found, None
+        if found.name in AIMED and found.operands[0].kind == "number":
+            target = at + found.operands[0].value & 0xFFFF_FFFF
+            found = found._replace(operands=_ANYWHERE)
+        return Step(at + found.size, translate(found, self.dialect, at), target)
 
     def _guess_cases(self, routine: Routine, trail: list[int]) -> list[int]:
         """A `switch` compares its index with the last case, and then reads `table[index]`."""
@@ -139,10 +133,9 @@ class Explorer:
         if table is None:
             return []
         count = _CASES_UNLESS_CHECKED
-        for _, _, mnemonic, operands in map(self._decoded.__getitem__, trail[-8:]):
-            if mnemonic in ("cmp", "and"):
-                bound = decoder.operand(operands.rpartition(", ")[2])
-                count = min(bound.value + 1, _MOST_CASES) if bound.kind == "number" else count
+        for name, operands, _, _ in map(self._decoded.__getitem__, trail[-8:]):
+            if name in ("cmp", "and") and operands[1].kind == "number":
+                count = min(operands[1].value + 1, _MOST_CASES)
         cases = set()
         for index in range(count):
             case = self._word_at(table.displacement + 4 * index)

@@ -10,8 +10,8 @@ from tgen.emulator.engines.wasm.emitter import leave
 from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, SIGNATURES, header
 from tgen.emulator.engines.wasm.state import GENERAL, Reason, offset
 from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name, is_inlined
+from tgen.emulator.engines.wasm.translation.dirty_pages import add_dirty_pages
 from tgen.emulator.engines.wasm.translation.discovery import Explorer
-from tgen.emulator.engines.wasm.translation.marks import add_marks
 from tgen.emulator.engines.wasm.translation.nesting import Writer, arrange, in_order
 from tgen.emulator.engines.wasm.translation.variables import Liveness, add_loads_and_saves, save
 from tgen.emulator.engines.wasm.translation.x87_stack import add_bookkeeping
@@ -64,7 +64,7 @@ def _function(explorer: Explorer, entry: int, neighbours: Container[int | None])
     for block in blocks:
         add_bookkeeping(block, explorer.dialect.careful)
     unsaved = add_loads_and_saves(blocks)
-    add_marks(blocks)
+    add_dirty_pages(blocks)
     liveness = Liveness(blocks)
 
     def body(block: Block, is_head: bool) -> str:

@@ -11,7 +11,7 @@ _REGISTERS = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in Regis
 _SSE_WITHOUT_XSAVE = 0x600
 
 
-class Lender:
+class Fallback:
     def __init__(self) -> None:
         self._cpu = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_32)
         self._cpu.ctl_set_tcg_buffer_size(MIB)
