@@ -15,6 +15,7 @@ from tgen.emulator import GuestFault
 from tgen.files import bundled
 from tgen.generator import Generator, ProfileError, load_profile
 from tgen.generator.verify.report import verify
+from tgen.profile.extending import read_builds
 from tgen.profile.hashed_files import find_file, game_folder
 from tgen.terrain.entities import Item, Spawn, StaticObject
 
@@ -85,7 +86,8 @@ def test_the_stand_in_makes_its_zones_in_any_order(tmp_path, monkeypatch, engine
 @pytest.mark.parametrize("build", BUILDS)
 def test_the_stand_ins_profile_differs_in_addresses_and_hash_alone(build):
     def outline(path):
-        return re.sub(r'0x[45]\w{5}\b|md5 = "\w+"', "", path.read_text())
+        text = read_builds(path)[0].spec.model_dump_json(exclude={"extends"})
+        return re.sub(r'\b[45]\d{6}\b|"md5":"\w+"', "", text)
 
     assert outline(STANDIN / f"{build}.toml") == outline(bundled("cubeworld", f"{build}.toml"))
 

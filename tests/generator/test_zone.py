@@ -8,9 +8,9 @@ import pytest
 from tgen import formats, limits
 from tgen.cubeworld.zone import read_zone
 from tgen.emulator import BadAddressError, GuestFault, Machine
+from tgen.emulator.gather import gather
 from tgen.emulator.shim_sets.msvc_strings import read_name_map
 from tgen.formats import tgc
-from tgen.generator.layouts.gather import gather
 
 HEAP_SIZE = 8 * limits.MIB
 COLUMNS, BLOCKS = 0x1000, 0x30_0000

@@ -1,18 +1,15 @@
 """The profile cubeworld-full, on the stand-in. Offsets are those of docs/cube-world.md."""
 
 import json
-import re
 
 import numpy as np
-import pytest
 
 from tests.generator.support import STANDIN, make_game
 from tgen import formats
 from tgen.files import bundled
 from tgen.formats import tgc
 from tgen.generator import Generator, load_profile
-
-ADDITION = re.compile(r"\n\[layout\.full_records\].*mission_zone_y.*?\n", re.DOTALL)
+from tgen.profile.extending import read_builds
 
 
 def item(modifier):
@@ -23,17 +20,17 @@ def item(modifier):
     return kind | rest | {"upgrades": upgrades}
 
 
-@pytest.mark.parametrize("build", ["earlier", "later"])
-def test_the_full_profile_is_the_plain_one_with_one_addition(build):
-    full, plain = (bundled(n, f"{build}.toml").read_text() for n in ("cubeworld-full", "cubeworld"))
-    assert ADDITION.search(full)[0] in bundled("cubeworld-full", "later.toml").read_text()
-    full = ADDITION.sub("", full).replace("-full", "").replace(", with all that a server needs", "")
-    assert full == plain
+def test_the_full_profiles_are_the_plain_ones_with_one_addition():
+    full, plain = ([each.spec for each in read_builds(n)] for n in ("cubeworld-full", "cubeworld"))
+    assert full[0].layout == full[1].layout != plain[0].layout == plain[1].layout
+    own = {"extends", "name", "description", "layout"}
+    assert [s.model_dump(exclude=own) for s in full] == [s.model_dump(exclude=own) for s in plain]
 
 
 def test_it_gives_what_a_server_needs(tmp_path):
-    addition = ADDITION.search(bundled("cubeworld-full", "later.toml").read_text())[0]
-    (tmp_path / "full.toml").write_text((STANDIN / "later.toml").read_text() + addition)
+    text = bundled("cubeworld-full", "later.toml").read_text()
+    base = (STANDIN / "later.toml").as_posix()
+    (tmp_path / "full.toml").write_text(text.replace("cubeworld/later", base))
     profile = load_profile(tmp_path / "full.toml", make_game(tmp_path / "game", "later"))
     with Generator(profile, 1) as generator:
         chunk = tgc.decode(tgc.encode(generator.chunk(32803, 130)))

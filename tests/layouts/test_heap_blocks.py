@@ -5,9 +5,9 @@ import pytest
 
 from tests.support import GUESTS
 from tgen.emulator import BadAddressError, FaultKind, GuestFault, Machine
+from tgen.emulator.gather import gather
 from tgen.generator import Generator, load_profile
 from tgen.generator.layouts.arrays import read_array
-from tgen.generator.layouts.gather import gather
 from tgen.profile.shapes import Axis
 
 GRID = '[layout]\nkind = "grid"\nsize = 16\ntype = "u8"\n'

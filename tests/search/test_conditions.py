@@ -39,8 +39,8 @@ def test_a_condition_as_people_type_it(typed):
         ("", "Cannot read"),
         ("max(height) > 60 && min(height) > 0", "with and, or and not"),
         ("share(height < 0) < 10%", "from 0 to 1"),
-        ("max(height) > 1 # and min(height) > 9", "it has a #"),
-        ("max(height) > 0,5", "Cannot use"),
+        ("max(height) > 1 # and min(height) > 9", "found '#'"),
+        ("max(height) > 0,5", "found ','"),
         ("median(height) > 1", "count, max, mean, min, share"),
         ("max(hieght) > 1", "biome, block, ground, height"),
         ('count("castle") > 0', "lighthouse, pyramid"),
@@ -55,16 +55,37 @@ def test_a_condition_as_people_type_it(typed):
         ("max(max(height)) > 0", "a layer"),
         ("max(1) > 0", "names no layer"),
         ("1 < 2", "measures nothing"),
-        ("__import__('os').getcwd() == 1", "Cannot use"),
-        ("max(height) > 9**9**9", "Cannot use"),
-        ("max(height) > 1e999", "Cannot use"),
-        ("max(height) > " + "-" * 1000 + "1", "nested over 64"),
+        ("__import__('os').getcwd() == 1", "Cannot read"),
+        ("max(height) > 9**9**9", r"found '\*\*'"),
+        ("max(height) > 1e999", "not a number|too large"),
+        ("max(height) > " + "-" * 1000 + "1", "more than 64 levels"),
         ("max(height) > 1" + " " * 2000, "limit is 2,000"),
     ],
 )
 def test_a_mistake_is_named(text, words):
     with pytest.raises(InputError, match=words):
         read_condition(text, DEMO)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'share(biome == "desert" and (height > 20 or not ground < -1.5))',
+        "share(0 < height <= 9)",
+        "max((height - ground) * 2 - (1 - ground))",
+    ],
+)
+def test_a_measure_is_called_what_was_typed(text):
+    typed = text.replace(" < ", "<").replace(" - ", "-").upper().replace("DESERT", "desert")
+    assert [each.text for each in read_condition(f"{typed} > 0", DEMO).measures] == [text]
+
+
+def test_comparisons_chain_and_lists_may_be_long():
+    chained = read_condition("0 < max(height) < 9", DEMO)
+    assert chained == read_condition("0 < max(height) and max(height) < 9", DEMO)
+    listed = read_condition(" or ".join(f"max(height)=={n}" for n in range(100)), DEMO)
+    holds = [listed.may_hold({listed.measures[0]: Range.exactly(n)}) for n in (0.0, 99.0, 100.0)]
+    assert holds == [True, True, False]
 
 
 numbers = st.integers(-4, 4).filter(bool).map(str) | st.sampled_from(["max(height)", "min(height)"])

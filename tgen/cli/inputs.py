@@ -13,12 +13,9 @@ _FILE_OPTIONS = ("chunk_list", "blocks")
 
 def inputs_of(context: "Context", service: "Service") -> list[Path]:
     """Those that its options name, its models, and its profiles with their binaries and data."""
-    from tgen.files import bundled
-
     files = [Path(given) for name in _FILE_OPTIONS if (given := context.params.get(name))]
     files += service.backend.model_files.values()
     for profile in service.profiles.values():
-        source = Path(profile.source)
-        files += [source] if source.is_absolute() else bundled(profile.source).glob("*.toml")
+        files += profile.toml_files
         files += (each.path for each in profile.files)
     return files

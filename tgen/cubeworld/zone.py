@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.cubeworld import zone_records
+from tgen.cubeworld.schema import ZoneLayout
 from tgen.emulator import Machine
 from tgen.emulator.faults import bad_result
-from tgen.generator.layouts.gather import gather
+from tgen.emulator.gather import gather
+from tgen.emulator.shim_sets.msvc_strings import read_map, read_name_map
+from tgen.profile.expressions.tree import Scope
 from tgen.profile.shapes import used_bytes
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Fields, Item, Spawn, StaticObject
+from tgen.terrain.layers import Layer
 
 SIDE = 256
 
@@ -64,6 +68,28 @@ _ITEM = _record(
 _POINTER = np.dtype("<u4")
 
 
+class ZoneReader:
+    """Make it after the boot, when the game has loaded the names of its things."""
+
+    def __init__(self, layout: ZoneLayout, machine: Machine, scope: Scope) -> None:
+        self._layout, self._machine = layout, machine
+        self._type_names = [
+            read_name_map(machine, at.word(scope)) if at else {}
+            for at in (layout.creature_names, layout.object_names)
+        ]
+        self._item_names: zone_records.ItemNames = {}
+        if layout.full_records and (at := layout.full_records.item_names):
+            self._item_names = read_map(machine, at.word(scope), key_words=2)
+
+    def read(self, address: int, x: int, y: int, layers: Mapping[str, Layer]) -> Chunk:
+        layout, (creatures, objects) = self._layout, self._type_names
+        full = (self._item_names, layout.full_records.id_offset) if layout.full_records else None
+        zone = read_zone(self._machine, creatures, objects, address, x, y, full)
+        if layers or layout.sea != zone.sea_level:
+            return replace(zone, layers=layers, sea_level=layout.sea)
+        return zone
+
+
 def read_zone(
     machine: Machine,
     creature_names: Mapping[int, str],
@@ -71,11 +97,9 @@ def read_zone(
     address: int,
     x: int,
     y: int,
-    *,
-    item_names: zone_records.ItemNames | None = None,
-    id_offset: int = 0,
+    full_records: tuple[zone_records.ItemNames, int] | None = None,
 ) -> Chunk:
-    """With `item_names`, even empty, each entity has its full record."""
+    """`full_records`, the names of items and the offset of ids, asks for whole records."""
     (zone,) = _read(machine, address, _ZONE, 1)
     columns = _read(machine, int(zone["columns"]), _COLUMN, SIDE * SIDE)
     bottom, count = columns["bottom"].copy(), columns["count"].astype(np.int64)
@@ -97,10 +121,10 @@ def read_zone(
         spawns=_read_spawns(machine, spawns, creature_names),
         items=tuple(Item(**fields) for fields in _rows(items)),
     )
-    if item_names is None:
+    if full_records is None:
         return chunk
     whole = _whole_spawns(machine, spawns)
-    return _with_full_records(chunk, objects, whole, items, item_names, id_offset)
+    return _with_full_records(chunk, objects, whole, items, *full_records)
 
 
 def _with_full_records(

@@ -1,12 +1,8 @@
 """Replaying a profile into a Chunk. Start reading at `Generator.chunk`."""
 
 from tgen.generator.generator import Generator
-from tgen.profile.profile import (
-    Profile,
-    builtin_profiles,
-    load_profile,
-    matching_profiles,
-)
+from tgen.profile.extending import builtin_profiles
+from tgen.profile.profile import Profile, load_profile, matching_profiles
 from tgen.profile.reading import ProfileError
 from tgen.profile.schema.options import Option
 from tgen.profile.schema.seeds import normalize_seed

@@ -13,16 +13,16 @@ from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, 
 from tgen.emulator.images.pe import Image, read_image
 from tgen.emulator.windows.dll_names import stem
 from tgen.errors import InputError, OutsideWorldError
-from tgen.files import bundled
 from tgen.profile.checks.layout import check_layout, missing_air
 from tgen.profile.checks.meaning import check_locations, check_meaning, idle_stubs, widened_seeds
 from tgen.profile.data_files import folders_that_matter
-from tgen.profile.expressions.tree import Number, suggest
+from tgen.profile.expressions.tree import Number
+from tgen.profile.extending import Build, builtin_profiles, read_builds
 from tgen.profile.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
-from tgen.profile.reading import ProfileError, blame, read_spec
+from tgen.profile.reading import ProfileError, blame
 from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.seeds import whole_number
-from tgen.profile.schema.spec import Binary, PreviewEntry, Spec
+from tgen.profile.schema.spec import PreviewEntry, Spec
 
 BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
 """The version of what the C runtime, the shims, the steps and the layouts do to a chunk.
@@ -49,6 +49,8 @@ class Profile:
     libraries: tuple[HashedFile, ...] = field(default=(), repr=False)
     option_values: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)
     """Of every option, defaults included. `source` alone gives the defaults."""
+    toml_files: tuple[Path, ...] = field(default=(), repr=False, compare=False)
+    """Those that were read for it: of every build, and all that they extend."""
     _without_options: str = field(default="", repr=False)
     """The hash of all else that is in the fingerprint."""
 
@@ -156,22 +158,18 @@ class Profile:
             )
 
 
-def builtin_profiles() -> list[str]:
-    return ["demo", "cubeworld", "cubeworld-full", "cubiomes", "fastnoiselite", "libtcod", "platec"]
-
-
 def matching_specs(binary: bytes) -> list[Spec]:
     """The built-in profiles that were written for exactly this binary."""
     sha256, md5 = hashes(binary)
 
-    def matches(file: Path, wanted: Binary) -> bool:
+    def matches(build: Build) -> bool:
+        wanted = build.spec.binary
         if wanted.sha256 or wanted.md5:
             return accepts(wanted, sha256, md5)
         is_included = wanted.folder == "profile"
-        return is_included and HashedFile.of(file.parent / wanted.path).sha256 == sha256
+        return is_included and HashedFile.of(build.file.parent / wanted.path).sha256 == sha256
 
-    specs = {file: read_spec(file) for name in builtin_profiles() for file in _profile_files(name)}
-    return [spec for file, spec in specs.items() if matches(file, spec.binary)]
+    return [each.spec for name in builtin_profiles() for each in read_builds(name) if matches(each)]
 
 
 def matching_profiles(binary: bytes) -> list[str]:
@@ -186,12 +184,12 @@ def load_profile(
     `game` is the folder of the user's own files. Nothing of the binary runs.
     """
     is_builtin = isinstance(name_or_path, str) and name_or_path in builtin_profiles()
-    builds = {file: read_spec(file) for file in _profile_files(name_or_path)}
-    for file, spec in builds.items():
-        with blame(file):
-            check_meaning(spec)
-    file, (binary, *others) = _choose_build(builds, game_folder(game))
-    spec = builds[file]
+    builds = read_builds(name_or_path)
+    for build in builds:
+        with blame(build.file):
+            check_meaning(build.spec)
+    build, (binary, *others) = _choose_build(builds, game_folder(game))
+    file, spec = build.file, build.spec
     libraries, data = others[: len(spec.library)], others[len(spec.library) :]
     with blame(file):
         images = _checked_images(spec, binary, libraries)
@@ -210,6 +208,7 @@ def load_profile(
         libraries=tuple(libraries),
         data=tuple(data),
         warnings=warnings,
+        toml_files=tuple(path.absolute() for each in builds for path, _ in each.files),
         _without_options=fingerprint,
     ).with_options({})
 
@@ -233,61 +232,47 @@ def _checked_images(spec: Spec, binary: HashedFile, libraries: Sequence[HashedFi
     return images
 
 
-def _profile_files(name_or_path: str | os.PathLike[str]) -> list[Path]:
-    if isinstance(name_or_path, str) and name_or_path in builtin_profiles():
-        return sorted(bundled(name_or_path).glob("*.toml"))
-    path = Path(os.path.expanduser(name_or_path))
-    if os.path.isfile(path):
-        return [path]
-    if name_or_path and os.path.isdir(path) and (files := sorted(path.glob("*.toml"))):
-        return files
-    if path.suffix or len(path.parts) > 1:
-        raise ProfileError(f"There is no profile at {path}. Give the path of a TOML file.")
-    raise ProfileError(
-        f"There is no built-in profile '{name_or_path}'. "
-        f"{suggest(str(name_or_path), builtin_profiles())} "
-        "For a profile of your own, give the path of its TOML file."
-    )
-
-
-def _choose_build(builds: dict[Path, Spec], game: Path) -> tuple[Path, list[HashedFile]]:
+def _choose_build(builds: list[Build], game: Path) -> tuple[Build, list[HashedFile]]:
     """The one profile whose hashes the binary has, with that binary, its libraries and its data."""
-    found = {file: _find_files(file, spec, game) for file, spec in builds.items()}
+    found = [(build, _find_files(build, game)) for build in builds]
     fitting = [
-        file
-        for file, (binary, *_) in found.items()
-        if accepts(builds[file].binary, binary.sha256, binary.md5)
+        (build, files)
+        for build, files in found
+        if accepts(build.spec.binary, files[0].sha256, files[0].md5)
     ]
     if len(fitting) > 1:
-        names = ", ".join(file.name for file in fitting)
-        raise ProfileError(f"{fitting[0].parent} holds several profiles ({names}). Give one file.")
+        folder, names = builds[0].file.parent, ", ".join(build.file.name for build, _ in fitting)
+        raise ProfileError(f"{folder} holds several profiles ({names}). Give one file.")
     if not fitting:
-        binary = next(iter(found.values()))[0]
+        binary = found[0][1][0]
         known = "".join(
-            f"\n  {spec.description or spec.name} ({file.name}): "
+            f"\n  {build.spec.description or build.spec.name} ({build.file.name}): "
             + ", ".join(
                 f"binary.{kind} {digest}"
                 for kind in ("sha256", "md5")
-                if (digest := getattr(spec.binary, kind))
+                if (digest := getattr(build.spec.binary, kind))
             )
-            for file, spec in builds.items()
+            for build in builds
         )
         raise ProfileError(
             f"{binary.path} is an unknown build, so none of it was run. Its SHA-256 is "
             f"{binary.sha256} and its MD5 is {binary.md5}. The known builds:{known}\n"
             "Use an unmodified copy of one of those, or write a profile for yours."
         )
-    return fitting[0], found[fitting[0]]
+    return fitting[0]
 
 
-def _find_files(file: Path, spec: Spec, game: Path) -> list[HashedFile]:
-    folders = {"game": game, "profile": file.parent}
+def _find_files(build: Build, game: Path) -> list[HashedFile]:
+    spec = build.spec
     wanted = {"binary.path": (spec.binary.folder, spec.binary.path)}
     for number, library in enumerate(spec.library, 1):
         wanted[f"library[{number}].path"] = (library.folder or spec.binary.folder, library.path)
     for number, data in enumerate(spec.data, 1):
         wanted[f"data[{number}].path"] = (spec.binary.folder, data.path)
-    paths = {key: find_file(folders[folder], path) for key, (folder, path) in wanted.items()}
+    paths = {
+        key: find_file(game if folder == "game" else build.folder_of(path), path)
+        for key, (folder, path) in wanted.items()
+    }
     missing = {key: wanted[key] for key, path in paths.items() if path is None}
     if of_game := [path for folder, path in missing.values() if folder == "game"]:
         state = "lacks" if os.path.isdir(game) else "is not a folder, so it lacks"
@@ -298,7 +283,7 @@ def _find_files(file: Path, spec: Spec, game: Path) -> list[HashedFile]:
         )
     if missing:
         problems = (
-            f"{file}: {key}: there is no file {file.parent / path}."
+            f"{build.file}: {key}: there is no file {build.folder_of(path) / path}."
             for key, (_, path) in missing.items()
         )
         raise ProfileError("\n".join(problems) + " A path is relative to the profile.")
@@ -328,7 +313,7 @@ def _fingerprint(
         mode="json",
         exclude_defaults=True,
         exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
-        | {"binary", "library", "data", "world", "options", "preview", "export"},
+        | {"binary", "library", "data", "world", "options", "preview", "export", "extends"},
     )
     meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
     if libraries:

@@ -14,8 +14,7 @@ from pydantic_core import ErrorDetails
 from tgen import limits
 from tgen.errors import InputError
 from tgen.profile.expressions.tree import suggest
-from tgen.profile.schema.layout import KINDS as LAYOUT_KINDS
-from tgen.profile.schema.spec import FORMAT, Spec
+from tgen.profile.schema.spec import FORMAT, LAYOUT_KINDS
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -37,17 +36,21 @@ def blame(where: object) -> Iterator[None]:
         raise ProfileError(f"{where}: {error}") from None
 
 
-def read_spec(path: Path) -> Spec:
-    return read_table(path, Spec)
-
-
 def read_table(path: Path, model: type[T]) -> T:
-    """A TOML file that holds a profile, or a part of one."""
+    """A TOML file that holds a part of a profile."""
+    return validated(path, read_document(path), model)
+
+
+def read_document(path: Path) -> dict[str, Any]:
     with blame(path):
         document = _parse_toml(_read_text(path))
         version = document.get("format")
         if isinstance(version, int) and version > FORMAT:
             raise InputError(f"format: this tgen reads formats up to {FORMAT}. Upgrade tgen.")
+    return document
+
+
+def validated(path: Path, document: dict[str, Any], model: type[T]) -> T:
     try:
         return model.model_validate(document)
     except ValidationError as error:

@@ -1,27 +1,18 @@
-"""Reading a condition. Python's parser finds its tree, and nothing of it is ever executed."""
+"""Reading a condition: the grammar of a profile's expressions, with a search's own words."""
 
-import ast
 import re
 import unicodedata
-import warnings
-from itertools import pairwise
 from typing import cast, get_args
 
 from tgen import limits
 from tgen.errors import InputError, LimitError
+from tgen.profile.expressions.operators import COMPARISONS, ExpressionError
+from tgen.profile.expressions.syntax import PRECEDENCE, Parser
+from tgen.profile.expressions.tree import Expression
 from tgen.search.measures import Column, Condition, Kind, Measure, Node, Operation, leaves
 from tgen.search.vocabulary import Vocabulary, listing, spelled
 
 _EXAMPLE = "max(height) > 60 and share(height < 0) < 0.1"
-_ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
-_COMPARISONS: dict[type, str] = {
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-}
 # What word processors and phones put in the place of what was typed.
 _TYPOGRAPHY = str.maketrans(
     {"≥": ">=", "≤": "<=", "≠": "!=", "−": "-", "–": "-", "×": "*", "\ufeff": ""}
@@ -29,8 +20,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u2018\u2019", "'")
 )
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')""")
-_NO_KEYWORD = r"(?!(?:and|or|not|in|is)\b)"
-_SPACE_IN_A_NAME = re.compile(rf"\b({_NO_KEYWORD}[a-z]\w*) (?={_NO_KEYWORD}[a-z])")
+_SIGNS = {"negate": "-", "invert": "~", "not": "not "}
 
 
 def read_condition(text: str, vocabulary: Vocabulary) -> Condition:
@@ -45,35 +35,40 @@ def read_condition(text: str, vocabulary: Vocabulary) -> Condition:
     return condition
 
 
-def _parse(text: str) -> ast.expr:
-    parts = _QUOTED.split(
-        " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).split())
-    )
-    parts[::2] = map(_as_python, parts[::2])
+def _parse(text: str) -> Expression:
+    plain = " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).split())
+    parts = _QUOTED.split(plain)
+    # People write = for ==.
+    parts[::2] = (re.sub(r"(?<![<>=!])=(?![<>=])", "==", part.lower()) for part in parts[::2])
     try:
-        if any("#" in part for part in parts[::2]):
-            raise SyntaxError("it has a #")
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse("".join(parts), mode="eval").body
-    except (SyntaxError, ValueError, MemoryError, RecursionError) as error:
-        cause = getattr(error, "msg", "it is not plain text").partition(". ")[0].rstrip(".")
+        return _Parser("".join(parts)).until("", nesting=0)
+    except ExpressionError as error:
         raise InputError(
-            f"Cannot read the condition: {cause}. Give one such as {_EXAMPLE}, "
+            f"Cannot read the condition: {str(error).rstrip('.')}. Give one such as {_EXAMPLE}, "
             "with and, or and not, and with shares from 0 to 1."
         ) from None
-    level: list[ast.AST] = [tree]
-    for _ in range(limits.EXPRESSION_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if level:
-        raise LimitError(
-            f"The condition is nested over {limits.EXPRESSION_DEPTH} deep. Give a plainer one."
-        )
-    return tree
 
 
-def _as_python(unquoted: str) -> str:
-    """People write = for ==, and a name such as stone circle without its quotes."""
-    return _SPACE_IN_A_NAME.sub(r"\1_", re.sub(r"(?<![<>=!])=(?![<>=])", "==", unquoted.lower()))
+class _Parser(Parser):
+    """Any word before a bracket is a "function" node, which `_Reader` gives its meaning."""
+
+    TOO_DEEP = "Use fewer brackets and signs."
+
+    def word(self, token: str, nesting: int) -> Expression:
+        # A name such as stone circle needs no quotes.
+        while self.peek()[:1].isalnum() and self.peek() not in ("and", "or", "not"):
+            token += f"_{self.take()}"
+        if self.peek() == "(":
+            return self.node("function", *self.arguments(nesting), name=token)
+        return Expression("name", name=token)
+
+    def chain(self, comparisons: list[Expression]) -> Expression:
+        return self.node("chain", *comparisons)
+
+    def node(self, kind: str, *operands: Expression, name: str = "") -> Expression:
+        if kind in ("and", "or") and operands[0].kind == kind:  # a long list is not a deep one
+            operands = (*operands[0].operands, operands[1])
+        return super().node(kind, *operands, name=name)
 
 
 class _Reader:
@@ -82,72 +77,66 @@ class _Reader:
     def __init__(self, vocabulary: Vocabulary, *, of_columns: bool = False) -> None:
         self._known, self._of_columns = vocabulary, of_columns
 
-    def truth(self, node: ast.expr) -> Node:
-        match node:
-            case ast.BoolOp(operator, operands):
-                name = "and" if isinstance(operator, ast.And) else "or"
-                return _joined(name, [self.truth(each) for each in operands])
-            case ast.UnaryOp(ast.Not(), operand):
-                return Operation("not", (self.truth(operand),))
-            case ast.Compare(first, operators, others):
-                sides = pairwise([first, *others])
-                tests = [self._comparison(o, *s) for o, s in zip(operators, sides, strict=True)]
-                return _joined("and", tests)
-            case ast.Name(layer) if self._has_categories(layer):
-                names = listing(self._known.layers[layer] or ())
-                raise InputError(f"Compare {layer} with a name, by == or !=. It has: {names}.")
+    def truth(self, node: Expression) -> Node:
+        match node.kind:
+            case "and" | "or" | "chain":
+                name = "or" if node.kind == "or" else "and"
+                return _joined(name, [self.truth(each) for each in node.operands])
+            case "not":
+                return Operation("not", (self.truth(*node.operands),))
+            case name if name in COMPARISONS:
+                return self._comparison(name, *node.operands)
+            case "name" if self._has_categories(node.name):
+                names = listing(self._known.layers[node.name] or ())
+                raise InputError(f"Compare {node.name} with a name, by == or !=. It has: {names}.")
         self.number(node)
-        shown = _shown(node)
+        shown = _written(node)[:60]
         raise InputError(f"{shown} is a number. Compare it with one, as in {shown} > 0.")
 
-    def number(self, node: ast.expr) -> Node:
-        match node:
-            case ast.Constant(int() | float() as value) if abs(value) < 1e30:
-                return float(value)
-            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                name = "-" if isinstance(sign, ast.USub) else "+"
-                return Operation(name, (0.0, self.number(operand)))
-            case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
-                operands = self.number(left), self.number(right)
-                return Operation(_ARITHMETIC[type(operator)], operands)
-            case ast.Call(ast.Name(name), arguments, []) if not self._of_columns:
-                kind = cast(Kind, spelled(name, get_args(Kind), "measure"))
-                if len(arguments) != 1:
+    def number(self, node: Expression) -> Node:
+        match node.kind:
+            case "number" if abs(node.number) < 1e30:
+                return float(node.number)
+            case "negate":
+                return Operation("-", (0.0, self.number(*node.operands)))
+            case "+" | "-" | "*" | "/":
+                return Operation(node.kind, tuple(map(self.number, node.operands)))
+            case "function" if not self._of_columns:
+                kind = cast(Kind, spelled(node.name, get_args(Kind), "measure"))
+                if len(node.operands) != 1:
                     raise InputError(f"{kind} takes one thing between its brackets.")
-                return self._measure(kind, arguments[0])
-            case ast.Name(name) if self._of_columns:
-                return Column(self._known.layer(name))
-            case ast.Name(name):
+                return self._measure(kind, *node.operands)
+            case "name" if self._of_columns:
+                return Column(self._known.layer(node.name))
+            case "name":
                 raise InputError(
-                    f"{name[:60]} is no measure. Use min(LAYER), max(LAYER), mean(LAYER), "
+                    f"{node.name[:60]} is no measure. Use min(LAYER), max(LAYER), mean(LAYER), "
                     f'share(LAYER < NUMBER) or count("NAME"), as in {_EXAMPLE}.'
                 )
         wanted = "a layer" if self._of_columns else "a measure"
-        raise InputError(f"Cannot use {_shown(node)} there. Give a number or {wanted}.")
+        raise InputError(f"Cannot use {_written(node)[:60]} there. Give a number or {wanted}.")
 
-    def _comparison(self, operator: ast.cmpop, left: ast.expr, right: ast.expr) -> Node:
-        if (name := _COMPARISONS.get(type(operator))) is None:
-            raise InputError(f"Compare with one of {' '.join(_COMPARISONS.values())}.")
+    def _comparison(self, name: str, left: Expression, right: Expression) -> Node:
         for layer, word in ((left, _word(right)), (right, _word(left))):
-            if isinstance(layer, ast.Name) and self._has_categories(layer.id) and word is not None:
+            if layer.kind == "name" and self._has_categories(layer.name) and word is not None:
                 if name not in ("==", "!="):
-                    raise InputError(f"Compare {layer.id} with a name by == or !=.")
-                column = Column(layer.id, self._known.category(layer.id, word))
+                    raise InputError(f"Compare {layer.name} with a name by == or !=.")
+                column = Column(layer.name, self._known.category(layer.name, word))
                 return Operation(name, (column, 1.0))
         return Operation(name, (self.number(left), self.number(right)))
 
     def _has_categories(self, layer: str) -> bool:
         return self._of_columns and self._known.layers.get(layer) is not None
 
-    def _measure(self, kind: Kind, argument: ast.expr) -> Measure:
+    def _measure(self, kind: Kind, argument: Expression) -> Measure:
         if kind == "count":
-            typed = _word(argument) or ast.unparse(argument)
+            typed = _word(argument) or _written(argument)
             thing = spelled(typed, self._known.things, "landmark or entity")
             return Measure(kind, thing, thing in self._known.entities, f'count("{thing}")')
         inner = _Reader(self._known, of_columns=True)
         subject = inner.truth(argument) if kind == "share" else inner.number(argument)
         layers = {leaf.layer for leaf in leaves(subject) if isinstance(leaf, Column)}
-        text = f"{kind}({ast.unparse(argument)})".replace("'", '"')
+        text = f"{kind}({_written(argument)})"
         if not layers:
             raise InputError(f"{text[:60]} names no layer. Name one, such as height.")
         return Measure(kind, subject, bool(layers & self._known.chunk_layers), text)
@@ -161,13 +150,25 @@ def _joined(name: str, tests: list[Node]) -> Node:
     return Operation(name, (_joined(name, tests[:half]), _joined(name, tests[half:])))
 
 
-def _word(node: ast.expr) -> str | None:
+def _word(node: Expression) -> str | None:
     """Quotes are optional, since Windows' shells take them away."""
-    match node:
-        case ast.Constant(str(word)) | ast.Name(word):
-            return word
-    return None
+    return {"string": node.string, "name": node.name}.get(node.kind)
 
 
-def _shown(node: ast.expr) -> str:
-    return ast.unparse(node)[:60]
+def _written(node: Expression, loosest: int = 0) -> str:
+    """With even spacing, and in brackets if it binds more loosely than its place allows."""
+    kind, operands = node.kind, node.operands
+    if kind in ("number", "name", "string"):
+        return f'"{node.string}"' if kind == "string" else str(node)
+    level = PRECEDENCE.get("<" if kind == "chain" else kind, len(PRECEDENCE))
+    if kind in ("function", "if"):
+        text = f"{node.name or kind}({', '.join(map(_written, operands))})"
+    elif kind in _SIGNS:
+        text = _SIGNS[kind] + _written(operands[0], level)
+    elif kind == "chain":
+        links = (f" {each.kind} {_written(each.operands[1], level + 1)}" for each in operands[1:])
+        text = _written(operands[0]) + "".join(links)
+    else:
+        others = (_written(each, level + 1) for each in operands[1:])
+        text = f" {kind} ".join([_written(operands[0], level), *others])
+    return f"({text})" if level < loosest else text

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from tgen.errors import InputError
 from tgen.generator import Profile
-from tgen.profile.schema.layout import VoxelLayout, ZoneLayout
-from tgen.terrain.entities import FIXED_GROUPS
+from tgen.profile.schema.layout import GridLayout
 from tgen.terrain.palette import Palette, Role
 
 HEIGHTS = ("height", "ground", "water_depth")
@@ -34,7 +33,7 @@ class Vocabulary:
         in_preview = (
             {name: each.palette for name, each in preview.layers.items()} if preview else {}
         )
-        entities = {*layout.entities, *(FIXED_GROUPS if isinstance(layout, ZoneLayout) else ())}
+        entities = set(layout.entity_groups)
         for group in layout.entities.values():
             entities.update(name for each in group.fields.values() for name in each.names.values())
         return cls(
@@ -45,7 +44,7 @@ class Vocabulary:
             chunk_layers=frozenset(in_chunks),
             landmarks=frozenset(preview.landmark_names if preview else ()),
             entities=frozenset(entities),
-            has_plants=isinstance(layout, ZoneLayout | VoxelLayout),
+            has_plants=not isinstance(layout, GridLayout),
         )
 
     @property

@@ -49,6 +49,10 @@ def build(toolchain):
 def write_profile(program, index):
     symbols = program.with_suffix(".map").read_text()
     text = (PROFILES / f"{program.stem}.toml").read_text()
+    text = text.replace('"cubeworld/later"', '"later.toml"')
+    if program.stem == "earlier":  # the game's builds share SQLite's table, and ours may not
+        pointers = re.findall(r"sqlite3_.*\n", (PROFILES / "later.toml").read_text())
+        text = text.replace("[replace]\n", "[replace]\n" + "".join(pointers))
     for symbol, addresses in ADDRESSES.items():
         if addresses[index]:
             real = f"0x{addresses[index]:X}"

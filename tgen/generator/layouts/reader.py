@@ -6,10 +6,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tgen.cubeworld.zone import read_zone
+from tgen.cubeworld.schema import ZoneLayout
+from tgen.cubeworld.zone import ZoneReader
 from tgen.emulator import FaultKind, GuestFault, Module, Snapshot
 from tgen.emulator.faults import bad_result
-from tgen.emulator.shim_sets.msvc_strings import read_map, read_name_map
 from tgen.files import bundled
 from tgen.generator.layouts import callbacks
 from tgen.generator.layouts.arrays import check_array, cut_array, read_array
@@ -17,7 +17,7 @@ from tgen.generator.layouts.grid import grid_chunk
 from tgen.generator.layouts.records import read_entities
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.expressions.tree import Expression
-from tgen.profile.schema.layout import Array, GridLayout, VoxelLayout, ZoneLayout
+from tgen.profile.schema.layout import Array, GridLayout, VoxelLayout
 from tgen.profile.schema.spec import Spec
 from tgen.profile.shapes import Axis, axes_of
 from tgen.terrain.chunk import Chunk
@@ -53,19 +53,11 @@ class LayoutReader:
             self._make_box(spec.world.bounds)
 
     def booted(self) -> None:
-        layout, machine, word = self._layout, self._machine, self._runner.word
         if not self._is_finite:
             self._make_box((0, 0, 0, 0))
-        if isinstance(layout, ZoneLayout):
+        if isinstance(self._layout, ZoneLayout):
             with following("layout"):
-                self._creature_names, self._object_names = (
-                    read_name_map(machine, word(address)) if address else {}
-                    for address in (layout.creature_names, layout.object_names)
-                )
-                self._item_names: dict[tuple[int, ...], str] | None = None
-                if full := layout.full_records:
-                    at = full.item_names
-                    self._item_names = read_map(machine, word(at), key_words=2) if at else {}
+                self._zones = ZoneReader(self._layout, self._machine, self._runner)
 
     def expect(self, x: int, y: int) -> None:
         self.address = None
@@ -99,19 +91,7 @@ class LayoutReader:
         self.address = self._pointer("layout", layout.at)
         if isinstance(layout, GridLayout):
             return grid_chunk(layout, self._array(layout.array, self.address), layers, x, y)
-        names = self._creature_names, self._object_names
-        zone = read_zone(
-            self._machine,
-            *names,
-            self.address,
-            x,
-            y,
-            item_names=self._item_names,
-            id_offset=layout.full_records.id_offset if layout.full_records else 0,
-        )
-        if layers or layout.sea != zone.sea_level:
-            return replace(zone, layers=layers, sea_level=layout.sea)
-        return zone
+        return self._zones.read(self.address, x, y, layers)
 
     def _voxels(self, layout: VoxelLayout, x: int, y: int) -> NDArray[Any]:
         if array := layout.array:

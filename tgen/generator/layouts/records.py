@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.emulator import Machine
+from tgen.emulator.gather import gather
 from tgen.errors import InputError
-from tgen.generator.layouts.gather import gather
 from tgen.generator.steps.runner import Runner
 from tgen.profile.schema.layout_tables import FIELD_FORMATS, EntityTable, RecordField
 from tgen.profile.shapes import used_bytes

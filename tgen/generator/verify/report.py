@@ -1,6 +1,5 @@
 """Checking a profile on the user's machine, in a report that is safe to paste in public."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,12 +12,12 @@ from tgen.generator.generator import Generator
 from tgen.generator.verify.engines import Outcome, compare_engines
 from tgen.generator.verify.preview_bounds import check_bounds
 from tgen.profile.checks.meaning import unrun_start_up
+from tgen.profile.extending import builtin_profiles
 from tgen.profile.hashed_files import game_folder
-from tgen.profile.profile import Profile, builtin_profiles, load_profile
+from tgen.profile.profile import Profile, load_profile
 from tgen.profile.schema.spec import KnownAnswer
 from tgen.terrain.chunk import Chunk
-
-Place = tuple[int, int]
+from tgen.terrain.rings import Coordinates
 
 # From the root of an absolute path to its last separator.
 _FOLDERS = re.compile(r"(?<![\w./>])(?:[A-Za-z]:)?[/\\](?=[^\s/])[^:\n]*[/\\]")
@@ -57,25 +56,6 @@ def verify(
         if folder.name:
             detail = detail.replace(f"{folder}{os.sep}", "").replace(str(folder), "the game folder")
         yield Finding(run.check, "FAILED", _FOLDERS.sub("", detail))
-
-
-def facts_of(chunk: Chunk) -> dict[str, object]:
-    """What a profile's [[known_answer]] may state about a chunk."""
-    lines = [
-        " ".join(map(str, (each.type, *each.position, each.orientation))) + "\n"
-        for each in chunk.static_objects
-    ]
-    return {
-        "values_sha256": None if chunk.values is None else _sha256(chunk.values.tobytes()),
-        "blocks_sha256": _sha256(chunk.blocks.tobytes()),
-        "static_objects": len(lines),
-        "first_static_object": lines[0].strip() if lines else None,
-        "static_objects_sha256": _sha256("".join(lines).encode()),
-    }
-
-
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 @dataclass
@@ -137,16 +117,16 @@ class _Run:
                     chunk = generator.chunk(answer.x, answer.y)
             yield self.compare_answer(answer, chunk)
         if not profile.spec.known_answer:
-            digest = facts_of(chunks[profile.home])["blocks_sha256"]
+            digest = KnownAnswer.facts_of(chunks[profile.home])["blocks_sha256"]
             yield self.found("skipped", f"none given; {profile.home} has blocks_sha256 {digest}")
 
-    def compared(self, differing: Sequence[Place], how: str) -> Finding:
+    def compared(self, differing: Sequence[Coordinates], how: str) -> Finding:
         if differing:
             return self.found("FAILED", f"chunk {differing[0]} differs {how}.")
         return self.found("ok", f"the same bytes {how}")
 
     def compare_answer(self, answer: KnownAnswer, chunk: Chunk) -> Finding:
-        facts = facts_of(chunk)
+        facts = KnownAnswer.facts_of(chunk)
         wrong = [
             f"\n{key} is {facts[key]}, expected {wanted}"
             for key, wanted in answer.facts.items()
@@ -158,7 +138,7 @@ class _Run:
         return self.found(outcome, title + "".join(wrong))
 
 
-def _places(profile: Profile) -> list[Place]:
+def _places(profile: Profile) -> list[Coordinates]:
     """Home and two of its neighbours, as far as the world has them."""
     x, y = profile.home
     near = [(x, y), (x + 1, y), (x, y + 1), (x - 1, y), (x, y - 1)]

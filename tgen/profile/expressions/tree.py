@@ -1,4 +1,4 @@
-"""The small language of a profile's arguments, as a tree. `parsing.py` builds it; no `eval`."""
+"""An expression as a tree, and its value in a profile. `syntax.py` builds it; no `eval`."""
 
 import difflib
 import struct

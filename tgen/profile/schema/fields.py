@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -17,7 +18,7 @@ from tgen.profile.expressions.parser import parse
 from tgen.profile.expressions.tree import WIDTHS, Expression, suggest
 
 # In TOML, a key added at the end of a file joins the last table.
-_TOP_LEVEL = ("engine", "timeout", "boot_timeout", "threads")
+_TOP_LEVEL = ("engine", "timeout", "boot_timeout", "extends", "threads")
 _MOVE_UP = "Move it to the top of the file, before any [header]."
 
 
@@ -56,6 +57,19 @@ Coordinate = Annotated[Int, Field(ge=-(1 << 31), lt=1 << 31)]
 Formula = Annotated[Expression, PlainValidator(to_formula), PlainSerializer(str)]
 Argument = Annotated[Expression, PlainValidator(_typed_expression), PlainSerializer(str)]
 Location = Annotated[int | str, PlainValidator(to_location)]
+
+
+def _hex(digits: int) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", text.strip()):
+            raise ValueError(f"give {digits} hexadecimal digits.")
+        return text.strip().lower()
+
+    return AfterValidator(check)
+
+
+Sha256 = Annotated[str, _hex(64)]
+Md5 = Annotated[str, _hex(32)]
 
 
 class Table(BaseModel):

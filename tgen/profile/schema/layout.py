@@ -29,8 +29,6 @@ from tgen.terrain.entities import FIXED_GROUPS
 from tgen.terrain.layers import BUILT_IN_LAYERS, NUMBER_TYPES
 from tgen.terrain.palette import Palette
 
-KINDS = ("grid", "voxels", "cubeworld-zone")
-
 
 def _sea_level(value: object) -> int | str:
     if value == "none":
@@ -61,7 +59,7 @@ class Array(NamedTuple):
         return NUMBER_TYPES[self.type].itemsize
 
 
-class _Layout(Table):
+class BaseLayout(Table):
     size: Side
     sea_level: SeaLevel = SEA_LEVEL
     layers: Annotated[dict[str, LayerTable], by_name(*BUILT_IN_LAYERS)] = Field(
@@ -83,6 +81,10 @@ class _Layout(Table):
     def callbacks(self) -> dict[str, Getter]:
         """By the name that expressions know each one's address by."""
         return {}
+
+    @property
+    def entity_groups(self) -> list[str]:
+        return [*self.entities]
 
     def layer_array(self, name: str) -> Array:
         layer = self.layers[name]
@@ -115,7 +117,7 @@ class _Layout(Table):
         return self
 
 
-class GridLayout(_Layout):
+class GridLayout(BaseLayout):
     kind: Literal["grid"]
     at: Formula
     type: Literal["u8", "i16", "u16", "i32", "f32", "f64"]
@@ -140,7 +142,7 @@ class GridLayout(_Layout):
         return self
 
 
-class VoxelLayout(_Layout):
+class VoxelLayout(BaseLayout):
     kind: Literal["voxels"]
     at: Formula | None = None
     height: Int = Field(ge=1, le=limits.BLOCK_Z)
@@ -192,31 +194,3 @@ class VoxelLayout(_Layout):
             raise ValueError(f"bottom + height passes the limit of {limits.BLOCK_Z:,}.")
         check_ids("blocks", self.blocks, self.type)
         return self
-
-
-class FullRecords(Table):
-    item_names: Formula | None = None
-    id_offset: Int = Field(0, ge=0, lt=2**63)
-
-
-class ZoneLayout(_Layout):
-    kind: Literal["cubeworld-zone"]
-    at: Formula
-    size: Literal[256] = 256
-    creature_names: Formula | None = None
-    object_names: Formula | None = None
-    full_records: FullRecords | None = None
-
-    def boot_expressions(self) -> Keyed:
-        for key in ("creature_names", "object_names"):
-            if expression := getattr(self, key):
-                yield f"layout.{key}", expression
-        if self.full_records and self.full_records.item_names:
-            yield "layout.full_records.item_names", self.full_records.item_names
-
-    def chunk_expressions(self) -> Keyed:
-        yield "layout.at", self.at
-        yield from super().chunk_expressions()
-
-
-Layout = Annotated[GridLayout | VoxelLayout | ZoneLayout, Field(discriminator="kind")]

@@ -1,7 +1,8 @@
 """The keys of a profile, and what each may hold. docs/profiles.md explains them."""
 
+import hashlib
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from tgen import limits
+from tgen.cubeworld.schema import ZoneAnswer, ZoneLayout
 from tgen.emulator import EngineName
 from tgen.emulator.cpu.values import checked_x87_control
 from tgen.profile.expressions.tree import Expression
@@ -24,19 +26,25 @@ from tgen.profile.schema.fields import (
     Flag,
     Int,
     Location,
+    Md5,
     Real,
+    Sha256,
     Table,
     Word,
     to_formula,
     to_location,
 )
-from tgen.profile.schema.layout import Layout
+from tgen.profile.schema.layout import GridLayout, VoxelLayout
 from tgen.profile.schema.options import Option, OptionValue
 from tgen.profile.schema.preview import LandmarkTable, PreviewTables
 from tgen.profile.schema.seeds import normalize_seed, normalize_wide_seed
 from tgen.profile.schema.steps import SavedName, Step
+from tgen.terrain.chunk import Chunk
 
 FORMAT = 1
+
+Layout = GridLayout | VoxelLayout | ZoneLayout
+LAYOUT_KINDS = [get_args(each.model_fields["kind"].annotation)[0] for each in get_args(Layout)]
 
 
 def _function(value: object) -> int | str | Expression:
@@ -62,15 +70,6 @@ def _profile_name(name: str) -> str:
     return name
 
 
-def _hex(digits: int) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", text.strip()):
-            raise ValueError(f"give {digits} hexadecimal digits.")
-        return text.strip().lower()
-
-    return AfterValidator(check)
-
-
 def _code(text: object) -> bytes:
     if not isinstance(text, str) or not re.fullmatch(r"\s*([0-9a-fA-F]{2}\s*)+", text, re.ASCII):
         raise ValueError('give pairs of hexadecimal digits, such as "89 EC 5D C3".')
@@ -83,8 +82,6 @@ def _one_or_many(value: object) -> object:
 
 Function = Annotated[int | str | Expression, PlainValidator(_function), PlainSerializer(str)]
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
-Sha256 = Annotated[str, _hex(64)]
-Md5 = Annotated[str, _hex(32)]
 
 
 class Binary(Table):
@@ -170,17 +167,23 @@ class PreviewEntry(PreviewTables):
         return sorted(set(self.landmarks.names.values())) if self.landmarks else []
 
 
-class KnownAnswer(Table):
+class KnownAnswer(ZoneAnswer):
     seed: Int
     options: dict[str, OptionValue] = Field({})
     x: Coordinate
     y: Coordinate
     values_sha256: Sha256 | None = None
     blocks_sha256: Sha256 | None = None
-    static_objects: Int | None = None
-    first_static_object: str | None = None
-    static_objects_sha256: Sha256 | None = None
     warn: Flag = False
+
+    @classmethod
+    def facts_of(cls, chunk: Chunk) -> dict[str, object]:
+        """All that a known answer may state about it."""
+        arrays = {"values_sha256": chunk.values, "blocks_sha256": chunk.blocks}
+        return super().facts_of(chunk) | {
+            key: None if array is None else hashlib.sha256(array.tobytes()).hexdigest()
+            for key, array in arrays.items()
+        }
 
     @property
     def facts(self) -> dict[str, object]:
@@ -194,9 +197,10 @@ class KnownAnswer(Table):
 
 
 class Spec(Table):
-    """All that a profile's file says."""
+    """All that a profile says, with the files that it extends."""
 
     format: Int = Field(FORMAT, ge=1, le=FORMAT)
+    extends: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = ()
     name: Annotated[str, AfterValidator(_profile_name)]
     description: str = ""
     engine: EngineName | None = None
@@ -216,7 +220,7 @@ class Spec(Table):
     patch: tuple[Patch, ...] = ()
     boot: tuple[Step, ...] = ()
     generate: tuple[Step, ...] = ()
-    layout: Layout
+    layout: Layout = Field(discriminator="kind")
     preview: PreviewEntry | None = None
     export: ExportTables = ExportTables()
     known_answer: tuple[KnownAnswer, ...] = ()

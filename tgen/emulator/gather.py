@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator import Machine
+from tgen.emulator.machine import Machine
 from tgen.emulator.memory.heap_blocks import HEADER, asked_sizes
 
 Integers = NDArray[np.int64]
