@@ -4,7 +4,7 @@ Most of them cannot be made to fault, so the code is searched for their bytes. A
 of three things:
 
 - part of other instructions, or of a jump table, and left alone;
-- surely an instruction, as a called function leads to it, and covered with an `int3`;
+- surely an instruction, as a known function leads to it, and covered with an `int3`;
 - anything else, which may be data, so its bytes stay and its page is made not executable.
 
 Writable memory is never executable, since the guest could put such an instruction there.
@@ -12,9 +12,11 @@ Writable memory is never executable, since the guest could put such an instructi
 
 import functools
 import hashlib
+import json
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,20 +24,30 @@ import cachetools
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator.engines.decoding import LONGEST, PREFIXES, Decoded, decode
-from tgen.emulator.memory.pages import MemoryImage
+from tgen.emulator.engines.decoding import LONGEST, PREFIXES, REX, Decoded, decode
+from tgen.emulator.engines.unwinding import Functions
+from tgen.emulator.images.linux_memory import VDSO
+from tgen.emulator.memory.pages import MemoryImage, Pages, runs
 from tgen.emulator.memory.regions import PAGE, Protection
+from tgen.errors import TgenError
+from tgen.files import atomic_write
 
 _NAMES = re.compile(
-    r"f(sin|cos|sincos|ptan|patan|2xm1|yl2x|yl2xp1|prem1?)|v?(rcp|rsqrt)[sp]s"
+    r"f(sin|cos|sincos|ptan|patan|2xm1|yl2x|yl2xp1|prem1?)|v?(rcp|rsqrt)(14|28)?[sp][sd]"
     r"|cpuid|rd(tscp?|rand|seed|pid)"
 )
-_OPCODES = re.compile(
-    rb"\xd9(?=[\xf0-\xf3\xf5\xf8\xf9\xfb\xfe\xff])"
-    rb"|\x0f(?=[\x31\x52\x53\xa2]|\x01\xf9|\xc7[\xf0-\xff])"
-    rb"|\xc5(?=[\xc0-\xff][\x52\x53])|\xc4(?=[\xc1\xe1].[\x52\x53])",
-    re.DOTALL,
-)
+_OPCODES = [  # apart, since a search for one first byte is many times quicker
+    re.compile(pattern, re.DOTALL)
+    for pattern in (
+        rb"\xd9(?=[\xf0-\xf3\xf5\xf8\xf9\xfb\xfe\xff])",
+        rb"\x0f(?=[\x31\x52\x53\xa2]|\x01\xf9|\xc7[\xf0-\xff])",
+        rb"\xc5(?=.[\x52\x53])",
+        rb"\xc4(?=[\x01\x21\x41\x61\x81\xa1\xc1\xe1].[\x52\x53])",
+        rb"\x62(?=[%s]..[\x4c-\x4f\xca-\xcd])" % re.escape(bytes(range(2, 256, 16))),
+    )
+]
+_VERSION = 1
+"""Of the search. Results on disk from another are not used."""
 _BEFORE, _AFTER = 192, 128
 """How much is decoded round a match: as far as a short jump reaches, and `_SETTLING`."""
 _SETTLING = 48
@@ -55,22 +67,20 @@ _screens: cachetools.LRUCache[bytes, Screen] = cachetools.LRUCache(64)
 _lock = threading.Lock()
 
 
-def screen(image: MemoryImage) -> Screen:
+def screen(image: MemoryImage, bits: int = 32) -> Screen:
     """Every seed of a guest has the same code, so this is worked out once."""
     fixed = [saved for saved in image if Protection.WRITE not in saved.region.protection]
-    digest = hashlib.sha256(repr([saved.region for saved in fixed]).encode())
-    for saved in fixed:
-        digest.update(saved.read().data)
-    with _lock:
-        if (key := digest.digest()) not in _screens:
-            _screens[key] = _screen(tuple(fixed))
-        return _screens[key]
+    own = _remembered(tuple(saved for saved in fixed if not saved.file), bits)
+    dumped = _remembered(tuple(saved for saved in fixed if saved.file), bits)
+    return Screen(own.traps | dumped.traps, own.closed | dumped.closed)
 
 
 def may_depend_on_cpu(image: MemoryImage) -> bool:
     """Whether it has an instruction in which CPUs differ, or code that it can rewrite."""
     rewritable = Protection.WRITE | Protection.EXECUTE
-    return any(screen(image)) or any(rewritable in saved.region.protection for saved in image)
+    # A dump has its system's libraries, and they all ask for the CPU's model.
+    is_plain = not any(saved.file or rewritable in saved.region.protection for saved in image)
+    return not is_plain or any(screen(image))
 
 
 @functools.cache
@@ -80,10 +90,46 @@ def this_cpu() -> str:
     return " family ".join(re.findall(r"(?m)^(?:vendor_id|cpu family)\s*: (.*)", about)[:2])
 
 
-def _screen(fixed: MemoryImage) -> Screen:
+def _remembered(fixed: MemoryImage, bits: int) -> Screen:
+    digest = hashlib.sha256(repr((_VERSION, bits)).encode())
+    for saved in fixed:
+        written = list(runs(saved.used))
+        digest.update(repr((saved.region, saved.file and saved.file[:2], written)).encode())
+        for start, end in written:
+            digest.update(saved.array[start:end].data)
+    with _lock:
+        if (key := digest.digest()) not in _screens:
+            if fixed and (file := fixed[0].file):
+                path = file.path.with_name(f"{file.path.name}.{key.hex()[:32]}.screen")
+                _screens[key] = _load(path) or _save(path, _screen(fixed, bits))
+            else:
+                _screens[key] = _screen(fixed, bits)
+        return _screens[key]
+
+
+def _load(path: Path) -> Screen | None:
+    try:
+        traps, closed = json.loads(path.read_bytes())
+        return Screen(frozenset(traps), frozenset(closed))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _save(path: Path, found: Screen) -> Screen:
+    """Beside the unpacked dump, for other workers. Those of dumps that have gone are deleted."""
+    with suppress(OSError, TgenError):
+        with atomic_write(path) as file:
+            file.write(json.dumps([sorted(each) for each in found]).encode())
+        for other in path.parent.glob("*.dump.*.screen"):
+            if not other.with_suffix("").with_suffix("").exists():
+                other.unlink()
+    return found
+
+
+def _screen(fixed: MemoryImage, bits: int) -> Screen:
     traps, closed = set(), set()
-    for code in _stretches(fixed):
-        for match in _OPCODES.finditer(code.data):
+    for code in _stretches(fixed, bits):
+        for match in (match for opcode in _OPCODES for match in opcode.finditer(code.data)):
             for address, is_sure in code.instructions_at(code.start + match.start()):
                 if is_sure:
                     traps.add(address)
@@ -92,48 +138,61 @@ def _screen(fixed: MemoryImage) -> Screen:
     return Screen(frozenset(traps), frozenset(closed))
 
 
-def _stretches(fixed: MemoryImage) -> list["_Code"]:
-    found: list[_Code] = []
+def _stretches(fixed: MemoryImage, bits: int) -> Iterator["_Code"]:
+    groups: list[list[Pages]] = []
     for saved in fixed:
         if Protection.EXECUTE in saved.region.protection:
-            start, data = saved.region.start, bytes(saved.read().data)
-            if found and found[-1].end == start:
-                before = found.pop()
-                start, data = before.start, before.data + data
-            found.append(_Code(start, data, fixed))
-    return found
+            if not groups or groups[-1][-1].region.end != saved.region.start:
+                groups.append([])
+            groups[-1].append(saved)
+    for group in groups:
+        # A dump's regions are named for their modules, and all of them are too much to search.
+        names = {saved.region.name for saved in group}
+        module = tuple(each for each in fixed if not each.file or each.region.name in names)
+        data = b"".join(saved.read().data for saved in group)
+        yield _Code(group[0].region.start, data, module, bits)
 
 
 class _Code:
-    """Executable memory without a gap."""
+    """Executable memory without a gap. `module` is where its tables of addresses may be."""
 
-    def __init__(self, start: int, data: bytes, fixed: MemoryImage) -> None:
-        self.start, self.end, self.data, self._fixed = start, start + len(data), data, fixed
+    def __init__(self, start: int, data: bytes, module: MemoryImage, bits: int) -> None:
+        self.start, self.end, self.data = start, start + len(data), data
+        self._module, self._bits, self._known = module, bits, Functions(module, bits)
+        self._prefixes = PREFIXES + REX * (bits == 64)
 
     def instructions_at(self, opcode: int) -> Iterator[tuple[int, bool]]:
         """Where a CPU-dependent instruction with this opcode may start, and if it surely does."""
         first = opcode
-        while first > max(self.start, opcode - LONGEST) and self._byte(first - 1) in PREFIXES:
+        lowest = max(self.start, opcode - LONGEST)
+        while first > lowest and self._byte(first - 1) in self._prefixes:
             first -= 1
         starts = [at for at in range(first, opcode + 1) if self._depends_on_cpu(at)]
         if not starts or self._is_in_jump_table(opcode):
             return
         low, high = max(opcode - _BEFORE, self.start), min(opcode + _AFTER, self.end)
         settled = low + _SETTLING * (low > self.start)
+        if (function := self._known.pure_code(opcode)) and function.start >= low:
+            low = settled = function.start
         in_order = {each[0]: each for each in self._sweep(low, high) if each[0] >= settled}
         entries = self._entries[np.searchsorted(self._entries, settled) :]
         aimed = [*entries[: np.searchsorted(entries, high)].tolist(), *_targets(in_order.values())]
         reached = in_order | self._follow(aimed, settled, high, in_order)
+        if not (starts := [at for at in starts if at in reached]):
+            return
+        if compiled := self._compiled(function):
+            yield from ((at, True) for at in starts if at in compiled)
+            return
         for at in starts:
-            if at in reached:
-                overlaps = any(other < at < other + each[1] for other, each in reached.items())
-                yield at, at in in_order and not overlaps and self._is_called(at)
+            overlaps = any(other < at < other + each[1] for other, each in reached.items())
+            is_called = at in in_order and not overlaps and self._is_called(at)
+            yield at, is_called or self._is_spare(at)
 
     def _byte(self, at: int) -> int:
         return self.data[at - self.start]
 
     def _decode(self, at: int, size: int, count: int = 0) -> list[Decoded]:
-        return decode(self.data[at - self.start : at - self.start + size], at, count)
+        return decode(self.data[at - self.start : at - self.start + size], at, count, self._bits)
 
     def _depends_on_cpu(self, at: int) -> bool:
         found = self._decode(at, 4 * LONGEST, 6)
@@ -183,6 +242,21 @@ class _Code:
                 entries += [at] * bool(decoded)
         return found
 
+    def _compiled(self, function: range) -> set[int]:
+        """Where its instructions start; nothing if data or a jump puts the decoding in doubt."""
+        if not self.start <= function.start < function.stop <= self.end:
+            return set()
+        swept = self._decode(function.start, len(function))
+        starts = {each[0] for each in swept}
+        is_whole = sum(each[1] for each in swept) == len(function)
+        is_sound = is_whole and all(at in starts for at in _targets(swept) if at in function)
+        return starts if is_sound else set()
+
+    def _is_spare(self, at: int) -> bool:
+        """Linux keeps spare instructions after the vDSO's functions, and nothing reads them."""
+        is_vdso = any(each.region.name == VDSO and at in each.region for each in self._module)
+        return is_vdso and bool((self._known.starts <= at).any())
+
     def _is_called(self, at: int) -> bool:
         before = self._functions[: np.searchsorted(self._functions, at, "right")]
         roots = before[-_NEAREST_FUNCTIONS:].tolist()
@@ -203,15 +277,21 @@ class _Code:
 
     @functools.cached_property
     def _functions(self) -> NDArray[np.int64]:
-        return self._aimed_at(np.frombuffer(self.data, np.uint8) == 0xE8)
+        called = self._aimed_at(np.frombuffer(self.data, np.uint8) == 0xE8)
+        return self._within(np.concatenate([called, self._known.starts]))
 
     @functools.cached_property
     def _entries(self) -> NDArray[np.int64]:
         """Whatever looks like the target of a call, a long jump or a pointer, in order."""
         data = np.frombuffer(self.data, np.uint8)
         jumps = (data == 0xE9) | ((data >> 4 == 8) & (np.roll(data, 1) == 0x0F))
-        tables = (self._within(saved.read().view("<u4")) for saved in self._fixed)
-        parts = [self._functions, self._aimed_at(jumps), self._within(self._words), *tables]
+        word = f"<u{self._bits // 8}"
+        parts = [self._functions, self._aimed_at(jumps)]
+        parts += (self._within(saved.read().view(word)) for saved in self._module)
+        if self._bits == 64:  # lea from RIP
+            parts.append(self._aimed_at((data & 0xC7 == 5) & (np.roll(data, 1) == 0x8D)))
+        if self.end <= 1 << 32:
+            parts.append(self._within(self._words))
         return np.unique(np.concatenate(parts))
 
 

@@ -126,7 +126,7 @@ class NativeEngine(Engine):
         self._covered = {}
         if not snapshot.portable:
             return snapshot.as_run, frozenset()
-        found, space = screen(snapshot.memory), AddressSpace()
+        found, space = screen(snapshot.memory, snapshot.architecture.bits), AddressSpace()
         space.restore(snapshot.memory)
         for at in found.traps:
             self._covered[at] = space.read(at, 1).item()
