@@ -1,7 +1,11 @@
-"""The erosion networks in PyTorch. training/graph.py writes the same graphs as ONNX."""
+"""The erosion networks.
+
+Each is written once, in its `flow`, as calls of `Operations`. Those here run it in PyTorch, and
+those of training/graph.py record it as an ONNX graph.
+"""
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +46,54 @@ class Layer(nn.Module):
         return result
 
 
+class SlopeConv(nn.Conv2d):
+    """Weights that sum to zero see slopes, and not altitude."""
+
+    def kernel(self) -> Tensor:
+        return self.weight - self.weight.mean(dim=(1, 2, 3), keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.conv2d(x, self.kernel(), self.bias).to(memory_format=torch.channels_last)
+
+
+Value = Any
+"""A map [n, channels, y, x]: a tensor, or the name of an ONNX node's output."""
+
+
+class Operations:
+    """What a network is made of. A `name` is that of a submodule, or else of the ONNX node."""
+
+    def __init__(self, network: "Network") -> None:
+        self.network = network
+
+    def phases(self, heights: Value) -> Value:
+        return functional.pixel_unshuffle(heights, 2)
+
+    def steps(self, heights: Value) -> Value:
+        return steps_of(heights).contiguous(memory_format=torch.channels_last)
+
+    def module(self, name: str, x: Value) -> Value:
+        return self.network.get_submodule(name)(x)
+
+    def cropped_module(self, name: str, module: str, x: Value, rim: int) -> Value:
+        return self.module(module, self.crop(name, x, rim))
+
+    def to_precision_of(self, name: str, x: Value) -> Value:
+        return x.to(self.network.get_parameter(f"{name}.weight").dtype)
+
+    def pool(self, x: Value) -> Value:
+        return functional.max_pool2d(x, 2)
+
+    def crop(self, name: str, x: Value, rim: int) -> Value:
+        return x[:, :, rim:-rim, rim:-rim]
+
+    def add(self, name: str, x: Value, y: Value) -> Value:
+        return x + y
+
+    def merge(self, phases: Value) -> Value:
+        return functional.pixel_shuffle(phases, 2).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)
+
+
 class Network(nn.Module):
     """Heights [n, 1, h, w] to their change [n, 1, h - 2 halo, w - 2 halo], both in blocks.
 
@@ -56,6 +108,13 @@ class Network(nn.Module):
     """The parts that can run in float16 and keep the tolerance."""
     outputs: ClassVar[tuple[str, ...]]
     """The parts that give the change itself."""
+
+    def flow(self, do: Operations, heights: Value) -> Value:
+        raise NotImplementedError
+
+    def forward(self, heights: Tensor) -> Tensor:
+        change: Tensor = self.flow(Operations(self), heights)
+        return change
 
     def halve_precision(self) -> None:
         for name in self.halved:
@@ -82,15 +141,17 @@ class Erosion2(Network):
         self.direct = nn.Conv2d(STEPS, 4, 2)
         nn.init.zeros_(self.direct.weight)
 
-    def forward(self, heights: Tensor) -> Tensor:
-        steps = steps_of(heights).contiguous(memory_format=torch.channels_last)
-        fine = self.early(self.stem(steps)).to(self.widen.weight.dtype)
+    def flow(self, do: Operations, heights: Value) -> Value:
+        steps = do.steps(heights)
+        fine = do.to_precision_of("widen", do.module("early", do.module("stem", steps)))
         # A max-pool alone would lose where in its cell a rill lies.
-        coarse = self.deep(self.down(fine) + self.widen(functional.max_pool2d(fine, 2)))
-        fine = self.late(_crop(fine, len(self.deep)) + self.up(coarse))
+        coarse = do.add("both", do.module("down", fine), do.module("widen", do.pool(fine)))
+        up = do.module("up", do.module("deep", coarse))
+        fine = do.module("late", do.add("skip", do.crop("crop", fine, len(self.deep)), up))
         # Erosion smooths away the steps between blocks. This spares the layers carrying them.
-        smoothing = self.direct(_crop(steps, self.halo // 2 - 1))
-        return _merge(self.head(fine.to(steps.dtype)) + smoothing)
+        smoothing = do.cropped_module("smoothing", "direct", steps, self.halo // 2 - 1)
+        head = do.module("head", do.to_precision_of("head", fine))
+        return do.merge(do.add("sum", head, smoothing))
 
 
 class Erosion1(Network):
@@ -102,7 +163,7 @@ class Erosion1(Network):
     def __init__(self) -> None:
         super().__init__()
         layer = partial(Layer, side=3, own_tap=1, bends=1)
-        self.stem = nn.Conv2d(4, FINE, 3)
+        self.stem = SlopeConv(4, FINE, 3)
         self.early = nn.Sequential(layer(FINE))
         self.widen = nn.Conv2d(FINE, COARSE, 1)
         self.deep = nn.Sequential(*(layer(COARSE, bends=n) for n in (1, 1, 1, COARSE)))
@@ -110,17 +171,12 @@ class Erosion1(Network):
         self.late = nn.Sequential(layer(FINE), layer(FINE))
         self.head = nn.Conv2d(FINE, 4, 1)
 
-    def stem_weight(self) -> Tensor:
-        """Weights that sum to zero see slopes, and not altitude."""
-        return self.stem.weight - self.stem.weight.mean(dim=(1, 2, 3), keepdim=True)
-
-    def forward(self, heights: Tensor) -> Tensor:
-        phases = functional.pixel_unshuffle(heights, 2)
-        x = functional.conv2d(phases, self.stem_weight(), self.stem.bias)
-        fine = self.early(x.to(self.widen.weight.dtype, memory_format=torch.channels_last))
-        coarse = self.deep(self.widen(functional.max_pool2d(fine, 2)))
-        fine = self.late(_crop(fine, 2 * len(self.deep)) + self.up(coarse))
-        return _merge(self.head(fine.to(heights.dtype)))
+    def flow(self, do: Operations, heights: Value) -> Value:
+        fine = do.to_precision_of("widen", do.module("stem", do.phases(heights)))
+        fine = do.module("early", fine)
+        up = do.module("up", do.module("deep", do.module("widen", do.pool(fine))))
+        fine = do.module("late", do.add("skip", do.crop("crop", fine, 2 * len(self.deep)), up))
+        return do.merge(do.module("head", do.to_precision_of("head", fine)))
 
 
 DESIGNS: dict[int, type[Network]] = {kind.design: kind for kind in (Erosion1, Erosion2)}
@@ -149,11 +205,3 @@ def _small_layers(channels: int, count: int, last_bends: int = 0) -> nn.Sequenti
     """A 2×2 kernel has no centre, so each layer's shift undoes that of the one before."""
     bends = [0] * (count - 1) + [last_bends]
     return nn.Sequential(*(Layer(channels, 2, own_tap=n % 2, bends=bends[n]) for n in range(count)))
-
-
-def _crop(x: Tensor, rim: int) -> Tensor:
-    return x[:, :, rim:-rim, rim:-rim]
-
-
-def _merge(phases: Tensor) -> Tensor:
-    return functional.pixel_shuffle(phases, 2).clamp(-LARGEST_CHANGE, LARGEST_CHANGE)

@@ -1,4 +1,8 @@
-"""The networks of network.py as ONNX graphs, node by node."""
+"""Recording a network's operations as an ONNX graph.
+
+PyTorch's exporter is not used: a model's key is the hash of its file, which must not change with
+PyTorch's version, and this graph is shaped for ONNX Runtime's fast convolutions.
+"""
 
 from typing import Any
 
@@ -7,43 +11,16 @@ import onnx
 import torch
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from tgen.neural.network import LARGEST_CHANGE, Erosion1, Erosion2, Layer, Network, steps_of
+from tgen.neural.network import LARGEST_CHANGE, Layer, Network, Operations, SlopeConv, steps_of
 
 
 def onnx_model(network: Network, weights_as_outputs: bool) -> onnx.ModelProto:
     graph = _Graph(network)
-    phases = graph.node("phases", "SpaceToDepth", "heights", blocksize=2)
-    if isinstance(network, Erosion1):
-        graph.weights["stem.weight"] = _array(network.stem_weight())
-        phases = _erosion_1(graph, phases)
-    else:
-        assert isinstance(network, Erosion2)
-        phases = _erosion_2(graph, phases)
-    merged = graph.node("merge", "DepthToSpace", phases, blocksize=2)
-    least = graph.constant("least", np.array(-LARGEST_CHANGE, np.float32))
-    most = graph.constant("most", np.array(LARGEST_CHANGE, np.float32))
-    graph.node("change", "Clip", merged, least, most)
+    network.flow(graph, "heights")
     return graph.model(weights_as_outputs)
-
-
-def _erosion_2(graph: "_Graph", phases: str) -> str:
-    steps = graph.node("steps", "Conv", phases, graph.constant("steps.kernel", _step_kernel()))
-    fine = graph.layers("early", graph.convolve("stem", steps))
-    down = graph.convolve("down", fine, strides=[2, 2])
-    coarse = graph.layers("deep", graph.node("both", "Add", down, graph.pool_and_widen(fine)))
-    fine = graph.layers("late", graph.rejoin(fine, coarse, len(graph.parts("deep"))))
-    smoothing = graph.crop("smoothing", graph.convolve("direct", steps), graph.halo // 2 - 1)
-    return graph.node("sum", "Add", graph.convolve("head", fine), smoothing)
-
-
-def _erosion_1(graph: "_Graph", phases: str) -> str:
-    fine = graph.layers("early", graph.convolve("stem", phases))
-    coarse = graph.layers("deep", graph.pool_and_widen(fine))
-    fine = graph.layers("late", graph.rejoin(fine, coarse, 2 * len(graph.parts("deep"))))
-    return graph.convolve("head", fine)
 
 
 def _step_kernel() -> NDArray[np.float32]:
@@ -56,11 +33,10 @@ def _array(tensor: Tensor) -> NDArray[np.float32]:
     return tensor.detach().cpu().numpy()
 
 
-class _Graph:
+class _Graph(Operations):
     def __init__(self, network: Network) -> None:
+        super().__init__(network)
         self.weights = {name: _array(tensor) for name, tensor in network.state_dict().items()}
-        self.halo = network.halo
-        self._network = network
         self._arrays: dict[str, NDArray[Any]] = {}
         self._nodes: list[onnx.NodeProto] = []
 
@@ -72,43 +48,62 @@ class _Graph:
         self._arrays[name] = array
         return name
 
-    def parts(self, group: str) -> list[Layer]:
-        children = self._network.get_submodule(group).children()
-        return [child for child in children if isinstance(child, Layer)]
+    def phases(self, heights: str) -> str:
+        return self.node("phases", "SpaceToDepth", heights, blocksize=2)
 
-    def convolve(self, name: str, x: str, operator: str = "Conv", **attributes: Any) -> str:
+    def steps(self, heights: str) -> str:
+        kernel = self.constant("steps.kernel", _step_kernel())
+        return self.node("steps", "Conv", self.phases(heights), kernel)
+
+    def module(self, name: str, x: str) -> str:
+        module = self.network.get_submodule(name)
+        if isinstance(module, nn.Sequential):
+            for index in range(len(module)):
+                x = self.module(f"{name}.{index}", x)
+            return x
+        if isinstance(module, Layer):
+            return self._layer(name, module, x)
+        if isinstance(module, SlopeConv):
+            self.weights[f"{name}.weight"] = _array(module.kernel())
+        operator = "ConvTranspose" if isinstance(module, nn.ConvTranspose2d) else "Conv"
+        strides = None if module.stride == (1, 1) else module.stride
         keys = (f"{name}.weight", f"{name}.bias")
         parameters = (self.constant(key, self.weights[key]) for key in keys)
-        return self.node(name, operator, x, *parameters, **attributes)
+        return self.node(name, operator, x, *parameters, strides=strides)
+
+    def cropped_module(self, name: str, module: str, x: str, rim: int) -> str:
+        return self.crop(name, self.module(module, x), rim)
+
+    def to_precision_of(self, name: str, x: str) -> str:
+        return x
+
+    def pool(self, x: str) -> str:
+        return self.node("pool", "MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
 
     def crop(self, name: str, x: str, rim: int) -> str:
         bounds = {"starts": [rim, rim], "ends": [-rim, -rim], "axes": [2, 3]}
         inputs = [self.constant(f"{name}.{key}", np.array(pair)) for key, pair in bounds.items()]
         return self.node(name, "Slice", x, *inputs)
 
-    def pool_and_widen(self, fine: str) -> str:
-        pooled = self.node("pool", "MaxPool", fine, kernel_shape=[2, 2], strides=[2, 2])
-        return self.convolve("widen", pooled)
+    def add(self, name: str, x: str, y: str) -> str:
+        return self.node(name, "Add", x, y)
 
-    def rejoin(self, fine: str, coarse: str, rim: int) -> str:
-        up = self.convolve("up", coarse, "ConvTranspose", strides=[2, 2])
-        return self.node("skip", "Add", self.crop("crop", fine, rim), up)
+    def merge(self, phases: str) -> str:
+        merged = self.node("merge", "DepthToSpace", phases, blocksize=2)
+        least = self.constant("least", np.array(-LARGEST_CHANGE, np.float32))
+        most = self.constant("most", np.array(LARGEST_CHANGE, np.float32))
+        return self.node("change", "Clip", merged, least, most)
 
-    def layers(self, group: str, x: str) -> str:
-        for index, layer in enumerate(self.parts(group)):
-            name = f"{group}.{index}"
-            kernel = self.constant(f"{name}.kernel", _array(layer.kernel()))
-            bias = self.constant(f"{name}.conv.bias", self.weights[f"{name}.conv.bias"])
-            x = self.node(f"{name}.conv", "Conv", x, kernel, bias)
-            bends = self.weights.get(f"{name}.bend.weight")
-            if bends is None:
-                x = self.node(name, "Relu", x)
-            elif len(bends) == 1:
-                x = self.node(name, "LeakyRelu", x, alpha=bends.item())
-            else:
-                by_channel = self.constant(f"{name}.slopes", bends[:, None, None])
-                x = self.node(name, "PRelu", x, by_channel)
-        return x
+    def _layer(self, name: str, layer: Layer, x: str) -> str:
+        kernel = self.constant(f"{name}.kernel", _array(layer.kernel()))
+        bias = self.constant(f"{name}.conv.bias", self.weights[f"{name}.conv.bias"])
+        x = self.node(f"{name}.conv", "Conv", x, kernel, bias)
+        bends = self.weights.get(f"{name}.bend.weight")
+        if bends is None:
+            return self.node(name, "Relu", x)
+        if len(bends) == 1:
+            return self.node(name, "LeakyRelu", x, alpha=bends.item())
+        return self.node(name, "PRelu", x, self.constant(f"{name}.slopes", bends[:, None, None]))
 
     def model(self, weights_as_outputs: bool) -> onnx.ModelProto:
         def port(name: str, *shape: int | str) -> onnx.ValueInfoProto:
