@@ -14,14 +14,15 @@ from tgen.neural import gpu_check
 from tgen.neural.catalog import ERODE
 from tgen.neural.ground import Ground, read_ground
 from tgen.neural.model import Heights, Model
-from tgen.neural.mosaic import Mosaic, Place
 from tgen.neural.stage import Stage
 from tgen.neural.steps import Need
+from tgen.neural.tile_grid import TileGrid
 from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
 from tgen.neural.training.dataset import MAP, Batch
 from tgen.neural.training.evaluate import LinearBaseline, Score, predict_maps
 from tgen.neural.training.simulator import HALO, simulate
 from tgen.terrain import Chunk
+from tgen.terrain.rings import Coordinates
 from tgen.world import Service, Settings, World
 from tgen.world.samples import sample_areas, sample_maps
 
@@ -90,22 +91,22 @@ def against_simulator(model: Model, heights: Heights) -> Row:
     )
 
 
-def stage_seconds(model: Model, world: World, places: list[Place]) -> list[list[float]]:
+def stage_seconds(model: Model, world: World, places: list[Coordinates]) -> list[list[float]]:
     """For each chunk, the whole stage and inference alone.
 
     In an area, each chunk's ground is read once and serves its eight neighbours too.
     """
-    stage = Stage(Mosaic(SIZE, world.profile.bounds), model.tiling)
+    stage = Stage(TileGrid(SIZE, world.profile.bounds), model.tiling)
     needed = sorted({near for place in places for near in stage.neighbours(*place)})
     chunks = dict(zip(needed, world.chunks(needed), strict=True))
     grounds: dict[Need, Ground] = {place: read_ground(chunk) for place, chunk in chunks.items()}
 
-    def everything(place: Place) -> None:
+    def everything(place: Coordinates) -> None:
         chunk = replace(chunks[place])  # a copy has forgotten what it worked out last time
         grounds[place] = read_ground(chunk)
         stage.apply(chunk, grounds, model)
 
-    def both(place: Place) -> list[float]:
+    def both(place: Coordinates) -> list[float]:
         tile = stage.tile(*place, grounds)
         return quickest(partial(everything, place), partial(model.predict, tile[None]))
 
@@ -131,7 +132,7 @@ def stage_on_test_maps(model: Model, service: Service, name: str) -> Row:
     return whole_stage(f"{name}, the unseen maps", seconds)
 
 
-def stage_around(model: Model, name: str, world: World, middle: Place) -> Row:
+def stage_around(model: Model, name: str, world: World, middle: Coordinates) -> Row:
     places = [(middle[0] + x, middle[1] + y) for x, y in AREA]
     return whole_stage(name, stage_seconds(model, world, places))
 

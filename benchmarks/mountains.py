@@ -19,12 +19,13 @@ from tests.outside import libtcod
 from tgen.neural.catalog import ERODE
 from tgen.neural.ground import SHORE, read_ground
 from tgen.neural.model import Model
-from tgen.neural.mosaic import Mosaic, Place
 from tgen.neural.mountains.drainage import flood
 from tgen.neural.mountains.processor import Mountains
 from tgen.neural.steps import InProcess
+from tgen.neural.tile_grid import TileGrid
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Rect
+from tgen.terrain.rings import Coordinates
 from tgen.world import Service, Settings, World
 
 Map = NDArray[Any]
@@ -38,7 +39,7 @@ PREGEN = Rect(32793, 32793, 32812, 32812)
 """Odd corners cut through regions on all four sides, which is the costliest case."""
 
 
-def hilly_area(world: World) -> list[Place]:
+def hilly_area(world: World) -> list[Coordinates]:
     """Round the first chunk, of some at random, that is dry and has a mean slope of HILLY_SLOPE."""
     random = np.random.default_rng(world.seed)
     while True:
@@ -96,7 +97,7 @@ def quality(service: Service, name: str) -> Iterator[Row]:
         hollows += [in_hollows(heights, is_wet) for heights in (raw, eroded, shaped)]
         dry += int((~is_wet).sum())
         peaks.append(summits(raw, shaped))
-        at_once = Mountains(Mosaic(SIZE, world.profile.bounds), 1, region=ACROSS * SIZE)
+        at_once = Mountains(TileGrid(SIZE, world.profile.bounds), 1, region=ACROSS * SIZE)
         whole = InProcess(at_once, Model(ERODE), world.chunk)
         differing += int((grounds([whole.chunk(*place) for place in places]) != shaped).sum())
 

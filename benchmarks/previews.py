@@ -40,7 +40,7 @@ def speed_rows(folder: Path) -> list[Row]:
 
     def chunks(count: int) -> None:
         for place in itertools.islice(fresh, count):
-            filling.request(*place).result()
+            filling.backend.loop.run(partial(filling.source(None).chunk, *place))
 
     def overview() -> None:
         feed = Feed(empty.chunks, SIZE, empty.profile.bounds, previews=empty.previews)

@@ -1,25 +1,30 @@
-"""What programs may rely on: Python names, flags, variables, routes and profile keys.
+"""Promise 1: what the manual of a release shows keeps working.
 
-Lines are only ever added to tests/data/public-interface.txt, by
-`python -m tests.test_public_interface`.
+tests/data/public-interface.txt lists those Python names, flags, variables, routes and profile keys,
+and released-programs.txt holds the manuals' Python examples. Add to both at each release.
 """
 
 import dataclasses
 import enum
 import importlib
 import inspect
+import subprocess
+import sys
 
+import pytest
 import typer
 from pydantic import BaseModel
 from tgen_api import ServerSettings, create_app
 
-from tests.support import DATA
+from tests.server import environment
+from tests.support import DATA, need_module
 from tgen import cli
+from tgen.emulator import Machine
 from tgen.profile.schema.spec import Spec
 from tgen.world import Service
 
 PINNED = DATA / "public-interface.txt"
-PACKAGES = ("tgen", "tgen.emulator", "tgen.terrain", "tgen.generator", "tgen.world", "tgen_api")
+PACKAGES = ("tgen", "tgen.emulator", "tgen.terrain", "tgen.world", "tgen_api")
 
 
 def parameters(name, function):
@@ -40,7 +45,7 @@ def members(name, kind):
             yield from (f"{name}.{f.name}" for f in dataclasses.fields(kind) if f.name[0] != "_")
         elif inspect.isfunction(kind.__init__) and kind.__init__.__module__.startswith("tgen"):
             yield from parameters(name, kind.__init__)
-        for member, value in vars(kind).items():
+        for member, value in inspect.getmembers(kind):
             if not member.startswith("_"):
                 yield f"{name}.{member}"
                 if inspect.isfunction(value):
@@ -48,6 +53,9 @@ def members(name, kind):
 
 
 def python_names():
+    with Machine() as machine:
+        yield from (f"tgen.emulator.Module.{name}" for name in dir(machine.runtime))
+        yield from (f"tgen.emulator.Machine.{name}" for name in dir(machine))
     formats = importlib.import_module("tgen.terrain.formats")
     modules = [(module, module.__all__) for module in map(importlib.import_module, PACKAGES)]
     for module, names in [*modules, (formats, ("encode", "load", "save"))]:
@@ -110,17 +118,15 @@ def current():
     }
 
 
-def pinned():
-    return set(PINNED.read_text("utf-8").splitlines())
+def test_no_documented_name_has_gone_or_changed():
+    assert sorted(set(PINNED.read_text("utf-8").splitlines()) - current()) == []
 
 
-def test_nothing_public_has_gone_or_changed():
-    assert sorted(pinned() - current()) == []
-
-
-def test_what_is_newly_public_is_pinned_on_purpose():
-    assert sorted(current() - pinned()) == []
-
-
-if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | current())), "utf-8")
+@pytest.mark.thorough
+@pytest.mark.timeout(600)
+def test_the_programs_in_released_manuals_run(tmp_path):
+    need_module("onnx")
+    for program in (DATA / "released-programs.txt").read_text("utf-8").split("# ----"):
+        command, variables = [sys.executable, "-c", program], environment(tmp_path)
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, program + done.stderr

@@ -10,6 +10,7 @@ from tests.api.grid import GRID, HANG
 from tests.map.worlds import hills_profile
 from tests.server import serve, wait_until
 from tests.world import rig
+from tests.world.rig import ask
 from tgen import formats
 from tgen.errors import LimitError
 from tgen.formats import tgc
@@ -46,7 +47,7 @@ def test_work_waits_for_memory_and_small_work_goes_past_it(service, tmp_path):
 @pytest.mark.parametrize("form", ["json", "png", "vox", "glb"])
 @pytest.mark.parametrize("profile", ["demo", "hills-256"])
 def test_the_estimate_covers_what_encoding_takes(service, profile, form):
-    data = service.world(profile).request(32803, 32803).result()
+    data = ask(service.world(profile), 32803, 32803).result()
     tracemalloc.start()
     formats.encode(tgc.decode(data), form)
     peak = tracemalloc.get_traced_memory()[1]
@@ -56,7 +57,7 @@ def test_the_estimate_covers_what_encoding_takes(service, profile, form):
 
 
 def test_identical_requests_encode_once(service):
-    backend, data = service.backend, service.world().request(32803, 32803).result()
+    backend, data = service.backend, ask(service.world(), 32803, 32803).result()
     encode = partial(backend.encoder.file, "tag", data, "glb", False)
     bodies = [future.result() for future in [backend.loop.submit(encode) for _ in range(4)]]
     assert all(body is bodies[0] for body in bodies)

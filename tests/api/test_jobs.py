@@ -142,7 +142,9 @@ def test_failures_leave_once_stored_and_a_retry_counts_them_again(server):
         with World(GRID, store=server.folder / "store") as world:
             chunk = tgc.decode(server.client.get("/v1/chunks/7/3100.tgc").content)
             moved = dataclasses.replace(chunk, x=NULL_WRITE, y=y)
-            world.store.write_chunk(world.identity(), NULL_WRITE, y, tgc.encode(moved))
+            world.store.write_chunk(
+                world.source(None).world.identity, NULL_WRITE, y, tgc.encode(moved)
+            )
 
     assert left() == [3100, 3200]
     store(3200)

@@ -11,7 +11,7 @@ from tests.api.checks import stored_files, wait_for_job
 from tests.api.grid import GRID, HILLS, grid_values
 from tests.server import serve, wait_until
 from tests.support import DATA, run_tgen
-from tests.world.rig import occupied
+from tests.world.rig import fill, occupied
 from tgen.emulator.engines.wasm.runtime import compiler
 from tgen.errors import StoreError
 from tgen.store.objects import Folder
@@ -95,8 +95,8 @@ def test_a_job_stores_the_chunk_that_an_anonymous_client_asked_for_first(tmp_pat
         with occupied(world, tmp_path):
             asked = service.backend.loop.submit(anonymously)
             wait_until(lambda: service.stats().queued == 1)
-            filled = world.fill(4, 4)
-        assert filled.result() and world.stored(4, 4) == asked.result()
+            filled = fill(world, 4, 4)
+        assert filled.result() and world.source(None).read(4, 4) == asked.result()
         assert (service.stats().generated, service.stats().over_quota) == (1, 1)
 
 

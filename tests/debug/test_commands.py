@@ -48,7 +48,7 @@ def test_dump_reports_a_fault_and_still_writes_the_file(tmp_path):
 
 @pytest.mark.parametrize("output", [".", "missing/a.dmp"])
 def test_dump_refuses_a_place_that_it_cannot_write(tmp_path, output):
-    done = dump(0, "-o", output, cwd=tmp_path)
+    done = dump(0, "-o", output, "--trace", cwd=tmp_path)
     assert done.returncode == 1 and f"Cannot write {output}" in done.stderr
     assert list(tmp_path.iterdir()) == []
 

@@ -11,6 +11,7 @@ from minidump.minidumpfile import MinidumpFile
 
 from tests.dumps import make_dump
 from tests.support import DATA, GUESTS
+from tests.world.rig import ask
 from tgen import limits
 from tgen.dumps import DumpQuotaError, Dumps, NotInDumpError, UnknownDumpError
 from tgen.emulator import Machine, read_image
@@ -53,7 +54,7 @@ def parse(dumps):
 
 
 def test_a_dump_among_other_requests_holds_its_chunk(world, dumps, parse):
-    others = [world.request(x, 0) for x in range(60)]
+    others = [ask(world, x, 0) for x in range(60)]
     info = make_dump(dumps, world, 3, 4, raw_heap=True)
     assert all(each.result() for each in others)
     values = world.chunk(3, 4).values.tobytes()

@@ -64,7 +64,9 @@ def wide_profile(folder):
 
 def put_in_store(folder, profile, chunk, seed=SEED):
     with World(profile, seed, store=folder / "store") as world:
-        world.store.write_chunk(world.identity(), chunk.x, chunk.y, tgc.encode(chunk))
+        world.store.write_chunk(
+            world.source(None).world.identity, chunk.x, chunk.y, tgc.encode(chunk)
+        )
 
 
 def wave(at, half):

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from tgen.neural.mosaic import Mosaic
 from tgen.neural.stage import Stage
 from tgen.neural.steps import InProcess
+from tgen.neural.tile_grid import TileGrid
 from tgen.terrain import Chunk
 
 AIR, WATER, LAKE_BED, GRASS, SOIL, ROCK, WOOD, LEAVES, ROOF = 0, 2, 3, 4, 5, 6, 7, 8, 14
@@ -69,8 +69,8 @@ def to_scene(chunks, depth=96, lowest=0):
 
 def process(model, chunks, places=None, processor=None):
     """A post-processor at work on a world that is these chunks and no more."""
-    mosaic = Mosaic(chunks[min(chunks)].size, (*min(chunks), *max(chunks)))
-    chosen = processor(mosaic) if processor else Stage(mosaic, model.tiling)
+    grid = TileGrid(chunks[min(chunks)].size, (*min(chunks), *max(chunks)))
+    chosen = processor(grid) if processor else Stage(grid, model.tiling)
     run = InProcess(chosen, model, lambda x, y: chunks[x, y])
     return {place: run.chunk(*place) for place in places or chunks}
 

@@ -10,10 +10,10 @@ from tests.neural.scenes import AIR, GRASS, LEAVES, ROCK, ROOF, WATER, WOOD
 from tgen.errors import LimitError
 from tgen.neural.catalog import ERODE
 from tgen.neural.model import Model
-from tgen.neural.mosaic import Mosaic
 from tgen.neural.mountains.drainage import flood
 from tgen.neural.mountains.processor import Mountains
 from tgen.neural.synthetic import synthetic_terrain
+from tgen.neural.tile_grid import TileGrid
 from tgen.terrain import Chunk
 from tgen.terrain.height_blocks import blocks_by_height
 from tgen.terrain.palette import Kind, Palette, Role
@@ -259,5 +259,5 @@ def test_voxels_are_painted_in_their_palettes_own_ids():
 
 def test_chunks_too_small_are_refused_unless_the_world_is_small():
     with pytest.raises(LimitError, match=r"8 columns a side.* 36,864 raw chunks.*use erode"):
-        Mountains(Mosaic(8, (0, 0, 999, 999)), 1)
-    assert len(Mountains(Mosaic(8, (0, 0, 9, 9)), 1).needs(0, 0)) == 1 + 6 * 6
+        Mountains(TileGrid(8, (0, 0, 999, 999)), 1)
+    assert len(Mountains(TileGrid(8, (0, 0, 9, 9)), 1).needs(0, 0)) == 1 + 6 * 6

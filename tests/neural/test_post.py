@@ -12,6 +12,7 @@ from tests.layouts import world as voxels
 from tests.neural import models, scenes
 from tests.server import serve, wait_until
 from tests.support import DATA, GUESTS, run_tgen
+from tests.world.rig import ask
 from tgen import World, formats
 from tgen.emulator import GuestFault
 from tgen.errors import InputError
@@ -19,9 +20,9 @@ from tgen.formats import tgc
 from tgen.neural.catalog import ERODE
 from tgen.neural.errors import ModelError
 from tgen.neural.model import Model
-from tgen.neural.mosaic import Mosaic
 from tgen.neural.mountains.processor import Mountains
 from tgen.neural.steps import InProcess
+from tgen.neural.tile_grid import TileGrid
 from tgen.world import ClosedError, NotFoundError, Service, Settings
 
 GRID, HILLS = GUESTS / "grid" / "grid.toml", GUESTS / "grid" / "hills.toml"
@@ -76,8 +77,8 @@ def test_a_store_from_when_erode_was_the_first_model_still_opens(tmp_path):
     listed = json.loads(run_tgen("store", "list", "--store", store, "--json").stdout)
     assert [world["post"] for world in listed["worlds"]] == ["erode-1"]
     with World(GRID, store=store, workers=1) as world:
-        assert world.stored(50, 50, post="erode-1") == chunk.read_bytes()
-        assert world.stored(50, 50, post="erode") is None
+        assert world.source("erode-1").read(50, 50) == chunk.read_bytes()
+        assert world.source("erode").read(50, 50) is None
     with World(GRID, store="off", workers=1) as world:
         made, kept = world.chunk(50, 50, post="erode-1"), tgc.decode(chunk.read_bytes())
         # Another kind of CPU may round a column the other way.
@@ -90,9 +91,9 @@ def test_neighbours_are_generated_once_and_stored_raw(service):
     eroded = list(world.chunks(square(50, 50), post="erode"))
     # 16 columns a chunk, and 36 of reach: three raw rings around the nine.
     assert service.stats().generated - before == 9 * 9 + len(eroded)
-    stored = tgc.decode(world.stored(50, 50))
+    stored = tgc.decode(world.source(None).read(50, 50))
     assert np.array_equal(stored.height, stored.values)
-    assert tgc.decode(world.stored(50, 50, post="erode")) == eroded[4] != stored
+    assert tgc.decode(world.source("erode").read(50, 50)) == eroded[4] != stored
     assert np.array_equal(eroded[4].values, stored.values)
 
 
@@ -159,7 +160,7 @@ def test_a_nan_fails_its_chunk_and_nothing_is_stored(service):
     place = next(p for p in square(50, 50) if world.chunk(*p).height.min() < 0)
     with pytest.raises(ModelError, match=r"root\.onnx gave NaN"):
         world.chunk(*place, post="root")
-    assert world.stored(*place, post="root") is None
+    assert world.source("root").read(*place) is None
 
 
 def test_a_neighbours_fault_fails_that_chunk_alone(service):
@@ -177,12 +178,12 @@ def test_an_unknown_name_lists_the_known(service):
 def test_cancelling_drops_the_neighbours_and_closing_fails_the_rest(tmp_path):
     with Service(Settings.load(profile=GRID, store="off", workers=1)) as service:
         world = service.world()
-        world.request(SLOW, 60_000)
-        future = world.request(50, 50, post="erode")
+        ask(world, SLOW, 60_000)
+        future = ask(world, 50, 50, post="erode")
         wait_until(lambda: service.stats().queued >= 4)
         assert future.cancel()
         wait_until(lambda: service.stats().queued <= 1)
-        future = world.request(50, 50, post="erode")
+        future = ask(world, 50, 50, post="erode")
     assert wait([future], timeout=30).done
     assert isinstance(future.exception(), ClosedError)
 
@@ -239,7 +240,7 @@ def test_mountains_shares_its_work_and_ignores_order(service):
     made = list(world.chunks(places, post="mountains"))
     assert service.stats().generated - before == 8 * 6 + 3
     assert made[0] == first and (first.height != world.chunk(50, 50).height).mean() > 0.2
-    alone = InProcess(Mountains(Mosaic(256, world.profile.bounds), 1), Model(ERODE), world.chunk)
+    alone = InProcess(Mountains(TileGrid(256, world.profile.bounds), 1), Model(ERODE), world.chunk)
     assert [alone.chunk(*place) for place in places[::-1]] == made[::-1]
 
 
@@ -250,8 +251,10 @@ def test_a_strength_is_one_world_however_it_is_typed(service):
         "mountains:0.5": ["mountains:.5", "mountains:0.500", "mountains: 0.5", "mountains:+0.5"],
         "mountains:2": ["mountains:2.0"],
     }.items():
-        assert {world.identity(post) for post in spellings} == {world.identity(name)}
-        assert world.identity(spellings[0]).post == name
+        assert {world.source(post).world.identity for post in spellings} == {
+            world.source(name).world.identity
+        }
+        assert world.source(spellings[0]).world.identity.post == name
     posts = (None, "erode", "mountains", "mountains:0.5", "mountains:0.51", "mountains:0.1")
     assert len({world.key(post) for post in posts}) == len(posts)
 

@@ -25,6 +25,17 @@ def place_of(chunk):
     return x_low | x_high << 8, y_low | y_high << 8
 
 
+def ask(world, x, y, post=None, batch=False):
+    """Start on a chunk as a route does, and give the future of its .tgc."""
+    urgency = None if batch else world.backend.request()
+    return world.backend.loop.submit(lambda: world.source(post).chunk(x, y), urgency)
+
+
+def fill(world, x, y):
+    """Start on a chunk as a job does."""
+    return world.backend.loop.submit(lambda: world.source(None).fill(x, y))
+
+
 def chunk_files(store):
     return sorted(Path(store).rglob("*.tgc"))
 
@@ -75,7 +86,8 @@ if not os.fork():
     for x, world in enumerate((used, unused, open_world()), 51):
         with world:
             assert world.chunk(x, 50, post="erode").x == x
-            assert world.stored(x, 50, post="erode") and (x, 50) in world.stored_in(0, 0, 99, 99)
+            assert world.source("erode").read(x, 50)
+            assert (x, 50) in world.source(None).stored_in(0, 0, 99, 99)
     sys.exit()
 assert os.wait()[1] == 0
 assert used.chunk(500, 500).x == 500 and used.backend.stats().replaced == 0

@@ -4,7 +4,7 @@ import tgen
 from tests.api.checks import problem
 from tests.server import serve, wait_until
 from tests.world import rig
-from tests.world.rig import FAULTING_SEED, HANG, copy_of_grid, occupied, place_of
+from tests.world.rig import FAULTING_SEED, HANG, ask, copy_of_grid, occupied, place_of
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_a_boot_that_hangs_is_tried_once_and_says_boot(hanging, tmp_path):
 
 def test_a_boot_that_hangs_holds_one_worker_alone(open_service, hanging):
     service = open_service(profile=hanging, workers=2, timeout=600)
-    doomed = [service.world(seed=HANG).request(x, 0) for x in range(16)]
+    doomed = [ask(service.world(seed=HANG), x, 0) for x in range(16)]
     wait_until(lambda: service.stats().boots)
     assert service.world(seed=1).chunk(3, 4).y == 4
     assert not any(future.done() for future in doomed)
@@ -58,6 +58,6 @@ def test_six_seeds_that_take_turns(open_service, kept, most_boots):
 def test_queued_chunks_are_grouped_by_seed_when_not_all_fit(open_service, tmp_path):
     service = open_service(booted_seeds=2)
     with occupied(service.world(), tmp_path):
-        futures = [service.world(seed=seed).request(x, 0) for x in range(5) for seed in range(6)]
+        futures = [ask(service.world(seed=seed), x, 0) for x in range(5) for seed in range(6)]
     assert all(future.result() for future in futures)
     assert service.stats().boots == 6

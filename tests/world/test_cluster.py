@@ -15,6 +15,7 @@ from tests.world.rig import (
     GRID,
     NULL_WRITE,
     all_gone,
+    ask,
     chunk_files,
     copy_of_grid,
     run_forking_script,
@@ -88,7 +89,7 @@ def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_pa
 
         assert run_on(cluster, service, Rect(5, 5, 5, 6), "erode").generated == 2
         here = open_service(store="off").world().request(5, 6, post="erode").result()
-        assert service.world().stored(5, 6, post="erode") == here
+        assert service.world().source("erode").read(5, 6) == here
 
         own = open_service(models={"erode-1": ERODE})
         assert run_on(cluster, own, Rect(6, 6, 6, 6), "erode-1").generated == 1
@@ -103,15 +104,15 @@ def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_pa
 def test_a_bucket_works_as_a_folder_does(bucket, open_service, monkeypatch):
     service = open_service(store=f"s3://{BUCKET}/plain/")
     world = service.world()
-    sound = world.request(40, 70).result()
+    sound = ask(world, 40, 70).result()
     name = f"plain/{world.key()}/chunks/1/2/40_70.tgc"
-    assert bucket.get(name).bytes() == sound == world.stored(40, 70)
+    assert bucket.get(name).bytes() == sound == world.source(None).read(40, 70)
     bucket.put(name, sound[:-1])
-    assert world.request(40, 70).result() == bucket.get(name).bytes() == sound
+    assert ask(world, 40, 70).result() == bucket.get(name).bytes() == sound
     assert service.stats().damaged == 1
     monkeypatch.setattr("tgen.store.bucket.STORED_BYTES", len(sound) - 1)
-    assert world.stored(40, 70) is None
-    assert list(world.stored_in(0, 0, 65535, 65535)) == [(40, 70)]
+    assert world.source(None).read(40, 70) is None
+    assert list(world.source(None).stored_in(0, 0, 65535, 65535)) == [(40, 70)]
     assert world.store.world_keys() == [world.key()]
     assert world.store.usage(world.key()).chunks == 1
     world.store.remove(world.key())
@@ -127,7 +128,7 @@ def test_a_bucket_that_refuses_stops_jobs_but_not_requests(
 ):
     monkeypatch.setenv(name, f"http://{LOOPBACK}:{free_ports(1)[0]}")
     service = open_service(store=f"s3://{BUCKET}/refused")
-    assert service.world().request(1, 2).result()
+    assert ask(service.world(), 1, 2).result()
     with pytest.raises(StoreError, match=cause):
         service.store.world_keys()
     assert service.jobs.run(service.world(), Rect(0, 0, 9, 9)).state == "failed"
@@ -142,14 +143,14 @@ def test_a_bucket_is_listed_past_its_first_page(bucket, open_service, monkeypatc
     monkeypatch.setattr("tgen.store.bucket._PAGE", 3)
     service = open_service(store=f"s3://{BUCKET}/paged")
     assert service.jobs.run(service.world(), Rect(0, 0, 3, 1)).state == "done"
-    assert sorted(service.world().stored_in(0, 0, 9, 9)) == sorted(Rect(0, 0, 3, 1))
+    assert sorted(service.world().source(None).stored_in(0, 0, 9, 9)) == sorted(Rect(0, 0, 3, 1))
     service.store.remove(service.world().key())
     assert names_in(bucket, "paged") == []
 
 
 def test_a_folder_marker_goes_with_its_world(bucket, s3, open_service):
     world = open_service(store=f"s3://{BUCKET}/marked").world()
-    world.request(1, 2).result()
+    ask(world, 1, 2).result()
     S3Store(
         BUCKET,
         endpoint=f"{s3['AWS_ENDPOINT_URL']}/{BUCKET}/marked/{world.key()}/chunks/1025",

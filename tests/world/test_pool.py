@@ -10,10 +10,10 @@ import pytest
 import tgen
 from tests.server import wait_until
 from tests.world import rig
-from tests.world.rig import GRID, HANG, SLOW, all_gone, occupied, place_of, started
+from tests.world.rig import GRID, HANG, SLOW, all_gone, ask, fill, occupied, place_of, started
 from tgen.emulator import FaultKind
 from tgen.formats import tgc
-from tgen.world import BusyError, Priority, WorkerError
+from tgen.world import BusyError, WorkerError
 
 
 def worker_of(world):
@@ -30,7 +30,7 @@ def finishing_order(futures):
 def test_requests_for_one_chunk_share_one_generation(open_service, tmp_path):
     service = open_service(store="off")
     with occupied(service.world(), tmp_path):
-        futures = [service.world().request(5, 6) for _ in range(50)]
+        futures = [ask(service.world(), 5, 6) for _ in range(50)]
     assert {place_of(tgc.decode(future.result())) for future in futures} == {(5, 6)}
     assert service.stats().generated == 1
 
@@ -41,10 +41,10 @@ def test_requests_go_ahead_of_batch_work_and_take_it_with_them(open_service, tmp
     world = service.world(seed=1)
     world.chunk(0, 1)
     with occupied(world, tmp_path):
-        futures = {n: world.request(SLOW, 40 + n, priority=Priority.BATCH) for n in range(4)}
-        futures["request"] = world.request(SLOW, 49)
+        futures = {n: ask(world, SLOW, 40 + n, batch=True) for n in range(4)}
+        futures["request"] = ask(world, SLOW, 49)
         wait_until(lambda: service.stats().queued == 5)
-        world.request(SLOW, 42)
+        ask(world, SLOW, 42)
         order = finishing_order(futures)
         time.sleep(0.2)  # Joining shows nowhere.
     wait_until(lambda: len(order) == 5)
@@ -56,8 +56,8 @@ def test_batch_work_gets_its_share_under_steady_requests(open_service, tmp_path)
     world = service.world()
     world.chunk(0, 1)
     with occupied(world, tmp_path):
-        futures = {("batch", x): world.fill(x, 2) for x in range(10)}
-        futures |= {("request", x): world.request(x, 0) for x in range(60)}
+        futures = {("batch", x): fill(world, x, 2) for x in range(10)}
+        futures |= {("request", x): ask(world, x, 0) for x in range(60)}
         order = finishing_order(futures)
         wait_until(lambda: service.stats().queued == 70)
     wait_until(lambda: len(order) == 70)
@@ -66,27 +66,30 @@ def test_batch_work_gets_its_share_under_steady_requests(open_service, tmp_path)
 
 def test_the_queue_is_bounded_for_requests_alone(service, tmp_path):
     world = service.world(seed=2)
+    world.chunk(0, 1)
     with occupied(world, tmp_path):
-        futures = [world.request(x, 0, priority=Priority.BATCH) for x in range(10, 20)]
-        futures += [world.request(x, 0) for x in range(4)]
-        futures.append(world.request(3, 0))
+        futures = [ask(world, x, 0, batch=True) for x in range(10, 20)]
+        futures += [ask(world, x, 0) for x in range(4)]
+        futures.append(ask(world, 3, 0))
+        wait_until(lambda: service.stats().queued == 14)
         for x in (4, 10):
             with pytest.raises(BusyError):
-                world.request(x, 0)
+                ask(world, x, 0).result()
         assert futures.pop(10).cancel()
-        futures.append(world.request(4, 0))
+        wait_until(lambda: service.stats().queued == 13)
+        futures.append(ask(world, 4, 0))
     assert all(future.result() for future in futures)
 
 
 def test_cancelling_drops_only_work_that_nobody_else_wants(service, tmp_path):
     world = service.world(seed=3)
     with occupied(world, tmp_path):
-        alone, leaver, stayer = world.request(1, 0), world.request(2, 0), world.request(2, 0)
+        alone, leaver, stayer = ask(world, 1, 0), ask(world, 2, 0), ask(world, 2, 0)
         assert alone.cancel() and leaver.cancel() and leaver.cancel()
         wait_until(lambda: service.stats().queued == 1)
     assert not wait([alone, leaver, stayer], timeout=60).not_done
-    assert world.stored(2, 0) == stayer.result()
-    assert world.stored(1, 0) is None
+    assert world.source(None).read(2, 0) == stayer.result()
+    assert world.source(None).read(1, 0) is None
 
 
 def test_a_worker_keeps_the_seeds_it_used_last(service):
@@ -123,7 +126,7 @@ def test_the_work_of_a_killed_worker_is_done_again(service):
     world, replaced = service.world(seed=4), service.stats().replaced
     worker = worker_of(world)
     worker.suspend()
-    future = world.request(7, 7)
+    future = ask(world, 7, 7)
     wait_until(lambda: service.stats().busy)
     worker.kill()
     assert place_of(tgc.decode(future.result())) == (7, 7)
@@ -135,7 +138,7 @@ def test_the_work_of_a_killed_native_helper_is_done_again(open_service, native):
     world.chunk(0, 0)
     (helper,) = worker_of(world).children()
     helper.suspend()
-    future = world.request(7, 7)
+    future = ask(world, 7, 7)
     assert not wait([future], timeout=0.2).done
     helper.kill()
     assert place_of(tgc.decode(future.result())) == (7, 7)
@@ -186,7 +189,7 @@ world = tgen.World({str(GRID)!r}, store="off", workers=1)
 if {system == "other"}:
     world.run(rig.forget_parent_death_signal).result()
 world.chunk(0, 0)
-world.request({HANG}, 0)
+rig.ask(world, {HANG}, 0)
 time.sleep(0.2)
 print("busy", flush=True)
 time.sleep(300)

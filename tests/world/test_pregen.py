@@ -14,6 +14,7 @@ from tests.world.rig import (
     HANG,
     NULL_WRITE,
     all_gone,
+    ask,
     chunk_files,
     place_of,
     run_with_mounts,
@@ -90,7 +91,7 @@ def test_a_job_can_be_cancelled_from_another_terminal(store):
 
 def test_a_dry_run_estimates_and_stores_nothing(store, open_service):
     world = open_service().world()
-    sizes = [len(world.request(x, 9).result()) for x in (9, 10, 500)]
+    sizes = [len(ask(world, x, 9).result()) for x in (9, 10, 500)]
     before = sorted(store.rglob("*"))
     area = ("--center", "9,9", "--radius", 9)
     cost = json.loads(run_tgen(*pregen(store, *area, "--dry-run", "--json")).stdout)
@@ -145,7 +146,7 @@ with Service(Settings(profile={str(GRID)!r}, store=sys.argv[1], workers=1)) as s
     print(until("failed").error)
     ballast.unlink()
     service.jobs.resume(job.id)
-    print(until("done").settled, len(list(service.world().stored_in(0, 0, 9, 9))))
+    print(until("done").settled, len(list(service.world().source(None).stored_in(0, 0, 9, 9))))
 """
 
 

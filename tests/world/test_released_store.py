@@ -1,6 +1,7 @@
-"""A store that release 4f9e519 filled is served, and never made again.
+"""What the releases stored is served, and never made again.
 
-It lacks the eroded chunk's neighbours, so that making that chunk again would leave traces.
+The samples lack the processed chunks' neighbours, so that making one again
+would leave traces.
 """
 
 import json
@@ -15,6 +16,7 @@ from tests.world.rig import GRID, chunk_files
 WORLDS = [
     ("a9799b580ea5fd1436814a29", "demo", 26879, None, (32810, 32810)),
     ("e3f8fc404f3c0b225f8560cc", "demo", 26879, "erode", (32810, 32810)),
+    ("4e993a852fd64d396977b188", "demo", 26879, "mountains", (32810, 32810)),
     ("ce94e23d00ef89786a143bc3", GRID, -7, None, (50, 50)),
 ]
 
@@ -26,7 +28,8 @@ def released(store):
     def stamps():
         return {file: file.stat().st_mtime_ns for file in chunk_files(store)}
 
-    shutil.copytree(DATA / "store-4f9e519", store)
+    for release in ("4f9e519", "392e546"):
+        shutil.copytree(DATA / f"store-{release}", store, dirs_exist_ok=True)
     before = stamps()
     yield store
     assert stamps() == before
@@ -42,7 +45,7 @@ def test_it_is_served(released):
         assert server.metric("tgen_chunks_generated_total") == 0
 
 
-@pytest.mark.parametrize("world", WORLDS, ids=["demo", "eroded", "grid"])
+@pytest.mark.parametrize("world", WORLDS, ids=["demo", "eroded", "mountains", "grid"])
 def test_pregen_skips_it(released, world):
     _, profile, seed, post, (x, y) = world
     options = ["--profile", profile, "--seed", seed, *(["--post", post] if post else [])]

@@ -19,6 +19,7 @@ import pytest
 from tests.server import wait_until
 from tests.support import ROOT, need_program
 from tests.world import rig
+from tests.world.rig import ask
 from tgen.emulator import FaultKind, GuestFault
 from tgen.emulator.cpu.architecture import Registers
 from tgen.errors import MissingExtraError
@@ -134,7 +135,7 @@ def test_values_arrive_as_pickle_would_give_them():
 def test_a_chunk_arrives_whole_and_what_cannot_is_named(open_service):
     world = open_service(profile="demo").world()
     chunk = world.run(rig.make_chunk, 32803, 32803).result()
-    assert tgc.encode(chunk) == world.request(32803, 32803).result()
+    assert tgc.encode(chunk) == ask(world, 32803, 32803).result()
     with pytest.raises(WorkerError, match="cannot answer with a function"):
         world.run(rig.give_a_function).result()
 

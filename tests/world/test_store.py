@@ -9,7 +9,7 @@ import pytest
 
 import tgen
 from tests.support import run_tgen
-from tests.world.rig import GRID, chunk_files, copy_of_grid, place_of, run_with_mounts
+from tests.world.rig import GRID, ask, chunk_files, copy_of_grid, place_of, run_with_mounts
 from tgen.store import Identity, Store
 from tgen.terrain.areas import Rect
 from tgen.world import StoreError
@@ -38,7 +38,7 @@ def test_a_stored_chunk_needs_no_worker(service, open_service):
 
 def test_the_layout_is_the_documented_one(service):
     world = service.world(seed=9)
-    data = world.request(40, 70).result()
+    data = ask(world, 40, 70).result()
     folder = Path(service.store.location, world.key())
     assert (folder / "chunks/1/2/40_70.tgc").read_bytes() == data
     assert json.loads((folder / "world.json").read_text())["seed"] == 9
@@ -47,10 +47,10 @@ def test_the_layout_is_the_documented_one(service):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_file_is_logged_and_made_again(service, damage, caplog):
     world, damaged = service.world(seed=1), service.stats().damaged
-    sound, other = world.request(1, 1).result(), world.request(2, 1).result()
+    sound, other = ask(world, 1, 1).result(), ask(world, 2, 1).result()
     file = file_of(world, 1, 1)
     file.write_bytes(DAMAGE[damage](sound, other))
-    assert world.stored(1, 1) is None
+    assert world.source(None).read(1, 1) is None
     assert place_of(world.chunk(1, 1)) == (1, 1)
     assert file.read_bytes() == sound
     assert str(file) in caplog.text
@@ -95,9 +95,9 @@ def test_stored_in_lists_a_rectangle(service):
     places = [(0, 0), (31, 31), (32, 31), (33, 64), (65535, 65535)]
     list(world.chunks(places))
     world.store.write_file(world.key(), "tiles/3/1_1.tgc", b"not a chunk")
-    assert sorted(world.stored_in(0, 0, 65535, 65535)) == places
-    assert sorted(world.stored_in(31, 1, 32, 64)) == [(31, 31), (32, 31)]
-    assert not list(service.world(seed=3).stored_in(0, 0, 65535, 65535))
+    assert sorted(world.source(None).stored_in(0, 0, 65535, 65535)) == places
+    assert sorted(world.source(None).stored_in(31, 1, 32, 64)) == [(31, 31), (32, 31)]
+    assert not list(service.world(seed=3).source(None).stored_in(0, 0, 65535, 65535))
     assert world.store.usage(world.key()).chunks == 5
 
 
@@ -105,14 +105,14 @@ def test_a_store_deleted_under_a_service_comes_back(service):
     world = service.world(seed=4)
     world.chunk(0, 0)
     shutil.rmtree(service.store.location)
-    assert world.request(0, 0).result() == world.stored(0, 0)
+    assert ask(world, 0, 0).result() == world.source(None).read(0, 0)
     assert world.store.identity(world.key()).seed == 4
 
 
 def test_opening_writes_nothing(open_service, store):
     service = open_service()
     service.jobs.start()
-    assert service.world().stored(0, 0) is None
+    assert service.world().source(None).read(0, 0) is None
     assert service.jobs.list() == []
     assert not store.exists()
 
@@ -197,7 +197,9 @@ def test_a_post_processors_worlds_are_removed_at_every_strength(open_service, st
     world = open_service(profile=[GRID]).world()
     world.chunk(0, 0)
     for post in ("erode", "mountains", "mountains:0.5", "mountains:2"):
-        world.store.write_chunk(world.identity(post), 0, 0, world.stored(0, 0))
+        world.store.write_chunk(
+            world.source(post).world.identity, 0, 0, world.source(None).read(0, 0)
+        )
     remove = ("store", "remove", "--store", store, "--all", "--post")
     assert "--post is empty" in run_tgen(*remove, "").stderr
     assert run_tgen(*remove, "mountains:2").stdout.count("Removed") == 1

@@ -10,7 +10,7 @@ from tests.api.grid import grid_values
 from tests.generator.support import steps_profile
 from tests.server import wait_until
 from tests.support import run_tgen
-from tests.world.rig import GRID, chunk_files, run_forking_script
+from tests.world.rig import GRID, chunk_files, process_id, run_forking_script
 from tgen import formats
 
 
@@ -40,7 +40,7 @@ threading.Thread(target=late).start()
 
 def test_a_futures_callback_may_ask_for_more(service):
     world, asked = service.world(), []
-    first = world.request(5, 5)
+    first = world.run(process_id)
     first.add_done_callback(lambda _: asked.append(world.chunk(6, 7).y))
     assert wait_until(lambda: asked) == [7]
 

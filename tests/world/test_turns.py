@@ -7,9 +7,9 @@ import pytest
 
 from tests.server import wait_until
 from tests.world import rig
-from tests.world.rig import occupied
+from tests.world.rig import ask, fill, occupied
 from tgen.workers.loop import all_of
-from tgen.workers.once import Once
+from tgen.workers.single_flight import SingleFlight
 from tgen.world import Service, Settings
 
 
@@ -17,7 +17,7 @@ class Log:
     """Requests for tasks that only say their names, on the one worker of a service."""
 
     def __init__(self, service):
-        self.service, self.order, self._shared = service, [], Once()
+        self.service, self.order, self._shared = service, [], SingleFlight()
 
     def request(self, *names):
         backend = self.service.backend
@@ -95,9 +95,9 @@ def test_a_new_request_does_not_wait_for_a_long_step_and_other_work_does(open_se
     )
     steps = [backend.loop.submit(step, backend.request()) for _ in range(2)]
     wait_until(release.with_suffix(".begun").exists)
-    batch = world.fill(1, 1)
+    batch = fill(world, 1, 1)
 
-    assert world.request(2, 2).result(30)
+    assert ask(world, 2, 2).result(30)
 
     wait_until(lambda: (service.stats().busy, service.stats().queued) == (1, 2), 10)
     release.touch()

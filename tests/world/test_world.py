@@ -12,6 +12,7 @@ from tests.world.rig import (
     GRID,
     HANG,
     NULL_WRITE,
+    ask,
     chunk_files,
     copy_of_grid,
     place_of,
@@ -44,11 +45,9 @@ def test_chunks_looks_only_a_little_ahead(service):
 @pytest.mark.parametrize("bad", [-1, 65536, 2**31, 2**32, 1.5, "3", None])
 def test_bad_coordinates_are_refused(service, bad):
     world = service.world()
-    for ask in (world.chunk, world.request, world.stored):
+    for place in ((bad, 0), (0, bad)):
         with pytest.raises(tgen.InputError):
-            ask(bad, 0)
-        with pytest.raises(tgen.InputError):
-            ask(0, bad)
+            world.chunk(*place)
 
 
 def test_numpy_coordinates_work(service):
@@ -122,7 +121,7 @@ def test_relative_paths_outlast_a_change_of_folder(tmp_path, monkeypatch):
 
 def test_closing_fails_what_is_unfinished(open_service):
     service = open_service()
-    futures = [service.world().request(HANG, y) for y in range(3)]
+    futures = [ask(service.world(), HANG, y) for y in range(3)]
     service.close()
     assert all(isinstance(future.exception(timeout=0), ClosedError) for future in futures)
     with pytest.raises(ClosedError):

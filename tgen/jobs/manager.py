@@ -2,18 +2,16 @@
 
 import asyncio
 import hashlib
-import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import cast
 
 from tgen.errors import ClosedError, InputError, JobStateError, StoreError, TgenError
 from tgen.generator import Profile
 from tgen.jobs.job import ACTIVE, UNFINISHED, Failure, Job, State, clip
-from tgen.jobs.runner import CHECKPOINT_SECONDS, Awaited, Filler, PlainFiller, walk
+from tgen.jobs.runner import CHECKPOINT_SECONDS, Filler, walk
 from tgen.jobs.table import JobTable
 from tgen.settings import data_folder
 from tgen.sources.backend import Backend, WorldLike
@@ -42,7 +40,6 @@ class Jobs:
         self._unsaved: dict[str, Job] = {}
         """Jobs whose end could not be written, as on a full disk."""
         self._started = False
-        self._serving: asyncio.Task[None] | None = None
         self._warn_once = cache(log.warning)
 
     def create(self, world: WorldLike, area: Area, post: str | None = None) -> Job:
@@ -109,7 +106,7 @@ class Jobs:
         area: Area,
         post: str | None = None,
         *,
-        filler: Filler | PlainFiller | None = None,
+        filler: Filler | None = None,
         watch: Watcher = lambda job: None,
     ) -> Job:
         """Run a job now, or take over an unfinished one for the same chunks.
@@ -139,15 +136,10 @@ class Jobs:
             try:
                 if job.state in ACTIVE:
                     # Ctrl-C means stop, not that a server should take over.
-                    await self._work(
-                        job, area, source, _awaitable(filler or source), watch, "paused"
-                    )
+                    await self._work(job, area, source, filler or source, watch, "paused")
             finally:
                 self._table.unlock(job.id, lock, for_good=job.state not in UNFINISHED)
 
-        if job.key != new.key:  # A server of the first release moves a job to its own key.
-            self._table.unlock(job.id, lock, for_good=False)
-            return self.run(world, area, post, filler=filler, watch=watch)
         self._backend.loop.run(work)
         watch(job)
         return job
@@ -158,24 +150,12 @@ class Jobs:
             self._started = True
             self._backend.loop.submit(self._serve)
 
-    def close(self) -> None:
-        """Stop running jobs in the background. One that was running is queued again."""
-
-        async def stop() -> None:
-            if self._serving:
-                self._serving.cancel()
-                await asyncio.wait([self._serving])
-
-        with suppress(ClosedError):
-            self._backend.loop.run(stop)
-
     def _new(self, source: Stored, area: Area) -> Job:
         if self._store.is_off:
             raise InputError("A job fills the store, and the store is off. Give a --store.")
         return Job.covering(source.world, area)
 
     async def _serve(self) -> None:
-        self._serving = asyncio.current_task()
         while True:
             try:
                 await in_thread(self._save_unsaved)
@@ -293,12 +273,6 @@ class Jobs:
                     job.state = "queued" if job.state == "running" else job.state
                     self._table.unlock(job.id, lock, for_good=job.state not in UNFINISHED)
         return job
-
-
-def _awaitable(filler: Filler | PlainFiller) -> Filler:
-    if inspect.iscoroutinefunction(filler.fill):
-        return cast(Filler, filler)
-    return Awaited(cast(PlainFiller, filler))
 
 
 def _list_path(backend: Backend) -> Path:

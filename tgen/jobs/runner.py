@@ -5,15 +5,13 @@ import itertools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Protocol
 
 from tgen.emulator import EngineError
 from tgen.errors import BootError, ClosedError, ClusterError, StoreError
 from tgen.jobs.job import FAILURES_KEPT, Failure, Job
 from tgen.terrain.rings import Coordinates
-from tgen.workers.loop import finished, in_thread
+from tgen.workers.loop import in_thread
 
 log = logging.getLogger(__name__)
 
@@ -30,27 +28,6 @@ class Filler(Protocol):
 
     async def window(self) -> int:
         """How many chunks to keep in flight."""
-
-
-class PlainFiller(Protocol):
-    """The same without coroutines, as the first release took it. A `World` is one."""
-
-    def fill(self, x: int, y: int) -> Future[bool]: ...
-
-    def window(self) -> int: ...
-
-
-@dataclass(frozen=True)
-class Awaited:
-    """Makes a `Filler` of a `PlainFiller`."""
-
-    plain: PlainFiller
-
-    async def fill(self, x: int, y: int) -> bool:
-        return await finished(asyncio.wrap_future(self.plain.fill(x, y)))
-
-    async def window(self) -> int:
-        return await in_thread(self.plain.window)
 
 
 async def walk(

@@ -51,7 +51,7 @@ class JobTable:
         def add(db: sqlite3.Connection) -> Job:
             if unless_unfinished:
                 for twin in _select(db, "purpose = ?", purpose):
-                    if twin.state in UNFINISHED and twin.key == job.key:
+                    if twin.state in UNFINISHED:
                         return twin
             row = (job.id, job.state, purpose, _record(job))
             db.execute("INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?)", row)

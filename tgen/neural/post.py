@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tgen.errors import InputError
+from tgen.neural import mountains
 from tgen.neural.catalog import ERODE, ERODE_1, ModelFile
-from tgen.neural.mosaic import Mosaic
 from tgen.neural.mountains.districts import by_districts
 from tgen.neural.steps import Processor
+from tgen.neural.tile_grid import TileGrid
 from tgen.terrain.areas import Area
 from tgen.terrain.rings import Coordinates
 
@@ -23,8 +24,6 @@ MOUNTAINS = "mountains"
 MOUNTAINS_VERSION = 1
 """Part of a stored chunk's key. Raise it when `mountains` would give other blocks or layers."""
 WEAKEST, USUAL, STRONGEST = 0.1, 1, 2
-MOUNTAIN_LAYERS = {"flow": (0.0, 255.0), "wear": (0.0, 40.0), "deposit": (0.0, 8.0)}
-"""Each holds a byte a column. These are the numbers at the ends of its colours."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class PostProcessor:
     @property
     def layers(self) -> Mapping[str, tuple[float, float]]:
         """Those that it adds to a chunk."""
-        return {} if self.strength is None else MOUNTAIN_LAYERS
+        return {} if self.strength is None else mountains.LAYERS
 
     @property
     def description(self) -> str:
@@ -73,7 +72,7 @@ class PostProcessor:
         """The area's chunks, in an order that lets them share their work."""
         return iter(area) if self.strength is None else by_districts(area, chunk_size)
 
-    def processor(self, model: "Model", chunks: Mosaic) -> Processor:
+    def processor(self, model: "Model", chunks: TileGrid) -> Processor:
         from tgen.neural.mountains.processor import Mountains
         from tgen.neural.stage import Stage
 

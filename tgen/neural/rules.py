@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from tgen.neural import trees
 from tgen.neural.ground import OPEN, Ground, Ints, Stems
-from tgen.neural.mosaic import Mosaic, Place, Square
+from tgen.neural.tile_grid import Patch, TileGrid
+from tgen.terrain.rings import Coordinates
 
 Number = TypeVar("Number", bound=np.integer[Any])
 
@@ -44,18 +45,18 @@ class Masks(NamedTuple):
 class Rules:
     """The rules at work among the chunks whose ground `ground_at` gives."""
 
-    chunks: Mosaic
-    ground_at: Callable[[Place], Ground]
+    chunks: TileGrid
+    ground_at: Callable[[Coordinates], Ground]
 
-    def area(self, place: Place) -> Square:
+    def area(self, place: Coordinates) -> Patch:
         """Where the change must be known: a crown follows a trunk that may stand next door."""
         has_trees = len(self.ground_at(place).stems.x) > 0
         return self.chunks.square(*place).grown(trees.REACH * has_trees)
 
-    def heights(self, square: Square) -> Ints:
+    def heights(self, square: Patch) -> Ints:
         return self.chunks.stitch(square, lambda place: self.ground_at(place).height)
 
-    def masks(self, area: Square) -> Masks:
+    def masks(self, area: Patch) -> Masks:
         wide = area.grown(MASK_REACH)
         inner = area.within(wide)
         dry_land = self.ground_at(self.chunks.places(area)[0]).dry_land
@@ -78,7 +79,7 @@ class Rules:
         return Masks(weight, least, most)
 
     def with_trees(
-        self, place: Place, change: Ints, least: Ints, *, may_rise: bool = False
+        self, place: Coordinates, change: Ints, least: Ints, *, may_rise: bool = False
     ) -> tuple[Ints, Ints]:
         """From a change over the chunk's `area`: its own columns' change, and its stems' shifts."""
         own, area = self.chunks.square(*place), self.area(place)
@@ -93,7 +94,7 @@ class Rules:
         inside = np.ascontiguousarray(change[own.within(area)])
         return inside, shift[: len(self.ground_at(place).stems.x)]
 
-    def _stems(self, area: Square, centre: Place) -> Stems:
+    def _stems(self, area: Patch, centre: Coordinates) -> Stems:
         """All that stand in `area`, placed within it; the centre's come first."""
         parts = []
         for place in sorted(self.chunks.places(area), key=lambda place: place != centre):

@@ -9,16 +9,17 @@ from tgen.neural import trees
 from tgen.neural.arrays import Maps
 from tgen.neural.ground import read_ground
 from tgen.neural.model import Heights, Model, Tiling
-from tgen.neural.mosaic import Mosaic, Place, Square
 from tgen.neural.rules import MASK_REACH, Rules
 from tgen.neural.steps import Need, Parts, Step, run_step
+from tgen.neural.tile_grid import Patch, TileGrid
 from tgen.neural.voxels import reshape
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.rings import Coordinates
 
 
 @dataclass(frozen=True)
 class Stage:
-    chunks: Mosaic
+    chunks: TileGrid
     tiling: Tiling
     infers_apart: bool = False
     """Whether inference is a step of its own, which a device can batch."""
@@ -28,7 +29,7 @@ class Stage:
     def needs(self, x: int, y: int) -> Sequence[Need]:
         return [*self.neighbours(x, y), *[_Tile(self, x, y)] * self.infers_apart]
 
-    def neighbours(self, x: int, y: int) -> list[Place]:
+    def neighbours(self, x: int, y: int) -> list[Coordinates]:
         """The chunks whose ground (x, y) needs, itself among them."""
         own = self.chunks.square(x, y)
         areas = (own, own.grown(trees.REACH))
@@ -51,11 +52,11 @@ class Stage:
         change = np.clip(np.rint(wanted).astype(np.int32), least, most)
         return reshape(chunk, parts[place], *rules.with_trees(place, change, least))
 
-    def _core(self, area: Square) -> Square:
+    def _core(self, area: Patch) -> Patch:
         """The least that the model can give which covers `area`."""
         past_x, past_y = area.x % self.tiling.stride, area.y % self.tiling.stride
         side = self.tiling.core_for(area.side + max(past_x, past_y))
-        return Square(area.x - past_x, area.y - past_y, side)
+        return Patch(area.x - past_x, area.y - past_y, side)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from tgen.neural.arrays import Maps
-from tgen.neural.mosaic import Place
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.rings import Coordinates
 
 if TYPE_CHECKING:  # It loads ONNX Runtime, which a raw world never needs.
     from tgen.neural.model import Model
@@ -40,7 +40,7 @@ class Step:
         return type(self)
 
 
-Need = Place | Step
+Need = Coordinates | Step
 """What the processor read from the raw chunk at a place, or a step's result."""
 Parts = Mapping[Need, Any]
 

@@ -19,7 +19,7 @@ from tgen.search.plan import Plan
 from tgen.terrain.areas import Area
 from tgen.terrain.rings import Coordinates
 from tgen.workers.loop import all_of, in_order, in_thread
-from tgen.workers.once import Once
+from tgen.workers.single_flight import SingleFlight
 
 PATCH = 16
 """Chunks along the side of the squares that are previewed at once."""
@@ -84,7 +84,7 @@ async def prefilter_places(
     They come in rings, and each ring crosses many patches, so a patch is kept for the next ring.
     """
     sampler = plan.sampler(_SAMPLES_A_PLACE)
-    patches = Once[_Survivors](256 * MIB, lambda survivors: 512 * len(survivors))
+    patches = SingleFlight[_Survivors](256 * MIB, lambda survivors: 512 * len(survivors))
 
     async def filter_patch(i: int, j: int) -> _Survivors:
         xs, ys = range(i * PATCH, (i + 1) * PATCH), range(j * PATCH, (j + 1) * PATCH)

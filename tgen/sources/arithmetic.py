@@ -23,8 +23,8 @@ from tgen.limits import MIB
 from tgen.sources.spec import Source, WorldSpec
 from tgen.store import Store
 from tgen.workers.loop import in_thread
-from tgen.workers.once import Once
 from tgen.workers.pool import Pool
+from tgen.workers.single_flight import SingleFlight
 
 _RECORD = "arithmetic.json"
 _SAMPLES = 4
@@ -63,7 +63,7 @@ class Maker(Source, Protocol):
 class ArithmeticGuard:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._reproducing = Once[list[str]](MIB, values=lambda took: _VERDICT_SECONDS)
+        self._reproducing = SingleFlight[list[str]](MIB, values=lambda took: _VERDICT_SECONDS)
 
     async def make(self, maker: Maker, x: int, y: int) -> tuple[bytes, Claim]:
         """A chunk in the arithmetic of those that are stored, or MixedArithmeticError."""

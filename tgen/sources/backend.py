@@ -20,7 +20,7 @@ from tgen.sources.encoder import Encoder
 from tgen.sources.generated import Generated
 from tgen.sources.processed import Models, Processed
 from tgen.sources.spec import WorldSpec
-from tgen.sources.stored import Shelf, Stored
+from tgen.sources.stored import SharedStore, Stored
 from tgen.store import Store
 from tgen.workers.loop import Loop
 from tgen.workers.pool import Pool
@@ -62,12 +62,12 @@ class Backend:
     def source(self, profile: Profile, seed: int, post: str | None = None) -> Stored:
         """A world's chunks, raw or post-processed."""
         seed, window = profile.normalize_seed(seed), 4 * self.workers.size
-        raw = Stored(self.guest(profile, seed), self._shelf, window)
+        raw = Stored(self.guest(profile, seed), self._shared, window)
         if post is None:
             return raw
         world = WorldSpec(profile, seed, self.post_processor(post))
         processed = Processed(world, raw, self.workers, self._models)
-        return Stored(processed, self._shelf, window + _POST_BATCH)
+        return Stored(processed, self._shared, window + _POST_BATCH)
 
     def guest(self, profile: Profile, seed: int) -> Generated:
         """A world's raw chunks straight from the workers, with nothing stored."""
@@ -112,7 +112,7 @@ class Backend:
 
     def stats(self) -> Stats:
         pool = self.workers
-        return Stats(pool.size, pool.busy, pool.queued, **pool.counts, **self._shelf.counts)
+        return Stats(pool.size, pool.busy, pool.queued, **pool.counts, **self._shared.counts)
 
     def close(self) -> None:
         """Stop at once. Whatever is unfinished fails with ClosedError."""
@@ -126,11 +126,11 @@ class Backend:
         self.encoder = Encoder(given.workers, given.nice, given.encode_memory)
         self.loop = Loop(self.workers.close, self.encoder.pool.close)
         self.waiting_room = WaitingRoom(given.queue)
-        self._shelf, self._models = Shelf(self.store), Models(given.device)
+        self._shared, self._models = SharedStore(self.store), Models(given.device)
 
 
 class WorldLike(Protocol):
-    """A `World`, for the packages that it is built on and that cannot import it."""
+    """A `World`, as the packages below `tgen.world` see it."""
 
     backend: Backend
     source: Callable[[str | None], Stored]

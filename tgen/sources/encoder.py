@@ -13,8 +13,8 @@ from tgen.errors import LimitError
 from tgen.formats import tgc
 from tgen.limits import MIB
 from tgen.terrain import Chunk
-from tgen.workers.once import Once
 from tgen.workers.pool import Pool
+from tgen.workers.single_flight import SingleFlight
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Encoder:
     def __init__(self, workers: int, nice: int, budget: int) -> None:
         # At least two, so that one large file leaves room for small ones.
         self.pool = Pool(min(max(workers, 2), 4), nice, memory=budget)
-        self.files = Once[bytes](CACHE_BYTES, len)
+        self.files = SingleFlight[bytes](CACHE_BYTES, len)
         self._budget = budget
 
     async def file(self, name: str, data: bytes, form: str, gzipped: bool) -> bytes:

@@ -19,15 +19,16 @@ from tgen.formats import tgc
 from tgen.limits import CHUNK_LAYERS, MIB
 from tgen.neural.arrays import Maps
 from tgen.neural.catalog import ModelFile
-from tgen.neural.mosaic import Mosaic, Place
 from tgen.neural.probe import Probe, describe_cpu, digest_of
 from tgen.neural.steps import Need, Processor, Step, run_step
+from tgen.neural.tile_grid import TileGrid
 from tgen.sources.arithmetic import Arithmetic, Variant
 from tgen.sources.spec import Source, WorldSpec
 from tgen.terrain import Chunk
+from tgen.terrain.rings import Coordinates
 from tgen.workers.loop import all_of, finished, in_thread
-from tgen.workers.once import Once
 from tgen.workers.pool import Pool, Resident
+from tgen.workers.single_flight import SingleFlight
 
 if TYPE_CHECKING:  # It loads ONNX Runtime, which a raw world never needs.
     from tgen.neural.model import Model
@@ -60,13 +61,13 @@ class Models:
     def __init__(self, device: str) -> None:
         self._device = device
         self._loaded: dict[str, Model] = {}
-        self._loading = Once["Model"]()
+        self._loading = SingleFlight["Model"]()
         self._device_turn = asyncio.Lock()
         self._waiting: list[_Waiting] = []
-        self._on_cpu = Once["Model"](MIB)
+        self._on_cpu = SingleFlight["Model"](MIB)
         self.arithmetics: dict[Hashable, Arithmetic] = {}
-        self.neighbours = Once[_Neighbour](CACHE_BYTES, lambda kept: sum(map(len, kept)))
-        self.steps = Once[bytes](STEP_CACHE_BYTES, len)
+        self.neighbours = SingleFlight[_Neighbour](CACHE_BYTES, lambda kept: sum(map(len, kept)))
+        self.steps = SingleFlight[bytes](STEP_CACHE_BYTES, len)
 
     def load(self, file: ModelFile) -> "Model":
         """The model, checked and on its device. Blocks, and raises ModelError or DeviceError."""
@@ -132,7 +133,7 @@ class Processed:
                 f"limit is {CHUNK_LAYERS}. Take {count - CHUNK_LAYERS} out of the profile."
             )
         model = await self.models.get(post.file, on_cpu=self.on_cpu)
-        processor = post.processor(model, Mosaic(profile.chunk_size, profile.bounds))
+        processor = post.processor(model, TileGrid(profile.chunk_size, profile.bounds))
         return _Run(self, post.file, model, processor)
 
 
@@ -181,7 +182,7 @@ class _Run:
         name = self.source.raw.world.key, self.model, need
         return await self.source.models.steps.get(name, partial(self._do, need))
 
-    async def _neighbour(self, place: Place) -> _Neighbour:
+    async def _neighbour(self, place: Coordinates) -> _Neighbour:
         raw, workers, reader = self.source.raw, self.source.workers, self.processor.read
 
         async def read() -> _Neighbour:

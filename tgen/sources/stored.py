@@ -17,8 +17,8 @@ from tgen.sources.spec import WorldSpec
 from tgen.store import Store
 from tgen.store.quota import QUOTA, QuotaError
 from tgen.workers.loop import finished, in_thread
-from tgen.workers.once import Once
 from tgen.workers.pool import IN_BOOT
+from tgen.workers.single_flight import SingleFlight
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +36,14 @@ class _Outcome(NamedTuple):
     claim: Claim = lambda: None
 
 
-class Shelf:
+class SharedStore:
     """What the stored sources of all worlds share."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.arithmetic = ArithmeticGuard(store)
         self.counts = Counter[str]()
-        self.in_progress = Once[_Outcome]()
+        self.in_progress = SingleFlight[_Outcome]()
         self.next_warning = 0.0
         self._slow_until = math.inf if store.is_remote else 0.0
         self._overrun = 0.0
@@ -75,7 +75,7 @@ class Stored:
     """Its callers check that a place lies in the world."""
 
     inner: Maker
-    shelf: Shelf
+    shared: SharedStore
     in_flight: int
     """How many chunks batch work should have in flight for no worker to wait."""
 
@@ -105,61 +105,61 @@ class Stored:
     def read(self, x: int, y: int) -> bytes | None:
         """The chunk, if the store has a sound copy. Blocks."""
         with suppress(*_UNREADABLE):
-            return self.shelf.store.read_chunk(self.world.key, x, y)
+            return self.shared.store.read_chunk(self.world.key, x, y)
         return None
 
     def peek(self, x: int, y: int) -> bytes | None:
         """As `read`, for any event loop: it also gives None while the store is slow."""
         with suppress(*_UNREADABLE):
-            return self.shelf.read_now(self.world.key, x, y) if self.shelf.is_quick else None
+            return self.shared.read_now(self.world.key, x, y) if self.shared.is_quick else None
         return None
 
     async def stored(self, x: int, y: int) -> bytes | None:
         with suppress(*_UNREADABLE):
-            return await self.shelf.read(self.world.key, x, y)
+            return await self.shared.read(self.world.key, x, y)
         return None
 
     def stored_in(self, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, int]]:
         """The chunks that the store has in a rectangle, corners included. Blocks."""
-        return self.shelf.store.chunks_in(self.world.key, x0, y0, x1, y1)
+        return self.shared.store.chunks_in(self.world.key, x0, y0, x1, y1)
 
     async def _find_or_make(self, x: int, y: int) -> _Outcome:
         work = partial(self._work, x, y)
-        outcome = await self.shelf.in_progress.get((self.world.key, x, y), work)
+        outcome = await self.shared.in_progress.get((self.world.key, x, y), work)
         if isinstance(outcome.store_error, QuotaError) and not QUOTA.get():
             return await self._keep(x, y, outcome.data, outcome.claim)  # An anonymous client asked.
         return outcome
 
     async def _work(self, x: int, y: int) -> _Outcome:
-        shelf, damage = self.shelf, None
+        shared, damage = self.shared, None
         try:
-            if data := await shelf.read(self.world.key, x, y):
+            if data := await shared.read(self.world.key, x, y):
                 return _Outcome(data)
         except tgc.DamagedChunkError as error:
             damage = error
         except StoreError:
             pass  # Serving goes on without the store, and the write will say why.
-        data, claim = await shelf.arithmetic.make(self.inner, x, y)
-        shelf.counts.update(generated=1, damaged=damage is not None)
+        data, claim = await shared.arithmetic.make(self.inner, x, y)
+        shared.counts.update(generated=1, damaged=damage is not None)
         if damage:
             log.warning("%s It was made again.", damage)
         return await self._keep(x, y, data, claim)
 
     async def _keep(self, x: int, y: int, data: bytes, claim: Claim) -> _Outcome:
-        shelf = self.shelf
+        shared = self.shared
 
         def write() -> None:
             claim()
-            shelf.store.write_chunk(self.world.identity, x, y, data)
+            shared.store.write_chunk(self.world.identity, x, y, data)
 
         try:
             await finished(in_thread(write))
         except MixedArithmeticError:
             raise
         except StoreError as error:
-            shelf.counts["over_quota" if isinstance(error, QuotaError) else "failed_writes"] += 1
-            if time.monotonic() >= shelf.next_warning:
-                shelf.next_warning = time.monotonic() + _WARNING_SECONDS
+            shared.counts["over_quota" if isinstance(error, QuotaError) else "failed_writes"] += 1
+            if time.monotonic() >= shared.next_warning:
+                shared.next_warning = time.monotonic() + _WARNING_SECONDS
                 log.warning("Chunks are not being kept. %s", error)
             return _Outcome(data, True, error, claim)
         return _Outcome(data, True)

@@ -43,10 +43,7 @@ class Identity:
     """For people: the fingerprint covers them, as it does `seed_bits`."""
 
     def to_json(self) -> bytes:
-        fields = asdict(self)
-        if self.seed_bits == 32 and not self.options:  # The first release knows neither key.
-            del fields["seed_bits"], fields["options"]
-        return json.dumps(fields).encode()
+        return json.dumps(asdict(self)).encode()
 
     @cached_property
     def key(self) -> str:
@@ -127,10 +124,9 @@ class Store:
     def identity(self, key: str) -> Identity | None:
         """None where world.json is missing or damaged."""
         try:
-            world = Identity(**json.loads(self.read_file(key, "world.json") or b""))
+            return Identity(**json.loads(self.read_file(key, "world.json") or b""))
         except (ValueError, TypeError):
             return None
-        return world
 
     def usage(self, key: str) -> Usage:
         chunks = total = 0

@@ -20,7 +20,7 @@ from tgen.tiles.samples import Samples
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
 from tgen.tiles.viewer import FAILURE_SECONDS, Viewer
 from tgen.tiles.views import View, view_of
-from tgen.workers.once import Once
+from tgen.workers.single_flight import SingleFlight
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,10 @@ class Backdrops:
 
     def __init__(self, backend: Backend, seconds: float) -> None:
         self._backend, self._seconds = backend, seconds
-        self._previews = Once[TilePreview](
+        self._previews = SingleFlight[TilePreview](
             PREVIEW_BYTES, lambda each: each.nbytes, failures=lambda _: FAILURE_SECONDS
         )
-        self._samples = Once[Samples](SAMPLE_BYTES, lambda each: each.nbytes)
+        self._samples = SingleFlight[Samples](SAMPLE_BYTES, lambda each: each.nbytes)
         settings = backend.settings
         self._sampler = Sampler(max(settings.workers // 2, 1), settings.sample_seconds)
 

@@ -53,7 +53,7 @@ class OverviewBuilder:
 
     def __init__(self, viewer: Viewer, seconds: float) -> None:
         self._viewer, self._seconds = viewer, seconds
-        self._store = viewer.source.shelf.store
+        self._store = viewer.source.shared.store
         self._deadline = float("inf")
 
     async def build(self, tile: Tile, places: Places) -> Overview:

@@ -22,7 +22,7 @@ from tgen.tiles.terrarium import terrarium
 from tgen.tiles.viewer import FAILURE_SECONDS, Places, Viewer
 from tgen.tiles.views import blank, over
 from tgen.workers.loop import in_thread
-from tgen.workers.once import Once
+from tgen.workers.single_flight import SingleFlight
 
 MEMORY_BYTES = 128 * MIB
 BUILD_SECONDS = 0.7
@@ -41,12 +41,14 @@ class Tiler:
 
     def __init__(self, backend: Backend, build_seconds: float = BUILD_SECONDS) -> None:
         self._backend, self._build_seconds = backend, build_seconds
-        self._in_progress = Once[Any]()
-        self._memory = Once[Any](MEMORY_BYTES * 3 // 4, lambda value: value.nbytes)
-        self._listings = Once[Places](
+        self._in_progress = SingleFlight[Any]()
+        self._memory = SingleFlight[Any](MEMORY_BYTES * 3 // 4, lambda value: value.nbytes)
+        self._listings = SingleFlight[Places](
             MEMORY_BYTES // 4, lambda places: places.nbytes, values=lambda s: _LISTING_LIFE * s
         )
-        self._attempts = Once[bytes](MIB, values=lambda _: 0, failures=lambda _: FAILURE_SECONDS)
+        self._attempts = SingleFlight[bytes](
+            MIB, values=lambda _: 0, failures=lambda _: FAILURE_SECONDS
+        )
         self._backdrops = Backdrops(backend, build_seconds)
 
     async def picture(self, source: Stored, tile: Tile, style: Style | None = None) -> Picture:

@@ -17,7 +17,7 @@ from tgen.tiles.features import LayerValues
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 from tgen.tiles.views import View, view_of
 from tgen.workers.loop import in_thread
-from tgen.workers.once import Once
+from tgen.workers.single_flight import SingleFlight
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +34,10 @@ _REGION_ZOOM = CHUNK_ZOOM - (REGION.bit_length() - 1)
 class Viewer:
     source: Stored
     encoder: Encoder
-    memory: Once[Any]
-    in_progress: Once[Any]
-    listings: Once[Places]
-    attempts: Once[bytes]
+    memory: SingleFlight[Any]
+    in_progress: SingleFlight[Any]
+    listings: SingleFlight[Places]
+    attempts: SingleFlight[bytes]
     layer: str | None = None
     """As `top_view` takes it."""
 

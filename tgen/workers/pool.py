@@ -18,7 +18,7 @@ from tgen.errors import ClosedError, TgenError, WorkerError
 from tgen.limits import MIB
 from tgen.workers import child
 from tgen.workers.loop import finished, stop_if_cancelled
-from tgen.workers.once import Once
+from tgen.workers.single_flight import SingleFlight
 from tgen.workers.turns import Turns
 from tgen.workers.urgency import URGENCY, Request
 from tgen.workers.worker import Worker, WorkerDiedError, WorkerHungError
@@ -76,6 +76,11 @@ class _Seat:
         return task.needs is not None and task.needs.name not in self.residents
 
 
+def _best_seat(idle: list[_Seat], task: _Task) -> _Seat:
+    """A worker that has booted it, else any that has started, and then the emptiest."""
+    return min(idle, key=lambda seat: (seat.lacks(task), not seat.worker, len(seat.residents)))
+
+
 class Pool:
     """Runs functions in up to `size` processes, requests first, within `memory` bytes in all.
 
@@ -101,7 +106,7 @@ class Pool:
         self._seats = [_Seat() for _ in range(size + 1)]
         self._waiting = Turns[_Task]()
         self._running: dict[_Task, asyncio.Task[None]] = {}
-        self._first_boots = Once[bool](
+        self._first_boots = SingleFlight[bool](
             16 * MIB, failures=lambda took: max(FAILED_BOOT_SECONDS, 10 * took)
         )
         self._calls = 0
@@ -181,8 +186,7 @@ class Pool:
 
     def _dispatch(self) -> None:
         while (idle := [s for s in self._seats if s.is_idle]) and (task := self._next_task(idle)):
-            # A worker that has booted it, else any that has started, and then the emptiest.
-            seat = min(idle, key=lambda s: (s.lacks(task), not s.worker, len(s.residents)))
+            seat = _best_seat(idle, task)
             seat.is_idle = False
             self._free_memory -= task.memory
             self._running[task] = asyncio.create_task(self._attend(seat, task))
@@ -209,7 +213,8 @@ class Pool:
         """The first that fits in memory. If it would evict a generator, others may overtake."""
 
         def evicts(task: _Task) -> bool:
-            return all(s.lacks(task) and len(s.residents) >= self._generators for s in idle)
+            seat = _best_seat(idle, task)
+            return seat.lacks(task) and len(seat.residents) >= self._generators
 
         fitting = (turn for turn in turns if turn[0].memory <= self._free_memory)
         first = next(fitting, None)

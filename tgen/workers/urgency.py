@@ -3,10 +3,9 @@
 A task's urgency is in a context variable, so the pool sees it through any number of sources.
 """
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import IntEnum
@@ -22,23 +21,22 @@ class Priority(IntEnum):
 
 
 class WaitingRoom:
-    """Bounds how many different things requests wait for. Safe to share between threads."""
+    """Bounds how many different things requests wait for."""
 
     def __init__(self, places: int) -> None:
         self._places = places
-        self._lock = threading.Lock()
         self._waiting = Counter[Hashable]()
 
-    def enter(self, name: Hashable) -> None:
-        with self._lock:
-            if name not in self._waiting and len(self._waiting) >= self._places:
-                raise BusyError(
-                    f"{self._places} chunks are being waited for already. Try again in a moment."
-                )
-            self._waiting[name] += 1
-
-    def leave(self, name: Hashable) -> None:
-        with self._lock:
+    @contextmanager
+    def place_for(self, name: Hashable) -> Iterator[None]:
+        if name not in self._waiting and len(self._waiting) >= self._places:
+            raise BusyError(
+                f"{self._places} chunks are being waited for already. Try again in a moment."
+            )
+        self._waiting[name] += 1
+        try:
+            yield
+        finally:
             self._waiting[name] -= 1
             if not self._waiting[name]:
                 del self._waiting[name]
@@ -94,16 +92,9 @@ class Urgency:
             for request in self._requests:
                 leave(request)
 
-    @contextmanager
-    def admitted(self, name: Hashable) -> Iterator[None]:
+    def admitted(self, name: Hashable) -> AbstractContextManager[None]:
         """Hold a place while waiting for `name`, or raise BusyError."""
-        if self._room:
-            self._room.enter(name)
-        try:
-            yield
-        finally:
-            if self._room:
-                self._room.leave(name)
+        return self._room.place_for(name) if self._room else nullcontext()
 
 
 URGENCY = ContextVar[Urgency]("urgency")

@@ -1,4 +1,4 @@
-"""The faces for code that blocks: `World` is the way in, and a server uses `Service`."""
+"""The blocking Python interface: `World` for one world, and `Service` for a server of many."""
 
 from tgen.errors import (
     BootError,
@@ -14,7 +14,6 @@ from tgen.jobs import Failure, Job
 from tgen.search import Hit, Miss
 from tgen.settings import Settings
 from tgen.sources.backend import Stats
-from tgen.workers.urgency import Priority
 from tgen.world.service import Service
 from tgen.world.world import World
 
@@ -29,7 +28,6 @@ __all__ = [
     "JobStateError",
     "Miss",
     "NotFoundError",
-    "Priority",
     "Service",
     "Settings",
     "Stats",

@@ -1,4 +1,4 @@
-"""World: the chunks of one profile and one seed, for code that blocks."""
+"""World: the chunks of one profile and one seed. Its methods block."""
 
 import os
 import pickle
@@ -20,7 +20,6 @@ from tgen.settings import Settings
 from tgen.sources.backend import Backend
 from tgen.sources.previewed import Previewed
 from tgen.sources.stored import Stored
-from tgen.store import Identity
 from tgen.terrain import Chunk, Landmark, Preview
 from tgen.terrain.areas import Area
 from tgen.terrain.lattice import Lattice
@@ -131,7 +130,7 @@ class World:
     ) -> Iterator[Preview]:
         """A preview for each (x, y, step, columns, rows), in the order given and a few ahead."""
         works = (partial(self._previewed.preview, Lattice(*each)) for each in lattices)
-        return self._in_order(works, self.window())
+        return self._in_order(works, self.source(None).in_flight)
 
     def landmarks(self, x: int, y: int, columns: int, rows: int) -> tuple[Landmark, ...]:
         """Those in `columns` × `rows` blocks from block (x, y) on, by y and then x."""
@@ -167,37 +166,6 @@ class World:
         """Those of `seeds`, in order, in whose world the whole of `area` meets the condition."""
         return Search(self, area, where, seeds, exact, estimate, limit, skip, scheduler)
 
-    def stored(self, x: int, y: int, *, post: str | None = None) -> bytes | None:
-        """The chunk as .tgc, if the store has a sound copy. Never generates."""
-        return self.source(post).read(*self._place(x, y))
-
-    def stored_in(
-        self, x0: int, y0: int, x1: int, y1: int, post: str | None = None
-    ) -> Iterator[tuple[int, int]]:
-        """The chunks that the store has in a rectangle, corners included."""
-        return self.source(post).stored_in(x0, y0, x1, y1)
-
-    def request(
-        self, x: int, y: int, *, post: str | None = None, priority: Priority = Priority.REQUEST
-    ) -> Future[bytes]:
-        """The chunk as .tgc, without waiting. Raises BusyError when the queue is full."""
-        place, source = self._place(x, y), self.source(post)
-        if priority is Priority.BATCH:
-            return self._submit(partial(source.chunk, *place), priority)
-        name, room = (source.world.key, *place), self.backend.waiting_room
-        room.enter(name)
-        future = self._submit(partial(source.chunk, *place), priority)
-        future.add_done_callback(lambda _: room.leave(name))
-        return future
-
-    def fill(self, x: int, y: int, *, post: str | None = None) -> Future[bool]:
-        """Get the chunk into the store, as batch work. The result says whether it was missing.
-
-        Unlike a request, it fails with StoreError if the chunk cannot be kept, and with
-        BootError if no chunk could be made.
-        """
-        return self._submit(partial(self.source(post).fill, *self._place(x, y)), Priority.BATCH)
-
     def run(
         self, function: Callable[..., T], *arguments: Any, timeout: float | None = None
     ) -> Future[T]:
@@ -211,11 +179,10 @@ class World:
             result: T = await self.backend.workers.run(partial(_call_users, call, path), seconds)
             return result
 
-        return self._submit(run, Priority.REQUEST)
-
-    def window(self, post: str | None = None) -> int:
-        """How many chunks batch work should have in flight for no worker to wait."""
-        return self.source(post).in_flight
+        future = self.backend.loop.submit(run, Urgency(Priority.REQUEST), for_user=True)
+        # A world that nothing refers to ends its workers, so its futures refer to it.
+        future.add_done_callback(lambda _: self)
+        return future
 
     @property
     def options(self) -> Mapping[str, int | float | str]:
@@ -228,10 +195,7 @@ class World:
 
     def key(self, post: str | None = None) -> str:
         """Names this world in the store. It changes whenever any chunk could."""
-        return self.identity(post).key
-
-    def identity(self, post: str | None = None) -> Identity:
-        return self.source(post).world.identity
+        return self.source(post).world.key
 
     def close(self) -> None:
         """End the workers."""
@@ -263,12 +227,6 @@ class World:
         finally:
             for future in ahead:
                 future.cancel()
-
-    def _submit(self, work: Work[T], priority: Priority) -> Future[T]:
-        future = self.backend.loop.submit(work, Urgency(priority), for_user=True)
-        # A world that nothing refers to ends its workers, so its futures refer to it.
-        future.add_done_callback(lambda _: self)
-        return future
 
     def _place(self, x: int, y: int) -> tuple[int, int]:
         self.profile.check(x, y)

@@ -39,11 +39,18 @@ def dump(
     After a fault or a time-out, the dump holds the faulting state. It always runs under Unicorn.
     """
     from tgen.dumps import dump_chunk, heap_beside, trace_beside
+    from tgen.errors import InputError
     from tgen.files import protect_inputs
     from tgen.world import Service
 
+    if output.is_dir():
+        raise InputError(f"Cannot write {output}: it is a folder. Name a file, such as chunk.dmp.")
+    beside = {
+        "raw_heap": heap_beside(output) if raw_heap else None,
+        "trace": trace_beside(output) if trace else None,
+    }
     with Service(settings) as service:
-        outputs = [output] + [heap_beside(output)] * raw_heap + [trace_beside(output)] * trace
+        outputs = [output, *filter(None, beside.values())]
         protect_inputs(outputs, inputs_of(context, service))
         backend, world = service.backend, service.world().source(None).world
         record = backend.loop.run(
@@ -53,8 +60,7 @@ def dump(
         typer.echo(f"{record.report}\n", err=True)
     facts = {
         "minidump": output,
-        "raw_heap": raw_heap and heap_beside(output),
-        "trace": trace and trace_beside(output),
+        **beside,
         "chunk_address": record.chunk_address,
         "manager_address": record.manager_address,
         "heap_address": record.heap_address,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tgen.profile.template import NeededDll
 
 Binary = Annotated[Path, typer.Argument(help="A 32-bit Windows EXE or DLL.", show_default=False)]
-Place = Annotated[
+Disassemble = Annotated[
     str | None,
     typer.Option(
         "--disassemble",
@@ -34,7 +34,9 @@ def register(app: typer.Typer) -> None:
     app.command()(inspect)
 
 
-def inspect(binary: Binary, place: Place = None, count: Count = 32, toml: Toml = False) -> None:
+def inspect(
+    binary: Binary, place: Disassemble = None, count: Count = 32, toml: Toml = False
+) -> None:
     """Show a binary's exports, imports and start-up code, and a starting profile. Nothing runs."""
     from tgen.emulator.images.pe import read_binary, read_image
     from tgen.emulator.inspection.summary import code_at

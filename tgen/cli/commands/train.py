@@ -65,7 +65,7 @@ def train(
             "test_maps": test_maps,
             "start_from": start_from and digest(start_from),
         }
-        # Left out when empty, so that a run of the first release resumes.
+        # Left out when empty, because saved runs without options lack the key and must resume.
         | ({"options": sorted(settings.options)} if settings.options and maps else {})
     )
     trainer = run.trainer(start_from, learning_rate, device)

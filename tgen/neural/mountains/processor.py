@@ -1,8 +1,11 @@
-"""The steps of `mountains`, from a chunk back to the raw land.
+"""The `mountains` post-processor, as steps that neighbouring chunks share.
 
-    chunk ◀── region (512 columns) ◀── a window (1024) on each of its corners ◀── 16 surveys (256)
+1. A `Survey` shrinks 256 × 256 columns of raw land to cells of 4 columns.
+2. A `Window` joins 16 surveys, and carves the large valleys in their middle.
+3. A `Region` of 512 × 512 columns blends the four windows on its corners, and adds fine ridges.
+4. `Mountains.apply` moves and repaints one chunk's blocks, as its regions say.
 
-All three stand on lattices that ignore the size of a chunk, and neighbours share them.
+Each step lies on a grid of its own in world columns, whatever the size of a chunk.
 """
 
 from collections.abc import Sequence
@@ -19,16 +22,16 @@ from tgen.neural import trees
 from tgen.neural.arrays import Maps
 from tgen.neural.ground import Ground, Ints
 from tgen.neural.model import Model
-from tgen.neural.mosaic import Mosaic, Place, Square
-from tgen.neural.mountains import materials, ridges, survey, valleys
+from tgen.neural.mountains import LAYERS, materials, ridges, survey, valleys
 from tgen.neural.mountains.filters import noise
 from tgen.neural.mountains.materials import KEEP, SWATCH_CELL, SWATCH_REACH
-from tgen.neural.post import MOUNTAIN_LAYERS
 from tgen.neural.rules import AMPLE_ROOM, MASK_REACH, Rules
 from tgen.neural.steps import Need, Parts, Step
+from tgen.neural.tile_grid import Patch, TileGrid
 from tgen.neural.voxels import reshape
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import Layer
+from tgen.terrain.rings import Coordinates
 
 SPACING = 512
 """Columns from one window to the next."""
@@ -40,7 +43,7 @@ _SHORE_GIVE = 16.5
 
 @dataclass(frozen=True)
 class Mountains:
-    chunks: Mosaic
+    chunks: TileGrid
     strength: float
     region: int = SPACING
     """Columns along a region. Any multiple of SPACING gives the same chunks."""
@@ -67,7 +70,7 @@ class Mountains:
         own, area, ground = self.chunks.square(*place), rules.area(place), rules.ground_at(place)
         regions = [(region.square, parts[region]) for region in self._regions(own)]
 
-        def over(square: Square, name: str) -> NDArray[Any]:
+        def over(square: Patch, name: str) -> NDArray[Any]:
             whole = np.empty((square.side, square.side), regions[0][1][name].dtype)
             for core, maps in regions:
                 given = core.grown((len(maps[name]) - core.side) // 2)
@@ -93,10 +96,10 @@ class Mountains:
         deposit = over(own, "deposit")
         wear = (deposit - change).clip(0, 255).astype(np.uint8)
         values = {"flow": over(own, "flow"), "wear": wear, "deposit": deposit}
-        layers = {name: Layer(values[name], range=ends) for name, ends in MOUNTAIN_LAYERS.items()}
+        layers = {name: Layer(values[name], range=ends) for name, ends in LAYERS.items()}
         return replace(chunk, layers={**chunk.layers, **layers})
 
-    def _regions(self, square: Square) -> list["Region"]:
+    def _regions(self, square: Patch) -> list["Region"]:
         return [Region(self, *place) for place in self.chunks.recut(self.region).places(square)]
 
 
@@ -104,7 +107,7 @@ class Mountains:
 class Survey(Step):
     """It has no strength, so all strengths share it."""
 
-    chunks: Mosaic
+    chunks: TileGrid
     x: int
     y: int
 
@@ -127,7 +130,7 @@ class Survey(Step):
         )
 
     @property
-    def _square(self) -> Square:
+    def _square(self) -> Patch:
         return self.chunks.recut(survey.SIDE).square(self.x, self.y)
 
 
@@ -141,16 +144,16 @@ class _Shaping(Step):
     def kind(self) -> object:
         return type(self), self.mountains.strength
 
-    def _surveys(self, square: Square) -> list[Survey]:
+    def _surveys(self, square: Patch) -> list[Survey]:
         chunks = self.mountains.chunks
         return [Survey(chunks, *place) for place in chunks.recut(survey.SIDE).places(square)]
 
-    def _surveyed(self, square: Square, parts: Parts, names: list[str], cell: int) -> Maps:
-        mosaic = self.mountains.chunks.recut(survey.SIDE).in_cells(cell)
+    def _surveyed(self, square: Patch, parts: Parts, names: list[str], cell: int) -> Maps:
+        grid = self.mountains.chunks.recut(survey.SIDE).in_cells(cell)
         found = {(each.x, each.y): parts[each] for each in self._surveys(square)}
 
         def stitched(name: str) -> NDArray[Any]:
-            return mosaic.stitch(square.in_cells(cell), lambda place: found[place][name])
+            return grid.stitch(square.in_cells(cell), lambda place: found[place][name])
 
         return {name: stitched(name) for name in names}
 
@@ -170,14 +173,14 @@ class Window(_Shaping):
     def infer(self, model: Model, batch: Sequence[Maps]) -> list[Maps]:
         return model.compute(partial(valleys.valleys, self.mountains.strength), batch)
 
-    def middle(self, side: int) -> Square:
-        return Square(self.x * SPACING - side // 2, self.y * SPACING - side // 2, side)
+    def middle(self, side: int) -> Patch:
+        return Patch(self.x * SPACING - side // 2, self.y * SPACING - side // 2, side)
 
 
 @dataclass(frozen=True)
 class Region(_Shaping):
     @property
-    def square(self) -> Square:
+    def square(self) -> Patch:
         return self.mountains.chunks.recut(self.mountains.region).square(self.x, self.y)
 
     def needs(self) -> Sequence[Need]:
@@ -205,14 +208,14 @@ class Region(_Shaping):
         return [new | {"swatches": old["swatches"]} for old, new in zip(batch, done, strict=True)]
 
     @property
-    def _sampled(self) -> Square:
+    def _sampled(self) -> Patch:
         return self.square.grown(SWATCH_CELL * (SWATCH_REACH + 1))
 
     def _windows(self) -> list[Window]:
         x, y, across = self.square.in_cells(SPACING)
         return [Window(self.mountains, x + i, y + j) for j, i in np.ndindex(across + 1, across + 1)]
 
-    def _blended(self, cells: Square, parts: Parts) -> Maps:
+    def _blended(self, cells: Patch, parts: Parts) -> Maps:
         windows = self._windows()
         blended = {name: np.zeros((cells.side,) * 2, np.float32) for name in parts[windows[0]]}
         for window in windows:
@@ -223,8 +226,8 @@ class Region(_Shaping):
         return blended
 
 
-def _rules(chunks: Mosaic, parts: Parts) -> Rules:
-    def ground_at(place: Place) -> Ground:
+def _rules(chunks: TileGrid, parts: Parts) -> Rules:
+    def ground_at(place: Coordinates) -> Ground:
         ground: Ground = parts[place].ground
         return ground
 

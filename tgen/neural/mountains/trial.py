@@ -8,10 +8,10 @@ import numpy as np
 
 from tgen.neural.arrays import Maps
 from tgen.neural.model import Model
-from tgen.neural.mosaic import Mosaic
 from tgen.neural.mountains.processor import Mountains, Region, Window
 from tgen.neural.steps import InProcess, Step
 from tgen.neural.synthetic import synthetic_terrain
+from tgen.neural.tile_grid import TileGrid
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.height_blocks import blocks_by_height
 
@@ -26,7 +26,7 @@ class Trial:
         dome = 160 - 0.55 * np.hypot(*(np.indices((2 * _SIZE, 2 * _SIZE)) - _SIZE))
         land = synthetic_terrain(2 * _SIZE, seed=2, slope=0.7)
         self._heights = (land - land.mean() + dome).astype(np.int32)
-        self._mountains, self._reference = Mountains(Mosaic(_SIZE, (0, 0, 1, 1)), 1), reference
+        self._mountains, self._reference = Mountains(TileGrid(_SIZE, (0, 0, 1, 1)), 1), reference
         self._on_cpu = InProcess(self._mountains, reference, self._raw_chunk)
 
     def differences(self, model: Model) -> Iterator[tuple[str, float]]:

@@ -8,7 +8,9 @@ const RAW = { name: null, description: "The generator's own terrain, unchanged."
 
 export function bindPost({ source, view }) {
   const processors = source.live ? source.catalogue.post_processors : [];
-  const choices = [RAW, ...processors].map(({ name, description }) => {
+  // erode-1 is only for worlds that were stored with it, which a link can still name.
+  const offered = processors.filter(({ name }) => name !== "erode-1" || name === view.post);
+  const choices = [RAW, ...offered].map(({ name, description }) => {
     return { value: name, label: name ?? "raw", title: description };
   });
   byId("post").hidden = byId("compare-row").hidden = processors.length === 0;

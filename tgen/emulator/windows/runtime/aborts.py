@@ -1,4 +1,4 @@
-"""The ways in which a guest gives up. Each becomes a fault that says what happened."""
+"""`abort`, `exit`, failed assertions and their kin. Each becomes a fault that names its cause."""
 
 import re
 import struct

@@ -1,4 +1,4 @@
-"""Making a thing once: shared work, a sized cache and remembered failures."""
+"""Single flight: callers who want the same thing share one task, and its outcome is cached."""
 
 import asyncio
 import math
@@ -38,8 +38,8 @@ class _Flight(Generic[T]):
     waiters: int = 0
 
 
-class Once(Generic[T]):
-    """All who ask for a name at one time share one piece of work, and each lends it its turns.
+class SingleFlight(Generic[T]):
+    """Concurrent calls of `get` for one name share one task, at the most urgent one's priority.
 
     The work is cancelled with its last waiter. Outcomes are kept within `capacity` bytes, the
     least recently used going first: by default values for ever, and failures not at all.
