@@ -7,8 +7,8 @@ import subprocess
 import numpy as np
 
 from tests.support import ROOT, need_program
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Item, Spawn, StaticObject
 
 SOURCE = ROOT / "binaries" / "demo"
 ENTITIES = {"static_objects": StaticObject, "spawns": Spawn, "items": Item}

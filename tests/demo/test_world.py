@@ -93,7 +93,7 @@ def test_the_first_chunk_has_a_bit_of_everything(oracle):
     home = oracle(*HOME)
     assert 0.05 < (home.height <= 0).mean() < 0.4
     assert home.height.max() > 100
-    for kind in set(BlockType) - {BlockType.WALKABLE_WATER, BlockType.LAVA_FLOOR}:
+    for kind in set(BlockType) - {BlockType.LAKE_BED, BlockType.LAVA_FLOOR}:
         assert count_of(home, kind) > 500, kind
     assert {"Door", "Bed", "Lantern"} <= {thing.type_name for thing in home.static_objects}
     assert any(spawn.type_name == "Villager" and spawn.name for spawn in home.spawns)

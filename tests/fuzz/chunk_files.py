@@ -11,10 +11,10 @@ import zstandard
 from tests.fuzz.mutation import altered, overwritten
 from tests.support import ROOT
 from tgen import formats
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.errors import LimitError
 from tgen.formats import tgc
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Item, Spawn, StaticObject
 
 _PREFIX, _HEADER = 10, 26
 _JSON = (5, 6)

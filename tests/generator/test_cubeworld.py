@@ -11,13 +11,13 @@ import pytest
 
 from tests.generator import support
 from tests.generator.support import STANDIN, make_game, msvc_rand
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.emulator import GuestFault
 from tgen.files import bundled
 from tgen.generator import Generator, ProfileError, load_profile
 from tgen.generator.verify.report import verify
 from tgen.profile.extending import read_builds
 from tgen.profile.hashed_files import find_file, game_folder
-from tgen.terrain.entities import Item, Spawn, StaticObject
 
 BUILDS = ["earlier", "later"]
 SEED = -123456

@@ -9,8 +9,9 @@ from PIL import Image
 
 from tests.support import GUESTS
 from tgen import World
+from tgen.cubeworld.entities import Spawn
 from tgen.formats import tgc
-from tgen.terrain import BlockType, Chunk, Spawn
+from tgen.terrain import BlockType, Chunk
 from tgen.tiles import Layer, Tile, Tiler
 from tgen.tiles.styles import Show, Style
 

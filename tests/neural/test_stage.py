@@ -5,11 +5,12 @@ import pytest
 
 from tests.neural import models, scenes
 from tests.neural.scenes import AIR, GRASS, LAKE_BED, LEAVES, ROCK, ROOF, SOIL, WATER, WOOD
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.neural.catalog import ERODE
 from tgen.neural.ground import read_ground
 from tgen.neural.model import Model
 from tgen.neural.synthetic import synthetic_terrain
-from tgen.terrain import Chunk, Item, Spawn, StaticObject
+from tgen.terrain import Chunk
 
 SIDE = 96
 Y, X = np.indices((SIDE, SIDE))

@@ -10,7 +10,7 @@ from tests.map.worlds import NULL_WRITE, hills_height, hills_profile, pixels_of,
 from tests.preview.profiles import demo_with
 from tests.server import wait_until
 from tests.support import GUESTS
-from tgen.render.picture import preview_view, shade
+from tgen.render.picture import shade, top_view
 from tgen.tiles import Show, Tile, Tiler, TileState, sampler
 from tgen.tiles.samples import Samples
 from tgen.world import Service, Settings
@@ -59,7 +59,7 @@ def test_preview_tiles_are_cut_from_one_seamless_picture(service):
     tiles = [tile_of(world, 13, x, 4100, show=Show.PREVIEW) for x in (4100, 4101)]
 
     pixels = np.hstack([pixels_of(tile.png) for tile in tiles])
-    assert np.array_equal(pixels, shade(preview_view(whole), 8)[4:-4, 4:-4])
+    assert np.array_equal(pixels, shade(top_view(whole), 8)[4:-4, 4:-4])
     assert tiles[0].state is TileState.COMPLETE
 
 

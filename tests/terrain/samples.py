@@ -8,19 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import need_program, unavailable
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.export import Feed
-from tgen.terrain import (
-    Chunk,
-    Entity,
-    Item,
-    Kind,
-    Layer,
-    Palette,
-    Role,
-    Spawn,
-    StaticObject,
-    VoxelChunk,
-)
+from tgen.terrain import Chunk, Entity, Kind, Layer, Palette, Role, VoxelChunk
 
 WORLD = (0, 0, 65535, 65535)
 ROCK = (125, 122, 118)

@@ -35,7 +35,7 @@ def test_a_lakes_bed_is_solid():
     document = strict_json(formats.encode(chunk, "json"))
     assert document["heights"] == [[12]]
     assert document["surface"] == {"colour": [[0x010203]], "type": [[3]], "water_depth": [[1]]}
-    assert BlockType(3).name == "LAKE_BED" and BlockType.WALKABLE_WATER == 3
+    assert BlockType(3).name == "LAKE_BED"
 
 
 def test_json_is_valid_whatever_the_guest_gave():

@@ -178,9 +178,12 @@ def test_a_first_line_with_two_numbers_is_read_or_refused_and_never_dropped(read
         ["", "x", "x ", "x=", "Keep at ", "(", "N"],
         [*"/ ,;:x-", ", y ", " by ", "E "],
     )
+    taken = set()
     for start, middle, rest in itertools.product(before, between, ["1,2", "1 2", "a;1;2"]):
         with contextlib.suppress(InputError):
             assert read(f"{start}12{middle}30\n{rest}\n") == {(12, 30), (1, 2)}
+            taken.add((start, middle))
+    assert taken >= {("", " "), ("", ","), ("", ";"), ("(", ",")}
 
 
 def test_a_missing_file_is_named(tmp_path):

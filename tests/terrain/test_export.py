@@ -251,4 +251,6 @@ def test_memory_stays_flat_at_ten_times_the_area(tmp_path, name):
         finally:
             tracemalloc.stop()
 
-    assert peak(Rect(0, 0, 1, 19)) < 1.25 * peak(Rect(0, 0, 1, 1))
+    # A GeoTIFF's writer holds two tiles at a time, so the small area must have two.
+    rows = 5 if name == "a.tif" else 2
+    assert peak(Rect(0, 0, 1, 10 * rows - 1)) < 1.25 * peak(Rect(0, 0, 1, rows - 1))

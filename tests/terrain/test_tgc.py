@@ -17,9 +17,10 @@ from hypothesis.extra.numpy import arrays
 from tests.support import DATA
 from tests.terrain.samples import furnished, rugged
 from tgen import formats
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.errors import InputError
 from tgen.formats import tgc
-from tgen.terrain import Chunk, Item, Spawn, StaticObject
+from tgen.terrain import Chunk
 
 HEADER = struct.Struct("<4sIHHqqIII5I")
 int64 = st.integers(-(2**63), 2**63 - 1)
@@ -161,6 +162,7 @@ def test_fuzzed_files_give_a_usable_chunk_or_our_error():
         )
         return data
 
+    read = 0
     for turn in range(5000):
         original = chance.choice(originals)
         if turn % 2:
@@ -174,8 +176,10 @@ def test_fuzzed_files_give_a_usable_chunk_or_our_error():
             chunk = tgc.decode(data)
             assert chunk.count.sum() == len(chunk.blocks)
             assert formats.encode(chunk, "json")
+            read += 1
         if turn > 500 and time.monotonic() > deadline:
             break
+    assert 0.05 * turn < read < 0.95 * turn
 
 
 def test_loading_names_the_file_and_the_remedy(tmp_path):

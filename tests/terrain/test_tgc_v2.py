@@ -1,4 +1,3 @@
-import contextlib
 import dataclasses
 import itertools
 import json
@@ -14,7 +13,6 @@ from tests.support import DATA
 from tests.terrain.samples import boxed, furnished
 from tests.terrain.test_tgc import sealed
 from tgen import formats
-from tgen.errors import InputError
 from tgen.formats import tgc
 from tgen.terrain import Entity, Layer
 
@@ -84,14 +82,23 @@ def test_the_bytes_follow_the_specification():
 
 def test_damage_behind_a_right_checksum_gives_an_error_or_a_chunk_that_works():
     dice, (fields, sections) = random.Random(2), take_apart(tgc.encode(boxed()))
+    outcomes = []
     for _ in range(400):
         parts = list(sections)
         index = dice.choice([4, 5, 5, 5, 6, 6, 7, 8])
         at = dice.randrange(len(parts[index]))
         new = dice.choice([b"", b"0", b"9", b"-", b"[", b'"', b"null", b"99999999999"])
         parts[index] = parts[index][:at] + new + parts[index][at + 1 :]
-        with contextlib.suppress(InputError):
-            formats.encode(tgc.decode(put_together(fields, parts)), "json")
+        try:
+            chunk = tgc.decode(put_together(fields, parts))
+        except tgc.DamagedChunkError:
+            outcomes.append("refused")
+        else:
+            assert json.loads(formats.encode(chunk, "json"))["size"] == chunk.size
+            assert tgc.decode(tgc.encode(chunk)) == chunk
+            outcomes.append("read")
+    assert tgc.decode(put_together(fields, sections)) == boxed()
+    assert min(outcomes.count("read"), outcomes.count("refused")) >= 40
 
 
 @pytest.mark.parametrize(("field", "value"), [(3, 7), (3, 41), (6, 0), (6, 2049), (7, 13), (7, 0)])

@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from tgen.cubeworld.groups import FIXED_GROUPS
 from tgen.profile.schema.fields import Formula, Int, Sha256, Table
 from tgen.profile.schema.layout import BaseLayout
 from tgen.profile.schema.layout_tables import Keyed
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import FIXED_GROUPS
 
 
 class FullRecords(Table):

@@ -5,8 +5,8 @@ import struct
 from typing import Any
 
 from tgen import limits
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Item, Spawn, StaticObject
 
 _COUNTS = struct.Struct("<3I")
 _STATIC_OBJECT = struct.Struct("<5q3d?")
@@ -31,19 +31,17 @@ def pack_entities(chunk: Chunk) -> bytes:
     return b"".join(parts)
 
 
-def unpack_entities(
-    data: bytes,
-) -> tuple[tuple[StaticObject, ...], tuple[Spawn, ...], tuple[Item, ...]]:
-    """Raises ValueError or struct.error on anything that `pack_entities` would not write."""
+def unpack_entities(data: bytes) -> dict[str, Any]:
+    """As arguments for `Chunk`. Raises ValueError or struct.error on anything amiss."""
     stream = io.BytesIO(data)
     static_objects, spawns, items = _read(stream, _COUNTS)
     if max(static_objects, spawns, items) > limits.CHUNK_ENTITIES:
         raise ValueError(f"it is past the limit of {limits.CHUNK_ENTITIES:,} entities of a kind")
-    entities = (
-        tuple(_read_static_object(stream) for _ in range(static_objects)),
-        tuple(_read_spawn(stream) for _ in range(spawns)),
-        tuple(_read_item(stream) for _ in range(items)),
-    )
+    entities = {
+        "static_objects": tuple(_read_static_object(stream) for _ in range(static_objects)),
+        "spawns": tuple(_read_spawn(stream) for _ in range(spawns)),
+        "items": tuple(_read_item(stream) for _ in range(items)),
+    }
     if stream.read(1):
         raise ValueError("bytes follow its last entity")
     return entities

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import StrictInt, StrictStr, TypeAdapter, ValidationError
 
+from tgen.cubeworld.groups import FIXED_GROUPS
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import FIXED_GROUPS, Entity, Position
+from tgen.terrain.entities import Entity, Position
 
 _EXACT_IN_JSON = 1 << 53
 _POSITION: TypeAdapter[Position] = TypeAdapter(tuple[StrictInt, StrictInt, StrictInt])

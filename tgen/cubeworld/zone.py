@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.cubeworld import zone_records
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.cubeworld.schema import ZoneLayout
 from tgen.emulator import Machine
 from tgen.emulator.faults import bad_result
@@ -17,7 +18,7 @@ from tgen.emulator.shim_sets.msvc_strings import read_map, read_name_map
 from tgen.profile.expressions.tree import Scope
 from tgen.profile.shapes import used_bytes
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Fields, Item, Spawn, StaticObject
+from tgen.terrain.entities import Fields
 from tgen.terrain.layers import Layer
 
 SIDE = 256

@@ -9,13 +9,13 @@ from tgen.export.feed import Feed
 from tgen.export.games.luanti import export_luanti
 from tgen.export.games.minecraft import export_minecraft
 from tgen.export.games.schematic import export_schematic
-from tgen.export.games.volume import Wishes
+from tgen.export.games.volume import GameOptions
 from tgen.export.geotiff import export_geotiff
 from tgen.export.heightmap import export_heightmap
 from tgen.export.model import export_model
-from tgen.export.pixels import Pixels, Source
+from tgen.export.picture import export_picture
 from tgen.export.points import export_points
-from tgen.export.raster import export_picture
+from tgen.export.raster import Raster, Source
 from tgen.files import protect_inputs
 from tgen.terrain.areas import Area
 from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, choose_layer
@@ -71,7 +71,7 @@ def export_area(
         takes("A .schem" if is_schematic else "A game's world", "--for", "--shift", "--clip")
         write = export_schematic if is_schematic else _WORLDS[game]
         tables = blocks.get(game, {}), feed.block_tables.get(game, {})
-        write(feed, feed.within_limits(area), path, Wishes(tables, shift, clip))
+        write(feed, feed.within_limits(area), path, GameOptions(tables, shift, clip))
         return [path]
     if extension not in _EXTENSIONS:
         raise InputError(
@@ -110,20 +110,20 @@ def export_area(
     is_picture = shown == "colour" or (extension == ".png" and shown not in HEIGHT_LAYERS)
     may_estimate = estimate or (is_picture and scale > 1 and not exact)
     source = _source(feed, shown, scale, may_estimate and not masks)
-    pixels = Pixels.of(feed, area.clipped(feed.bounds), scale, source)
-    if pixels.is_estimate:
+    raster = Raster.of(feed, area.clipped(feed.bounds), scale, source)
+    if raster.is_estimate:
         feed.say("This is an estimate from the preview. --exact gives the true terrain.")
     if extension in _GEOTIFFS:
-        export_geotiff(pixels, path, shown)
+        export_geotiff(raster, path, shown)
     elif shown in HEIGHT_LAYERS:
-        written = export_heightmap(pixels, path, target, shown, masks=masks, may_round=estimate)
-        if target and not layer and not pixels.is_estimate:
+        written = export_heightmap(raster, path, target, shown, masks=masks, may_round=estimate)
+        if target and not layer and not raster.is_estimate:
             feed.say("These heights include any trees and roofs. --layer ground leaves them out.")
         if (target, extension) == ("unity", ".r16"):
             feed.say("Unity's import dialog lists only .raw files. Name the output that way.")
         return written
     else:
-        export_picture(pixels, path, None if shown == "colour" else shown)
+        export_picture(raster, path, None if shown == "colour" else shown)
     return [path]
 
 

@@ -1,8 +1,6 @@
 """An area as a GeoTIFF, in the coordinates of `LOCAL_CRS`."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.sax.saxutils import escape
@@ -10,10 +8,9 @@ from xml.sax.saxutils import escape
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.export import raster
-from tgen.export.canvas import Canvas
 from tgen.export.feed import scratch_beside
-from tgen.export.pixels import Pixels, has_height
+from tgen.export.picture import shaded_windows
+from tgen.export.raster import Raster, Records, numbers_of
 from tgen.files import atomic_write
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import HEIGHT_LAYERS
@@ -32,13 +29,12 @@ _GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
 _KEYS = (1, 1, 0, 4, 1024, 0, 1, 32767, 1025, 0, 1, 1, 1026, _GEO_TEXTS, 5, 0, 3076, 0, 1, 9001)
 
 Tag = tuple[int, str, int, Any, bool]
-TileAt = Callable[[int, int], NDArray[Any]]
 
 
-def export_geotiff(pixels: Pixels, path: Path, layer: str) -> None:
+def export_geotiff(raster: Raster, path: Path, layer: str) -> None:
     import tifffile
 
-    x, y, step, width, height = pixels.lattice
+    x, y, step, width, height = raster.lattice
     tags: list[Tag] = [
         (_PIXEL_SCALE, "d", 3, (step, step, 0), True),
         (_TIE_POINT, "d", 6, (0, 0, 0, x, -y, 0), True),
@@ -46,67 +42,60 @@ def export_geotiff(pixels: Pixels, path: Path, layer: str) -> None:
         (_GEO_TEXTS, "s", 0, "tgen|", True),
     ]
     with atomic_write(path) as file, scratch_beside(path) as scratch:
-        tile_at: TileAt
-        if layer == "colour":
-            canvas = raster.draw(pixels, scratch)
-            tile_at = partial(raster.shaded, canvas, step, width=_TILE, height=_TILE)
-        else:
-            tile_at = _draw_numbers(pixels, scratch, layer, tags)
-        sample = tile_at(0, 0)
-
-        def tiles() -> Iterator[NDArray[Any]]:
-            tops = range(0, height, _TILE)
-            for top in pixels.feed.track("Writing", tops, len(tops), pixels.area.count):
-                yield from (tile_at(left, top) for left in range(0, width, _TILE))
-
+        is_colour = layer == "colour"
+        window = (
+            shaded_windows(raster, scratch) if is_colour else _numbers(raster, scratch, layer, tags)
+        )
+        sample = window(0, 0, 1, 1)
+        tiles = (
+            window(left, top, _TILE, _TILE)
+            for top in raster.writing(range(0, height, _TILE))
+            for left in range(0, width, _TILE)
+        )
         tifffile.imwrite(
             file,
-            remaining := tiles(),
+            tiles,
             shape=(height, width, *sample.shape[2:]),
             dtype=sample.dtype,
-            photometric="rgb" if layer == "colour" else "minisblack",
+            photometric="rgb" if is_colour else "minisblack",
             tile=(_TILE, _TILE),
             compression="zlib",
             maxworkers=1,
-            bigtiff=width * height * sample[0, 0].nbytes > _SMALL_TIFF_BYTES,
+            bigtiff=width * height * sample.nbytes > _SMALL_TIFF_BYTES,
             extratags=tags,
             metadata=None,
-            description="Estimate" if pixels.is_estimate else None,
+            description="Estimate" if raster.is_estimate else None,
             software="tgen",
         )
-        next(remaining, None)  # so that the progress is seen to end
+        next(tiles, None)  # so that the progress is seen to end
 
 
-def _draw_numbers(pixels: Pixels, scratch: BinaryIO, name: str, tags: list[Tag]) -> TileAt:
-    """Adds the tags that say what the numbers mean."""
+def _numbers(
+    raster: Raster, scratch: BinaryIO, name: str, tags: list[Tag]
+) -> Callable[[int, int, int, int], NDArray[Any]]:
+    """As `shaded_windows`, for a layer's numbers. Adds the tags that say what they mean."""
     kinds: list[Kind] = []
 
-    def values_of(terrain: Chunk | Preview) -> NDArray[Any]:
-        if name in HEIGHT_LAYERS:
-            heights = terrain.layer(name) if isinstance(terrain, Chunk) else terrain.ground
-            return np.where(has_height(terrain), heights, _NO_NUMBER)
-        if categories := terrain.layers[name].categories:
+    def records_of(terrain: Chunk | Preview) -> Records:
+        if name not in HEIGHT_LAYERS and (categories := terrain.layers[name].categories):
             kinds[:] = categories.kinds
-        return terrain.layer(name) if isinstance(terrain, Chunk) else terrain.layers[name].values
+        return numbers_of(terrain, name)
 
-    patches = pixels.read(values_of, values_of)
-    first = next(patches)
-    own = first.values.dtype
+    canvas = raster.draw(scratch, records_of)
+    own = canvas.dtype["value"]
     dtype = own if own.kind == "f" else np.dtype(np.float64 if own == np.uint32 else np.int32)
     nothing = np.array(np.nan if dtype.kind == "f" else _NO_NUMBER, dtype)
-    # The canvas starts as zeros, so it holds how each number's bits differ from no data's.
-    bits = np.dtype(f"u{dtype.itemsize}")
-    canvas = Canvas(scratch, *pixels.size, bits)
-    for patch in chain([first], patches):
-        differences = patch.values.astype(dtype).view(bits) ^ nothing.view(bits)
-        canvas.write(patch.left, patch.top, differences * patch.inside)
+
+    def window(left: int, top: int, width: int, height: int) -> NDArray[Any]:
+        records = canvas.read(left, top, width, height)
+        return np.where(records["known"], records["value"], nothing)
 
     label = name
-    if pixels.is_estimate:
+    if raster.is_estimate:
         label = f"{'ground' if name in HEIGHT_LAYERS else name} (estimate)"
     items = [f'<Item name="DESCRIPTION" sample="0" role="description">{label}</Item>']
     # GDAL unescapes a value twice.
     items += [f'<Item name="CATEGORY_{k.id}">{escape(escape(k.name))}</Item>' for k in kinds]
     text = f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode(errors="replace")
     tags += (_GDAL_METADATA, "s", 0, text, True), (_GDAL_NO_DATA, "s", 0, str(nothing), True)
-    return lambda left, top: (canvas.read(left, top, _TILE, _TILE) ^ nothing.view(bits)).view(dtype)
+    return window

@@ -15,7 +15,7 @@ WATER = 0x80
 """A column's mark is its material's number, from 1, with this added under water."""
 
 
-class Marks:
+class Materials:
     """Numbers the materials as they are met."""
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tgen import formats
 from tgen.export.feed import Feed, scratch_beside
-from tgen.export.shelf import Shelf
+from tgen.export.spool import Spool
 from tgen.files import atomic_write
 from tgen.formats.voxels import glb, qb, vox
 from tgen.formats.voxels.extent import Extent
@@ -28,15 +28,15 @@ def export_model(feed: Feed, area: Area, path: Path, solid: bool) -> None:
             _check_likely_length(feed, area)
 
         # The floor is known only once every chunk has been seen, so they wait on disk.
-        shelf = Shelf(kept)
+        spool = Spool(kept)
         for chunk in feed.read(area):
             own = Extent.of(chunk)
-            seen = extent if shelf.places else own
+            seen = extent if spool.places else own
             extent = replace(extent, floor=min(seen.floor, own.floor), top=max(seen.top, own.top))
             check(extent)
-            shelf.put(chunk)
+            spool.put(chunk)
 
-        chunks = feed.track("Writing", _runs(shelf, extent.floor), area.count, area.count)
+        chunks = feed.track("Writing", _runs(spool, extent.floor), area.count, area.count)
         if extension == ".vox":
             vox.write(file, scratch, extent, chunks, solid)
         elif extension == ".qb":
@@ -58,6 +58,6 @@ def _check_likely_length(feed: Feed, area: Area) -> None:
         raise glb.too_long(f"about {estimate / 2**30:,.1f} GiB")
 
 
-def _runs(shelf: Shelf, floor: int) -> Iterator[Runs]:
-    for chunk in shelf.get(shelf.places):
-        yield Runs.of(chunk, floor, shelf.get((chunk.x + dx, chunk.y + dy) for dx, dy in SIDES))
+def _runs(spool: Spool, floor: int) -> Iterator[Runs]:
+    for chunk in spool.get(spool.places):
+        yield Runs.of(chunk, floor, spool.get((chunk.x + dx, chunk.y + dy) for dx, dy in SIDES))

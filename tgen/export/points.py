@@ -22,7 +22,7 @@ from tgen.files import atomic_write
 from tgen.formats.documents import entity_documents
 from tgen.terrain.areas import Area
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import FIXED_GROUPS, UNITS_PER_BLOCK
+from tgen.terrain.entities import UNITS_PER_BLOCK
 from tgen.terrain.lattice import Lattice, blocks_of
 
 LANDMARK_SQUARE = 8192
@@ -74,7 +74,7 @@ def _entities(feed: Feed, area: Area) -> Iterator[Point]:
             twins = Counter[bytes]()
             for point in _points_of(chunk):
                 place = int(point.x // chunk.size), int(point.y // chunk.size)
-                if point.group in FIXED_GROUPS:
+                if point.group in chunk.fixed_groups:
                     yield point
                 elif place in area:
                     twins[text := _json(point._replace(z=None))] += 1

@@ -14,6 +14,7 @@ from tgen.formats.voxels import glb, qb, vox
 from tgen.formats.voxels.extent import Extent
 from tgen.formats.voxels.runs import Runs
 from tgen.render import picture
+from tgen.render.png_files import to_png
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import HEIGHT_LAYERS, choose_layer
 
@@ -98,11 +99,11 @@ def with_layer(extension: str, layer: str) -> str:
 def _encode_layer(chunk: Chunk, layer: str, extension: str) -> bytes:
     if layer in HEIGHT_LAYERS:
         heights = _heightmap(chunk.layer(layer))
-        return heights.tobytes() if extension == "r16" else picture.to_png(heights)
+        return heights.tobytes() if extension == "r16" else to_png(heights)
     if extension == "r16":
         raise InputError(f"An .r16 holds height or ground. For {layer}, ask for .png or .npz.")
     view = picture.top_view(chunk, None if layer == "colour" else layer)
-    return picture.to_png(picture.shade(view)[..., :3])
+    return to_png(picture.shade(view)[..., :3])
 
 
 def _heightmap(heights: NDArray[np.int32]) -> NDArray[np.uint16]:

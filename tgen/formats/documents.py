@@ -1,6 +1,5 @@
 """A chunk as data for other programs: `.json` and `.npz`."""
 
-import dataclasses
 import io
 import zipfile
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
+from tgen.cubeworld.entities import ZoneEntity, document_of
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.description import describe
-from tgen.terrain.entities import FIXED_GROUPS, Item
+from tgen.terrain.entities import printable
 from tgen.terrain.layers import Layer
 from tgen.terrain.surface import surface_of
 
@@ -35,7 +34,7 @@ def encode_json(chunk: Chunk) -> bytes:
         document["values"] = chunk.values.tolist()
     if chunk.layers:
         document["layers"] = {name: each.values.tolist() for name, each in _layers(chunk)}
-    if _needs_describing(chunk):
+    if not chunk.is_classic:
         document["description"] = describe(chunk).model_dump()
     return _dump(document)
 
@@ -55,7 +54,7 @@ def encode_npz(chunk: Chunk) -> bytes:
     if chunk.voxels is not None:
         arrays["voxels"] = chunk.voxels
     arrays |= {f"layer_{name}": each.values for name, each in _layers(chunk)}
-    if _needs_describing(chunk):
+    if not chunk.is_classic:
         arrays["description"] = np.array(_dump(describe(chunk).model_dump()))
     file = io.BytesIO()
     # np.savez_compressed has no way to ask for the quickest level.
@@ -71,36 +70,22 @@ def _dump(document: dict[str, Any]) -> bytes:
     return to_json(document, inf_nan_mode="null")
 
 
-def _needs_describing(chunk: Chunk) -> bool:
-    usual = chunk.palette == CLASSIC and chunk.sea_level == SEA_LEVEL
-    return not usual or bool(chunk.layers) or chunk.voxels is not None
-
-
 def _layers(chunk: Chunk) -> list[tuple[str, Layer]]:
     return sorted(chunk.layers.items())
 
 
 def entity_documents(chunk: Chunk) -> dict[str, Any]:
     """The fields of each entity, by group."""
-    groups = {name: list(map(_fields, getattr(chunk, name))) for name in FIXED_GROUPS}
+    groups = {name: list(map(_fields, group)) for name, group in chunk.fixed_groups.items()}
     for entity in chunk.entities:
         fields = {"position": entity.position, **entity.fields}
         groups.setdefault(entity.group, []).append(_printable(fields))
     return groups
 
 
-def _fields(entity: Any) -> dict[str, Any]:
-    values = {field.name: getattr(entity, field.name) for field in dataclasses.fields(entity)}
-    if isinstance(entity, Item) and entity.type_name is None:
-        del values["type_name"]
-    if not entity.details:
-        del values["details"]
-    return _printable(values)
+def _fields(entity: ZoneEntity) -> dict[str, Any]:
+    return _printable(document_of(entity))
 
 
 def _printable(fields: dict[str, Any]) -> dict[str, Any]:
-    # Half of a surrogate pair, which a guest's name may hold, is not valid in UTF-8.
-    return {
-        name: value.encode(errors="replace").decode() if isinstance(value, str) else value
-        for name, value in fields.items()
-    }
+    return {key: printable(each) if isinstance(each, str) else each for key, each in fields.items()}

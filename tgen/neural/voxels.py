@@ -5,7 +5,7 @@ only cut out or put in where a part must not follow: rock over a cave, and air u
 """
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 from tgen.formats.voxels.runs import spread
 from tgen.neural.ground import Ground, Indices, Ints, Stems
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import UNITS_PER_BLOCK, Entity, Item, Spawn, StaticObject
+from tgen.terrain.entities import UNITS_PER_BLOCK
 from tgen.terrain.palette import Role
 from tgen.terrain.voxel_chunk import VoxelChunk
-
-Carried = TypeVar("Carried", StaticObject, Spawn, Item, Entity)
 
 _NO_CAVE = np.iinfo(np.int32).min
 
@@ -89,7 +87,7 @@ def _carried(chunk: Chunk, ground: Ground, change: Ints) -> dict[str, Any]:
     cave_top = np.full_like(change, _NO_CAVE)
     cave_top.ravel()[ground.cave_columns] = ground.cave_tops
 
-    def carry(entity: Carried) -> Carried:
+    def carry(entity: Any) -> Any:
         x, y, z = entity.position
         i = min(max(x // UNITS_PER_BLOCK - chunk.x * chunk.size, 0), chunk.size - 1)
         j = min(max(y // UNITS_PER_BLOCK - chunk.y * chunk.size, 0), chunk.size - 1)
@@ -99,9 +97,7 @@ def _carried(chunk: Chunk, ground: Ground, change: Ints) -> dict[str, Any]:
         return replace(entity, position=(x, y, moved))
 
     return {
-        "static_objects": tuple(map(carry, chunk.static_objects)),
-        "spawns": tuple(map(carry, chunk.spawns)),
-        "items": tuple(map(carry, chunk.items)),
+        **{name: tuple(map(carry, group)) for name, group in chunk.fixed_groups.items()},
         # A declared group may list a whole region, whose ground is not known here.
         "entities": tuple(
             carry(each) if chunk.covers(each.position) else each for each in chunk.entities

@@ -1,10 +1,7 @@
 """Terrain seen from above: x runs right and y down."""
 
-import io
-
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import find_layer
@@ -29,6 +26,7 @@ views are stitched into `np.zeros(shape, COLUMN)`.
 
 MARGIN = 4
 """A shaded pixel depends on the columns this near it, and on no others."""
+INNER = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 _SHALLOWS = np.array([74, 178, 196], np.float32)
 _DEEPS = np.array([20, 62, 122], np.float32)
@@ -39,11 +37,15 @@ _HIGHLIGHT = 200
 Floats = NDArray[np.float32]
 
 
-def top_view(chunk: Chunk, layer: str | None = None) -> NDArray[np.void]:
+def top_view(terrain: Chunk | Preview, layer: str | None = None) -> NDArray[np.void]:
     """[y, x] of COLUMN. In a `layer`'s colours, water is level ground, so that it hides nothing.
 
-    The layer "ground" has heights alone.
+    The layer "ground" has heights alone. In a preview, the ground is the top of each column.
     """
+    return _of_chunk(terrain, layer) if isinstance(terrain, Chunk) else _of_preview(terrain, layer)
+
+
+def _of_chunk(chunk: Chunk, layer: str | None) -> NDArray[np.void]:
     view = np.zeros((chunk.size, chunk.size), COLUMN)
     view["known"] = True
     if layer == "ground":
@@ -63,8 +65,7 @@ def top_view(chunk: Chunk, layer: str | None = None) -> NDArray[np.void]:
     return view
 
 
-def preview_view(preview: Preview, layer: str | None = None) -> NDArray[np.void]:
-    """As `top_view`, with the ground as the top of each column."""
+def _of_preview(preview: Preview, layer: str | None) -> NDArray[np.void]:
     view = np.zeros(preview.ground.shape, COLUMN)
     view["known"] = True
     view["height"] = preview.ground
@@ -78,10 +79,7 @@ def preview_view(preview: Preview, layer: str | None = None) -> NDArray[np.void]
 
 
 def shade(view: NDArray[np.void], spacing: float = 1) -> NDArray[np.uint8]:
-    """[y, x, RGBA]: the view lit from the north-west, with `spacing` blocks to a pixel.
-
-    For pictures that meet without a seam, shade MARGIN more columns each way and crop them off.
-    """
+    """[y, x, RGBA]: the view lit from the north-west, with `spacing` blocks to a pixel."""
     known, depth = view["known"], view["depth"].astype(np.float32)
     height = view["height"].astype(np.float32)
     # Seen from afar, slopes average out; a little exaggeration keeps the relief readable.
@@ -107,10 +105,11 @@ def shade(view: NDArray[np.void], spacing: float = 1) -> NDArray[np.uint8]:
     return pixels
 
 
-def to_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG", compress_level=3)
-    return file.getvalue()
+def shade_inner(view: NDArray[np.void], spacing: float) -> NDArray[np.uint8]:
+    """`shade` less a MARGIN each way, so that neighbouring pictures meet without a seam."""
+    if not view["known"][INNER].any():
+        return np.zeros((*view[INNER].shape, 4), np.uint8)
+    return shade(view, spacing)[INNER]
 
 
 def _light(height: Floats) -> Floats:

@@ -16,7 +16,6 @@ from tgen.search.measures import Column, Condition, Measure, Values, evaluate
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import BLOCK
 from tgen.terrain import Chunk
-from tgen.terrain.entities import FIXED_GROUPS
 from tgen.terrain.layers import Layer
 from tgen.terrain.preview import Preview
 from tgen.terrain.rings import Coordinates
@@ -127,8 +126,8 @@ def read_column(layer: Layer, column: Column) -> NDArray[Any]:
 
 
 def _count(chunk: Chunk, thing: str) -> int:
-    if thing in FIXED_GROUPS:
-        return len(getattr(chunk, thing))
+    if thing in chunk.fixed_groups:
+        return len(chunk.fixed_groups[thing])
     return sum(
         thing == entity.group
         or any(key.endswith("_name") and name == thing for key, name in entity.fields.items())

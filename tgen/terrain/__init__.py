@@ -2,7 +2,7 @@
 
 from tgen.terrain.blocks import BlockType
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.entities import Entity, Item, Spawn, StaticObject
+from tgen.terrain.entities import Entity
 from tgen.terrain.layers import Layer
 from tgen.terrain.palette import Kind, Palette, Role
 from tgen.terrain.preview import Landmark, Preview
@@ -12,14 +12,11 @@ __all__ = [
     "BlockType",
     "Chunk",
     "Entity",
-    "Item",
     "Kind",
     "Landmark",
     "Layer",
     "Palette",
     "Preview",
     "Role",
-    "Spawn",
-    "StaticObject",
     "VoxelChunk",
 ]

@@ -20,14 +20,12 @@ ROCK_COLOUR = (125, 122, 118)
 
 
 class BlockType(IntEnum):
-    """The ids of the CLASSIC palette. Any other is solid."""
+    """The ids of the CLASSIC palette, which `.tgc` version 1 fixes. Any other is solid."""
 
     AIR = 0
     WATER = 2
     LAKE_BED = 3
     """Solid, though a game may draw its top like water."""
-    WALKABLE_WATER = 3
-    """Another name for LAKE_BED."""
     GRASS = 4
     FIELD = 5
     ROCK = 6

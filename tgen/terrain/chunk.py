@@ -10,18 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
+from tgen.cubeworld.groups import FixedGroups
 from tgen.cubeworld.walls import without_walls
 from tgen.errors import InputError, LimitError
 from tgen.terrain.blocks import CLASSIC, SEA_LEVEL, TYPE_MASK, BlockType, is_solid, roles_of
-from tgen.terrain.entities import (
-    FIXED_GROUPS,
-    UNITS_PER_BLOCK,
-    Entity,
-    Item,
-    Position,
-    Spawn,
-    StaticObject,
-)
+from tgen.terrain.entities import UNITS_PER_BLOCK, Entity, Position
 from tgen.terrain.layers import BUILT_IN_LAYERS, HEIGHT_LAYERS, Layer, find_layer, is_plain_name
 from tgen.terrain.palette import Palette, Role
 
@@ -30,7 +23,7 @@ VALUE_TYPES = tuple(np.dtype(name) for name in ("u1", "<i2", "<u2", "<i4", "<f4"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Chunk:
+class Chunk(FixedGroups):
     """A square of `size` × `size` columns of blocks. z is up, and arrays are indexed [y, x].
 
     Column [j, i] stands at world block (x * size + i, y * size + j). Below a column's stored
@@ -47,9 +40,6 @@ class Chunk:
     """[n, 4]: R, G, B, type and flags; column after column, x fastest, bottom up."""
     values: NDArray[Any] | None = None
     """[y, x]: a grid layout's own numbers, bit for bit."""
-    static_objects: tuple[StaticObject, ...] = ()
-    spawns: tuple[Spawn, ...] = ()
-    items: tuple[Item, ...] = ()
     entities: tuple[Entity, ...] = ()
     """Those of the groups that the profile declares."""
     layers: Mapping[str, Layer] = field(default_factory=dict)
@@ -111,6 +101,12 @@ class Chunk:
         """The palette of the types in `blocks`."""
         return self.palette
 
+    @property
+    def is_classic(self) -> bool:
+        """Whether it is plain columns with the default palette and sea, and has no layers."""
+        usual = self.palette == CLASSIC and self.sea_level == SEA_LEVEL
+        return usual and self.voxels is None and not self.layers
+
     def height_of(self, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
         """[y, x]: z just above each column's highest block in `chosen` [n], else its bottom."""
         end = self.start + self.count
@@ -151,7 +147,7 @@ class Chunk:
 
     def _check_limits(self) -> None:
         groups = Counter(entity.group for entity in self.entities)
-        entities = max(*map(len, (self.static_objects, self.spawns, self.items)), *groups.values())
+        entities = max(*map(len, self.fixed_groups.values()), *groups.values())
         blocks, reach = self._extent()
         for amount, limit, what in (
             (self.size, limits.CHUNK_SIDE, "columns a side"),
@@ -175,7 +171,7 @@ class Chunk:
             if rows != columns or self.size % rows:
                 raise InputError(f"The layer {name} must be a square that divides the chunk's size")
         for name in {entity.group for entity in self.entities}:
-            if not is_plain_name(name) or name in FIXED_GROUPS:
+            if not is_plain_name(name) or name in self.fixed_groups:
                 raise InputError(f"A chunk's group of entities cannot be called {name[:60]!r}")
 
     def _extent(self) -> tuple[int, int]:
@@ -193,5 +189,5 @@ class Chunk:
             (self.x, self.y, self.sea_level, self.palette),
             [None if a is None else (a.dtype, a.shape, a.tobytes()) for a in arrays],
             [(name, layer.categories, layer.range) for name, layer in layers],
-            repr((self.static_objects, self.spawns, self.items, self.entities)),
+            repr((self.fixed_groups, self.entities)),
         )

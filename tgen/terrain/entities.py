@@ -18,9 +18,6 @@ Position = Annotated[tuple[int, int, int], _WithUnit()]
 Fields = Mapping[str, Any]
 """Numbers, truth values, texts and None, and tuples and mappings of those."""
 
-FIXED_GROUPS = ("static_objects", "spawns", "items")
-"""The groups that have a class, and an attribute of `Chunk`, to themselves."""
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entity:
@@ -31,49 +28,6 @@ class Entity:
     fields: Fields = field(default_factory=dict, hash=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StaticObject:
-    """A door, a chest, a piece of furniture."""
-
-    type: int
-    position: Position
-    orientation: int
-    size: tuple[float, float, float]
-    closed: bool
-    type_name: str | None = None
-    details: Fields = field(default_factory=dict, hash=False)
-    """The rest of its record, where the profile asks for that."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Spawn:
-    """A creature. `name` is its own, where it has one; `type_name` is its kind's."""
-
-    type: int
-    position: Position
-    hostility: int
-    character_class: int
-    specialisation: int
-    level: int
-    yaw: float
-    name: str = ""
-    type_name: str | None = None
-    details: Fields = field(default_factory=dict, hash=False)
-    """The rest of its record, where the profile asks for that."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Item:
-    """Something lying on the ground."""
-
-    type: int
-    position: Position
-    sub_type: int
-    rarity: int
-    material: int
-    level: int
-    rotation: float
-    scale: float
-    type_name: str | None = None
-    details: Fields = field(default_factory=dict, hash=False)
-    """The rest of its record, where the profile asks for that."""
+def printable(text: str) -> str:
+    """A guest's UTF-16 may hold half of a surrogate pair, which is not valid in UTF-8."""
+    return text.encode(errors="replace").decode()

@@ -7,6 +7,9 @@ from dataclasses import dataclass, fields
 from tgen.errors import InputError
 from tgen.terrain.rings import Bounds
 
+Window = tuple[slice, slice]
+"""Some rows and columns of an array."""
+
 
 @dataclass(frozen=True)
 class Lattice:
@@ -59,7 +62,7 @@ class Lattice:
             self.x + left * self.step, self.y + top * self.step, self.step, columns, rows
         )
 
-    def place_of(self, part: "Lattice") -> tuple[slice, slice]:
+    def place_of(self, part: "Lattice") -> Window:
         """Where a part's cells lie in an array of this lattice's."""
         left, top = (part.x - self.x) // self.step, (part.y - self.y) // self.step
         return slice(top, top + part.rows), slice(left, left + part.columns)
@@ -79,3 +82,17 @@ def blocks_of(chunks: Bounds, chunk_size: int) -> Bounds:
     """The first and last blocks of a rectangle of chunks."""
     x0, y0, x1, y1 = chunks
     return x0 * chunk_size, y0 * chunk_size, (x1 + 1) * chunk_size - 1, (y1 + 1) * chunk_size - 1
+
+
+def overlap(
+    whole: tuple[int, ...], left: int, top: int, piece: tuple[int, ...]
+) -> tuple[Window, Window]:
+    """What two arrays of these shapes share, in each, with the second's corner at (left, top)."""
+
+    def along(length: int, start: int, piece_length: int) -> tuple[slice, slice]:
+        low = max(start, 0)
+        high = max(min(start + piece_length, length), low)
+        return slice(low, high), slice(low - start, high - start)
+
+    (rows, its_rows), (columns, its_columns) = map(along, whole, (top, left), piece)
+    return (rows, columns), (its_rows, its_columns)

@@ -1,8 +1,9 @@
 """A chunk that is a box of block ids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,20 @@ _TYPE_OF_ROLE = np.array(
     np.uint8,
 )
 _BATCH = 1 << 16
-"""NumPy widens indexes to eight bytes each. This many stay in the CPU's cache."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class VoxelChunk(Chunk):
+class _WithoutGivenColumns(Chunk):
+    """Takes the columns out of the constructor, so that a subclass can make them properties."""
+
+    bottom: NDArray[np.int32] = field(init=False)
+    count: NDArray[np.int32] = field(init=False)
+    blocks: NDArray[np.uint8] = field(init=False)
+    values: None = field(default=None, init=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class VoxelChunk(_WithoutGivenColumns):
     """Keeps the guest's ids as they are, and works out its columns only when asked for them.
 
     Each column runs from `floor` to its highest block that is not air. An id may not fit a block's
@@ -36,10 +46,18 @@ class VoxelChunk(Chunk):
     floor: int = 0
     """z of `voxels[0]`."""
     sea_level: int | None = None
-    bottom: NDArray[np.int32] = field(init=False)
-    count: NDArray[np.int32] = field(init=False)
-    blocks: NDArray[np.uint8] = field(init=False)
-    values: None = field(default=None, init=False)
+
+    @cached_property  # type: ignore[misc]
+    def bottom(self) -> NDArray[np.int32]:
+        return np.full((self.size, self.size), self.floor, np.int32)
+
+    @cached_property  # type: ignore[misc]
+    def count(self) -> NDArray[np.int32]:
+        return top_of(self.voxel_roles != np.uint8(Role.AIR))
+
+    @cached_property  # type: ignore[misc]
+    def blocks(self) -> NDArray[np.uint8]:
+        return _in_batches(self._blocks_of, self.ids)
 
     @property
     def size(self) -> int:
@@ -56,9 +74,7 @@ class VoxelChunk(Chunk):
     @cached_property
     def voxel_roles(self) -> NDArray[np.uint8]:
         """[z, y, x]: each voxel's `Role`."""
-        ids = self.voxels.ravel()
-        batches = np.split(ids, range(_BATCH, len(ids), _BATCH))
-        return np.concatenate(list(map(self.palette.roles, batches))).reshape(self.voxels.shape)
+        return _in_batches(self.palette.roles, self.voxels.ravel()).reshape(self.voxels.shape)
 
     @cached_property
     def ids(self) -> NDArray[Any]:
@@ -71,22 +87,6 @@ class VoxelChunk(Chunk):
     @property
     def type_palette(self) -> Palette:
         return CLASSIC
-
-    def _column_array(self, name: str) -> NDArray[Any]:
-        match name:
-            case "bottom":
-                return np.full((self.size, self.size), self.floor, np.int32)
-            case "count":
-                return top_of(self.voxel_roles != np.uint8(Role.AIR))
-            case "blocks":
-                batches = np.split(self.ids, range(_BATCH, len(self.ids), _BATCH))
-                return np.concatenate(list(map(self._blocks_of, batches)))
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    if not TYPE_CHECKING:  # or a type checker would accept any attribute
-
-        def __getattr__(self, name):
-            return self.__dict__.setdefault(name, self._column_array(name))
 
     def _blocks_of(self, ids: NDArray[Any]) -> NDArray[np.uint8]:
         # Neighbours are mostly alike, so each run of one id is looked up once.
@@ -115,6 +115,13 @@ class VoxelChunk(Chunk):
 
     def _terrain(self) -> tuple[NDArray[Any] | None, ...]:
         return self.voxels, self.bottom
+
+
+def _in_batches(
+    look_up: Callable[[NDArray[Any]], NDArray[np.uint8]], ids: NDArray[Any]
+) -> NDArray[np.uint8]:
+    """NumPy widens indexes to eight bytes each, and a batch of those stays in the CPU's cache."""
+    return np.concatenate(list(map(look_up, np.split(ids, range(_BATCH, len(ids), _BATCH)))))
 
 
 def top_of(chosen: NDArray[np.bool_]) -> NDArray[np.int32]:

@@ -8,6 +8,7 @@ from functools import partial
 from tgen.errors import BusyError, ClosedError, TgenError
 from tgen.generator import Generator
 from tgen.limits import MIB
+from tgen.render.views import View, view_of
 from tgen.sources.backend import Backend
 from tgen.sources.previewed import Previewed
 from tgen.sources.spec import WorldSpec
@@ -19,7 +20,6 @@ from tgen.tiles.sampler import Sampler
 from tgen.tiles.samples import Samples
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
 from tgen.tiles.viewer import FAILURE_SECONDS, Viewer
-from tgen.tiles.views import View, view_of
 from tgen.workers.single_flight import SingleFlight
 
 log = logging.getLogger(__name__)

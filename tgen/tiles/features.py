@@ -8,9 +8,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field
 
+from tgen.cubeworld.groups import MARKER_ORDER
 from tgen.terrain import Chunk, Entity, Landmark, Layer, Palette, Preview
 from tgen.terrain.blocks import CLASSIC, TYPE_MASK
-from tgen.terrain.entities import UNITS_PER_BLOCK, Position
+from tgen.terrain.entities import UNITS_PER_BLOCK, Position, printable
 
 BLOCK_NAMES = [CLASSIC[number].name for number in range(TYPE_MASK + 1)]
 
@@ -113,17 +114,9 @@ class Markers(BaseModel):
 
 
 def markers_of(chunk: Chunk) -> Markers:
-    markers = []
-    for spawn in chunk.spawns:
-        species, level = spawn.type_name or f"Creature {spawn.type}", f"level {spawn.level}"
-        detail = f"{species}, {level}" if spawn.name else level
-        markers.append(_marker("creature", spawn.name or species, detail, spawn.position))
-    for thing in chunk.static_objects:
-        name = thing.type_name or f"Object {thing.type}"
-        markers.append(_marker("object", name, "closed" if thing.closed else "", thing.position))
-    for item in chunk.items:
-        name = item.type_name or f"Item {item.type}.{item.sub_type}"
-        markers.append(_marker("item", name, f"level {item.level}", item.position))
+    groups = chunk.fixed_groups
+    fixed = (each for name in MARKER_ORDER for each in groups[name])
+    markers = [_marker(*each.label(), each.position) for each in fixed]
     markers += (_entity_marker(each) for each in chunk.entities if chunk.covers(each.position))
     return Markers(markers=markers)
 
@@ -143,9 +136,4 @@ def _entity_marker(entity: Entity) -> Marker:
 
 def _marker(kind: Kind, name: str, detail: str, position: Position) -> Marker:
     x, y, z = (round(units / UNITS_PER_BLOCK, 2) for units in position)
-    return Marker(kind=kind, name=_printable(name), detail=_printable(detail), x=x, y=y, z=z)
-
-
-def _printable(text: str) -> str:
-    """A guest's UTF-16 may hold half a pair, which JSON in UTF-8 cannot carry."""
-    return text.encode(errors="replace").decode()
+    return Marker(kind=kind, name=printable(name), detail=printable(detail), x=x, y=y, z=z)

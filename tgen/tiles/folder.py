@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from tgen.formats import encode
+from tgen.render.canvas import Mosaic
 from tgen.render.picture import MARGIN, top_view
+from tgen.render.views import View, pack, shrink, unpack
 from tgen.terrain import Chunk
 from tgen.tiles.features import markers_of
 from tgen.tiles.pictures import Layer, draw
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
-from tgen.tiles.views import Mosaic, View, pack, shrink, unpack
 
 Progress = Callable[[str, int, int], object]
 """Takes a stage's name, how many chunks it has done, and how many there are."""

@@ -14,9 +14,10 @@ from functools import partial
 import numpy as np
 
 from tgen.errors import StoreError
+from tgen.render.canvas import Mosaic
+from tgen.render.views import View, blank, pack, shrink, unpack
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
-from tgen.tiles.viewer import Places, Viewer, within
-from tgen.tiles.views import Mosaic, View, blank, pack, shrink, unpack
+from tgen.tiles.viewer import CoordinateArray, Viewer, within
 from tgen.workers.loop import all_of, in_thread
 
 FOLDER = "tiles-3"
@@ -39,7 +40,7 @@ class Overview:
         return sum(self.stamps) % 2**64
 
 
-def stamp_of(places: Places) -> int:
+def stamp_of(places: CoordinateArray) -> int:
     """A sum of hashes, so that the stamps of parts add up to the stamp of the whole."""
     x, y = places.astype(np.uint64).T
     mixed = (x << np.uint64(32)) + y + np.uint64(0x9E3779B97F4A7C15)
@@ -56,7 +57,7 @@ class OverviewBuilder:
         self._store = viewer.source.shared.store
         self._deadline = float("inf")
 
-    async def build(self, tile: Tile, places: Places) -> Overview:
+    async def build(self, tile: Tile, places: CoordinateArray) -> Overview:
         """The overview of `tile`, given the stored chunks in it."""
         if tile.z == NEAR_ZOOM:
             return await self._from_chunks(tile, places)
@@ -65,7 +66,7 @@ class OverviewBuilder:
         overview: Overview = await self._viewer.in_progress.get(name, update)
         return overview
 
-    async def _update(self, tile: Tile, places: Places) -> Overview:
+    async def _update(self, tile: Tile, places: CoordinateArray) -> Overview:
         name = (self._viewer.key, "overview", self._viewer.layer, tile)
         kept: Overview = await self._viewer.memory.get(name, partial(in_thread, self._load, tile))
         half, is_cut_short = len(kept.view) // 2, False
@@ -86,7 +87,7 @@ class OverviewBuilder:
             await in_thread(self._save, tile, overview)
         return replace(overview, is_cut_short=is_cut_short)
 
-    async def _from_chunks(self, tile: Tile, places: Places) -> Overview:
+    async def _from_chunks(self, tile: Tile, places: CoordinateArray) -> Overview:
         half = tile.side(self._viewer.chunk_size) // 2
         mosaic, stamps = Mosaic(2 * tile.x, 2 * tile.y, 2, half), []
 

@@ -1,4 +1,4 @@
-"""From a view with its margin to a tile's PNG."""
+"""Drawing a tile: shading its columns, colouring by height, and marking chunks that failed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,17 +8,18 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.render.picture import MARGIN, shade, to_png
+from tgen.render.picture import INNER, shade_inner
+from tgen.render.png_files import to_png
+from tgen.render.views import View
 from tgen.terrain.layers import HEIGHT_LAYERS
 from tgen.terrain.palette import Colour
 from tgen.tiles.scheme import TILE_PIXELS, Tile
-from tgen.tiles.views import View
 
 Pixels = NDArray[np.uint8]
 
 
 class Layer(StrEnum):
-    """Those of every world. A profile's own layers go by their names."""
+    """The layers that every world has. A profile's own layers go by their names."""
 
     COLOUR = "colour"
     HEIGHT = "height"
@@ -29,7 +30,7 @@ class TileState(StrEnum):
     COMPLETE = "complete"
     """It will never change."""
     PARTIAL = "partial"
-    """Chunks in it or around it are not stored, or around it have failed."""
+    """Some of its chunks or their neighbours are not stored, or a neighbour has failed."""
     BUILDING = "building"
     """More stored chunks or samples are to be drawn: ask again."""
     FAILED = "failed"
@@ -101,14 +102,13 @@ def draw(
 
     `failed` chunks are striped red, and with `gaps_failed` so is all that is not known.
     """
-    inner = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
     failed = list(failed)
-    if not failed and not gaps_failed and not view["known"][inner].any():
+    if not failed and not gaps_failed and not view["known"][INNER].any():
         return _empty()
     if layer in HEIGHT_LAYERS:
         view = _coloured_by_height(view, height_ramp(sea_level))
     blocks_per_column = tile.span * chunk_size / tile.side(chunk_size)
-    pixels = _enlarged(shade(view, blocks_per_column)[inner])
+    pixels = _enlarged(shade_inner(view, blocks_per_column))
     if gaps_failed:
         pixels = np.where(pixels[..., 3:], pixels, _stripes(len(pixels)))
     for x, y in failed:

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from tgen.generator import Profile
 from tgen.generator.preview import entry_of
-from tgen.render.picture import MARGIN, preview_view
+from tgen.render.picture import MARGIN, top_view
+from tgen.render.views import View, blank, pick
 from tgen.sources.previewed import Previewed
 from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.preview import Preview
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
-from tgen.tiles.views import View, blank, pick
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class TilePreview:
         return self.preview.nbytes
 
     def view(self, layer: str | None) -> View:
-        view = pick(preview_view(self.preview, layer), self.rows, self.columns)
+        view = pick(top_view(self.preview, layer), self.rows, self.columns)
         view[self.rows < 0] = view[:, self.columns < 0] = blank(1)
         return view
 

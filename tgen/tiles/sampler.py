@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tgen.errors import ClosedError, TgenError
+from tgen.render.views import View
 from tgen.terrain.rings import Coordinates
 from tgen.tiles.samples import Samples
-from tgen.tiles.views import View
 from tgen.workers.urgency import URGENCY, Priority, Urgency
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Budget:
 
 
 @dataclass
-class _Wish:
+class _Request:
     look: Look
     until: float = 0
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
@@ -59,7 +59,7 @@ class Sampler:
     def __init__(self, at_once: int, seconds_an_hour: float) -> None:
         self.budget = Budget(seconds_an_hour)
         self._at_once = at_once
-        self._wishes: dict[Samples, _Wish] = {}
+        self._requests: dict[Samples, _Request] = {}
         self._tasks = set[asyncio.Task[None]]()
 
     async def refine(self, samples: Samples, look: Look, seconds: float) -> bool:
@@ -67,17 +67,17 @@ class Sampler:
         samples.retry_if_due()
         if samples.is_done or self.budget.is_spent:
             return False
-        wish = self._wishes[samples] = self._wishes.pop(samples, _Wish(look))
-        wish.until = time.monotonic() + seconds + WANTED_SECONDS
-        if len(self._wishes) > MOST_TILES:
-            self._drop(next(iter(self._wishes)))
+        request = self._requests[samples] = self._requests.pop(samples, _Request(look))
+        request.until = time.monotonic() + seconds + WANTED_SECONDS
+        if len(self._requests) > MOST_TILES:
+            self._drop(next(iter(self._requests)))
         while len(self._tasks) < self._at_once:
             self._tasks.add(asyncio.create_task(self._work()))
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(wish.stopped.wait(), seconds)
+                await asyncio.wait_for(request.stopped.wait(), seconds)
         finally:
-            wish.until = time.monotonic() + WANTED_SECONDS
+            request.until = time.monotonic() + WANTED_SECONDS
         return not (samples.is_done or self.budget.is_spent)
 
     async def _work(self) -> None:
@@ -85,16 +85,16 @@ class Sampler:
         try:
             with suppress(ClosedError):
                 while samples := self._coarsest():
-                    await self._take(samples, self._wishes[samples].look)
+                    await self._take(samples, self._requests[samples].look)
         finally:
             self._tasks.discard(asyncio.current_task())
 
     def _coarsest(self) -> Samples | None:
         is_spent, now = self.budget.is_spent, time.monotonic()
-        for samples, wish in list(self._wishes.items()):
-            if samples.is_done or is_spent or now > wish.until:
+        for samples, request in list(self._requests.items()):
+            if samples.is_done or is_spent or now > request.until:
                 self._drop(samples)
-        unfinished = (samples for samples in self._wishes if samples.waiting)
+        unfinished = (samples for samples in self._requests if samples.waiting)
         return min(unfinished, key=lambda each: each.total - len(each.waiting), default=None)
 
     async def _take(self, samples: Samples, look: Look) -> None:
@@ -111,4 +111,4 @@ class Sampler:
             self.budget.spend(time.monotonic() - started)
 
     def _drop(self, samples: Samples) -> None:
-        self._wishes.pop(samples).stopped.set()
+        self._requests.pop(samples).stopped.set()

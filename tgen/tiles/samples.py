@@ -4,14 +4,13 @@ import time
 from collections import deque
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
+from tgen.render.canvas import Mosaic
 from tgen.render.picture import MARGIN
+from tgen.render.views import View, blank, over, pick, resize, shrink
 from tgen.terrain.rings import Bounds, Coordinates
 from tgen.tiles.scheme import Tile
 from tgen.tiles.viewer import FAILURE_SECONDS
-from tgen.tiles.views import Mosaic, View, blank, over, pick, shrink
 
 CELLS = 16
 """A tile takes one chunk from each of at most CELLS × CELLS squares."""
@@ -113,16 +112,13 @@ def _filled(means: View) -> View:
 
 
 def _blended(means: View, side: int, sea_level: int) -> View:
-    def resized(plane: NDArray[np.generic]) -> NDArray[np.float32]:
-        image = Image.fromarray(plane.astype(np.float32))
-        return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR), np.float32).round()
-
     nearest = np.arange(side) * len(means) // side
     view = pick(means, nearest, nearest)
-    view["height"] = resized(means["height"])
+    view["height"] = resize(means["height"], side).round()
     for channel in range(3):
-        view["colour"][..., channel] = resized(means["colour"][..., channel])
+        view["colour"][..., channel] = resize(means["colour"][..., channel], side).round()
     # Land counts as negative depth, or water would spread up to the next sample.
     dry = np.minimum(sea_level + 1 - means["height"], -1)
-    view["depth"] = resized(np.where(means["depth"] > 0, means["depth"], dry)).clip(min=0)
+    depth = np.where(means["depth"] > 0, means["depth"], dry)
+    view["depth"] = resize(depth, side).round().clip(min=0)
     return view

@@ -1,24 +1,31 @@
-"""The chunks in a tile: near tiles generate theirs, and far ones show what is stored."""
+"""Collecting the columns that a tile shows, before it is drawn.
+
+A near tile generates the chunks that it lacks. A far tile covers too many for that, so it shows
+those that are stored, from their overviews.
+"""
 
 from dataclasses import dataclass, field
 from typing import Self
 
 from tgen.errors import BusyError, ClosedError, TgenError
+from tgen.render.canvas import Mosaic
 from tgen.render.picture import MARGIN
+from tgen.render.views import View
 from tgen.terrain.areas import Rect
 from tgen.terrain.rings import Coordinates
 from tgen.tiles.overviews import OverviewBuilder, stamp_of
 from tgen.tiles.pictures import TileState
 from tgen.tiles.scheme import Tile
-from tgen.tiles.viewer import Places, Viewer
-from tgen.tiles.views import Mosaic, View
+from tgen.tiles.viewer import CoordinateArray, Viewer
 from tgen.workers.loop import all_of, in_thread
 
 
 @dataclass(frozen=True)
 class Scene:
+    """The columns of one tile, and how complete they are."""
+
     view: View
-    """With a margin."""
+    """MARGIN columns larger each way than the tile, for shading."""
     state: TileState
     is_current: bool = True
     """Whether it has every chunk that the store lists."""
@@ -26,7 +33,7 @@ class Scene:
 
 
 async def near_scene(viewer: Viewer, tile: Tile, *, with_ring: bool) -> Scene:
-    """Only shading needs the ring of chunks around the tile."""
+    """`with_ring` also generates the chunks around the tile, which shading needs."""
     side = tile.side(viewer.chunk_size) // tile.span
     mosaic, failed = Mosaic(*tile.bounds[:2], tile.span, side, MARGIN), list[Coordinates]()
 
@@ -53,7 +60,7 @@ class Listing:
 
     viewer: Viewer
     tile: Tile
-    stored: dict[Tile, Places]
+    stored: dict[Tile, CoordinateArray]
     stamps: dict[Tile, int]
 
     @classmethod
@@ -71,7 +78,7 @@ class Listing:
         )
 
     async def scene(self, seconds: float) -> Scene:
-        """As much of it as can be drawn in about that time."""
+        """Brings the overviews up to date for about `seconds`, and gives what there is."""
         mosaic, builder = _mosaic(self.viewer, self.tile), OverviewBuilder(self.viewer, seconds)
         is_current, is_cut_short = True, False
         for each, places in self.stored.items():

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tgen.render.picture import MARGIN, to_png
+from tgen.render.picture import MARGIN
+from tgen.render.png_files import to_png
+from tgen.render.views import View, pick
 from tgen.tiles.scheme import TILE_PIXELS
-from tgen.tiles.views import View, pick
 
 _ZERO = 32768
 

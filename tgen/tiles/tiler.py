@@ -6,7 +6,8 @@ from typing import Any
 
 from tgen.errors import NotFoundError, OutsideWorldError
 from tgen.limits import MIB
-from tgen.render.picture import MARGIN
+from tgen.render.picture import INNER, MARGIN
+from tgen.render.views import blank, over
 from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import Stored
@@ -19,8 +20,7 @@ from tgen.tiles.scenes import Listing, Scene, near_scene
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
 from tgen.tiles.styles import Show, Style
 from tgen.tiles.terrarium import terrarium
-from tgen.tiles.viewer import FAILURE_SECONDS, Places, Viewer
-from tgen.tiles.views import blank, over
+from tgen.tiles.viewer import FAILURE_SECONDS, CoordinateArray, Viewer
 from tgen.workers.loop import in_thread
 from tgen.workers.single_flight import SingleFlight
 
@@ -28,7 +28,7 @@ MEMORY_BYTES = 128 * MIB
 BUILD_SECONDS = 0.7
 """How long a far tile is worked on before what there is of it is given out."""
 _LISTING_LIFE = 20
-"""A listing is believed this many times as long as it took, which bounds its share of the time."""
+"""A listing of the store is cached this many times as long as it took to make."""
 _DRAWING_BYTES = 200
 """Memory for each column of a tile that is being drawn."""
 _NO_BACKDROP = Backdrop(TileState.COMPLETE)
@@ -43,7 +43,7 @@ class Tiler:
         self._backend, self._build_seconds = backend, build_seconds
         self._in_progress = SingleFlight[Any]()
         self._memory = SingleFlight[Any](MEMORY_BYTES * 3 // 4, lambda value: value.nbytes)
-        self._listings = SingleFlight[Places](
+        self._listings = SingleFlight[CoordinateArray](
             MEMORY_BYTES // 4, lambda places: places.nbytes, values=lambda s: _LISTING_LIFE * s
         )
         self._attempts = SingleFlight[bytes](
@@ -135,7 +135,7 @@ def check_tile(source: Stored, tile: Tile) -> None:
 
 
 def sole_origin(world: WorldSpec, tile: Tile, style: Style) -> tuple[Origin, Hashable] | None:
-    """For a tile that owes nothing to the store: what it is made of, and all that decides that."""
+    """What a tile is made from, and a key for its content. None if the store bears on it."""
     if style.shows_chunks(world):
         return (Origin.CHUNKS, world.key) if tile.z >= NEAR_ZOOM else None
     if style.show is not Show.STORED and backdrop_of(world, style.layer) is Origin.PREVIEW:
@@ -146,12 +146,12 @@ def sole_origin(world: WorldSpec, tile: Tile, style: Style) -> tuple[Origin, Has
 async def _paint(
     viewer: Viewer, tile: Tile, style: Style, scene: Scene, backdrop: Backdrop
 ) -> Picture:
-    view, inner = scene.view, (slice(MARGIN, -MARGIN),) * 2
-    has_chunks = view["known"][inner]
+    view = scene.view
+    has_chunks = view["known"][INNER]
     origins = [Origin.CHUNKS] if has_chunks.any() else []
     if backdrop.origin and (behind := backdrop.view):
         view = await in_thread(lambda: over(scene.view, behind()))
-        origins += [backdrop.origin] if (view["known"][inner] > has_chunks).any() else []
+        origins += [backdrop.origin] if (view["known"][INNER] > has_chunks).any() else []
 
     sea_level = viewer.source.world.profile.spec.layout.sea
     if style.terrarium:

@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.errors import TgenError
+from tgen.render.views import View, view_of
 from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.store import REGION
 from tgen.terrain.rings import Coordinates
 from tgen.tiles.features import LayerValues
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
-from tgen.tiles.views import View, view_of
 from tgen.workers.loop import in_thread
 from tgen.workers.single_flight import SingleFlight
 
 log = logging.getLogger(__name__)
 
-Places = NDArray[np.int64]
+CoordinateArray = NDArray[np.int64]
 """[n, 2]: the x and y of chunks."""
 
 FAILURE_SECONDS = 300.0
@@ -36,7 +36,7 @@ class Viewer:
     encoder: Encoder
     memory: SingleFlight[Any]
     in_progress: SingleFlight[Any]
-    listings: SingleFlight[Places]
+    listings: SingleFlight[CoordinateArray]
     attempts: SingleFlight[bytes]
     layer: str | None = None
     """As `top_view` takes it."""
@@ -75,7 +75,7 @@ class Viewer:
             )
         return values
 
-    async def stored_in(self, tile: Tile) -> Places:
+    async def stored_in(self, tile: Tile) -> CoordinateArray:
         pair = np.dtype((np.int64, 2))
         if not tile.chunks_within(self.source.world.profile.bounds):
             return np.empty(0, pair)
@@ -95,6 +95,6 @@ class Viewer:
             raise
 
 
-def within(places: Places, tile: Tile) -> Places:
-    inside: Places = places[(places // tile.span == (tile.x, tile.y)).all(axis=1)]
+def within(places: CoordinateArray, tile: Tile) -> CoordinateArray:
+    inside: CoordinateArray = places[(places // tile.span == (tile.x, tile.y)).all(axis=1)]
     return inside

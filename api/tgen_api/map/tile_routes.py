@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from tgen.sources.stored import Stored
 from tgen.tiles import CHUNK_ZOOM, Show, Style, Tile, Tiler, TileState, check_tile, sole_origin
-from tgen.tiles.globe import TileJson, centred_tile
+from tgen.tiles.web_mercator import TileJson, centred_tile
 from tgen_api.dependencies import SourceDep
 from tgen_api.etags import ENCODING, etag_of, not_modified, revalidated
 from tgen_api.hangups import wait_for

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
+from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.formats import FORMATS, with_layer
 from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.terrain.description import Description
-from tgen.terrain.entities import Item, Spawn, StaticObject
 from tgen.terrain.layers import choose_layer
 from tgen_api.dependencies import ChunkX, ChunkY, SourceDep
 from tgen_api.etags import ENCODING, etag_of, not_modified

@@ -18,8 +18,8 @@ from tgen.export.games.blocks import AIR, Numbers
 from tgen.export.games.volume import (
     CUBE,
     Game,
-    Tile,
-    Wishes,
+    GameOptions,
+    GameTile,
     cubes_of,
     origin_for,
     read_volume,
@@ -57,9 +57,9 @@ seed = 0
 """
 
 
-def export_luanti(feed: Feed, area: Area, folder: Path, wishes: Wishes) -> None:
+def export_luanti(feed: Feed, area: Area, folder: Path, options: GameOptions) -> None:
     x0, y0 = origin = origin_for(LUANTI, area, feed.chunk_size)
-    with new_folder(folder) as partial, read_volume(feed, area, partial, LUANTI, wishes) as volume:
+    with new_folder(folder) as partial, read_volume(feed, area, partial, LUANTI, options) as volume:
         shift = volume.shift()
         floor = max(((volume.lowest + shift) // CUBE - 1) * CUBE, LUANTI.lowest)
         blocks = volume.chooser.blocks
@@ -92,7 +92,7 @@ def _write_map(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
 
 
 def _rows(
-    tile: Tile, origin: Coordinates, shift: int, floor: int, nodes: list[str]
+    tile: GameTile, origin: Coordinates, shift: int, floor: int, nodes: list[str]
 ) -> Iterator[tuple[int, bytes]]:
     """Each map block's key and data. Luanti's z runs north. Air is left to the engine."""
     left, top = (tile.x - origin[0]) // CUBE, (tile.y - origin[1]) // CUBE

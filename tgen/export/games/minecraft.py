@@ -19,8 +19,8 @@ from tgen.export.games.volume import (
     CUBE,
     TILE,
     Game,
-    Tile,
-    Wishes,
+    GameOptions,
+    GameTile,
     cubes_of,
     origin_for,
     read_volume,
@@ -39,11 +39,11 @@ _ZLIB = 2
 _PLAINS = nbt.Compound.of({"palette": ["minecraft:plains"]})
 
 
-def export_minecraft(feed: Feed, area: Area, folder: Path, wishes: Wishes) -> None:
+def export_minecraft(feed: Feed, area: Area, folder: Path, options: GameOptions) -> None:
     x0, y0 = origin_for(MINECRAFT, area, feed.chunk_size)
     with (
         new_folder(folder) as partial,
-        read_volume(feed, area, partial, MINECRAFT, wishes) as volume,
+        read_volume(feed, area, partial, MINECRAFT, options) as volume,
     ):
         shift, bedrock = volume.shift(), volume.chooser.number("bedrock")
         (partial / "region").mkdir()
@@ -60,7 +60,7 @@ def export_minecraft(feed: Feed, area: Area, folder: Path, wishes: Wishes) -> No
 
 
 def _sections(
-    tile: Tile, shift: int, blocks: list[str], bedrock: int
+    tile: GameTile, shift: int, blocks: list[str], bedrock: int
 ) -> dict[tuple[int, int], list[nbt.Compound]]:
     """For each of Minecraft's chunks that the area reaches, by its place in the tile."""
     reached = tile.inside.reshape(TILE // CUBE, CUBE, -1, CUBE).any(axis=(1, 3))

@@ -1,7 +1,10 @@
-"""Writing NBT, Minecraft's binary trees of tagged values.
+"""Writing NBT, the binary format of Minecraft's saved data.
 
-A dict is a compound, a list a list, a bool a byte and an int 32 bits. NumPy's scalars and arrays
-give the other widths. A `Compound` is one that is packed already.
+A value's Python type chooses its NBT tag:
+
+    dict: Compound      list: List      str: String      bool: Byte      int: Int
+    np.int8: Byte       np.int16: Short      np.int64: Long      np.float32: Float
+    an array of int32 or int64: Int_Array or Long_Array
 """
 
 import struct
@@ -26,7 +29,7 @@ _ARRAYS = {4: _INT_ARRAY, 8: _LONG_ARRAY}
 
 
 class Compound(bytes):
-    """For a part that recurs."""
+    """A compound that is already packed, so that a part which recurs is packed once."""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Compound":
@@ -38,7 +41,7 @@ def document(values: Mapping[str, Any]) -> bytes:
 
 
 def opening(name: str, tag: int = _COMPOUND) -> bytes:
-    """What stands before a named value."""
+    """The tag and the name that stand before a value's payload."""
     return bytes([tag]) + _text(name)
 
 
@@ -69,7 +72,7 @@ def _tagged(value: Any) -> tuple[int, bytes]:
 
 
 def _text(text: str) -> bytes:
-    """Java's UTF-8, in which a character past U+FFFF is two."""
+    """Java's modified UTF-8, which encodes each half of a surrogate pair on its own."""
     if not text.isascii():
         text = "".join(map(chr, np.frombuffer(text.encode("utf-16-le", "replace"), "<u2")))
     data = text.encode("utf-8", "surrogatepass")

@@ -13,7 +13,7 @@ from tgen.export.feed import Feed, scratch_beside
 from tgen.export.games import nbt
 from tgen.export.games.blocks import Numbers
 from tgen.export.games.minecraft import DATA_VERSION, MINECRAFT
-from tgen.export.games.volume import CUBE, TILE, Tile, Wishes, read_volume
+from tgen.export.games.volume import CUBE, TILE, GameOptions, GameTile, read_volume
 from tgen.files import atomic_write
 from tgen.terrain.areas import Area
 from tgen.terrain.lattice import blocks_of
@@ -27,18 +27,18 @@ MAX_BLOCKS = (1 << 31) - 1
 _TILE_BYTES = 2 * TILE * TILE
 
 
-def export_schematic(feed: Feed, area: Area, path: Path, wishes: Wishes) -> None:
+def export_schematic(feed: Feed, area: Area, path: Path, options: GameOptions) -> None:
     x0, y0, x1, y1 = corners = blocks_of(area.bounds, feed.chunk_size)
     width, length = x1 - x0 + 1, y1 - y0 + 1
     _check_size(width, length, width * length)
     with (
         atomic_write(path) as file,
         scratch_beside(path) as scratch,
-        read_volume(feed, area, path, MINECRAFT, wishes) as volume,
+        read_volume(feed, area, path, MINECRAFT, options) as volume,
     ):
         # It is pasted at any height, so any shift that fits will do.
         fitting = volume.shifts_that_fit
-        shift = fitting[-1] if fitting and wishes.shift is None else volume.shift()
+        shift = fitting[-1] if fitting and options.shift is None else volume.shift()
         floor = max(volume.lowest - 1, MINECRAFT.lowest - shift)
         height = min(volume.highest, MINECRAFT.highest - shift) + 1 - floor
         levels, size = _Levels(scratch, corners), width * length * height
@@ -79,7 +79,7 @@ class _Levels:
         self._left, self._top, right, bottom = (each // TILE for each in corners)
         self._across, self._down = right - self._left + 1, bottom - self._top + 1
 
-    def put(self, tile: Tile, first: int, slab: Numbers) -> None:
+    def put(self, tile: GameTile, first: int, slab: Numbers) -> None:
         for level, plane in enumerate(np.moveaxis(slab, 2, 0), first):
             self._seek(level, tile.y // TILE - self._top, tile.x // TILE - self._left)
             self._file.write(plane.tobytes())

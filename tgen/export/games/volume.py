@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from tgen.errors import LimitError
 from tgen.export.feed import Feed, scratch_beside
 from tgen.export.games.blocks import AIR, Chooser, Numbers
-from tgen.export.shelf import Shelf
+from tgen.export.spool import Spool
 from tgen.formats.voxels.runs import spread
 from tgen.terrain.areas import Area
-from tgen.terrain.lattice import blocks_of
+from tgen.terrain.lattice import blocks_of, overlap
 from tgen.terrain.rings import Coordinates
 from tgen.terrain.spawn_point import SpawnPoint, dry_spot
 from tgen.terrain.surface import surface_of
@@ -39,7 +39,7 @@ class Game(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wishes:
+class GameOptions:
     """What the user may ask of a game's export."""
 
     tables: Sequence[Mapping[str, str]] = ()
@@ -58,7 +58,7 @@ class Columns(NamedTuple):
     numbers: Numbers
 
 
-class Tile:
+class GameTile:
     """TILE × TILE columns from block (x, y) on. Those outside the area are air."""
 
     def __init__(self, x: int, y: int, volume: "Volume") -> None:
@@ -70,10 +70,8 @@ class Tile:
         for place in product(_spanned(x, TILE, size), _spanned(y, TILE, size)):
             if place in volume.area:
                 columns = volume.columns(place)
-                (here_x, its_x), (here_y, its_y) = (
-                    _overlap(at, place[axis] * size, size) for axis, at in enumerate((x, y))
-                )
-                here, its = (here_y, here_x), (its_y, its_x)
+                left, top = place[0] * size - x, place[1] * size - y
+                here, its = overlap((TILE, TILE), left, top, (size, size))
                 self.inside[here] = True
                 self.bottom[here], self._end[here] = columns.bottom[its], columns.end[its]
                 self._start[here] = columns.start[its] + taken
@@ -107,23 +105,25 @@ class Tile:
 class Volume:
     """Reads the whole area at once, since where it goes depends on all of it."""
 
-    def __init__(self, feed: Feed, area: Area, shelf: Shelf, game: Game, wishes: Wishes) -> None:
-        self.area, self.chunk_size, self._feed, self._shelf = area, feed.chunk_size, feed, shelf
-        self._game, self._wishes = game, wishes
+    def __init__(
+        self, feed: Feed, area: Area, spool: Spool, game: Game, options: GameOptions
+    ) -> None:
+        self.area, self.chunk_size, self._feed, self._spool = area, feed.chunk_size, feed, spool
+        self._game, self._options = game, options
         self.columns = lru_cache(maxsize=2)(self._convert)
         self.dry_spot: SpawnPoint | None = None
         for chunk in feed.read(area):
             level = chunk.height + surface_of(chunk).water_depth
             lowest, highest = int(chunk.bottom.min()), int(level.max()) - 1
-            if not shelf.places:
-                self.chooser = Chooser(game.name.lower(), chunk.palette, *wishes.tables)
+            if not spool.places:
+                self.chooser = Chooser(game.name.lower(), chunk.palette, *options.tables)
                 self.sea_level, self.lowest, self.highest = chunk.sea_level, lowest, highest
                 middle = chunk.size // 2
                 x, y = (each * chunk.size + middle for each in (chunk.x, chunk.y))
                 self._middle = SpawnPoint(x, y, int(level[middle, middle]))
             self.lowest, self.highest = min(self.lowest, lowest), max(self.highest, highest)
             self.dry_spot = self.dry_spot or dry_spot(chunk)
-            shelf.put(chunk)
+            spool.put(chunk)
         self.highest = max(self.highest, self.lowest)
 
     @property
@@ -132,14 +132,14 @@ class Volume:
 
     def shift(self) -> int:
         """The game's y for z = 0. Unless told otherwise, the sea is at the game's own level."""
-        game, shift, fitting = self._game, self._wishes.shift, self.shifts_that_fit
+        game, shift, fitting = self._game, self._options.shift, self.shifts_that_fit
         if shift is None:
             shift = 0 if self.sea_level is None else game.sea - self.sea_level
         if shift in fitting:
             return shift
         low, high = self.lowest + shift, self.highest + shift
         overlaps = low <= game.highest and high >= game.lowest
-        if self._wishes.clip and overlaps:
+        if self._options.clip and overlaps:
             return shift
         if fitting:
             remedy = f"Move it with --shift {min(max(shift, fitting[0]), fitting[-1])}"
@@ -160,28 +160,28 @@ class Volume:
         feet = min(max(z + shift, self._game.lowest + 1), self._game.highest + 1)  # if clipped
         return SpawnPoint(x, y, feet - shift)
 
-    def tiles(self, stage: str = "Writing") -> Iterator[Tile]:
+    def tiles(self, stage: str = "Writing") -> Iterator[GameTile]:
         size = self.chunk_size
         places = dict.fromkeys(
             place
-            for x, y in self._shelf.places
+            for x, y in self._spool.places
             for place in product(_spanned(x * size, size, TILE), _spanned(y * size, size, TILE))
         )
         for x, y in self._feed.track(stage, places, len(places), self.area.count):
-            yield Tile(x * TILE, y * TILE, self)
+            yield GameTile(x * TILE, y * TILE, self)
 
     def _convert(self, place: Coordinates) -> Columns:
-        (chunk,) = self._shelf.get([place])
+        (chunk,) = self._spool.get([place])
         end = chunk.bottom + chunk.count
         return Columns(chunk.bottom, end, chunk.start, self.chooser.numbers(chunk))
 
 
 @contextmanager
 def read_volume(
-    feed: Feed, area: Area, beside: Path, game: Game, wishes: Wishes
+    feed: Feed, area: Area, beside: Path, game: Game, options: GameOptions
 ) -> Iterator[Volume]:
     with scratch_beside(beside) as scratch:
-        yield Volume(feed, area, Shelf(scratch), game, wishes)
+        yield Volume(feed, area, Spool(scratch), game, options)
 
 
 def origin_for(game: Game, area: Area, chunk_size: int) -> Coordinates:
@@ -211,9 +211,3 @@ def cubes_of(slab: Numbers) -> Iterator[tuple[int, int, Numbers | int]]:
 
 def _spanned(start: int, length: int, cell: int) -> range:
     return range(start // cell, (start + length - 1) // cell + 1)
-
-
-def _overlap(tile: int, chunk: int, size: int) -> tuple[slice, slice]:
-    """Along one axis, from where each starts: what they share, in the tile and in the chunk."""
-    first, stop = max(tile, chunk), min(tile + TILE, chunk + size)
-    return slice(first - tile, stop - tile), slice(first - chunk, stop - chunk)

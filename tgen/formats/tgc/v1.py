@@ -5,7 +5,6 @@ import struct
 from tgen.cubeworld.tgc_entities import pack_entities, unpack_entities
 from tgen.cubeworld.tgc_records import has_records
 from tgen.formats.tgc import sections
-from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
 from tgen.terrain.chunk import VALUE_TYPES, Chunk
 
 # Type of the values, x, y, size, blocks, bytes of entities, then each section's stored length.
@@ -13,8 +12,7 @@ HEADER = struct.Struct("<HqqIII5I")
 
 
 def holds(chunk: Chunk) -> bool:
-    usual = chunk.palette == CLASSIC and chunk.sea_level == SEA_LEVEL
-    return usual and chunk.voxels is None and not chunk.layers and not has_records(chunk)
+    return chunk.is_classic and not has_records(chunk)
 
 
 def pack(chunk: Chunk) -> list[bytes]:
@@ -35,6 +33,5 @@ def unpack(data: memoryview) -> Chunk:
     sections.check_claims(sizes, size, block_count)
 
     *columns, entities = sections.decompress(data[HEADER.size :], lengths, sizes)
-    static_objects, spawns, items = unpack_entities(entities)
     arrays = sections.unpack_columns(columns, size, value_dtype)
-    return Chunk(x=x, y=y, **arrays, static_objects=static_objects, spawns=spawns, items=items)
+    return Chunk(x=x, y=y, **arrays, **unpack_entities(entities))

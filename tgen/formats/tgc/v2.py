@@ -13,7 +13,6 @@ from tgen.errors import LimitError
 from tgen.formats.tgc import sections
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.description import Description, describe
-from tgen.terrain.entities import FIXED_GROUPS
 from tgen.terrain.layers import NUMBER_TYPES, Layer
 from tgen.terrain.voxel_chunk import VoxelChunk
 
@@ -66,14 +65,13 @@ def unpack(data: memoryview) -> Chunk:
     described = _read_description(parts[_DESCRIPTION])
     if [*sizes[:_ENTITIES], *sizes[_VOXELS:]] != _array_sizes(described, size, blocks):
         raise ValueError("its sections differ from its description")
-    fixed = dict(zip(FIXED_GROUPS, unpack_entities(parts[_ENTITIES]), strict=True))
     shared: dict[str, Any] = {
         "x": x,
         "y": y,
         "palette": described.palette,
         "sea_level": described.sea_level,
         "layers": _layers(described, parts[_FIRST_LAYER:], size),
-        **unpack_records(parts[_RECORDS], fixed),
+        **unpack_records(parts[_RECORDS], unpack_entities(parts[_ENTITIES])),
     }
     if box := described.voxels:
         ids = sections.join_bytes(parts[_VOXELS], NUMBER_TYPES[box.type])

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from tgen import limits
+from tgen.cubeworld.groups import FIXED_GROUPS
 from tgen.profile.expressions.tree import suggest
 from tgen.profile.schema.fields import Formula, Int, Real, Table
 from tgen.profile.schema.layout_tables import (
@@ -25,7 +26,6 @@ from tgen.profile.schema.layout_tables import (
 )
 from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
 from tgen.terrain.description import IdType
-from tgen.terrain.entities import FIXED_GROUPS
 from tgen.terrain.layers import BUILT_IN_LAYERS, NUMBER_TYPES
 from tgen.terrain.palette import Palette
 

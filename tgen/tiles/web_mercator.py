@@ -1,4 +1,4 @@
-"""A world's tiles laid on a web map's globe, for clients such as MapLibre and QGIS.
+"""A world's tiles laid on Web Mercator's square, for clients such as MapLibre and QGIS.
 
 Such a map has one tile at zoom 0, and stretches what lies far from its middle. So the tiles are
 shifted by whole tiles of zoom 1, until the profile's home is near the middle.
@@ -15,19 +15,19 @@ from tgen.terrain.rings import Coordinates
 from tgen.tiles.scheme import CHUNK_ZOOM, TILE_PIXELS, Tile
 
 _CHUNKS = 1 << CHUNK_ZOOM
-"""Along the side of the globe."""
+"""Along the side of the web map."""
 _EQUATOR_METRES = 40_075_016.686
 
 
 def corner_of(profile: Profile) -> Coordinates:
-    """The chunk at the globe's north-west corner."""
+    """The chunk at the web map's north-west corner."""
     half = _CHUNKS // 2
     x, y = ((each + half // 2) // half * half - half for each in profile.home)
     return x, y
 
 
 def centred_tile(profile: Profile, tile: Tile) -> Tile:
-    """The world's tile that lies at this one of the globe's."""
+    """The world's tile that lies at this one of the web map's."""
     x, y = corner_of(profile)
     if x % tile.span or y % tile.span:
         raise OutsideWorldError("Centred, this world has no tile of zoom 0. Use zoom 1 or nearer.")
@@ -46,7 +46,7 @@ class TileJson(BaseModel):
     center: list[int | float] = Field(description="Home's longitude and latitude, a zoom.")
     encoding: Literal["terrarium"] | None = None
     tile_size: int = Field(TILE_PIXELS, serialization_alias="tileSize")
-    origin: list[int] = Field(description="The block at the globe's north-west corner.")
+    origin: list[int] = Field(description="The block at the web map's north-west corner.")
     metres_per_block: float = Field(description="At home. As an exaggeration, it makes cubes.")
 
     @classmethod

@@ -1,4 +1,6 @@
-"""Views, the square arrays of `picture.COLUMN` that tiles are made of: shrink, join and pack."""
+"""Resizing, overlaying and packing views: square arrays of `picture.COLUMN`."""
+
+from functools import partial
 
 import numpy as np
 import zstandard
@@ -7,13 +9,14 @@ from PIL import Image
 
 from tgen.render.picture import COLUMN, top_view
 from tgen.terrain import Chunk
-from tgen.terrain.rings import Coordinates
 from tgen.terrain.surface import surface_of
 
 View = NDArray[np.void]
 
-# NumPy copies records field by field, but opaque bytes in one go, many times faster.
-_OPAQUE = np.dtype((np.void, COLUMN.itemsize))
+
+def opaque(records: NDArray[np.void]) -> NDArray[np.void]:
+    """NumPy copies records field by field, but opaque bytes in one go, many times faster."""
+    return records.view(f"V{records.itemsize}")
 
 
 def blank(side: int) -> View:
@@ -30,12 +33,18 @@ def view_of(chunk: Chunk, side: int, layer: str | None = None) -> View:
 
 def pick(view: View, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> View:
     """A new view of those rows and columns."""
-    return view.view(_OPAQUE).take(rows, axis=0).take(columns, axis=1).view(COLUMN)
+    return opaque(view).take(rows, axis=0).take(columns, axis=1).view(COLUMN)
 
 
 def over(front: View, back: View) -> View:
     """`front` where it is known, and else `back`."""
-    return np.where(front["known"], front.view(_OPAQUE), back.view(_OPAQUE)).view(COLUMN)
+    return np.where(front["known"], opaque(front), opaque(back)).view(COLUMN)
+
+
+def resize(
+    plane: NDArray[np.generic], side: int, method: Image.Resampling = Image.Resampling.BILINEAR
+) -> NDArray[np.float32]:
+    return np.asarray(Image.fromarray(plane.astype(np.float32)).resize((side, side), method))
 
 
 def shrink(view: View, side: int) -> View:
@@ -43,10 +52,7 @@ def shrink(view: View, side: int) -> View:
     if len(view) == side:
         return view
     method = Image.Resampling.BILINEAR if len(view) % side else Image.Resampling.BOX
-
-    def resized(plane: NDArray[np.generic]) -> NDArray[np.float32]:
-        return np.asarray(Image.fromarray(plane.astype(np.float32)).resize((side, side), method))
-
+    resized = partial(resize, side=side, method=method)
     # Unknown columns are all zeros, so they add nothing to a sum.
     known = resized(view["known"])
     weight = np.where(known > 0, known, np.float32(1))
@@ -61,35 +67,6 @@ def shrink(view: View, side: int) -> View:
         for channel in range(3):
             small["water"][..., channel] = np.rint(resized(view["water"][..., channel]) / wet)
     return small
-
-
-class Mosaic:
-    """`cells` × `cells` views of `cell_side` columns from cell (x, y) on, and a margin around."""
-
-    def __init__(self, x: int, y: int, cells: int, cell_side: int, margin: int = 0) -> None:
-        self.x, self.y, self.cells, self.cell_side, self.margin = x, y, cells, cell_side, margin
-        self.view = blank(cells * cell_side + 2 * margin)
-
-    def places(self) -> list[Coordinates]:
-        """The cells that it needs, those of the margin last."""
-        reach = -(-self.margin // self.cell_side)
-        steps = range(-reach, self.cells + reach)
-        places = [(self.x + i, self.y + j) for j in steps for i in steps]
-        return sorted(places, key=lambda place: not self.is_inner(place))
-
-    def is_inner(self, place: Coordinates) -> bool:
-        return 0 <= place[0] - self.x < self.cells and 0 <= place[1] - self.y < self.cells
-
-    def paste(self, place: Coordinates, cell: View) -> None:
-        into_rows, from_rows = self._overlap(place[1] - self.y)
-        into_columns, from_columns = self._overlap(place[0] - self.x)
-        part = cell.view(_OPAQUE)[from_rows, from_columns]
-        self.view.view(_OPAQUE)[into_rows, into_columns] = part
-
-    def _overlap(self, step: int) -> tuple[slice, slice]:
-        start = self.margin + step * self.cell_side
-        low, high = max(start, 0), min(start + self.cell_side, len(self.view))
-        return slice(low, high), slice(low - start, high - start)
 
 
 def pack(view: View, header: bytes = b"") -> bytes:

@@ -1,4 +1,4 @@
-"""Chunks that wait on disk."""
+"""Chunks kept in a temporary file."""
 
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -8,7 +8,7 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.rings import Coordinates
 
 
-class Shelf:
+class Spool:
     """For an export that must see every chunk before it can write any."""
 
     def __init__(self, file: BinaryIO) -> None:
