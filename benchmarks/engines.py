@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 from benchmarks import plain
 from benchmarks.guest_clock import Place, time_chunks
 from benchmarks.report import Row, report
 from tgen.emulator.engines.table import ENGINES, EngineKind
 from tgen.emulator.engines.unicorn.engine import UnicornEngine
-from tgen.emulator.memory.regions import Protection
+from tgen.emulator.engines.unicorn.memory import LiveRegion
+from tgen.emulator.memory.regions import PAGE, Protection
 from tgen.generator import Generator, Profile, load_profile
 
 SEED = 26879
@@ -23,15 +26,20 @@ ROUNDS = 30
 class StockUnicorn(UnicornEngine):
     """Unicorn as it comes: true protection on its mappings, but no paging, and so no dirty bits."""
 
-    def _enable_paging(self) -> None:
-        pass
+    def _map(self, parts: list[LiveRegion]) -> None:
+        for each in parts:
+            region = each.region
+            self._uc.mem_map_ptr(
+                region.start, region.size, region.protection, each.array.ctypes.data
+            )
 
     def _install_fixups(self) -> None:
         pass
 
     def _mark_dirty(self) -> None:
-        for region, live in self._memory.live.items():
-            live.dirty |= Protection.WRITE in region.protection
+        for region in self._memory.regions:
+            if Protection.WRITE in region.protection:
+                self._memory.mark(np.arange(region.start, region.end, PAGE))
 
 
 @dataclass(frozen=True)

@@ -136,5 +136,15 @@ def test_a_refusal_does_not_hide_the_real_cpus_fault(machine, native):
     assert fault_of(rig, 0x9F80).kind == FaultKind.NULL_READ
 
 
+def test_after_a_refusal_the_machine_is_as_the_real_cpu_left_it(machine, native):
+    count = "8b442404 ff00"  # mov eax, [esp + 4]; inc [eax]
+    rig = Rig(machine, native, code=f"{count} {VSUBSD} {count} be4d000000 a100000000")
+    block = machine.alloc(4)
+    fault = fault_of(rig, block)
+    assert (fault.kind, fault.registers.esi) == (FaultKind.NULL_READ, 77)
+    assert (machine.engine, machine.registers) == (native, fault.registers)
+    assert machine.read_u32(block) == 2
+
+
 def test_what_wasm_refuses_is_not_left_to_unicorn(machine):
     assert fault_of(Rig(machine, "wasm", code="d9e8" * 9 + "c3")).refused  # nine times fld1

@@ -119,6 +119,13 @@ def no_float_result(function: str) -> GuestFault:
     )
 
 
+def refusal(instruction: str, remedy: str) -> GuestFault:
+    detail = f"the guest ran {instruction}, which this engine cannot compute exactly. {remedy}"
+    fault = guest_fault(FaultKind.INVALID_INSTRUCTION, detail)
+    fault.refused = instruction
+    return fault
+
+
 def time_out() -> GuestFault:
     return guest_fault(*_EXCEPTIONS[Vector.TIMEOUT])
 
@@ -130,13 +137,8 @@ def diagnose(machine: MachineView, stop: Stop, kept_empty: int | None = None) ->
             machine, stop, kept_empty or machine.stack.start - LOWEST_ADDRESS
         )
     if stop.refused:
-        detail = (
-            f"the guest ran {stop.refused}, which this engine cannot compute exactly. "
-            "Try another --engine, use a build for SSE4.2 or older, or patch that code."
-        )
-        fault = guest_fault(FaultKind.INVALID_INSTRUCTION, detail)
-        fault.refused = stop.refused
-        return fault
+        remedy = "Try another --engine, use a build for SSE4.2 or older, or patch that code."
+        return refusal(stop.refused, remedy)
     vector, instruction = stop.vector, b""
     if vector != Vector.TIMEOUT:
         with suppress(BadAddressError):

@@ -21,7 +21,7 @@ from tgen.emulator.cpu.values import (
     checked_x87_control,
 )
 from tgen.emulator.engines.switch import EngineSwitch
-from tgen.emulator.engines.table import EngineName, can_run
+from tgen.emulator.engines.table import EngineName
 from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.journal import Journal, Step
 from tgen.emulator.memory.address_space import AddressSpace
@@ -278,8 +278,8 @@ class Guest(Generic[P]):
         try:
             return self.replayably(lambda: caller.call(address, frame, returns), len(frame.stack))
         except GuestFault as fault:
-            is_replayable = can_run("unicorn", self.architecture.bits) and not caller.depth
-            if self._journal is None or not is_replayable:
+            is_final = self.engine == "native" and self.process.trusts_real_faults
+            if self._journal is None or caller.depth or is_final:
                 raise
             return self._journal.replay(fault, caller.deadline, self.time_limit)
 
@@ -368,7 +368,19 @@ class Guest(Generic[P]):
             self._switch.current, self._journal = self._preferred, None
 
     def _begin_journal(self, snapshot: Snapshot) -> None:
-        self._journal = Journal(functools.partial(self.restore, snapshot))
+        self._journal = Journal(functools.partial(self._rewind, snapshot))
+
+    def _rewind(self, start: Snapshot) -> Step:
+        caller, engine, preferred = self._caller, self.engine, self._preferred
+        registers, host_calls, faulted = caller.registers, [*caller.host_calls], self.snapshot()
+        self.restore(start)
+
+        def undo() -> None:
+            self.restore(faulted, engine=engine)
+            caller.registers, self._preferred = registers, preferred
+            caller.host_calls.extend(host_calls)
+
+        return undo
 
     def _freeze(self) -> Snapshot:
         process, gate = self.process, self.process.gate.code

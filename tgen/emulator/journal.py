@@ -18,9 +18,9 @@ _UNICORN_SLOWDOWN = 20
 
 
 class Journal:
-    """`rewind` puts Unicorn where the steps began."""
+    """`rewind` puts Unicorn where the steps began, and gives what undoes that."""
 
-    def __init__(self, rewind: Callable[[], None]) -> None:
+    def __init__(self, rewind: Callable[[], Step]) -> None:
         self._rewind = rewind
         self._steps: list[Step] = []
         self._seconds = 0.0
@@ -42,17 +42,22 @@ class Journal:
         deadline: float,
         limit: Callable[[float], AbstractContextManager[None]],
     ) -> Any:
-        """The last step's result or fault under Unicorn, which stands even if it does not fault."""
+        """The last step's result or fault under Unicorn, which stands even if it does not fault.
+
+        If Unicorn falls short, the first fault stands, and the machine is as that left it.
+        """
         allowed = min(_REPLAY_SECONDS, deadline - time.monotonic())
         is_quick = self._bytes <= _MOST_BYTES and self._seconds * _UNICORN_SLOWDOWN < allowed
         # What another engine refuses, Unicorn may get wrong with no fault.
         if fault.kind not in CPU_FAULTS or fault.refused or not is_quick:
             self._bytes, self._steps = _MOST_BYTES, []
             raise fault
-        self._rewind()
+        undo = self._rewind()
         try:
             with limit(allowed):
                 return [step() for step in self._steps][-1]
         except GuestFault as replayed:
-            fell_short = replayed.kind == FaultKind.TIMEOUT or replayed.refused
-            raise (fault if fell_short else replayed) from None
+            if replayed.kind != FaultKind.TIMEOUT and not replayed.refused:
+                raise replayed from None
+        undo()
+        raise fault

@@ -31,6 +31,8 @@ class Process(ABC):
     fs = gs = 0
     has_block_headers = False
     """Whether the heap is that of tgen's C runtime, whose blocks `HeapBlocks` can find."""
+    trusts_real_faults = False
+    """Whether a fault on the real CPU stands, with no replay under Unicorn."""
 
     def __init__(self, machine: MachineControl, space: AddressSpace) -> None:
         self.machine, self.space = machine, space

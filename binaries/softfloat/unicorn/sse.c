@@ -52,18 +52,25 @@ static void refuse_flushing(u32 mode) {
 FIXUP(ldmxcsr) { refuse_flushing(*(u32 *)frame->operand); }
 FIXUP(fxrstor) { refuse_flushing(((u32 *)frame->operand)[MXCSR_IN_SAVED_STATE]); }
 
+// Any length beyond 16 counts as 16.
+INLINE int length_in(struct frame *frame, int number) {
+    word length = REGISTER(number);
+    return frame->is_wide && length + 16 > 32 ? 16 : length;
+}
+
 // All four: the stub puts a mask in XMM0.
 FIXUP(compare_strings) {
     enum { GIVES_INDEX = 1, ENDS_AT_ZERO = 2 };  // bits of the opcode
     enum { LAST_OR_WIDE = 0x40 };                // and of the immediate
     int mode = frame->immediate, most = items_in(mode);
-    u32 outcome = soft_compare_strings(frame->first, *(unaligned *)frame->operand, frame->eax,
-                                       frame->edx, mode, !(frame->opcode & ENDS_AT_ZERO));
+    u32 outcome = soft_compare_strings(frame->first, *(unaligned *)frame->operand,
+                                       length_in(frame, AX), length_in(frame, DX), mode,
+                                       !(frame->opcode & ENDS_AT_ZERO));
     u32 found = outcome & 0xffff;
     set_flags(frame, outcome >> 16);
     if (frame->opcode & GIVES_INDEX) {
         int last = mode & LAST_OR_WIDE;
-        frame->ecx = !found ? most : last ? 31 - __builtin_clz(found) : __builtin_ctz(found);
+        REGISTER(CX) = !found ? most : last ? 31 - __builtin_clz(found) : __builtin_ctz(found);
     } else if (mode & LAST_OR_WIDE) {
         for (int i = 0; i < 16; i++)
             ((u8 *)&frame->first)[i] = -(found >> (i >> (mode & WORDS)) & 1);

@@ -3,6 +3,7 @@
 import functools
 import mmap
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -14,6 +15,7 @@ from tgen.emulator import gate
 from tgen.emulator.cpu.architecture import AnyRegisters
 from tgen.emulator.cpu.conventions import Abi
 from tgen.emulator.dumped.services import Services
+from tgen.emulator.faults import GuestFault, refusal
 from tgen.emulator.images.dump import Dump, LoadedFile, Symbols, Thread
 from tgen.emulator.memory.address_space import AddressSpace
 from tgen.emulator.memory.page_map import gaps
@@ -29,6 +31,10 @@ _LOW_END = 0x7F00_0000
 _CODE_ROOM = 4 * limits.MIB
 _LARGEST_RESERVATION = 256 * limits.MIB
 _MASKED_X87, _MASKED_SSE = 0x3F, 0x1F80
+_IF_REFUSED = (
+    "The game chose its routines for the CPU that it was dumped on. Try another --engine, "
+    "or take the dump with tgen capture, which masks AVX."
+)
 
 
 class DumpModule(Module):
@@ -51,6 +57,7 @@ class DumpProcess(Process):
     """Calls run on tgen's stack, with the thread-local state of one of the dump's threads."""
 
     abis: ClassVar[Mapping[int, Abi]]
+    trusts_real_faults = True
 
     def __init__(
         self,
@@ -84,6 +91,15 @@ class DumpProcess(Process):
     def registers(self) -> AnyRegisters:
         """The thread's, when the dump was taken."""
         return self.abi.architecture.registers(*self.thread.registers)
+
+    @contextmanager
+    def calling(self, *, is_nested: bool) -> Iterator[None]:
+        try:
+            yield
+        except GuestFault as fault:
+            if fault.refused and not fault.is_described:
+                raise refusal(fault.refused, _IF_REFUSED) from None
+            raise
 
     def allocate(self, size: int) -> int:
         return int(self.machine.replayably(lambda: self.services.allocate(size)))

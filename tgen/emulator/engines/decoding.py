@@ -148,6 +148,7 @@ def _usual_prefixes(given: bytes, body: bytes, bits: int) -> bytes:
         repeat = repeat if body[0] in _REPEATABLE else b""
         if body[0] == 0x90 and (repeat == b"\xf3" or not extension & 1):  # not xchg with R8
             narrow, extension = b"", 0
+        extension *= body[0] not in (0x9E, 0x9F)  # sahf and lahf use AH all the same
     elif second in _COUNTS:
         repeat = repeat.strip(b"\xf2")
     elif second not in _GROUPS and given + body[:3] != _ENDBR[bits]:

@@ -25,7 +25,7 @@ class EngineKind(NamedTuple):
 ENGINES: dict[EngineName, EngineKind] = {  # the fastest first
     "native": EngineKind(native.NativeEngine, native.self_test, (32, 64)),
     "wasm": EngineKind(wasm.WasmEngine, wasm.self_test),
-    "unicorn": EngineKind(UnicornEngine),
+    "unicorn": EngineKind(UnicornEngine, widths=(32, 64)),
 }
 DEBUGGER: Callable[[], Debugger] = UnicornEngine
 

@@ -9,19 +9,21 @@ from typing import Any
 
 from unicorn import Uc, x86_const
 
+from tgen.emulator.cpu.architecture import Architecture
 from tgen.emulator.engines.decoding import LONGEST
-from tgen.emulator.engines.unicorn.flaws import Instruction, Remedy, first_flaw
+from tgen.emulator.engines.unicorn.flaws import Remedy, first_flaw
+from tgen.emulator.engines.unicorn.instruction import Instruction
 from tgen.emulator.engines.unicorn.memory import LiveMemory
-from tgen.emulator.engines.unicorn.stubs import Stubs, in_place, jump
+from tgen.emulator.engines.unicorn.stubs import Stubs, in_place
 
-_JUMP_SIZE = 5
-_IDLE_PREFIX, _INT3 = b"\x3e", b"\xcc"
+INSTRUCTION_POINTER = {32: x86_const.UC_X86_REG_EIP, 64: x86_const.UC_X86_REG_RIP}
+_INT3 = b"\xcc"
 
 
 class Detours:
-    def __init__(self, memory: LiveMemory) -> None:
-        self._memory = memory
-        self.stubs = Stubs()
+    def __init__(self, memory: LiveMemory, cpu: Architecture) -> None:
+        self._memory, self._bits = memory, cpu.bits
+        self.stubs = Stubs(cpu, memory.regions)
         self.watched: set[int] = set()
         """Addresses with a hook, which code in place of other code would set off."""
         self._covered: tuple[memoryview, bytes] | None = None
@@ -36,7 +38,7 @@ class Detours:
         if pages is None:
             return
         # Unicorn may end a block in the middle of an instruction that it does not know.
-        flaw = first_flaw(self.read(start, block.size + LONGEST), block.icount)
+        flaw = first_flaw(self.read(start, block.size + LONGEST), block.icount, self._bits)
         if flaw is None:
             return
         if self.stubs.is_full:
@@ -46,7 +48,7 @@ class Detours:
         instruction, remedy = flaw
         self._cover(instruction._replace(address=start + instruction.address), remedy)
         uc.ctl_remove_cache(start, start + 1)
-        uc.reg_write(x86_const.UC_X86_REG_EIP, start)  # which makes Unicorn look for it again
+        uc.reg_write(INSTRUCTION_POINTER[self._bits], start)  # so Unicorn looks for it again
 
     def read(self, address: int, size: int) -> bytes:
         """As much as there is."""
@@ -66,8 +68,7 @@ class Detours:
         }:
             stub = self.stubs.address_for(instruction, remedy)
             # As long as the instruction, so that a change to any byte of it ends the translation.
-            padding = _IDLE_PREFIX * max(len(instruction.code) - _JUMP_SIZE, 0)
-            cover = padding + jump(address + len(padding), stub)
+            cover = self.stubs.jump(stub, address, len(instruction.code))
             if len(cover) > len(room):
                 cover, self._cramped[address] = _INT3, stub
         self._covered = room[: len(cover)], bytes(room[: len(cover)])
