@@ -25,7 +25,10 @@ NOT_RUN_HERE = {
     r"-m benchmarks\.": "takes minutes, and needs a quiet machine",
 }
 NEEDS_THE_GAME = "--profile cubeworld"
-MODULES_THAT_A_PAGE_NEEDS = {"erosion.md": ("torch", "onnx", "h5py", "numba")}
+MODULES_THAT_A_PAGE_NEEDS = {
+    "erosion.md": ("torch",),
+    "training.md": ("torch", "onnx", "h5py", "numba"),
+}
 PROFILE_THAT_THE_GUIDE_WRITES = {"bring-your-own-generator.md": "noise.toml"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -127,7 +130,8 @@ def test_the_examples_run(page, tmp_path):
 
 
 def test_the_profile_references_examples_make_a_valid_profile():
-    text = "\n".join(text for _, text in blocks(ROOT / "docs" / "profiles.md", "toml"))
+    examples = blocks(ROOT / "docs" / "profiles.md", "toml")
+    text = "\n".join(text for _, text in examples if not text.startswith("extends"))
     assert Spec.model_validate(tomllib.loads(text)).name == "example"
 
 
@@ -136,7 +140,11 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("binaries/*/README.md")],
+    ids=lambda p: p.name,
+)
 def test_links_resolve(page):
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8")):
         path, _, anchor = link.partition("#")

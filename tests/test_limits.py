@@ -1,4 +1,4 @@
-"""docs/limits.md gives the code's figures, and past them a capped process refuses clearly."""
+"""Past each main limit, a process with little memory and time refuses clearly."""
 
 import re
 import select
@@ -14,19 +14,10 @@ import pytest
 from tests import pe_files
 from tests.api.checks import begin_request, problem
 from tests.server import TOKEN, environment, running
-from tests.support import GUESTS, ROOT, TGEN
-from tgen import limits
+from tests.support import GUESTS, TGEN
 
 GIB = 1 << 30
 GRID = GUESTS / "grid" / "grid.toml"
-
-
-def test_the_manual_gives_each_fixed_limit():
-    units = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": GIB}
-    found = re.findall(r"(\d[\d,]*) ?([KMG]iB)?", (ROOT / "docs/limits.md").read_text("utf-8"))
-    stated = {int(digits.replace(",", "")) * units[unit] for digits, unit in found}
-    fixed = {name: value for name, value in vars(limits).items() if name.isupper()}
-    assert {name for name, value in fixed.items() if value not in stated} <= {"KIB", "MIB"}
 
 
 # Every input below would need far more memory or time than this, if it were not refused.

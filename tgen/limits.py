@@ -1,4 +1,4 @@
-"""Fixed limits on input, set above real use. docs/limits.md lists them with the adjustable ones."""
+"""Fixed limits on input, set above real use. docs/limits.md lists those that users meet."""
 
 KIB = 1 << 10
 MIB = 1 << 20

@@ -1,4 +1,4 @@
-"""The zone reader, on memory laid out here from the offsets in docs/cube-world.md."""
+"""The zone reader, on memory laid out from the offsets in docs/cube-world-notes.md."""
 
 import struct
 

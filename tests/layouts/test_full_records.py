@@ -1,4 +1,4 @@
-"""The profile cubeworld-full, on the stand-in. Offsets are those of docs/cube-world.md."""
+"""The profile cubeworld-full, on the stand-in. Offsets are from docs/cube-world-notes.md."""
 
 import json
 

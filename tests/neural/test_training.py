@@ -45,7 +45,7 @@ def run(tmp_path_factory):
 
 
 def recipe(heights):
-    """The simulator as docs/erosion.md words it, in plain NumPy, on a map that wraps around."""
+    """The simulator as docs/training.md words it, in plain NumPy, on a map that wraps around."""
 
     def at(values, dy, dx):
         return np.roll(values, (-dy, -dx), axis=(0, 1))

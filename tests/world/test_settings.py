@@ -68,5 +68,5 @@ def test_cores_are_counted_on_systems_without_affinity(monkeypatch):
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "pregeneration.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
     assert [name for name in Settings.model_fields if f"`TGEN_{name.upper()}`" not in page] == []

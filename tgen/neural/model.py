@@ -52,7 +52,7 @@ class Tiling(NamedTuple):
 
 
 class Model:
-    """A model file, loaded. Its metadata gives `halo` and `stride`; docs/erosion.md has the rules.
+    """A model file, loaded. Its metadata gives `halo` and `stride`; docs/training.md has the rules.
 
     A tile is a square of heights whose origin and side are multiples of `stride` in world
     columns, with `halo` more columns of context all round.

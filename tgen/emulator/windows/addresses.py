@@ -1,4 +1,4 @@
-"""The plan of a PE process's memory. docs/emulator.md has it as a table."""
+"""The plan of a PE process's memory."""
 
 from tgen.emulator.memory.regions import PAGE
 
