@@ -159,10 +159,16 @@ PIECES = [
 ]
 
 
-@seeded(600)
-@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join) | st.text(max_size=8))
-def test_any_text_gives_a_number_or_a_refusal(source):
-    try:
-        assert isinstance(value_of(source), int | float)
-    except ExpressionError as error:
-        assert str(error).endswith((".", "?"))
+def test_any_text_gives_a_number_or_a_refusal():
+    numbers = []
+
+    @seeded(600)
+    @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join) | st.text(max_size=8))
+    def attempt(source):
+        try:
+            numbers.append(value_of(source))
+        except ExpressionError as error:
+            assert str(error).endswith((".", "?"))
+
+    attempt()
+    assert numbers and all(isinstance(each, int | float) for each in numbers)

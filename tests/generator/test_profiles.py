@@ -261,25 +261,35 @@ ODD_VALUES = [
 ]
 
 
-@seeded(400)
-@given(data=st.data())
-def test_a_mangled_profile_loads_or_is_refused(tmp_path_factory, data):
-    lines = EVERY_KEY.read_text().replace("../../guests", GRID.parent.parent.as_posix()).split("\n")
-    lines = [line for line in lines if line]
-    for _ in range(data.draw(st.integers(1, 2))):
-        at = data.draw(st.sampled_from(range(len(lines))))
-        key = lines[at].partition("=")[0]
-        lines[at] = data.draw(
-            st.sampled_from(ODD_VALUES).map(f"{key}= {{}}".format)
-            | st.sampled_from(["", *lines])
-            | st.text(max_size=5)
+def test_a_mangled_profile_loads_or_is_refused(tmp_path):
+    outcomes = []
+
+    @seeded(400)
+    @given(data=st.data())
+    def attempt(data):
+        lines = (
+            EVERY_KEY.read_text().replace("../../guests", GRID.parent.parent.as_posix()).split("\n")
         )
-    path = tmp_path_factory.getbasetemp() / "format-1.toml"
-    path.write_text("\n".join(lines), encoding="utf-8")
-    try:
-        assert load_profile(path).name == tomllib.loads(path.read_text("utf-8"))["name"]
-    except ProfileError as error:
-        assert "format-1" in str(error)
+        lines = [line for line in lines if line]
+        for _ in range(data.draw(st.integers(1, 2))):
+            at = data.draw(st.sampled_from(range(len(lines))))
+            key = lines[at].partition("=")[0]
+            lines[at] = data.draw(
+                st.sampled_from(ODD_VALUES).map(f"{key}= {{}}".format)
+                | st.sampled_from(["", *lines])
+                | st.text(max_size=5)
+            )
+        path = tmp_path / "format-1.toml"
+        path.write_text("\n".join(lines), encoding="utf-8")
+        try:
+            assert load_profile(path).name == tomllib.loads(path.read_text("utf-8"))["name"]
+            outcomes.append("loaded")
+        except ProfileError as error:
+            outcomes.append("refused")
+            assert "format-1" in str(error)
+
+    attempt()
+    assert min(outcomes.count("loaded"), outcomes.count("refused")) >= 5
 
 
 def test_many_idle_stubs_are_all_named_but_few_are_searched_for(write_profile):

@@ -1,4 +1,4 @@
-"""Telling walls from ground where both are the classic type ROCK."""
+"""Telling a house's walls from the ground, since Cube World builds both of ROCK."""
 
 from typing import Any
 

@@ -7,7 +7,7 @@ from tgen.generator import Profile
 from tgen.search.conditions import read_condition
 from tgen.search.evaluator import Measurer
 from tgen.search.measures import Measure
-from tgen.search.sampling import Sampler
+from tgen.search.sampling import PreviewSampler
 from tgen.search.vocabulary import Vocabulary
 
 
@@ -35,7 +35,7 @@ class Plan:
         self._counted = [m for m in landmarks if self._guesses or not m.in_chunks]
         self._sampled = [m for m in of_columns if self._guesses or self._is_bounded(m)]
 
-    def sampler(self, most_samples: int) -> Sampler:
+    def sampler(self, most_samples: int) -> PreviewSampler:
         """An estimate takes at most so many samples along a chunk's side."""
         size = self.profile.chunk_size
         if self._bounds and not self._guesses:
@@ -43,7 +43,7 @@ class Plan:
         else:
             samples = max((n for n in range(1, most_samples + 1) if size % n == 0), default=1)
             bounds = None
-        return Sampler(
+        return PreviewSampler(
             self.condition, self._counted, self._sampled, samples, bounds, self._known.has_plants
         )
 

@@ -21,6 +21,7 @@ from tgen.search.evaluator import Evaluator, read_column
 from tgen.search.measures import Column, Condition, Measure, Values, evaluate
 from tgen.search.ranges import UNKNOWN, Range
 from tgen.terrain.preview import Preview
+from tgen.terrain.rings import CoordinateArray
 
 TOLERANCE = 2
 """Blocks by which an estimate expects a preview's ground to be off."""
@@ -28,12 +29,11 @@ CANOPY = 8
 TALLEST_TREE = 32
 """What it expects plants and buildings to add to most columns, and to the highest."""
 
-Places = NDArray[np.int64]
-"""[chunk, 2]: chunks that lie close together, since the whole box round them is previewed."""
-
 
 @dataclass(frozen=True)
-class Sampler:
+class PreviewSampler:
+    """The chunks of one call should lie close together: the whole box round them is previewed."""
+
     condition: Condition
     counted: Sequence[Measure]
     """Counts of landmarks."""
@@ -48,7 +48,9 @@ class Sampler:
     def measures(self) -> list[Measure]:
         return [*self.counted, *self.sampled]
 
-    def each_of(self, seed: int, places: Places, evaluator: Evaluator) -> NDArray[np.float64]:
+    def each_of(
+        self, seed: int, places: CoordinateArray, evaluator: Evaluator
+    ) -> NDArray[np.float64]:
         """[measure, low or high, chunk]."""
         generator = evaluator.at(seed)
         table = np.empty((len(self.measures), 2, len(places)))
@@ -66,7 +68,7 @@ class Sampler:
         return table
 
     def all_of(
-        self, seed: int, patches: Sequence[Places], evaluator: Evaluator
+        self, seed: int, patches: Sequence[CoordinateArray], evaluator: Evaluator
     ) -> NDArray[np.float64]:
         """[measure, low or high], for all of the patches' chunks together."""
         generator, total = evaluator.at(seed), sum(map(len, patches))
@@ -89,7 +91,7 @@ class Sampler:
         """Bounds are only a short cut, so where the preview fails the chunks decide."""
         return suppress(GuestFault) if self.bounds else nullcontext()
 
-    def _counts(self, generator: Generator, places: Places) -> NDArray[np.int64]:
+    def _counts(self, generator: Generator, places: CoordinateArray) -> NDArray[np.int64]:
         """[measure, chunk]."""
         size, corner = generator.profile.chunk_size, places.min(axis=0)
         box = np.concatenate([corner, places.max(axis=0) - corner + 1]) * size
@@ -100,7 +102,7 @@ class Sampler:
         names = [str(measure.subject) for measure in self.counted]
         return np.array([[found[name, x, y] for x, y in places.tolist()] for name in names])
 
-    def _samples(self, generator: Generator, places: Places) -> NDArray[np.float64]:
+    def _samples(self, generator: Generator, places: CoordinateArray) -> NDArray[np.float64]:
         """[measure, low or high, chunk]."""
         size, side, corner = generator.profile.chunk_size, self.samples, places.min(axis=0)
         step, (i, j) = size // side, (places - corner).T

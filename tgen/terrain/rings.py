@@ -3,7 +3,12 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 Coordinates = tuple[int, int]
+CoordinateArray = NDArray[np.int64]
+"""[n, 2]: the x and y of chunks."""
 Bounds = tuple[int, int, int, int]
 """x0, y0, x1, y1, all inclusive."""
 

@@ -16,8 +16,9 @@ import numpy as np
 from tgen.errors import StoreError
 from tgen.render.canvas import Mosaic
 from tgen.render.views import View, blank, pack, shrink, unpack
+from tgen.terrain.rings import CoordinateArray
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
-from tgen.tiles.viewer import CoordinateArray, Viewer, within
+from tgen.tiles.viewer import Viewer, within
 from tgen.workers.loop import all_of, in_thread
 
 FOLDER = "tiles-3"

@@ -12,11 +12,11 @@ from tgen.render.canvas import Mosaic
 from tgen.render.picture import MARGIN
 from tgen.render.views import View
 from tgen.terrain.areas import Rect
-from tgen.terrain.rings import Coordinates
+from tgen.terrain.rings import CoordinateArray, Coordinates
 from tgen.tiles.overviews import OverviewBuilder, stamp_of
 from tgen.tiles.pictures import TileState
 from tgen.tiles.scheme import Tile
-from tgen.tiles.viewer import CoordinateArray, Viewer
+from tgen.tiles.viewer import Viewer
 from tgen.workers.loop import all_of, in_thread
 
 

@@ -12,6 +12,7 @@ from tgen.sources.backend import Backend
 from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import Stored
 from tgen.terrain.lattice import Lattice
+from tgen.terrain.rings import CoordinateArray
 from tgen.tiles.backdrops import Backdrop, Backdrops, backdrop_of
 from tgen.tiles.features import Column, Landmarks, PreviewColumn
 from tgen.tiles.pictures import Origin, Picture, TileState, draw, view_layer
@@ -20,7 +21,7 @@ from tgen.tiles.scenes import Listing, Scene, near_scene
 from tgen.tiles.scheme import NEAR_ZOOM, Tile
 from tgen.tiles.styles import Show, Style
 from tgen.tiles.terrarium import terrarium
-from tgen.tiles.viewer import FAILURE_SECONDS, CoordinateArray, Viewer
+from tgen.tiles.viewer import FAILURE_SECONDS, Viewer
 from tgen.workers.loop import in_thread
 from tgen.workers.single_flight import SingleFlight
 

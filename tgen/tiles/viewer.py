@@ -6,23 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tgen.errors import TgenError
 from tgen.render.views import View, view_of
 from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.store import REGION
-from tgen.terrain.rings import Coordinates
+from tgen.terrain.rings import CoordinateArray, Coordinates
 from tgen.tiles.features import LayerValues
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 from tgen.workers.loop import in_thread
 from tgen.workers.single_flight import SingleFlight
 
 log = logging.getLogger(__name__)
-
-CoordinateArray = NDArray[np.int64]
-"""[n, 2]: the x and y of chunks."""
 
 FAILURE_SECONDS = 300.0
 """How long what failed is left alone. Nine tiles need a chunk, and a try may take its time-out."""

@@ -20,7 +20,7 @@ VERSION = 2
 _PREFIX = struct.Struct("<4sIH")
 _CHECKED_FROM = 8
 # Both versions go on with a number of their own, then x, y, columns a side and blocks.
-_PLACE = struct.Struct("<2xqqII")
+_POSITION_AND_SIZE = struct.Struct("<2xqqII")
 
 
 class DamagedChunkError(InputError):
@@ -49,13 +49,13 @@ def check(data: bytes) -> tuple[int, int]:
         )
     if len(data) < _PREFIX.size + v1.HEADER.size:  # version 2's is longer
         raise _damaged("its header is cut short")
-    x, y, _, _ = _PLACE.unpack_from(data, _PREFIX.size)
+    x, y, _, _ = _POSITION_AND_SIZE.unpack_from(data, _PREFIX.size)
     return x, y
 
 
 def measure(data: bytes) -> tuple[int, int]:
     """How many columns and blocks a checked .tgc holds; a voxel is a block. Unpacks nothing."""
-    _, _, size, blocks = _PLACE.unpack_from(data, _PREFIX.size)
+    _, _, size, blocks = _POSITION_AND_SIZE.unpack_from(data, _PREFIX.size)
     return size * size, blocks
 
 
