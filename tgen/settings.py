@@ -20,7 +20,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from tgen.emulator import EngineRequest
 from tgen.errors import InputError
 from tgen.generator import Profile, load_profile, normalize_seed
-from tgen.profile.schema.seeds import normalize_wide_seed, read_seed
+from tgen.profile.schema.seeds import DEFAULT_SEED, normalize_wide_seed, read_seed
 
 
 def data_folder() -> Path:
@@ -64,7 +64,7 @@ class Settings(BaseSettings):
 
     profile: Names = Field(("demo",), min_length=1)
     """Built-in names or TOML paths. The first is the default."""
-    seed: int = 26879
+    seed: int = DEFAULT_SEED
     """Unsigned if it fits in 32 bits. A profile takes `signed_seed`."""
     options: Names = ()
     """Values for the profiles' options, each NAME=VALUE."""
@@ -101,6 +101,14 @@ class Settings(BaseSettings):
         return self.seed - (1 << 32) if wraps else self.seed
 
     @property
+    def given_seed(self) -> int | None:
+        return self.signed_seed if "seed" in self.model_fields_set else None
+
+    def seed_for(self, profile: Profile) -> int:
+        seed = self.given_seed
+        return profile.default_seed if seed is None else profile.normalize_seed(seed)
+
+    @property
     def option_values(self) -> dict[str, str]:
         pairs = (option.partition("=") for option in self.options)
         return {name.strip(): value for name, _, value in pairs}
@@ -124,10 +132,10 @@ class Settings(BaseSettings):
         profiles = [load_profile(source, game=self.game) for source in self.profile]
         known = {name for profile in profiles for name in profile.options}
         for number, profile in enumerate(profiles):
-            profile.normalize_seed(self.signed_seed)
             others = known - profile.options.keys()
             own = {name: value for name, value in self.option_values.items() if name not in others}
             profiles[number] = profile.with_options(own)
+            self.seed_for(profiles[number])
         return profiles
 
     @model_validator(mode="wrap")

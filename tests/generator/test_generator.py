@@ -35,7 +35,7 @@ def test_no_chunk_leaves_a_trace_in_the_next(generator, engine):
 
 def test_another_process_makes_the_same_bytes(generator):
     script = (
-        "import sys, hashlib; from tgen.generator import *; from tgen.terrain import tgc\n"
+        "import sys, hashlib; from tgen.generator import *; from tgen.formats import tgc\n"
         "with Generator(load_profile(sys.argv[1]), 2**32 - 5, engine='unicorn') as generator:\n"
         "    print(hashlib.sha256(tgc.encode(generator.chunk(7, 9))).hexdigest())"
     )

@@ -269,7 +269,7 @@ def test_a_sample_that_goes_wrong_says_how(run, keys, kind, words):
         ("sample = 'same'\nsize = 4\nuntil = 1", "the key 'until' is unknown here"),
         (
             "call = 'add'\nregisters = { esp = 1 }",
-            "registers.esp: 'esp' is no register",
+            "generate[1]: 'esp' is no register",
         ),
         ("call = 'add'\nregisters = { xmm0 = 'x / 2' }", "registers.xmm0: this is not a whole"),
         ("call = 'add'\nregisters = { eax = 'f64(1)' }", "generate[1]: eax holds 32 bits"),
@@ -324,7 +324,7 @@ def test_a_previews_loops_do_not_move_the_chunks(load):
         ("call = 20001000", "Did you mean 0x20001000?"),
         ('call = "2000100A"', "Did you mean 0x2000100a?"),
         ('call = "FUN_2000100a"', "Did you mean 0x2000100a?"),
-        ('call = "add"\nargs = ["u32(x)"]', "32 bits already"),
+        ('call = "add"\nargs = ["u32(x)"]', "the same 32 bits"),
         ('call = "add"\nargs = ["u64(seed)"]', "i64(...) passes"),
         ('call = "add"\nargs = ["float(x)"]', "Write f32(...)"),
         ('call = "add"\nuntil = "has_reached(9)"', "write call('has_reached', ...)"),

@@ -63,7 +63,7 @@ def test_a_failure_names_no_folder(write_profile, tmp_path, monkeypatch, change)
 
 def test_a_fault_is_reported_against_its_check(write_profile):
     found, report = outcomes(write_profile(), seed=666)
-    assert found["boot"] == "FAILED" and "Null write" in report and "EIP 0x1000" in report
+    assert found["boot"] == "FAILED" and "Null write" in report and "at 0x1000" in report
     found, _ = outcomes(write_profile(extra="[world]\nhome = [65003, 0]"))
     assert (found["boot"], found["generate"]) == ("ok", "FAILED")
 

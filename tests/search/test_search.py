@@ -108,7 +108,7 @@ def test_what_cannot_be_searched_is_refused_at_once(grid):
 
 
 def test_a_reseeded_generator_makes_what_a_new_one_does(engine):
-    with Generator(load_profile(GRID), 1, engine=engine, any_seed=True) as generator:
+    with Generator(load_profile(GRID), 1, engine=engine) as generator:
         generator.chunk(3, 4)
         for _ in range(2):
             with pytest.raises(GuestFault):

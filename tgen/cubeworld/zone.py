@@ -11,9 +11,9 @@ from tgen import limits
 from tgen.cubeworld import zone_records
 from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.cubeworld.schema import ZoneLayout
-from tgen.emulator import Machine
 from tgen.emulator.faults import bad_result
 from tgen.emulator.gather import gather
+from tgen.emulator.guest import AnyGuest
 from tgen.emulator.shim_sets.msvc_strings import read_map, read_name_map
 from tgen.profile.expressions.tree import Scope
 from tgen.profile.shapes import used_bytes
@@ -72,7 +72,7 @@ _POINTER = np.dtype("<u4")
 class ZoneReader:
     """Make it after the boot, when the game has loaded the names of its things."""
 
-    def __init__(self, layout: ZoneLayout, machine: Machine, scope: Scope) -> None:
+    def __init__(self, layout: ZoneLayout, machine: AnyGuest, scope: Scope) -> None:
         self._layout, self._machine = layout, machine
         self._type_names = [
             read_name_map(machine, at.word(scope)) if at else {}
@@ -92,7 +92,7 @@ class ZoneReader:
 
 
 def read_zone(
-    machine: Machine,
+    machine: AnyGuest,
     creature_names: Mapping[int, str],
     object_names: Mapping[int, str],
     address: int,
@@ -161,7 +161,7 @@ def _with_full_records(
     )
 
 
-def _whole_spawns(machine: Machine, pointers: NDArray[np.uint32]) -> NDArray[np.uint32]:
+def _whole_spawns(machine: AnyGuest, pointers: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """[spawn, word]."""
     words, most = zone_records.SPAWN_BYTES // 4, limits.ENTITY_BYTES // zone_records.SPAWN_BYTES
     if len(pointers) > most:
@@ -172,7 +172,7 @@ def _whole_spawns(machine: Machine, pointers: NDArray[np.uint32]) -> NDArray[np.
     return data.reshape(-1, words)
 
 
-def _read(machine: Machine, address: int, record: np.dtype[Any], count: int) -> NDArray[Any]:
+def _read(machine: AnyGuest, address: int, record: np.dtype[Any], count: int) -> NDArray[Any]:
     if not count:
         return np.empty(0, record)
     records = machine.read_array(address, count * record.itemsize).view(record)
@@ -191,7 +191,7 @@ def _check_columns(bottom: NDArray[np.int32], count: NDArray[np.int64]) -> None:
         raise bad_result(f"a column of the zone reaches past z = ±{limits.BLOCK_Z:,}.")
 
 
-def _read_vector(machine: Machine, zone: np.void, key: str, record: np.dtype[Any]) -> NDArray[Any]:
+def _read_vector(machine: AnyGuest, zone: np.void, key: str, record: np.dtype[Any]) -> NDArray[Any]:
     begin, end = zone[key].tolist()
     count, rest = divmod(end - begin, record.itemsize)
     if rest or not 0 <= count <= limits.CHUNK_ENTITIES:
@@ -203,7 +203,7 @@ def _read_vector(machine: Machine, zone: np.void, key: str, record: np.dtype[Any
 
 
 def _read_spawns(
-    machine: Machine, pointers: NDArray[np.uint32], type_names: Mapping[int, str]
+    machine: AnyGuest, pointers: NDArray[np.uint32], type_names: Mapping[int, str]
 ) -> tuple[Spawn, ...]:
     addresses, each = pointers.astype(np.int64), np.ones(len(pointers), np.int64)
     heads = gather(machine, addresses, each * _SPAWN.itemsize // 4, used=_SPAWN_USED).view(_SPAWN)

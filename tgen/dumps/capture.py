@@ -15,6 +15,8 @@ from pydantic import Field
 from tgen.emulator import GuestFault, Machine
 from tgen.emulator.debug.minidump import Minidump, contents
 from tgen.emulator.debug.report import last_instruction
+from tgen.emulator.debug.symbols import is_code
+from tgen.emulator.guest import AnyGuest
 from tgen.emulator.inspection.trace import trace as trace_calls
 from tgen.emulator.windows.runtime.console import log as console
 from tgen.errors import InputError, TgenError
@@ -105,7 +107,7 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
     generator: Generator | None = None
     records: list[DumpRecord] = []
 
-    def start_trace(machine: Machine) -> None:
+    def start_trace(machine: AnyGuest) -> None:
         file = cleanup.enter_context((order.folder / _TRACE).open("w", encoding="utf-8"))
         cleanup.callback(trace_calls(machine, lambda line: file.write(f"{line}\n")))
         printed = logging.StreamHandler(file)
@@ -115,7 +117,7 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
         cleanup.callback(console.setLevel, logging.NOTSET)
         cleanup.callback(console.removeHandler, printed)
 
-    def dump(machine: Machine, fault: GuestFault | None = None) -> None:
+    def dump(machine: AnyGuest, fault: GuestFault | None = None) -> None:
         record = DumpRecord(
             **DumpRecord.fields_for(profile, seed),
             x=order.x,
@@ -149,13 +151,14 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
     return records[0]
 
 
-def _code_address(machine: Machine, fault: GuestFault | None) -> int:
-    program = machine.process.modules[1]
+def _code_address(machine: AnyGuest, fault: GuestFault | None) -> int:
+    program = machine.modules[isinstance(machine, Machine)]  # after the C runtime
+    code = (r.start for r in machine.regions if r.start in program and is_code(machine, r.start))
     faulting = last_instruction(machine, fault.registers) if fault and fault.registers else None
-    return faulting or program.entry or program.base + program.sections[0].offset
+    return faulting or program.entry or next(code, program.base)
 
 
-def _write(machine: Machine, fault: GuestFault | None, record: DumpRecord, order: _Order) -> None:
+def _write(machine: AnyGuest, fault: GuestFault | None, record: DumpRecord, order: _Order) -> None:
     dump = Minidump(machine, fault, record.model_dump_json(), int(record.created.timestamp()))
     size = dump.size + dump.heap.size * order.raw_heap
     if order.room is not None and size > order.room:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.emulator.machine import Machine
+from tgen.emulator.guest import AnyGuest
 from tgen.emulator.memory.heap_blocks import HEADER, asked_sizes
 
 Integers = NDArray[np.int64]
@@ -19,7 +19,7 @@ _BATCH_WORDS = 32 * 1024
 
 
 def gather(
-    machine: Machine, addresses: Integers, counts: Integers, *, used: int | None = None
+    machine: AnyGuest, addresses: Integers, counts: Integers, *, used: int | None = None
 ) -> NDArray[np.uint32]:
     """`counts[i]` 4-byte words from each `addresses[i]`, joined in that order.
 
@@ -41,7 +41,7 @@ def gather(
 
 
 def _check_blocks(
-    machine: Machine, starts: Integers, ends: Integers, data: NDArray[np.uint8], offsets: Integers
+    machine: AnyGuest, starts: Integers, ends: Integers, data: NDArray[np.uint8], offsets: Integers
 ) -> None:
     """With few searches: most ranges lie in one pool, or at one place in their own blocks."""
     low, blocks = int(starts.min()), machine.heap_blocks
@@ -79,7 +79,7 @@ def _pick(
 
 
 def _read_spans(
-    machine: Machine, starts: Integers, ends: Integers
+    machine: AnyGuest, starts: Integers, ends: Integers
 ) -> tuple[NDArray[np.uint8], Integers]:
     """Bytes that hold every range, and where in them each range starts."""
     spans = _spans(machine, starts, ends)
@@ -91,7 +91,7 @@ def _read_spans(
     return np.concatenate(parts), starts + shifts[np.searchsorted(firsts, starts, "right") - 1]
 
 
-def _spans(machine: Machine, starts: Integers, ends: Integers) -> list[tuple[int, int]]:
+def _spans(machine: AnyGuest, starts: Integers, ends: Integers) -> list[tuple[int, int]]:
     """Join neighbouring ranges, unless the gap is wide or may hold unmapped pages."""
     low, high, heap = int(starts.min()), int(ends.max()), machine.heap
     if heap.start <= low and high <= heap.end and high - low <= _SORT_COST * len(starts):

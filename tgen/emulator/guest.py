@@ -26,7 +26,7 @@ from tgen.emulator.faults import FaultKind, GuestFault, guest_fault, time_out
 from tgen.emulator.journal import Journal, Step
 from tgen.emulator.memory.address_space import AddressSpace
 from tgen.emulator.memory.heap_blocks import HeapBlocks
-from tgen.emulator.memory.pages import Bytes, Memory
+from tgen.emulator.memory.pages import Bytes, Memory, MemoryImage
 from tgen.emulator.memory.regions import (
     CODE,
     PAGE,
@@ -182,6 +182,15 @@ class Guest(Generic[P]):
         self._space.map(Region(top - size, size, CODE, name))
         self._space.write(top - size, code)
         return top - size
+
+    def is_in_use(self, address: int) -> bool:
+        """False for what is known to be freed, or below a stack pointer."""
+        if address in self.stack:
+            return address >= self._caller.stack_pointer
+        if self.process.has_block_headers and address in self.heap:
+            block = self.heap_blocks.find(address)
+            return block is not None and address < block.start + block.size
+        return self.process.is_in_use(address)
 
     def _check(self, address: int, size: int) -> list[Region]:
         self._check_open()
@@ -351,6 +360,11 @@ class Guest(Generic[P]):
         if engine != "unicorn":
             self._begin_journal(snapshot)
 
+    def memory(self) -> MemoryImage:
+        """All of it as it is now. The engine stays, but has to start again."""
+        self.prefer(self.engine)
+        return self._space.capture()
+
     def prefer(self, engine: EngineName) -> None:
         """Until the next restore, run calls on this engine, even between loads and patches."""
         self._preferred = engine
@@ -398,3 +412,6 @@ class Guest(Generic[P]):
         self._check_open()
         if self._caller.depth:
             raise InputError(f"Cannot {action} during a call. Do it outside the shim.")
+
+
+AnyGuest = Guest[Process]

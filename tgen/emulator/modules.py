@@ -33,6 +33,9 @@ class Module(ABC):
         """What the words lead to, through which it calls other modules."""
         return {}
 
+    def has_export(self, symbol: str | int) -> bool:
+        return symbol in self.exports
+
     def export(self, symbol: str | int) -> int:
         if symbol in (exports := self.exports):
             return exports[symbol]
@@ -41,6 +44,10 @@ class Module(ABC):
         near = difflib.get_close_matches(str(symbol), names, 1) or near
         remedy = f"Did you mean {near[0]!r}?" if near else "`tgen inspect` lists its exports."
         raise InputError(f"{self.name} does not export {symbol!r}. {remedy}")
+
+    @abstractmethod
+    def symbols_named(self, name: str) -> list[int]:
+        """Addresses from a symbol table, where there is one."""
 
     def address(self, at_preferred_base: int) -> int:
         """Where an address from a disassembler lies now."""

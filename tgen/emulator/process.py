@@ -73,6 +73,13 @@ class Process(ABC):
     def check_in_use(self, region: Region, start: int, end: int) -> None:  # noqa: B027
         """Raise BadAddressError if this part of a region is none of `regions`."""
 
+    def is_in_use(self, address: int) -> bool:
+        return True
+
+    @property
+    def stacks(self) -> list[Region]:
+        return [self.stack]
+
     @property
     def runs_data(self) -> bool:
         return False

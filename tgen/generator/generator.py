@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
 
-from tgen.emulator import EngineRequest, FaultKind, GuestFault, Image, Machine, Snapshot
+from tgen.emulator import EngineName, EngineRequest, FaultKind, GuestFault, Snapshot
 from tgen.emulator.engines.protocol import CpuDependentError
 from tgen.emulator.engines.screening import may_depend_on_cpu
 from tgen.emulator.engines.table import can_run
 from tgen.emulator.faults import CPU_FAULTS
+from tgen.emulator.guest import AnyGuest
 from tgen.errors import InputError
 from tgen.generator.layouts.reader import LayoutReader
-from tgen.generator.loading import load_binaries, new_machine, preview_libraries
+from tgen.generator.loading import load_guest, new_machine, preview_libraries
 from tgen.generator.preview import (
     cell_pieces,
     entry_of,
@@ -21,8 +22,11 @@ from tgen.generator.preview import (
     read_landmarks,
     read_preview,
 )
-from tgen.generator.steps.runner import Runner
+from tgen.generator.probes import probe
+from tgen.generator.seed_marker import replace_marker
+from tgen.generator.steps.runner import following
 from tgen.profile.checks.meaning import unrun_start_up
+from tgen.profile.dump_file import DumpFile, find_dump, steps_digest
 from tgen.profile.hashed_files import ChangeGuard
 from tgen.profile.profile import Profile
 from tgen.profile.schema.outline import calls
@@ -33,6 +37,8 @@ from tgen.terrain.lattice import Lattice
 from tgen.terrain.preview import Landmark, Preview, in_order, joined
 
 T = TypeVar("T")
+_proven: set[str] = set()
+"""The fingerprints whose `dump.second_run` this process has checked."""
 _ONLY_ONE_CPU = (
     " It was moved there from native, as it also uses an instruction in which CPUs differ. "
     'To take this CPU\'s terrain as a world of its own, put engine = "native" in the profile.'
@@ -44,8 +50,7 @@ class Generator:
 
     An engine that the profile pins replaces `engine`. `timeout` is the seconds for one chunk, by
     default the profile's. For debuggers, `prepare` sees the machine between loading and booting,
-    and `on_fault` sees it as a fault left it. With `any_seed`, it keeps a snapshot from before
-    the boot, for `reseed`.
+    and `on_fault` sees it as a fault left it.
 
     A guest that reaches a CPU-dependent instruction on `native` moves to an emulator, and `engine`
     changes, unless the profile pins `native` or `real_cpu` is set.
@@ -58,9 +63,8 @@ class Generator:
         *,
         engine: EngineRequest = "auto",
         timeout: float | None = None,
-        prepare: Callable[[Machine], object] | None = None,
-        on_fault: Callable[[Machine, GuestFault], object] | None = None,
-        any_seed: bool = False,
+        prepare: Callable[[AnyGuest], object] | None = None,
+        on_fault: Callable[[AnyGuest, GuestFault], object] | None = None,
         real_cpu: bool = False,
     ) -> None:
         self.profile = profile
@@ -71,19 +75,19 @@ class Generator:
         self._left_native = False
         self._for_previews: Snapshot | None = None
         # A debugger's watches see only what Unicorn runs.
-        self._boots_on_wasm = self.engine != "unicorn" and not prepare and can_run("wasm")
+        self._is_watched = prepare is not None
         self._data_files = ChangeGuard(profile.data)
         self._shims = Shims(profile.spec, [file.path for file in profile.data])
-        images = profile.read_images()
-        self.machine = new_machine(profile.spec.memory, images[0])
+        self._check_marker(self.seed)
+        self.machine = new_machine(profile)
         try:
             if not real_cpu and profile.engine != "native":
                 self.machine.keep_portable()
-            self._load(images)
+            self._load()
             if prepare:
                 prepare(self.machine)
-            self._loaded = self.machine.snapshot() if any_seed else None
-            self._boot()
+            self._loaded = self.machine.snapshot()
+            self._portably(self._boot)
         except BaseException:
             self.close()
             raise
@@ -109,7 +113,7 @@ class Generator:
         try:
             return work()
         except CpuDependentError:
-            self.engine, self._left_native = "wasm" if can_run("wasm") else "unicorn", True
+            self.engine, self._left_native = self._emulator, True
         except GuestFault as fault:
             if not (fault.refused and self._left_native):
                 raise
@@ -176,47 +180,80 @@ class Generator:
         if self._preview_libraries and self._for_previews is None:
             self.machine.restore(self._snapshot)
             with self._booting():
-                self.machine.start(*self._preview_libraries)
+                self._runner.loader.start(*self._preview_libraries)
             self._for_previews = self.machine.snapshot()
         return self._for_previews or self._snapshot
 
     def reseed(self, seed: int) -> None:
         """Become another seed's generator, by booting again on the same machine."""
         seed = self.profile.normalize_seed(seed)
-        if self._loaded is None:
-            raise InputError("This generator keeps to one seed. Make it with any_seed=True.")
         if seed != self.seed or self._booted is None:
+            self._check_marker(seed)
             self.seed = seed
-            self.machine.restore(self._loaded)
-            self._boot()
+            self._portably(self._boot)
 
-    def _load(self, images: list[Image]) -> None:
+    def _check_marker(self, seed: int) -> None:
+        """Replacing it is right only if the game had derived nothing from its seed."""
+        profile, table = self.profile, self.profile.spec.dump
+        if (
+            not (table and profile.dump)
+            or table.seed_marker is None
+            or profile.fingerprint in _proven
+        ):
+            return
+        is_proven = profile.dump.record.proven_steps == steps_digest(profile.spec)
+        if is_proven or seed == profile.normalize_seed(table.seed_marker):
+            return
+        if not (second := table.second_run):
+            raise InputError(
+                f"Replacing the seed_marker of {profile.name} has not been proven for these steps, "
+                f"so the dump serves seed {profile.normalize_seed(table.seed_marker)} alone. Run "
+                "tgen capture again, or give dump.second_run."
+            )
+        other = find_dump(profile.source, profile.dump_folder, second.path, profile.option_values)
+        prove_marker(profile, other, second.seed, self.engine)
+        _proven.add(profile.fingerprint)
+
+    @property
+    def _emulator(self) -> EngineName:
+        return "wasm" if can_run("wasm", self.profile.bits) else "unicorn"
+
+    def _load(self) -> None:
         spec = self.profile.spec
-        binaries = load_binaries(self.machine, self.profile, images, self._shims)
-        self._runner = Runner(self.machine, binaries, self.profile.option_numbers)
+        self._runner = load_guest(self.machine, self.profile, self._shims)
         self._layout = LayoutReader(spec, self._runner)
         # Apart, so that the preview's loops do not move the world's.
         for of_preview in (False, True):
             self._runner.prepare(c for c in calls(spec) if c[0].startswith("preview") == of_preview)
-        self._preview_libraries = preview_libraries(spec, binaries)
+        self._preview_libraries = preview_libraries(spec, self._runner.binaries)
         self._loaded_names = self._runner.names
 
     def _boot(self) -> None:
         spec = self.profile.spec
         self._booted: Snapshot | None = None
         self._for_previews = None
+        self.machine.restore(self._loaded)
         self._runner.names = self._loaded_names | {"seed": self.seed}
         if self._shims.streams:
             self._shims.streams.seed = self.seed % 2**32
         with self._booting():
+            if spec.dump and (marker := spec.dump.seed_marker) is not None:
+                with following("dump.seed_marker"):
+                    replaced = replace_marker(
+                        self.machine, marker, self.seed, self.profile.seed_bits
+                    )
+                for name in self.machine.architecture.general:
+                    value = int(self._runner.names[name])
+                    self._runner.names[name] = replaced.get(value, value)
             self._runner.run("boot", spec.boot)
             self._layout.booted()
         self._booted_names = self._runner.names
         self._booted = self.machine.snapshot()
 
     def _booting(self) -> AbstractContextManager[None]:
-        if self._boots_on_wasm:
-            self.machine.prefer_wasm()
+        if self.engine != "unicorn" and not self._is_watched:
+            # Start-up code asks which CPU it is on, and a dump's has run already.
+            self.machine.prefer(self.engine if self.profile.dump else self._emulator)
         return self._guarded("boot", max(self.profile.boot_timeout, self.timeout))
 
     @property
@@ -245,8 +282,7 @@ class Generator:
         if fault.kind == FaultKind.TIMEOUT:
             yield f"The profile's own limit is its {'boot_' * (doing == 'boot')}timeout."
         elif fault.kind in CPU_FAULTS or fault.kind == FaultKind.ABORT:
-            images = [module.image for module in self._runner.binaries.modules]
-            yield from unrun_start_up(self.profile.spec, images)
+            yield from unrun_start_up(self.profile.spec, self.profile.read_images())
 
     @property
     def chunk_address(self) -> int | None:
@@ -273,3 +309,32 @@ class Generator:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def prove_marker(profile: Profile, second_run: DumpFile, seed: int, engine: EngineRequest) -> None:
+    """Raise unless replacing the marker gives the terrain of a run that had `seed` all along."""
+    table, dump = profile.spec.dump, profile.dump
+    assert table and dump and table.seed_marker is not None
+
+    def terrain(file: DumpFile, marker: int | None, seed: int) -> str:
+        spec = profile.spec.model_copy(
+            update={
+                "dump": table.model_copy(
+                    update={"seed_marker": marker, "seed": None if marker else seed}
+                )
+            }
+        )
+        trusted = file.record.model_copy(update={"proven_steps": steps_digest(spec), "seed": None})
+        trial = replace(profile, spec=spec, binary=replace(file, record=trusted))
+        with Generator(trial, seed, engine=engine) as generator:
+            return probe(trial, generator.chunk)
+
+    replaced = terrain(dump, table.seed_marker, seed)
+    if replaced != terrain(second_run, None, seed):
+        raise InputError(
+            f"Replacing the seed_marker does not give the terrain of the game's own run with seed "
+            f"{seed}. The game derives something from its seed before the dump, or varies by "
+            "itself. Dump it earlier, or set that with steps."
+        )
+    if replaced == terrain(dump, table.seed_marker, table.seed_marker):
+        raise InputError("Both runs of the game gave the same terrain. Give it the seed.")

@@ -110,5 +110,5 @@ def _read_cells(runner: Runner, key: str, table: CellTable, lattice: Lattice) ->
     with following(key):
         if not (address := runner.word(table.at)):
             raise bad_result(f"the guest gave a null pointer for the preview ({key}.at).")
-        axes = axes_of(array, lambda stride: (runner.word(stride) ^ 1 << 31) - (1 << 31))
+        axes = axes_of(array, runner.signed_word)
         return read_array(runner.machine, None, address, NUMBER_TYPES[table.type], axes).copy()

@@ -13,7 +13,7 @@ _OPENERS = re.compile(r"fopen|fsopen|freopen|^_[ws]?open$|^CreateFile|^GetPrivat
 
 def guest_names(spec: Spec) -> list[list[str]]:
     """For each file: its path as the profile gives it, and its path from the binary's folder."""
-    return [_names(spec.binary.path, data.path) for data in spec.data]
+    return [_names(spec.binary.path, data.path) for data in spec.data if spec.binary]
 
 
 def _names(binary: str, data: str) -> list[str]:

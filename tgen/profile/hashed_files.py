@@ -28,10 +28,16 @@ class HashedFile:
     def read(self) -> bytes:
         data = _read(self.path)
         if hashlib.sha256(data).hexdigest() != self.sha256:
-            raise ProfileError(
-                f"{self.path.name} changed after its profile was loaded. Start tgen again."
-            )
+            raise self.changed()
         return data
+
+    def check(self) -> None:
+        self.read()
+
+    def changed(self) -> ProfileError:
+        return ProfileError(
+            f"{self.path.name} changed after its profile was loaded. Start tgen again."
+        )
 
 
 class ChangeGuard:
@@ -51,7 +57,7 @@ class ChangeGuard:
             if stamp is None or stamp != known:
                 try:
                     error = None
-                    file.read()
+                    file.check()
                 except ProfileError as changed:
                     error = changed
                 self._verdicts[file] = stamp, error

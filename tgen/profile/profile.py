@@ -8,20 +8,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tgen.emulator import EngineChoice, EngineError, EngineName, EngineRequest, choose_engine
+from tgen.emulator.dump_machine import choose_thread
+from tgen.emulator.dumped.process import DumpModule
 from tgen.emulator.images.pe import Image, read_image
 from tgen.emulator.windows.dll_names import stem
 from tgen.errors import InputError, OutsideWorldError
 from tgen.profile.checks.layout import check_layout, missing_air
-from tgen.profile.checks.meaning import check_locations, check_meaning, idle_stubs, widened_seeds
+from tgen.profile.checks.meaning import (
+    check_each_location,
+    check_locations,
+    check_meaning,
+    idle_stubs,
+    widened_seeds,
+)
 from tgen.profile.data_files import folders_that_matter
+from tgen.profile.dump_file import DumpFile, dump_path, find_dump, only_seed
 from tgen.profile.expressions.tree import Number
 from tgen.profile.extending import Build, builtin_profiles, read_builds
 from tgen.profile.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
+from tgen.profile.locations import Binaries
 from tgen.profile.reading import ProfileError, blame
 from tgen.profile.schema.options import Option, OptionValue, choose
-from tgen.profile.schema.seeds import whole_number
+from tgen.profile.schema.seeds import DEFAULT_SEED, whole_number
 from tgen.profile.schema.spec import PreviewEntry, Spec
 
 BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
@@ -31,12 +42,34 @@ It is in every fingerprint, so raising the number orphans every store. Do that o
 could be made before now comes out otherwise. The text is fixed: released keys hashed it.
 """
 
+_NO_BEARING = {
+    "format",
+    "name",
+    "description",
+    "timeout",
+    "boot_timeout",
+    "known_answer",
+    "extends",
+}
+_NO_BEARING |= {
+    "binary",
+    "library",
+    "data",
+    "dump",
+    "capture",
+    "world",
+    "options",
+    "preview",
+    "export",
+}
+"""The keys that change no chunk, or that the fingerprint takes in another form."""
+
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Profile:
-    """How to get chunks out of one binary. It holds paths and hashes, so it pickles small."""
+    """How to get chunks out of one guest. It holds paths and hashes, so it pickles small."""
 
     source: str
     """What `load_profile` takes to load it again: a built-in name or an absolute path."""
@@ -44,6 +77,7 @@ class Profile:
     """Changes with anything but the seed that could change a chunk, the options included."""
     spec: Spec = field(repr=False, compare=False)
     binary: HashedFile = field(repr=False)
+    """Or the dump."""
     data: tuple[HashedFile, ...] = field(repr=False)
     warnings: tuple[str, ...] = field(repr=False)
     libraries: tuple[HashedFile, ...] = field(default=(), repr=False)
@@ -52,7 +86,22 @@ class Profile:
     toml_files: tuple[Path, ...] = field(default=(), repr=False, compare=False)
     """Those that were read for it: of every build, and all that they extend."""
     _without_options: str = field(default="", repr=False)
-    """The hash of all else that is in the fingerprint."""
+    """The hash of all else that is in the fingerprint, but a dump."""
+    dump_folder: Path = field(default=Path(), repr=False, compare=False)
+
+    @property
+    def dump(self) -> DumpFile | None:
+        return self.binary if isinstance(self.binary, DumpFile) else None
+
+    @property
+    def bits(self) -> int:
+        """The guest's width."""
+        return self.dump.bits if self.dump else 32
+
+    @cached_property
+    def only_seed(self) -> int | None:
+        """That of a dump whose profile cannot set another."""
+        return only_seed(self.spec, self.dump.record) if self.dump else None
 
     @property
     def name(self) -> str:
@@ -94,8 +143,9 @@ class Profile:
         return (self.binary, *self.libraries, *self.data)
 
     def read_images(self) -> list[Image]:
-        """The binary, then the libraries."""
-        return [read_image(each.read(), each.path.name) for each in (self.binary, *self.libraries)]
+        """The binary, then the libraries. A dump has none."""
+        files = () if self.dump else (self.binary, *self.libraries)
+        return [read_image(each.read(), each.path.name) for each in files]
 
     @property
     def preview(self) -> PreviewEntry | None:
@@ -107,16 +157,29 @@ class Profile:
         """As `fingerprint`, for previews. A build with the same terrain may preview otherwise."""
         if self.preview is None:
             return None
-        entry = self.preview.model_dump(mode="json", exclude_defaults=True)
-        return _hash([self.fingerprint, self.binary.sha256, entry])
+        entry = _meaning(self.spec, include={"preview"})["preview"]
+        return _hash(
+            [self.fingerprint, self.dump.world if self.dump else self.binary.sha256, entry]
+        )
 
     @property
     def seed_bits(self) -> int:
         return self.spec.world.seed_bits
 
+    @property
+    def default_seed(self) -> int:
+        return DEFAULT_SEED if self.only_seed is None else self.only_seed
+
     def normalize_seed(self, seed: int) -> int:
         """The one spelling of a seed: unsigned if it has 32 bits, and signed if 64."""
-        return self.spec.world.normalize_seed(seed)
+        seed = self.spec.world.normalize_seed(seed)
+        if self.only_seed not in (None, seed):
+            raise InputError(
+                f"The dump of {self.name} is the world of seed {self.only_seed} alone. If the game "
+                f"ran with seed {seed}, say so in dump.seed. For other seeds, the profile needs a "
+                "step that uses `seed`, or dump.seed_marker."
+            )
+        return seed
 
     @property
     def options(self) -> Mapping[str, Option]:
@@ -133,14 +196,24 @@ class Profile:
         if chosen == self.option_values:
             return self
         changed = replace(self, option_values=chosen)
+        if (table := self.spec.dump) and self.dump:
+            if dump_path(self.dump_folder, table.path, chosen).absolute() == self.dump.path:
+                return changed.with_dump(self.dump)
+            return changed.with_dump(find_dump(self.source, self.dump_folder, table.path, chosen))
         return replace(changed, fingerprint=_hash([self._without_options, changed.option_numbers]))
+
+    def with_dump(self, dump: DumpFile) -> "Profile":
+        worlds = self.spec.dump.same_terrain if self.spec.dump else ()
+        world = worlds[0] if dump.world in worlds else dump.world
+        fingerprint = _hash([self._without_options, world, self.option_numbers])
+        return replace(self, binary=dump, fingerprint=fingerprint)
 
     def engine_for(self, requested: EngineRequest) -> EngineChoice:
         """A pin is part of the fingerprint, so it wins over whatever is requested."""
         if self.engine is None:
-            return choose_engine(requested)
+            return choose_engine(requested, self.bits)
         try:
-            name = choose_engine(self.engine).name
+            name = choose_engine(self.engine, self.bits).name
         except EngineError as error:
             raise EngineError(
                 f"The profile {self.name} pins the {self.engine} engine, so --engine cannot help. "
@@ -163,7 +236,8 @@ def matching_specs(binary: bytes) -> list[Spec]:
     sha256, md5 = hashes(binary)
 
     def matches(build: Build) -> bool:
-        wanted = build.spec.binary
+        if (wanted := build.spec.binary) is None:
+            return False
         if wanted.sha256 or wanted.md5:
             return accepts(wanted, sha256, md5)
         is_included = wanted.folder == "profile"
@@ -185,6 +259,13 @@ def load_profile(
     """
     is_builtin = isinstance(name_or_path, str) and name_or_path in builtin_profiles()
     builds = read_builds(name_or_path)
+    if build := dump_build(builds):
+        assert build.spec.dump
+        source = str(name_or_path if is_builtin else build.file.absolute())
+        folder, values = dump_folder(build, game), choose(build.spec.options, {}, build.spec.name)
+        return profile_of_dump(
+            source, build, folder, find_dump(source, folder, build.spec.dump.path, values), values
+        )
     for build in builds:
         with blame(build.file):
             check_meaning(build.spec)
@@ -213,6 +294,53 @@ def load_profile(
     ).with_options({})
 
 
+def dump_build(builds: list[Build]) -> Build | None:
+    """The one that has a `[dump]`, which has no hash to tell it from others."""
+    if len(builds) > 1 and any(each.spec.dump for each in builds):
+        raise ProfileError(f"{builds[0].file.parent} holds several profiles. Give one file.")
+    return builds[0] if builds[0].spec.dump else None
+
+
+def dump_folder(build: Build, game: str | os.PathLike[str] | None) -> Path:
+    table = build.spec.dump
+    assert table
+    return (game_folder(game) if table.folder == "game" else build.folder_of(table.path)).absolute()
+
+
+def profile_of_dump(
+    source: str, build: Build, folder: Path, dump: DumpFile, values: Mapping[str, OptionValue]
+) -> Profile:
+    spec, opened = build.spec, dump.open()
+    assert spec.dump
+    with blame(build.file):
+        check_meaning(spec, dump.abi)
+        check_each_location(
+            spec, Binaries([DumpModule(opened, m) for m in opened.contents.modules])
+        )
+        check_layout(spec, max(each.size for each in opened.contents.segments))
+        only_seed(spec, dump.record)
+        with blame("dump.thread"):
+            choose_thread(opened, spec.dump.thread)
+    warnings = (*idle_stubs(spec, []), *widened_seeds(spec), *missing_air(spec))
+    for warning in warnings:
+        log.warning(warning)
+    own = spec.dump.model_dump(include={"thread", "seed_marker"}, exclude_defaults=True)
+    return Profile(
+        source=source,
+        fingerprint="",
+        spec=spec,
+        binary=dump,
+        data=(),
+        warnings=warnings,
+        option_values=values,
+        toml_files=tuple(path.absolute() for path, _ in build.files),
+        _without_options=_hash(
+            [*BEHAVIOUR, spec.world.bounds, _meaning(spec, exclude=_NO_BEARING), own]
+        ),
+        dump_folder=folder,
+    ).with_dump(dump)
+
+
 def _checked_images(spec: Spec, binary: HashedFile, libraries: Sequence[HashedFile]) -> list[Image]:
     with blame("binary.path"):
         images = [read_image(binary.read(), binary.path.name)]
@@ -238,7 +366,7 @@ def _choose_build(builds: list[Build], game: Path) -> tuple[Build, list[HashedFi
     fitting = [
         (build, files)
         for build, files in found
-        if accepts(build.spec.binary, files[0].sha256, files[0].md5)
+        if build.spec.binary and accepts(build.spec.binary, files[0].sha256, files[0].md5)
     ]
     if len(fitting) > 1:
         folder, names = builds[0].file.parent, ", ".join(build.file.name for build, _ in fitting)
@@ -264,6 +392,7 @@ def _choose_build(builds: list[Build], game: Path) -> tuple[Build, list[HashedFi
 
 def _find_files(build: Build, game: Path) -> list[HashedFile]:
     spec = build.spec
+    assert spec.binary
     wanted = {"binary.path": (spec.binary.folder, spec.binary.path)}
     for number, library in enumerate(spec.library, 1):
         wanted[f"library[{number}].path"] = (library.folder or spec.binary.folder, library.path)
@@ -308,22 +437,27 @@ def _fingerprint(
     data: Sequence[HashedFile],
     images: Sequence[Image],
 ) -> str:
-    # Defaults are left out, so that a key added in a later version keeps stores valid.
-    meaning = spec.model_dump(
-        mode="json",
-        exclude_defaults=True,
-        exclude={"format", "name", "description", "timeout", "boot_timeout", "known_answer"}
-        | {"binary", "library", "data", "world", "options", "preview", "export", "extends"},
-    )
-    meaning |= spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
+    meaning = _meaning(spec, exclude=_NO_BEARING)
     if libraries:
         meaning["library"] = [(file.path.name.lower(), file.sha256) for file in libraries]
     if names := folders_that_matter(spec, images):
         meaning["data"] = names
     files = [(file.path.name.lower(), file.sha256) for file in data]
-    builds = spec.binary.same_terrain
+    builds = spec.binary.same_terrain if spec.binary else ()
     build = builds[0] if binary.sha256 in builds else binary.sha256
     return _hash([*BEHAVIOUR, build, files, spec.world.bounds, meaning])
+
+
+def _meaning(spec: Spec, **which: Any) -> dict[str, Any]:
+    """Defaults are left out, so that a key added in a later version keeps stores valid."""
+
+    def tidy(table: dict[str, Any]) -> dict[str, Any]:
+        is_default = spec.binary and table.get("returns") == "u32"  # as wide as a pointer
+        return {key: value for key, value in table.items() if key != "returns" or not is_default}
+
+    text = json.dumps(spec.model_dump(mode="json", exclude_defaults=True, **which))
+    meaning: dict[str, Any] = json.loads(text, object_hook=tidy)
+    return meaning | spec.world.model_dump(exclude_defaults=True, include={"seed_bits"})
 
 
 def _hash(parts: Sequence[object]) -> str:

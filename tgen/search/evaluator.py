@@ -26,7 +26,7 @@ class Evaluator:
     """A worker's one machine for all the seeds of a search. It boots when it is first asked."""
 
     def __init__(self, profile: Profile, engine: EngineName, timeout: float) -> None:
-        self._make = partial(Generator, profile, engine=engine, timeout=timeout, any_seed=True)
+        self._make = partial(Generator, profile, engine=engine, timeout=timeout)
         self._generator: Generator | None = None
 
     def at(self, seed: int) -> Generator:

@@ -54,7 +54,7 @@ class Backend:
         self.store = Store(settings.store)
         self.on_generated: list[Callable[[float], None]] = []
         """Each is called with the seconds that a chunk took."""
-        self._engines: dict[str | None, EngineChoice] = {}
+        self._engines: dict[tuple[str | None, int], EngineChoice] = {}
         self._read_models: dict[Path, ModelFile] = {}
         self._equip()
         _open.add(self)
@@ -84,10 +84,10 @@ class Backend:
 
     def engine(self, profile: Profile) -> EngineChoice:
         """Chosen, and logged, the first time that it is needed."""
-        if profile.engine not in self._engines:
-            choice = self._engines[profile.engine] = profile.engine_for(self.settings.engine)
+        if (key := (profile.engine, profile.bits)) not in self._engines:
+            choice = self._engines[key] = profile.engine_for(self.settings.engine)
             log.info("Engine: %s (%s)", choice.name, choice.reason)
-        return self._engines[profile.engine]
+        return self._engines[key]
 
     @cached_property
     def model_files(self) -> dict[str, Path]:

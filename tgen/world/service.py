@@ -47,9 +47,10 @@ class Service:
             raise NotFoundError(
                 f"No profile called {name!r} is served. Choose from: {', '.join(self.profiles)}."
             )
-        seed = self.settings.signed_seed if seed is None else seed
         chosen = self.profiles[name].with_options(options) if options else self.profiles[name]
-        return World._on(self.backend, chosen, seed)
+        return World._on(
+            self.backend, chosen, self.settings.seed_for(chosen) if seed is None else seed
+        )
 
     def stats(self) -> Stats:
         return self.backend.stats()

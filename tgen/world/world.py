@@ -68,7 +68,8 @@ class World:
             models=models,
         )
         only_first = settings.model_copy(update={"profile": settings.profile[:1]})
-        self._attach(Backend(settings), only_first.load_profiles()[0], settings.signed_seed)
+        (loaded,) = only_first.load_profiles()
+        self._attach(Backend(settings), loaded, settings.seed_for(loaded))
         self._owns_backend = True
         self.backend.check_models()
         # In a thread, because the collector may run inside the lock that closing takes.

@@ -157,5 +157,8 @@ int main(int, char **arguments) {
 #endif
     }
     std::fflush(stdout);
+#ifdef _WIN32
+    TerminateProcess(GetCurrentProcess(), 0);
+#endif
     std::_Exit(0);
 }

@@ -53,7 +53,7 @@ def serve(
     tgen_api.serve(
         tgen_api.ServerSettings.load(
             **settings.model_dump(exclude_unset=True, exclude={"seed"}),
-            seed=settings.signed_seed,
+            seed=settings.given_seed,
             host=host,
             port=port,
             root_path=root_path,

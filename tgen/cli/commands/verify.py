@@ -33,7 +33,7 @@ def verify(settings: "Settings") -> None:
         findings = partial(
             checks.verify,
             source,
-            seed=settings.signed_seed,
+            seed=settings.given_seed,
             options=settings.option_values,
             game=settings.game,
             engine=settings.engine,

@@ -45,6 +45,9 @@ class Abi:
     conventions: Mapping[Convention, Rules]
     floats_in: Literal["st0", "xmm0"]
     """Where a floating-point result is left."""
+    wide_text: str = "utf-16-le"
+    alignment: int = 8
+    """The most that a field of a struct gets."""
 
     def rules(self, convention: Convention) -> Rules:
         if convention not in self.conventions:
@@ -188,7 +191,9 @@ _OF_64_BITS: dict[Convention, Rules] = {
     "win64": Rules(("rcx", "rdx", "r8", "r9"), floats=4, by_position=True),
 }
 WINDOWS_32 = Abi(X86, _OF_32_BITS, "st0")
-LINUX_32 = Abi(X86, _OF_32_BITS | {"thiscall": Rules()}, "st0")
+LINUX_32 = Abi(X86, _OF_32_BITS | {"thiscall": Rules()}, "st0", "utf-32-le", 4)
 # As 64-bit compilers do, these take each of the older names for the platform's own convention.
 WINDOWS_64 = Abi(X86_64, dict.fromkeys(_OF_32_BITS, _OF_64_BITS["win64"]) | _OF_64_BITS, "xmm0")
-LINUX_64 = Abi(X86_64, dict.fromkeys(_OF_32_BITS, _OF_64_BITS["sysv"]) | _OF_64_BITS, "xmm0")
+LINUX_64 = Abi(
+    X86_64, dict.fromkeys(_OF_32_BITS, _OF_64_BITS["sysv"]) | _OF_64_BITS, "xmm0", "utf-32-le"
+)

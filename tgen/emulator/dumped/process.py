@@ -2,6 +2,7 @@
 
 import functools
 import mmap
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 
 from tgen import limits
 from tgen.emulator import gate
-from tgen.emulator.cpu.architecture import AnyRegisters
+from tgen.emulator.cpu.architecture import SP, AnyRegisters
 from tgen.emulator.cpu.conventions import Abi
 from tgen.emulator.dumped.services import Services
 from tgen.emulator.faults import GuestFault, refusal
@@ -20,7 +21,14 @@ from tgen.emulator.images.dump import Dump, LoadedFile, Symbols, Thread
 from tgen.emulator.memory.address_space import AddressSpace
 from tgen.emulator.memory.page_map import gaps
 from tgen.emulator.memory.pages import Bytes, FilePages, Pages
-from tgen.emulator.memory.regions import DATA, LOWEST_ADDRESS, Protection, Region, round_up
+from tgen.emulator.memory.regions import (
+    DATA,
+    LOWEST_ADDRESS,
+    Protection,
+    Region,
+    find_region,
+    round_up,
+)
 from tgen.emulator.modules import Module
 from tgen.emulator.process import Process, checked_size
 from tgen.emulator.view import MachineControl
@@ -51,6 +59,13 @@ class DumpModule(Module):
         """Every symbol that is the only one of its name."""
         found = self.symbols.items()
         return {name: self.base + offsets[0] for name, offsets in found if len(offsets) == 1}
+
+    def symbols_named(self, name: str) -> list[int]:
+        """Also by a plain C++ name, such as `World::generate`."""
+        inner = "".join(f"{len(part)}{re.escape(part)}" for part in name.split("::"))
+        plain = re.compile(rf"_Z(L?{inner}|NK?{inner}(B5cxx11)?E)[^.]*")
+        names = [name] if name in self.symbols else filter(plain.fullmatch, self.symbols)
+        return sorted({self.base + offset for each in names for offset in self.symbols[each]})
 
 
 class DumpProcess(Process):
@@ -100,6 +115,24 @@ class DumpProcess(Process):
             if fault.refused and not fault.is_described:
                 raise refusal(fault.refused, _IF_REFUSED) from None
             raise
+
+    @property
+    def xmm(self) -> list[bytes]:
+        data = bytes.fromhex(self.thread.xmm)
+        return [data[at : at + 16] for at in range(0, len(data), 16)]
+
+    @property
+    def stacks(self) -> list[Region]:
+        return [self.stack, *(region for region, _ in self._thread_stacks())]
+
+    def is_in_use(self, address: int) -> bool:
+        if address in self.heap:
+            return self.services.pages.at(address) is not None
+        return not any(stack.start <= address < top for stack, top in self._thread_stacks())
+
+    def _thread_stacks(self) -> list[tuple[Region, int]]:
+        tops = (each.registers[SP] for each in self.dump.contents.threads)
+        return [(stack, top) for top in tops if (stack := find_region(self.space.regions, top))]
 
     def allocate(self, size: int) -> int:
         return int(self.machine.replayably(lambda: self.services.allocate(size)))

@@ -35,18 +35,12 @@ _CONTENTS = TypeAdapter(Contents)
 _STEP, _BLOCK = 4 * limits.MIB, 64 * limits.KIB
 
 
-def is_dump(path: Path) -> bool:
-    """By its first bytes alone."""
-    with path.open("rb") as file:
-        head = file.read(18)
-    is_core = head.startswith(elf.MAGIC) and head[16:] == b"\4\0"
-    return is_core or head.startswith((minidump.MAGIC, _ZSTANDARD))
-
-
 def open_dump(path: Path) -> Dump:
     """Unpack it, unless that was done since it last changed."""
     try:
         status = path.stat()
+        if _is_unpacked(path):
+            return read_unpacked(path.absolute())
         stamp = os.fsencode(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
         folder = cache_folder()
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -62,6 +56,12 @@ def open_dump(path: Path) -> Dump:
             return read_unpacked(unpacked, path.name)
     except OSError as error:
         raise BadDumpError(f"Cannot unpack {path.name}: {error}.") from error
+
+
+def _is_unpacked(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - len(_MARK), 0))
+        return file.read() == _MARK
 
 
 def cache_folder() -> Path:

@@ -132,7 +132,9 @@ def _parse(file: MinidumpFile) -> Parsed:
                 name = PureWindowsPath(
                     file.read(name_at + 4, length).decode("utf-16-le", "replace")
                 )
-                modules.append(LoadedFile(name.name, base, size, _preferred_base(pe, base, bits)))
+                modules.append(
+                    LoadedFile(name.name, base, size, _preferred_base(file, pe, base, bits))
+                )
                 symbols.append(_exports(file, pe, base, size))
                 spans += _sections(pe, modules[-1])
     extents = _extents(file, spans)
@@ -141,9 +143,10 @@ def _parse(file: MinidumpFile) -> Parsed:
     return Parsed(contents, [each for each in extents if each.end <= 1 << min(bits, 47)], symbols)
 
 
-def _preferred_base(pe: Any, base: int, bits: int) -> int:
+def _preferred_base(file: MinidumpFile, pe: Any, base: int, bits: int) -> int:
     """Windows overwrites it in an image that it moves at random, which gets the usual one."""
     is_lost = pe.OPTIONAL_HEADER.ImageBase == base and pe.OPTIONAL_HEADER.DllCharacteristics & 0x40
+    is_lost = is_lost and file.stream(Stream.MEMORY_INFO)  # Wine, which has none, moves nothing
     return _USUAL_BASES[bits, bool(pe.is_dll())] if is_lost else int(pe.OPTIONAL_HEADER.ImageBase)
 
 
@@ -215,7 +218,11 @@ def _threads(file: MinidumpFile, bits: int, *, is_wow64: bool) -> Iterator[Threa
         # Wine leaves out the registers of the thread that writes the dump.
         context = file.read(at, size).ljust(1232, b"\0")
         if not is_wow64:
-            yield _thread(bits, thread_id, block, context)
+            thread, word = _thread(bits, thread_id, block, context), bits // 8
+            if not thread.registers[4]:  # then its stack's low end stands for its stack pointer
+                low = int.from_bytes(file.memory(block + 2 * word, word), "little")
+                thread = replace(thread, registers=(0, 0, 0, 0, low, *thread.registers[5:]))
+            yield thread
         elif struct.unpack_from("<H", context, 0x38)[0] == 0x23:  # it stopped in 32-bit code
             wide = _thread(64, thread_id, block + _WOW64_BLOCK, context)
             narrow = tuple(each % 2**32 for each in (*wide.registers[:8], *wide.registers[-2:]))

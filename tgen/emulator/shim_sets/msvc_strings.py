@@ -3,8 +3,8 @@
 import struct
 
 from tgen import limits
-from tgen.emulator import Machine
 from tgen.emulator.faults import bad_result
+from tgen.emulator.view import MachineView
 
 STRING_BYTES = 64 * limits.KIB
 NAME_LENGTH = 256
@@ -12,7 +12,7 @@ INLINE_BYTES = 16
 
 
 def read_string(
-    machine: Machine, address: int, *, unit: int = 1, most: int = STRING_BYTES
+    machine: MachineView, address: int, *, unit: int = 1, most: int = STRING_BYTES
 ) -> bytes:
     """A string of up to `most` characters, each `unit` bytes wide."""
     inline, length, capacity = struct.unpack("<16sII", machine.read(address, 24))
@@ -23,12 +23,12 @@ def read_string(
     return machine.read(int.from_bytes(inline[:4], "little"), length * unit)
 
 
-def read_name_map(machine: Machine, address: int) -> dict[int, str]:
+def read_name_map(machine: MachineView, address: int) -> dict[int, str]:
     """A `std::map<uint32_t, std::wstring>`."""
     return {key: name for (key,), name in read_map(machine, address, key_words=1).items()}
 
 
-def read_map(machine: Machine, address: int, *, key_words: int) -> dict[tuple[int, ...], str]:
+def read_map(machine: MachineView, address: int, *, key_words: int) -> dict[tuple[int, ...], str]:
     """A `std::map` to `std::wstring`: a tree whose leaves all point at a head node."""
     fields = struct.Struct(f"<I4xIx?2x{key_words}I")
     head, size = struct.unpack("<II", machine.read(address, 8))

@@ -27,7 +27,8 @@ _PRIVATE, _IMAGE = 0x2_0000, 0x100_0000
 _PROTECTIONS = {Protection.READ: 0x02, DATA: 0x04, CODE: 0x20, DATA | CODE: 0x40}
 _CONFLICTING_ADDRESSES = 0xC000_0018
 _INTERRUPT_INFORMATION = 23  # from which Wine takes random bytes
-_TIME_ZONES = (44, 102)  # all zeros is UTC
+_TIME_ZONES = (44, 102)  # which Wine's time() asks for, and does without
+_NOT_IMPLEMENTED = 0xC000_0002
 _TICKS = 10_000_000
 _SYSTEM_TIME = (11_644_473_600 + NOW) * _TICKS
 
@@ -52,6 +53,12 @@ class WindowsDump(DumpProcess):
                 elif str(name).startswith("Nt") and self.machine.read(address, len(stub)) == stub:
                     self.space.write(address, b"\xcc")
                     self._traps[address] = str(name)
+
+    def is_in_use(self, address: int) -> bool:
+        """Not in a program's file that is mapped as data, as the writer of a dump maps it."""
+        region = find_region(self.space.regions, address)
+        is_file = region is not None and self.machine.read(region.start, 3) == b"MZ\x90"
+        return not is_file and super().is_in_use(address)
 
     def resume(self, stop: Stop, note: Callable[[str], None]) -> AnyRegisters:
         name = self._traps.get(stop.registers[IP])
@@ -193,9 +200,11 @@ class NtCalls:
     def information(
         self, machine: MachineControl, sort: U32, to: Pointer, size: U32, size_at: Pointer
     ) -> U32:
-        if size > PAGE or sort not in (_INTERRUPT_INFORMATION, *_TIME_ZONES):
+        if sort in _TIME_ZONES:
+            return _NOT_IMPLEMENTED
+        if sort != _INTERRUPT_INFORMATION or size > PAGE:
             raise unserved(f"NtQuerySystemInformation for class {sort}")
-        machine.write(to, bytes(size) if sort in _TIME_ZONES else self._services.random(size))
+        machine.write(to, self._services.random(size))
         if size_at:
             machine.write(size_at, struct.pack("<I", size))
         return 0

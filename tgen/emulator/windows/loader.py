@@ -55,6 +55,12 @@ class PeModule(Module):
     def import_slots(self) -> dict[int, str]:
         return {self.base + each.offset: str(each) for each in self.imports}
 
+    def has_export(self, symbol: str | int) -> bool:
+        return symbol in self.exports or symbol in self.forwarded
+
+    def symbols_named(self, name: str) -> list[int]:
+        return [] if (offset := self.image.symbol(name)) is None else [self.base + offset]
+
     def export(self, symbol: str | int) -> int:
         return self.forwarded[symbol] if symbol in self.forwarded else super().export(symbol)
 

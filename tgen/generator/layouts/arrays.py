@@ -7,17 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.emulator import Machine, Module, Snapshot
+from tgen.emulator import Module, Snapshot
+from tgen.emulator.guest import AnyGuest
 from tgen.emulator.memory.regions import pieces
 from tgen.profile.shapes import Axis, span_of
 
 SCRATCH_BYTES = limits.MIB
 """As in binaries/layouts/gather.c."""
+_ROUND_TRIP_BYTES = 32 * limits.KIB
+"""One more read from the native engine costs as much as copying these."""
 _RECORD_BYTES = 64
 """Gaps up to this, or to a quarter of what they lie between, are read along with it."""
 
 
-def check_array(machine: Machine, address: int, itemsize: int, axes: list[Axis]) -> None:
+def check_array(machine: AnyGuest, address: int, itemsize: int, axes: list[Axis]) -> None:
     """Raise unless every element is in the guest's memory, and none is past its heap block."""
     lowest = address + sum(min(axis.reach, 0) for axis in axes)
     list(pieces(machine.regions, lowest, span_of(axes, itemsize)))
@@ -43,7 +46,7 @@ def cut_array(
 
 
 def read_array(
-    machine: Machine, helper: Module | None, address: int, dtype: np.dtype[Any], axes: list[Axis]
+    machine: AnyGuest, helper: Module | None, address: int, dtype: np.dtype[Any], axes: list[Axis]
 ) -> NDArray[Any]:
     """Indexed by the last of `axes` first, in whatever order the guest keeps them.
 
@@ -74,11 +77,16 @@ def read_array(
 
 
 def _gather(
-    machine: Machine, helper: Module | None, address: int, run: int, repeats: list[Axis]
+    machine: AnyGuest, helper: Module | None, address: int, run: int, repeats: list[Axis]
 ) -> NDArray[np.uint8]:
     if not repeats:
         return machine.read_array(address, run)
     runs, at_once = math.prod(axis.length for axis in repeats), SCRATCH_BYTES // run
+    span = run + sum(axis.reach for axis in repeats)
+    if helper is None and span <= min(_ROUND_TRIP_BYTES * runs, 64 * limits.MIB):
+        _, lengths, strides = zip(*repeats[::-1], strict=True)
+        data = machine.read_array(address, span)
+        return np.ndarray((*lengths, run), np.uint8, data, strides=(*strides, 1)).ravel()
     if helper is None or at_once < 16:
         starts = address + sum(np.ix_(*(np.arange(a.length) * a.stride for a in repeats[::-1])))
         return np.concatenate([machine.read_array(start, run) for start in np.ravel(starts)])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tgen.emulator import Machine
+from tgen.emulator.guest import AnyGuest
 from tgen.emulator.modules import Module
 from tgen.profile.schema.layout import VoxelLayout
 from tgen.profile.schema.layout_tables import Getter, Setter
@@ -21,7 +21,7 @@ _FIRST_ON_STACK = 3  # after ecx, edx and the return address
 
 
 def install(
-    machine: Machine, helper: Module, name: str, callback: Getter, locate: Callable[..., int]
+    machine: AnyGuest, helper: Module, name: str, callback: Getter, locate: Callable[..., int]
 ) -> int:
     """Tell the helper a callback's signature, and give its address."""
     in_registers, places = _IN_REGISTERS[callback.convention], {}
@@ -44,7 +44,7 @@ class Box:
     """Voxels [z, y, x] on the guest's heap, for the chunks within `bounds`. They start as air."""
 
     def __init__(
-        self, machine: Machine, helper: Module, layout: VoxelLayout, bounds: Bounds
+        self, machine: AnyGuest, helper: Module, layout: VoxelLayout, bounds: Bounds
     ) -> None:
         self._machine, self._layout, self._record = machine, layout, helper.export("box")
         self._corner = bounds[:2]

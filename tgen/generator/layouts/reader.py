@@ -42,12 +42,12 @@ class LayoutReader:
         self._helper: Module | None = None
         self._box: callbacks.Box | None = None
         is_strided = any(any(stride for _, stride in each.strides) for each in spec.layout.arrays())
-        if is_strided or spec.layout.callbacks:
-            self._helper = helper = self._machine.load(bundled("layouts", "layouts.dll"))
+        if (is_strided and spec.binary) or spec.layout.callbacks:
+            self._helper = helper = runner.loader.load(bundled("layouts", "layouts.dll"))
             for name, callback in spec.layout.callbacks.items():
                 with following(f"layout.{name}"):
                     runner.names[name] = callbacks.install(
-                        self._machine, helper, name, callback, runner.binaries.locate
+                        self._machine, helper, name, callback, runner.locate
                     )
         if self._is_finite:
             self._make_box(spec.world.bounds)
@@ -128,7 +128,7 @@ class LayoutReader:
         return address
 
     def _array(self, array: Array, address: int) -> NDArray[Any]:
-        axes = axes_of(array, lambda stride: (self._runner.word(stride) ^ 1 << 31) - (1 << 31))
+        axes = axes_of(array, self._runner.signed_word)
         return self._elements(address, array.type, axes)
 
     def _elements(self, address: int, type_name: str, axes: list[Axis]) -> NDArray[Any]:

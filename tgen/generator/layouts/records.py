@@ -1,15 +1,14 @@
 """Entities from an array or a vector of records, whose fields the profile declares."""
 
 import math
-import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.emulator import Machine
 from tgen.emulator.gather import gather
+from tgen.emulator.guest import AnyGuest
 from tgen.errors import InputError
 from tgen.generator.steps.runner import Runner
 from tgen.profile.schema.layout_tables import FIELD_FORMATS, EntityTable, RecordField
@@ -17,7 +16,6 @@ from tgen.profile.shapes import used_bytes
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK, Entity
 
-_POINTER_BYTES = 4
 _BYTES_A_VALUE = 8
 """What a number is taken to need as text, so that a list of bytes cannot swell without bound."""
 
@@ -59,7 +57,8 @@ def read_entities(
 
 def read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
     """One element for each record, with the table's fields."""
-    machine, entry = runner.machine, _POINTER_BYTES if table.pointers else table.size
+    machine, word = runner.machine, runner.abi.architecture.pointer_size
+    entry = word if table.pointers else table.size
     address, count = _find(runner, table, entry)
     values = sum(field.length or 1 for field in table.fields.values())
     most = limits.ENTITY_BYTES // max(table.size, _BYTES_A_VALUE * values)
@@ -70,7 +69,7 @@ def read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
     data = machine.read_array(address, count * entry) if count else np.empty(0, np.uint8)
     if table.pointers:
         machine.heap_blocks.check(address, len(data))
-        return _follow(machine, data.view("<u4"), table)
+        return _follow(machine, data.view(f"<u{word}"), table)
     machine.heap_blocks.check(address, len(data) - entry + used_bytes(_record_type(table, entry)))
     return data.view(_record_type(table, table.size))
 
@@ -80,8 +79,9 @@ def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
     if table.at and table.count:
         return runner.word(table.at), runner.word(table.count)
     assert table.vector
-    runner.machine.heap_blocks.check(vector := runner.word(table.vector), 8)
-    begin, end = struct.unpack("<II", runner.machine.read(vector, 8))
+    machine, word = runner.machine, runner.abi.architecture.pointer_size
+    machine.heap_blocks.check(vector := runner.word(table.vector), 2 * word)
+    begin, end = machine.read_pointer(vector), machine.read_pointer(vector + word)
     count, rest = divmod(end - begin, entry)
     if rest or count < 0:
         raise InputError(
@@ -91,7 +91,7 @@ def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
     return begin, count
 
 
-def _follow(machine: Machine, pointers: NDArray[np.uint32], table: EntityTable) -> NDArray[np.void]:
+def _follow(machine: AnyGuest, pointers: NDArray[Any], table: EntityTable) -> NDArray[np.void]:
     """A null pointer is an empty slot."""
     addresses, words = pointers[pointers != 0].astype(np.int64), -(-table.size // 4)
     record = _record_type(table, 4 * words)

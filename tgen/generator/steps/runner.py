@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from tgen.emulator import BadAddressError, FaultKind, GuestFault, Machine
+from tgen.emulator.cpu.conventions import Abi
 from tgen.emulator.cpu.values import CODES, ResultType
 from tgen.emulator.faults import bad_result
+from tgen.emulator.guest import AnyGuest
+from tgen.emulator.windows.loader import PeModule
 from tgen.errors import InputError
 from tgen.generator.steps.sampling import SampleLoop, add_loops
 from tgen.profile.expressions.operators import TYPES, wrap
+from tgen.profile.expressions.parser import parse
 from tgen.profile.expressions.tree import READS, Expression, Number
-from tgen.profile.locations import Binaries
+from tgen.profile.locations import Binaries, has_finder
 from tgen.profile.schema.steps import Call, Check, Initializers, Sample, Start, Step, Value, Write
 
 log = logging.getLogger(__name__)
@@ -34,7 +38,7 @@ def following(key: str) -> Iterator[None]:
 class Runner:
     """A loaded binary, and the names that its steps have saved so far."""
 
-    machine: Machine
+    machine: AnyGuest
     binaries: Binaries
     names: dict[str, Number]
     warnings: dict[str, str] = field(default_factory=dict)
@@ -46,8 +50,9 @@ class Runner:
     def prepare(self, calls: Iterable[tuple[str, Call | Sample, bool]]) -> None:
         """Find each function, and give the guest each `sample`'s loop, before the snapshot."""
         loops = {}
-        for _, step, is_saved in calls:
-            function = self._functions[id(step)] = self._function(step, is_saved=is_saved)
+        for key, step, is_saved in calls:
+            with following(key):
+                function = self._functions[id(step)] = self._function(step, is_saved=is_saved)
             if isinstance(step, Sample):
                 loops[id(step)] = SampleLoop(step, function)
         add_loops(self.machine, list(loops.values()))
@@ -82,8 +87,25 @@ class Runner:
                 self.names[step.save] = step.value.evaluate(self)
 
     def word(self, expression: Expression) -> int:
-        """The low 32 bits of a value, as C keeps them."""
         return expression.word(self)
+
+    def signed_word(self, expression: Expression) -> int:
+        return int(wrap(f"i{self.abi.architecture.bits}", self.word(expression)))
+
+    @property
+    def abi(self) -> Abi:
+        return self.machine.abi
+
+    @property
+    def loader(self) -> Machine:
+        if not isinstance(self.machine, Machine):
+            raise InputError("this needs a [binary], and the profile has a [dump].")
+        return self.machine
+
+    def locate(self, location: int | str) -> int:
+        return (
+            self.word(parse(location)) if has_finder(location) else self.binaries.locate(location)
+        )
 
     def apply(self, function: str, *operands: Any) -> Number:
         machine = self.machine
@@ -99,9 +121,13 @@ class Runner:
             case "call":
                 return int(machine.call(*operands))
             case "first_allocation":
-                return machine.call(machine.runtime.export("tgen_first_allocation"))
-        code = TYPES[READS[function]]
-        data = machine.read(operands[0] % (1 << 32), struct.calcsize(code))
+                return machine.call(self.loader.runtime.export("tgen_first_allocation"))
+            case "instance":
+                return self.binaries.finder.instance(operands[0], machine)
+            case "vtable" | "pattern" | "user_of":
+                return int(getattr(self.binaries.finder, function)(*operands))
+        code = TYPES.get(READS[function]) or self.abi.code("ptr")
+        data = machine.read(self.abi.architecture.wrap(operands[0]), struct.calcsize(code))
         return cast(Number, struct.unpack(code, data)[0])
 
     def _function(self, step: Call | Sample, *, is_saved: bool) -> int | Expression:
@@ -115,7 +141,7 @@ class Runner:
         function = self._functions[id(step)]
         address = function if isinstance(function, int) else self.word(function)
         this = self.word(step.this) if step.this else None
-        is_narrow = step.returns not in ("void", *CODES)
+        is_narrow = step.returns not in ("void", "ptr", *CODES)
         result = self.machine.call(
             address,
             *(argument.argument(self) for argument in step.args),
@@ -164,19 +190,20 @@ class Runner:
         self.names.update((name, value) for name, value in hidden.items() if name != step.save)
 
     def _start(self, step: Start) -> None:
-        self.machine.start(*self.binaries.used)
+        self.loader.start(*self.binaries.used)
         if step.start is not True:
-            self.machine.run_to(self.binaries.main, self.binaries.locate(step.start))
+            assert isinstance(self.binaries.main, PeModule)
+            self.loader.run_to(self.binaries.main, self.locate(step.start))
 
     def _initialize(self, step: Initializers) -> None:
-        start, end = (self.binaries.locate(location) for location in step.initializers)
+        start, end = (self.locate(location) for location in step.initializers)
         if end < start or (end - start) % 4:
             raise InputError("initializers is [start, end] of a table of 4-byte pointers.")
-        skip = {self.binaries.locate(target) for target in step.skip}
+        skip = {self.locate(target) for target in step.skip}
         skip_entries = set(step.skip_entries)
         for entry, slot in enumerate(range(start, end, 4)):
             if entry not in skip_entries:
-                self.machine.run_initializers(slot, slot + 4, skip=skip)
+                self.loader.run_initializers(slot, slot + 4, skip=skip)
 
     def _check(self, key: str, step: Check) -> None:
         try:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tgen.emulator import FaultKind, GuestFault, Machine
+from tgen.emulator import FaultKind, GuestFault
 from tgen.emulator.cpu.architecture import IP
 from tgen.emulator.cpu.conventions import WINDOWS_32 as abi
 from tgen.emulator.faults import no_float_result, stack_imbalance
+from tgen.emulator.guest import AnyGuest
 from tgen.emulator.memory.regions import round_up
-from tgen.generator.steps.sample_code import Follows, LoopShape, Slot, State, assemble
+from tgen.errors import InputError
+from tgen.generator.steps.sample_code import LOOP_STATE, Follows, LoopShape, Slot, State, assemble
 from tgen.generator.steps.sample_values import argument_values
 from tgen.profile.expressions.operators import TYPES
 from tgen.profile.expressions.tree import Expression, Scope
@@ -27,7 +29,7 @@ class SampleLoop:
         self.address = 0
         self._step, self._function = step, function
         arguments = [step.this, *step.args] if step.this else step.args
-        chosen, stack_bytes = abi.places(step.convention, [each.passed_as for each in arguments])
+        chosen, stack_bytes = step.places(abi)
         places = dict(zip(chosen, arguments, strict=True))
         places.update(step.registers.items())
         if isinstance(function, Expression):
@@ -47,7 +49,9 @@ class SampleLoop:
             stack_bytes=stack_bytes,
             function=function if isinstance(function, int) else None,
             result_in=step.returns_in or ("st0" if step.returns in ("f32", "f64") else "eax"),
-            result_width=0 if step.returns == "void" else struct.calcsize(TYPES[step.returns]),
+            result_width=0
+            if step.returns == "void"
+            else struct.calcsize(TYPES.get(step.returns, "<I")),
         )
         self.size = round_up(len(assemble(self._shape, 0)), _ALIGNMENT)
         """Of its code."""
@@ -62,7 +66,7 @@ class SampleLoop:
         self.address = address
         return assemble(self._shape, address)
 
-    def run(self, machine: Machine, scope: Scope) -> int:
+    def run(self, machine: AnyGuest, scope: Scope) -> int:
         """Gives the address of the results, on the guest's heap, with i fastest."""
         sizes = [int(size.evaluate(scope)) for size in self._step.sizes]
         check_sample_size(sizes)
@@ -80,7 +84,7 @@ class SampleLoop:
         self._call(machine, state, starts)
         return results
 
-    def _tables(self, machine: Machine, scope: Scope, shapes: Sequence[tuple[int, ...]]) -> bytes:
+    def _tables(self, machine: AnyGuest, scope: Scope, shapes: Sequence[tuple[int, ...]]) -> bytes:
         tables = [np.zeros(shape, np.uint8) for shape in shapes]
         axes = {
             name: np.arange(math.prod(shape[:3]), dtype=np.int64).reshape(shape[:3])
@@ -92,7 +96,7 @@ class SampleLoop:
             field.view(values.dtype)[..., 0] = values
         return b"".join(table.tobytes() for table in tables)
 
-    def _call(self, machine: Machine, state: int, starts: list[int]) -> None:
+    def _call(self, machine: AnyGuest, state: int, starts: list[int]) -> None:
         on_x87 = self._shape.result_in == "st0"
         name = f"at {self._function:#x}" if isinstance(self._function, int) else "that is sampled"
         try:
@@ -109,15 +113,17 @@ class SampleLoop:
             )
             fault.report += f"\nThe sample was that of {', '.join(place)}."
             raise
-        expected = 0 if self._step.convention == "cdecl" else self._shape.stack_bytes
+        expected = 0 if self._step.effective_convention == "cdecl" else self._shape.stack_bytes
         if (popped := abi.integer_result("i32", machine.registers)) != expected:
             raise stack_imbalance(name, popped, expected)
 
 
-def add_loops(machine: Machine, loops: Sequence[SampleLoop]) -> None:
+def add_loops(machine: AnyGuest, loops: Sequence[SampleLoop]) -> None:
     """Put their code in the machine, in one region."""
     if not loops:
         return
+    if machine.abi is not abi or machine.process.gate.spare_word != LOOP_STATE:
+        raise InputError("A sample step needs a [binary].")
     address = machine.add_code(b"\xcc" * sum(loop.size for loop in loops), "sample loops")
     for loop in loops:
         machine.patch(address, loop.place_at(address))

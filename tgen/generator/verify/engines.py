@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from tgen.emulator import EngineName, FaultKind, GuestFault
-from tgen.emulator.engines.table import ENGINES
+from tgen.emulator.engines.table import ENGINES, why_not
 from tgen.generator.generator import Generator
 from tgen.terrain.chunk import Chunk
 
@@ -14,10 +14,10 @@ Outcome = Literal["ok", "warning", "FAILED", "skipped"]
 def compare_engines(generator: Generator, chunk: Chunk) -> Iterator[tuple[Outcome, str]]:
     """Make `chunk`, which is the generator's, on every other engine that runs here."""
     used, chunks = generator.engine, {}
-    for name, kind in ENGINES.items():
+    for name in ENGINES:
         if name == used:
             chunks[name] = chunk
-        elif (reason := kind.self_test()) is not None:
+        elif (reason := why_not(name, generator.profile.bits)) is not None:
             yield "skipped", reason
         else:
             try:

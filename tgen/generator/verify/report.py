@@ -9,6 +9,7 @@ from tgen.emulator import EngineRequest, GuestFault
 from tgen.emulator.cpu.architecture import IP
 from tgen.errors import TgenError
 from tgen.generator.generator import Generator
+from tgen.generator.verify.dumps import check_dump
 from tgen.generator.verify.engines import Outcome, compare_engines
 from tgen.generator.verify.preview_bounds import check_bounds
 from tgen.profile.checks.meaning import unrun_start_up
@@ -36,7 +37,7 @@ class Finding:
 def verify(
     source: str,
     *,
-    seed: int,
+    seed: int | None,
     game: str | os.PathLike[str] | None = None,
     engine: EngineRequest = "auto",
     timeout: float | None = None,
@@ -46,13 +47,13 @@ def verify(
     folder = game_folder(game).absolute()
     if source not in builtin_profiles() and os.path.dirname(source):
         source = os.path.abspath(os.path.expanduser(source))
-    run = _Run(seed, engine, timeout)
+    run = _Run(0, engine, timeout)
     try:
-        yield from run.checks(load_profile(source, folder), options or {})
+        yield from run.checks(load_profile(source, folder), options or {}, seed)
     except TgenError as error:
         detail = str(error)
         if isinstance(error, GuestFault) and error.registers:
-            detail += f" (EIP {error.registers[IP]:#x})"
+            detail += f" (at {error.registers[IP]:#x})"
         if folder.name:
             detail = detail.replace(f"{folder}{os.sep}", "").replace(str(folder), "the game folder")
         yield Finding(run.check, "FAILED", _FOLDERS.sub("", detail))
@@ -72,13 +73,17 @@ class _Run:
     def boot(self, profile: Profile, seed: int) -> Generator:
         return Generator(profile, seed, engine=self.engine, timeout=self.timeout)
 
-    def checks(self, plain: Profile, options: Mapping[str, object]) -> Iterator[Finding]:
+    def checks(
+        self, plain: Profile, options: Mapping[str, object], seed: int | None
+    ) -> Iterator[Finding]:
         self.check = "profile"
-        profile, self.seed = plain.with_options(options), plain.normalize_seed(self.seed)
+        profile = plain.with_options(options)
+        self.seed = profile.default_seed if seed is None else profile.normalize_seed(seed)
         self.check = "files"
         yield Finding("profile", "ok", f"{profile.name}, fingerprint {profile.fingerprint[:16]}")
         for file in profile.files:
-            yield self.found("ok", f"{file.path.name}, MD5 {file.md5}")
+            about = f"world {profile.dump.world}" if profile.dump else f"MD5 {file.md5}"
+            yield self.found("ok", f"{file.path.name}, {about}")
         yield from (self.found("warning", warning) for warning in profile.warnings)
         unstarted = unrun_start_up(profile.spec, profile.read_images())
         yield from (self.found("warning", warning) for warning in unstarted)
@@ -107,6 +112,9 @@ class _Run:
             self.check = "engines"
             for outcome, detail in compare_engines(second, chunks[profile.home]):
                 yield self.found(outcome, _FOLDERS.sub("", detail))
+            if profile.dump:
+                self.check = "dump"
+                yield from (self.found(*each) for each in check_dump(second, chunks[profile.home]))
 
         self.check = "known answer"
         for answer in profile.spec.known_answer:

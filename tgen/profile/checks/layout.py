@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from tgen.emulator.cpu.conventions import WINDOWS_32
 from tgen.errors import InputError
 from tgen.limits import MIB
 from tgen.profile.expressions.tree import Expression, ExpressionError, Number
@@ -95,6 +96,8 @@ def _check_box(spec: Spec, layout: VoxelLayout) -> None:
 
 class _Blind:
     """A scope that knows only x and y. All else is 0, which keeps the distances between chunks."""
+
+    abi = WINDOWS_32
 
     def __init__(self, x: int = 0, y: int = 0) -> None:
         self.names: dict[str, Number] = defaultdict(int, x=x, y=y)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from tgen.emulator.cpu.conventions import WINDOWS_32, Abi
 from tgen.emulator.images.pe import Image
 from tgen.emulator.windows.dll_names import stem
+from tgen.emulator.windows.loader import PeModule
 from tgen.errors import InputError
 from tgen.profile.expressions.parser import parse
 from tgen.profile.expressions.tree import Expression, suggest
-from tgen.profile.locations import Binaries
+from tgen.profile.locations import Binaries, has_finder
 from tgen.profile.reading import blame
 from tgen.profile.schema.options import choose
 from tgen.profile.schema.outline import expressions, expressions_of, locations, steps
@@ -32,9 +34,13 @@ Names = dict[str, bool]
 """Whether each name that an expression may use holds a float."""
 
 
-def check_meaning(spec: Spec) -> None:
+def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
     """Follow the saved names through the steps, as a run would."""
     names = {"seed": False} | {name: option.fractional for name, option in spec.options.items()}
+    bits = abi.architecture.bits
+    if spec.dump:
+        names = dict.fromkeys(abi.architecture.registers._fields[:-1], False) | names
+        names = dict.fromkeys(abi.architecture.xmm, True) | names
     known = Shims(spec).by_name
     for shim, places in spec.replace.items():
         with blame(f"replace.{shim}"):
@@ -43,24 +49,24 @@ def check_meaning(spec: Spec) -> None:
                 raise InputError(f"no shim has this name. {advice}")
             for place in places:
                 if isinstance(place, Expression):
-                    place.check_argument({})
+                    place.check_argument({}, bits)
     for name in spec.layout.callbacks:
         if name in spec.options:
             raise InputError(
                 f"options.{name}: that names the layout's callback. Rename the option."
             )
         names[name] = False
-    _check_steps("boot", spec.boot, names)
+    _check_steps("boot", spec.boot, names, bits)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):
-            expression.check_argument(names)
+            expression.check_argument(names, bits)
     if spec.preview:
-        _check_preview(spec.preview, names)
+        _check_preview(spec.preview, names, bits)
     names |= {"x": False, "y": False}
-    _check_steps("generate", spec.generate, names)
+    _check_steps("generate", spec.generate, names, bits)
     for key, expression in spec.layout.chunk_expressions():
         with blame(key):
-            expression.check_argument(names)
+            expression.check_argument(names, bits)
     for number, answer in enumerate(spec.known_answer, 1):
         if not spec.world.contains(answer.x, answer.y):
             raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")
@@ -69,13 +75,18 @@ def check_meaning(spec: Spec) -> None:
         with blame(f"known_answer[{number}].options"):
             choose(spec.options, answer.options, spec.name)
     for key, step in steps(spec):
+        if isinstance(step, Call | Sample):
+            with blame(key):
+                step.check_registers(abi)
+        if spec.dump and isinstance(step, Start | Initializers):
+            raise InputError(f"{key}: the game in a dump has started already. Remove this step.")
         if isinstance(step, Start) and not key.startswith("boot"):
             raise InputError(f"{key}.start: start-up code runs once. Move this to [[boot]].")
         if (name := getattr(step, "save", "")) in spec.options:
             raise InputError(f"{key}.save: '{name}' is an option. Choose another name.")
 
 
-def _check_preview(entry: PreviewEntry, booted: Names) -> None:
+def _check_preview(entry: PreviewEntry, booted: Names, bits: int) -> None:
     if taken := sorted(booted.keys() & set(PREVIEW_NAMES)):
         raise InputError(
             f"preview: its steps are given the name '{taken[0]}', which an option or the boot "
@@ -86,10 +97,10 @@ def _check_preview(entry: PreviewEntry, booted: Names) -> None:
         parts.append(("preview.landmarks", table.generate, table.expressions("preview.landmarks")))
     for section, listed, formulas in parts:
         names = booted | dict.fromkeys(PREVIEW_NAMES, False)
-        _check_steps(f"{section}.generate", listed, names)
+        _check_steps(f"{section}.generate", listed, names, bits)
         for key, expression in formulas:
             with blame(key):
-                expression.check_argument(names)
+                expression.check_argument(names, bits)
 
 
 def widened_seeds(spec: Spec) -> Iterator[str]:
@@ -112,22 +123,22 @@ def _widens_seed(expression: Expression, *, inside: bool = False) -> bool:
     )
 
 
-def _check_steps(section: str, listed: Sequence[Step], names: Names) -> None:
+def _check_steps(section: str, listed: Sequence[Step], names: Names, bits: int) -> None:
     for number, step in enumerate(listed, 1):
         for key, expression in expressions_of(step):
             with blame(f"{section}[{number}].{key}"):
                 known = _names_for(step, key, expression, names)
                 if isinstance(step, Value) or key == "until":
-                    expression.is_fractional(known)
+                    expression.is_fractional(known, bits)
                 else:
-                    expression.check_argument(known)
+                    expression.check_argument(known, bits)
                 if key == "repeat" and expression.number < 0:
                     raise InputError(f"it is {expression.number}. Give a count from 0 up.")
         if isinstance(step, Sample) and all(size.kind == "number" for size in step.sizes):
             with blame(f"{section}[{number}].size"):
                 check_sample_size([int(size.number) for size in step.sizes])
         if isinstance(step, Value):
-            names[step.save] = step.value.is_fractional(names)
+            names[step.save] = step.value.is_fractional(names, bits)
         elif isinstance(step, Call | Sample) and step.save:
             names[step.save] = isinstance(step, Call) and step.returns in ("f32", "f64")
 
@@ -146,10 +157,7 @@ def _names_for(step: Step, key: str, expression: Expression, names: Names) -> Na
 
 def check_locations(spec: Spec, images: Sequence[Image]) -> None:
     """Every address lies in its binary, and every name is one of its exports."""
-    binaries = Binaries.unloaded(images)
-    for key, location in locations(spec):
-        with blame(key):
-            _check_location(binaries, location)
+    check_each_location(spec, Binaries.unloaded(images))
     runs = [key for key, step in steps(spec) if isinstance(step, Start) and step.start is not True]
     if runs and (images[0].is_dll or not images[0].entry_offset):
         raise InputError(
@@ -160,7 +168,16 @@ def check_locations(spec: Spec, images: Sequence[Image]) -> None:
         raise InputError(f"{runs[1]}.start: a program starts only once. Keep one such step.")
 
 
+def check_each_location(spec: Spec, binaries: Binaries) -> None:
+    for key, location in locations(spec):
+        with blame(key):
+            _check_location(binaries, location)
+
+
 def _check_location(binaries: Binaries, location: int | str) -> None:
+    if has_finder(location):
+        parse(location)  # the search itself needs the guest's memory
+        return
     try:
         binaries.locate(location)
     except InputError:
@@ -171,13 +188,15 @@ def _check_location(binaries: Binaries, location: int | str) -> None:
 
 def unrun_start_up(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
     """A warning for each binary whose start-up code the profile neither runs nor stands in for."""
+    if not images:
+        return
     binaries = Binaries.unloaded(images)
     starts = [step.start for step in spec.boot if isinstance(step, Start)]
     called = [at for key, at in locations(spec) if key.endswith(".call")]
     tables = [step.initializers[0] for step in spec.boot if isinstance(step, Initializers)]
     imported = {stem(each.dll) for image in images for each in image.imports}
     used = binaries.reached_by(place for _, place in locations(spec))
-    for module in binaries.modules:
+    for module in (each for each in binaries.modules if isinstance(each, PeModule)):
         if module not in used and stem(module.name) not in imported:
             continue  # LoadLibrary starts it
         is_dll = module.image.is_dll
@@ -187,6 +206,7 @@ def unrun_start_up(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
             or any(
                 binaries.owner(at) is module and binaries.locate(at) == module.entry
                 for at in called
+                if not has_finder(at)
             )
         )
         missed = ["TLS callbacks"] if module.image.tls_callbacks and not starts else []
@@ -215,7 +235,8 @@ def idle_stubs(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
             idle.append(name)
     for place, name in enumerate(idle):
         advice = f" {suggest(name, imports)}" if place < _MOST_SUGGESTIONS else ""
-        yield f"stubs.{name}: {images[0].name} does not import it.{advice}"
+        problem = f"{images[0].name} does not import it" if images else "[replace] does not name it"
+        yield f"stubs.{name}: {problem}.{advice * bool(images)}"
 
 
 def _ordinal(library: str, number: object) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from tgen import limits
+from tgen.emulator.finding.finder import compile_pattern
 from tgen.profile.expressions.operators import (
     CASTS,
     OPERATORS,
@@ -11,17 +12,25 @@ from tgen.profile.expressions.operators import (
     calculate,
 )
 from tgen.profile.expressions.syntax import Parser, unexpected
-from tgen.profile.expressions.tree import READS, TAKE_ARGUMENTS, WIDTHS, Expression, suggest
+from tgen.profile.expressions.tree import (
+    FINDERS,
+    READS,
+    TAKE_ARGUMENTS,
+    WIDTHS,
+    Expression,
+    suggest,
+)
 
 # The fewest and the most operands.
 _FUNCTIONS = dict.fromkeys((*WIDTHS, *CASTS, "abs", "floor", "text", "wide_text"), (1, 1))
 _FUNCTIONS |= {"alloc": (1, 1), "address": (1, 1), "first_allocation": (0, 0)}
 _FUNCTIONS |= {"min": (2, 2), "max": (2, 2)}
 _FUNCTIONS |= {"call": (1, 1 + limits.CALL_ARGUMENTS), "struct": (1, limits.STRUCT_FIELDS)}
+_FUNCTIONS |= dict.fromkeys(FINDERS, (1, 1)) | {"vtable": (1, 2)}
 _READ_KINDS = {name: kind for kind, name in READS.items()}
 
 _INSTEAD_OF = {
-    "u32": "An argument is 32 bits already; elsewhere, write & 0xFFFFFFFF.",
+    "u32": "i32(...) has the same 32 bits; elsewhere, write & 0xFFFFFFFF.",
     "u64": "i64(...) passes the same 64 bits.",
     "float": "Write f32(...).",
     "double": "Write f64(...).",
@@ -77,8 +86,8 @@ class _Parser(Parser):
 
 
 def _check_operands(kind: str, operands: tuple[Expression, ...]) -> None:
-    is_text = kind in ("text", "wide_text")
     for place, operand in enumerate(operands):
+        is_text = place == 0 and kind in ("text", "wide_text", *FINDERS)
         is_location = place == 0 and kind in ("call", "address")
         if operand.kind in WIDTHS and (is_location or kind not in TAKE_ARGUMENTS):
             raise ExpressionError(
@@ -88,6 +97,8 @@ def _check_operands(kind: str, operands: tuple[Expression, ...]) -> None:
             raise _stray_string()
         if is_text and operand.kind != "string":
             raise ExpressionError(f"{kind}() takes a text in quotes, as in {kind}('plains').")
+        if is_text and kind == "pattern":
+            compile_pattern(operand.string)
 
 
 def _unknown(name: str, bracket: str) -> ExpressionError:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, cast
 
-from tgen.emulator.cpu.conventions import WINDOWS_32, Kind
+from tgen.emulator.cpu.conventions import Abi, Kind
 from tgen.emulator.cpu.values import Argument, Float32, Int64
 from tgen.profile.expressions.operators import CASTS, COMPARISONS, OPERATORS, TYPES, calculate
 from tgen.profile.expressions.operators import ExpressionError as ExpressionError
@@ -19,9 +19,10 @@ RESERVED = frozenset({"seed", "x", "y", "u32", "alloc", "address", "first_alloca
 """Other functions are told by their bracket, so a profile may also use their names for values."""
 READS = {"u32" if name == "u32" else f"read_{name}": name for name in TYPES}
 """The type that each kind of node reads from memory."""
+READS["read_ptr"] = "ptr"
+FINDERS = ("vtable", "instance", "pattern", "user_of")
 TAKE_ARGUMENTS = ("call", "struct")
 
-_ENCODINGS = {"text": "utf-8", "wide_text": "utf-16-le"}
 _KEEP_FRACTIONS = ("+", "-", "*", "//", "%", "negate", "abs", "min", "max")
 
 
@@ -30,8 +31,11 @@ class Scope(Protocol):
 
     names: dict[str, Number]
 
+    @property
+    def abi(self) -> Abi: ...
+
     def apply(self, function: str, *operands: Any) -> Number:
-        """The result of a read, `alloc`, `address`, `first_allocation`, `call` or `store`."""
+        """The result of a read, or of a function that needs the guest."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +87,14 @@ class Expression:
             case "if":
                 return operands[1 if operands[0].evaluate(scope) else 2].evaluate(scope)
             case "text" | "wide_text":
-                return scope.apply("store", f"{operands[0].string}\0".encode(_ENCODINGS[kind]))
+                encoding = "utf-8" if kind == "text" else scope.abi.wide_text
+                return scope.apply("store", f"{operands[0].string}\0".encode(encoding))
             case "struct":
-                return scope.apply("store", _record([each.packed(scope) for each in operands]))
+                fields = [each.packed(scope) for each in operands]
+                return scope.apply("store", _record(fields, scope.abi.alignment))
+            case "vtable" | "instance" | "pattern" | "user_of":
+                slot = (int(each.evaluate(scope)) for each in operands[1:])
+                return scope.apply(kind, operands[0].string, *slot)
             case "address" if operands[0].kind == "string":
                 return scope.apply(kind, operands[0].string)
             case "call":
@@ -99,8 +108,8 @@ class Expression:
         return scope.apply(kind, *map(int, values))
 
     def word(self, scope: Scope) -> int:
-        """The low 32 bits of the value, as C keeps them."""
-        return int(self.evaluate(scope)) % (1 << 32)
+        """As many of its bits as a pointer has."""
+        return scope.abi.architecture.wrap(int(self.evaluate(scope)))
 
     def function(self, scope: Scope) -> int:
         """The address to call: a constant is a location, and anything else a pointer."""
@@ -126,9 +135,9 @@ class Expression:
         """As it lies in memory, where a cast makes it narrower than an argument."""
         if self.kind in CASTS:
             return struct.pack(TYPES[self.kind], self.evaluate(scope))
-        return WINDOWS_32.pack(self.argument(scope))
+        return scope.abi.pack(self.argument(scope))
 
-    def is_fractional(self, names: Mapping[str, bool]) -> bool:
+    def is_fractional(self, names: Mapping[str, bool], bits: int = 32) -> bool:
         """Whether the value is a float, given that of each name. Refuses what cannot run."""
         if self.kind == "number":
             return isinstance(self.number, float)
@@ -140,9 +149,9 @@ class Expression:
             return names[self.name]
         if self.kind in TAKE_ARGUMENTS:
             for operand in self.operands:
-                operand.check_argument(names)
+                operand.check_argument(names, bits)
             return False
-        floats = [operand.is_fractional(names) for operand in self.operands]
+        floats = [operand.is_fractional(names, bits) for operand in self.operands]
         if self.kind in _KEEP_FRACTIONS:
             return any(floats)
         if self.kind == "if":
@@ -154,9 +163,9 @@ class Expression:
             raise ExpressionError(f"{what} takes whole numbers only.")
         return READS.get(self.kind) in ("f32", "f64")
 
-    def check_argument(self, names: Mapping[str, bool]) -> None:
-        """Refuse what would lose its meaning in 32 bits, unless it says how wide it is."""
-        fractional = self.is_fractional(names)
+    def check_argument(self, names: Mapping[str, bool], bits: int = 32) -> None:
+        """Refuse what would lose its meaning in a word, unless it says how wide it is."""
+        fractional = self.is_fractional(names, bits)
         if self.kind in WIDTHS:
             return
         if fractional:
@@ -164,7 +173,7 @@ class Expression:
                 "this is not a whole number. Pass a float as f32(...) or f64(...), "
                 "or round down with // or floor(...)."
             )
-        if self._overflows_32_bits():
+        if bits == 32 and self._overflows_32_bits():
             raise ExpressionError("this does not fit in 32 bits. Pass a wider number as i64(...).")
 
     def _overflows_32_bits(self) -> bool:
@@ -186,9 +195,9 @@ def suggest(word: str, choices: Collection[str]) -> str:
     return f"The choices are: {', '.join(sorted(choices)[:30]) or 'none'}."
 
 
-def _record(fields: list[bytes]) -> bytes:
-    """As Windows' compilers lay out a struct: each field at a multiple of its own size."""
+def _record(fields: list[bytes], most: int) -> bytes:
+    """As compilers lay out a struct: each field at a multiple of its own size, up to `most`."""
     record = b""
     for field in fields:
-        record += bytes(-len(record) % len(field)) + field
-    return record + bytes(-len(record) % max(map(len, fields)))
+        record += bytes(-len(record) % min(len(field), most)) + field
+    return record + bytes(-len(record) % min(max(map(len, fields)), most))

@@ -40,15 +40,25 @@ def to_formula(value: object) -> Expression:
 
 
 def to_location(value: object) -> int | str:
-    if isinstance(value, str) and re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", value):
+    if isinstance(value, str) and re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", value):
         return int(value, 16)
     if isinstance(value, str) and value:
         return value
-    if isinstance(value, int) and not isinstance(value, bool) and 0 <= value < 1 << 32:
+    if isinstance(value, int) and not isinstance(value, bool) and 0 <= value < 1 << 64:
         return value
-    raise ValueError("give a 32-bit address such as 0x401000, or an export's name in quotes.")
+    raise ValueError("give an address such as 0x401000, or an export's name in quotes.")
 
 
+def _path(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError(
+            "a backslash in double quotes became a control character. "
+            "Use forward slashes, or 'single quotes'."
+        )
+    return text.replace("\\", "/")
+
+
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
 Int = Annotated[int, Strict()]
 Flag = Annotated[bool, Strict()]
 Real = Annotated[float, Strict(), Field(allow_inf_nan=False)]

@@ -4,6 +4,8 @@ import operator
 
 from tgen.errors import InputError
 
+DEFAULT_SEED = 26879
+
 
 def normalize_seed(seed: int) -> int:
     """The 32 bits of a seed, signed or not, as a number from 0 to 2**32 - 1."""

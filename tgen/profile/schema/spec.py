@@ -20,9 +20,11 @@ from tgen.cubeworld.schema import ZoneAnswer, ZoneLayout
 from tgen.emulator import EngineName
 from tgen.emulator.cpu.values import checked_x87_control
 from tgen.profile.expressions.tree import Expression
+from tgen.profile.schema.dump import CaptureTable, DumpTable
 from tgen.profile.schema.export import ExportTables
 from tgen.profile.schema.fields import (
     Coordinate,
+    FilePath,
     Flag,
     Int,
     Location,
@@ -48,17 +50,8 @@ LAYOUT_KINDS = [get_args(each.model_fields["kind"].annotation)[0] for each in ge
 
 
 def _function(value: object) -> int | str | Expression:
-    is_pointer = isinstance(value, str) and re.match(r"\s*u32\b", value)
+    is_pointer = isinstance(value, str) and re.match(r"\s*(u32\b|ptr\s*\[)", value)
     return to_formula(value) if is_pointer else to_location(value)
-
-
-def _path(text: str) -> str:
-    if re.search(r"[\x00-\x1f]", text):
-        raise ValueError(
-            "a backslash in double quotes became a control character. "
-            "Use forward slashes, or 'single quotes'."
-        )
-    return text.replace("\\", "/")
 
 
 def _profile_name(name: str) -> str:
@@ -81,7 +74,6 @@ def _one_or_many(value: object) -> object:
 
 
 Function = Annotated[int | str | Expression, PlainValidator(_function), PlainSerializer(str)]
-FilePath = Annotated[str, Field(min_length=1), AfterValidator(_path)]
 
 
 class Binary(Table):
@@ -206,7 +198,9 @@ class Spec(Table):
     engine: EngineName | None = None
     timeout: Real = Field(60.0, gt=0, le=86_400)
     boot_timeout: Real = Field(60.0, gt=0, le=86_400)
-    binary: Binary
+    binary: Binary | None = None
+    dump: DumpTable | None = None
+    capture: CaptureTable = CaptureTable()
     library: tuple[Library, ...] = Field((), max_length=limits.LIBRARIES)
     data: tuple[DataFile, ...] = Field((), max_length=limits.DATA_FILES)
     world: WorldShape = WorldShape()
@@ -229,6 +223,16 @@ class Spec(Table):
     def without_preview(self) -> Self:
         """All that may bear on a chunk, since a world's key leaves the preview out."""
         return self.model_copy(update={"preview": None})
+
+    @model_validator(mode="after")
+    def _has_one_guest(self) -> Self:
+        if (self.binary is None) == (self.dump is None):
+            raise ValueError("binary: give either [binary] with an EXE or a DLL, or [dump].")
+        foreign = {"library", "data", "threads", "shims"} if self.dump else {"capture"}
+        for key in sorted(foreign & self.model_fields_set):
+            guest = "a dump, which holds all that the game had loaded" if self.dump else "a binary"
+            raise ValueError(f"{key}: this does not apply to {guest}. Remove it.")
+        return self
 
     @field_validator("preview")
     @classmethod

@@ -17,8 +17,7 @@ from pydantic import (
 )
 
 from tgen import limits
-from tgen.emulator.cpu.conventions import WINDOWS_32 as abi
-from tgen.emulator.cpu.conventions import Convention
+from tgen.emulator.cpu.conventions import Abi, Convention
 from tgen.emulator.cpu.values import ResultType
 from tgen.errors import InputError
 from tgen.profile.expressions.tree import RESERVED, Expression, ExpressionError, suggest
@@ -74,11 +73,6 @@ def _sizes(value: object) -> tuple[Expression, ...]:
     return tuple(map(to_formula, sizes))
 
 
-def _register(name: str) -> str:
-    abi.check_register(name.lower())
-    return name.lower()
-
-
 def _step_kind(step: object) -> str:
     keys = step.model_fields_set if isinstance(step, BaseModel) else step
     if not isinstance(keys, dict | set):
@@ -88,7 +82,7 @@ def _step_kind(step: object) -> str:
 
 Callee = Annotated[int | str | Expression, PlainValidator(_callee), PlainSerializer(_spelling)]
 SavedName = Annotated[str, AfterValidator(_saved_name)]
-Register = Annotated[str, AfterValidator(_register)]
+Register = Annotated[str, AfterValidator(str.lower)]
 
 
 class _Step(Table):
@@ -104,23 +98,33 @@ class _Calling(_Step):
     this: Formula | None = None
     args: tuple[Argument, ...] = Field((), max_length=limits.CALL_ARGUMENTS)
     registers: dict[Register, Argument] = Field({})
-    returns: Literal[ResultType, "u8", "i8", "u16", "i16"] = "u32"
+    returns: Literal[ResultType, "u8", "i8", "u16", "i16"] = "ptr"
     returns_in: Register | None = None
     save: SavedName | None = None
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        if (self.convention == "thiscall") != (self.this is not None):
-            raise ValueError("the key 'this' and convention = \"thiscall\" go together.")
+        if self.convention == "thiscall" and self.this is None:
+            raise ValueError("convention = \"thiscall\" needs the key 'this'.")
         if self.save and self.returns == "void":
             raise ValueError("a void call has no result to save.")
+        return self
+
+    def places(self, abi: Abi) -> tuple[list[str | int], int]:
+        """Of `this` and the arguments, and the bytes that they take on the stack."""
+        kinds = [each.passed_as for each in (self.this, *self.args) if each]
+        return abi.places(self.effective_convention, kinds)
+
+    @property
+    def effective_convention(self) -> Convention:
+        return "thiscall" if self.this and self.convention == "cdecl" else self.convention
+
+    def check_registers(self, abi: Abi) -> None:
+        taken, _ = self.places(abi)
         if self.returns_in:
             abi.check_result_register(self.returns_in, self.returns)
-        kinds = [each.passed_as for each in (self.this, *self.args) if each]
-        taken, _ = abi.places(self.convention, kinds)
         for name, argument in self.registers.items():
             abi.check_argument_register(name, argument.passed_as, self.convention, taken)
-        return self
 
 
 class Call(_Calling):

@@ -1,0 +1,1 @@
+"""`tgen capture`: running a game on Linux, and dumping it at a breakpoint."""

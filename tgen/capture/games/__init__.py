@@ -1,0 +1,15 @@
+"""How each built-in profile's game is started. A profile itself never names a command."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Game(NamedTuple):
+    command: Callable[[Path, int, Mapping[str, object]], list[str]]
+    """Given an empty folder, the seed and the options. The game must stay on loopback."""
+    facts: Callable[[Path], dict[str, Any]] = lambda _: {}
+    """What the game has left in that folder for the dump's record."""
+
+
+GAMES: dict[str, Game] = {}

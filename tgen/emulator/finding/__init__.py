@@ -1,0 +1,1 @@
+"""Finding things in a guest by what they are, so that a profile survives a rebuild."""

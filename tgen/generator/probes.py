@@ -1,0 +1,26 @@
+"""A few chunks that stand for a world, when two dumps are compared."""
+
+import hashlib
+from collections.abc import Callable
+
+from tgen.profile.profile import Profile
+from tgen.terrain.chunk import Chunk
+
+_OFFSETS = ((0, 0), (1, 0), (-3, 5), (41, -17), (-150, -220))
+
+
+def probe(profile: Profile, make: Callable[[int, int], Chunk]) -> str:
+    """A digest of chunks near the world's home and far from it."""
+    (x0, y0, x1, y1), (x, y), digest = profile.bounds, profile.home, hashlib.sha256()
+    places = {
+        (x0 + (x + i - x0) % (x1 - x0 + 1), y0 + (y + j - y0) % (y1 - y0 + 1)) for i, j in _OFFSETS
+    }
+    for place in sorted(places):
+        chunk = make(*place)
+        layers = (each.values for each in chunk.layers.values())
+        for array in (chunk.bottom, chunk.count, chunk.blocks, chunk.values, *layers):
+            digest.update(b"" if array is None else array.tobytes())
+        digest.update(
+            repr([(e.group, e.position, dict(e.fields)) for e in chunk.entities]).encode()
+        )
+    return digest.hexdigest()
