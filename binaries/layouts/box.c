@@ -5,6 +5,7 @@
 
 typedef unsigned u32;
 typedef unsigned long long u64;
+typedef __UINTPTR_TYPE__ word;
 
 enum { X, Y, Z, ID };
 
@@ -15,8 +16,8 @@ struct Box {
 };
 
 struct Signature {
-    /* The word that holds each value, among ecx, edx, the return address and the stack's arguments.
-     * Unless `field` is -1, that word points at more words, and the value is that one of them. */
+    /* The word that holds each value, among the registers, the return address and the stack.
+     * Unless `field` is -1, that word points at 32-bit numbers, and the value is that one. */
     struct {
         int word, field;
     } values[4];
@@ -26,13 +27,13 @@ struct Signature {
 EXPORT struct Box box;
 EXPORT struct Signature set_block_signature, get_block_signature;
 
-static u32 value(const struct Signature *signature, const u32 *words, int which) {
-    u32 word = words[signature->values[which].word];
+static u32 value(const struct Signature *signature, const word *words, int which) {
+    word held = words[signature->values[which].word];
     int field = signature->values[which].field;
-    return field < 0 ? word : ((const u32 *)word)[field];
+    return field < 0 ? held : ((const u32 *)held)[field];
 }
 
-static void *cell(const struct Signature *signature, const u32 *words) {
+static void *cell(const struct Signature *signature, const word *words) {
     u32 index = 0;
     for (int axis = Z; axis >= X; axis--) {
         u32 at = value(signature, words, axis) - box.origin[axis];
@@ -44,7 +45,7 @@ static void *cell(const struct Signature *signature, const u32 *words) {
 
 /* Both give their result in eax, and in edx the bytes that entries.s is to pop. */
 
-u64 handle_set_block(const u32 *words) {
+u64 handle_set_block(const word *words) {
     const struct Signature *signature = &set_block_signature;
     void *at = cell(signature, words);
     if (at) {
@@ -56,7 +57,7 @@ u64 handle_set_block(const u32 *words) {
     return (u64)signature->pops << 32 | signature->returns;
 }
 
-u64 handle_get_block(const u32 *words) {
+u64 handle_get_block(const word *words) {
     const struct Signature *signature = &get_block_signature;
     void *at = cell(signature, words);
     u32 id;

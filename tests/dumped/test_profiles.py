@@ -34,6 +34,48 @@ def test_a_profile_gives_the_programs_own_numbers_for_other_seeds(program, engin
         assert generator.engine == engine or program.is_windows  # MinGW's sin is the CPU's fsin
 
 
+def with_steps(folder, program, text):
+    (file := folder / "steps.toml").write_text(
+        f"name = 'steps'\ndump.path = '{program.dump()}'\n{text}"
+    )
+    return load_profile(file)
+
+
+def test_a_sample_loop_passes_every_kind_of_argument(program, engine, tmp_path):
+    steps = """
+        layout = { kind = "grid", at = "sums", size = 5, type = "f64" }
+        [[generate]]
+        sample = "weigh"
+        args = ["i", "f64(j / 2)", "i64(1 << 40)", "f32(i * j)", "x", 6, "-i", "j", "f64(0.25)", "i + j"]
+        returns = "f64"
+        size = 5
+        save = "sums"
+    """  # noqa: E501
+    j, i = np.indices((5, 5))
+    values = (i, j / 2, 1 << 40, i * j, 3, 6, -i, j, 0.25, i + j)
+    expected = sum(v * w for v, w in zip(values, (1, 2, 3, 5, 7, 11, 13, 17, 19, 23), strict=True))
+    with Generator(with_steps(tmp_path, program, steps), 0, engine=engine) as generator:
+        assert np.array_equal(generator.chunk(3, 0).values, expected)
+
+
+def test_a_dump_may_fill_a_box_through_callbacks(program, engine, tmp_path):
+    steps = """
+        generate = [{ call = "build", args = ["set_block", "get_block"], returns = "void" }]
+        [layout]
+        kind = "voxels"
+        size = 16
+        height = 8
+        type = "u8"
+        blocks.0 = { name = "air", role = "air" }
+        set_block = { args = ["_", "x", "y", "_", "_", "_", "z", "id"], coordinates = "chunk" }
+        get_block = { args = ["x", "y", "z"], coordinates = "chunk" }
+    """
+    expected = np.zeros((8, 16, 16))
+    expected[np.arange(16) // 2, 2, np.arange(16)], expected[0, 3, 0] = 1, 2
+    with Generator(with_steps(tmp_path, program, steps), 0, engine=engine) as generator:
+        assert np.array_equal(generator.chunk(0, 0).voxels, expected)
+
+
 def test_a_breakpoints_registers_are_names(programs, engine, tmp_path):
     program = programs("linux64")
     file = write_profile(tmp_path, program.dump("generate"), boot="", dump=f"seed = {SEED}")

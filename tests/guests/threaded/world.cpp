@@ -94,6 +94,10 @@ EXPORTED double weigh(int a, double b, int64_t c, float d, int e, int f, int g, 
     return a + 2 * b + 3 * c + 5 * d + 7 * e + 11 * f + 13 * g + 17 * h + 19 * i + 23 * j;
 }
 EXPORTED int32_t height_at(int x, int y, float scale) { return mix(x * 31 + y) % 100 * scale; }
+EXPORTED void build(void (*set)(void *, int, int, int, int, int, int, int), int (*get)(int, int, int)) {
+    for (int x = 0; x < SIDE; x++) set(nullptr, x, 2, 0, 0, 0, x / 2, 1);
+    set(nullptr, 0, 3, 0, 0, 0, 0, get(9, 2, 4) + get(9, 2, 5) + 1);
+}
 EXPORTED int64_t now() { return std::time(nullptr) + std::chrono::steady_clock::now().time_since_epoch().count(); }
 EXPORTED int32_t peek(const int32_t *address) { return *address; }
 EXPORTED void *open_a_file() { return std::fopen("made-by-the-guest", "w"); }

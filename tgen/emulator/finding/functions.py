@@ -34,6 +34,8 @@ class Functions:
             ):
                 low = np.uint32((wanted.start - base) % 2**32)
                 for at in np.flatnonzero(words.view("<u4") - low < len(wanted)).tolist():
+                    if base and data[at - 1] >> 6 != 2:  # no ModRM for [register + distance]
+                        continue
                     found.setdefault((int(words[at]) + base) % 2**32, set()).add(start + at)
             if self._scanner.word == 8:
                 places = np.flatnonzero(data[: len(words) - 1] & 0xC7 == 5) + 1  # after a ModRM

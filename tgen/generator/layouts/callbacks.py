@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from tgen.emulator.guest import AnyGuest
-from tgen.emulator.modules import Module
 from tgen.profile.schema.layout import VoxelLayout
 from tgen.profile.schema.layout_tables import Getter, Setter
 from tgen.profile.shapes import Axis
@@ -15,28 +14,35 @@ from tgen.terrain.palette import Role
 from tgen.terrain.rings import Bounds
 
 _ORIGIN = struct.Struct("<2I")
-_BOX = struct.Struct("<10I")
-_IN_REGISTERS = {"cdecl": 0, "stdcall": 0, "thiscall": 1, "fastcall": 2}
-_FIRST_ON_STACK = 3  # after ecx, edx and the return address
+_SAVED = {32: ("ecx", "edx"), 64: ("rdi", "rsi", "rdx", "rcx", "r8", "r9")}
+"""The registers that the entries put below the return address."""
+
+Exports = Callable[[str], int]
 
 
 def install(
-    machine: AnyGuest, helper: Module, name: str, callback: Getter, locate: Callable[..., int]
+    machine: AnyGuest, export: Exports, name: str, callback: Getter, locate: Callable[..., int]
 ) -> int:
     """Tell the helper a callback's signature, and give its address."""
-    in_registers, places = _IN_REGISTERS[callback.convention], {}
+    cpu, places = machine.architecture, {}
+    homes, size = machine.abi.places(callback.convention, ["word"] * len(callback.args))
     for value, number, field in callback.places():
-        word = number if number < in_registers else _FIRST_ON_STACK + number - in_registers
+        home, saved = homes[number], _SAVED[cpu.bits]
+        word = (
+            saved.index(home)
+            if isinstance(home, str)
+            else len(saved) + 1 + home // cpu.pointer_size
+        )
         places[value] = (word, -1 if field is None else field)
     values = [number for value in ("x", "y", "z", "id") for number in places.get(value, (0, -1))]
-    pops = 0 if callback.convention == "cdecl" else 4 * max(len(callback.args) - in_registers, 0)
+    pops = size * machine.abi.rules(callback.convention).callee_pops
     returns = callback.returns % 2**32 if isinstance(callback, Setter) else 0
-    machine.write(helper.export(f"{name}_signature"), struct.pack("<8i2I", *values, pops, returns))
+    machine.write(export(f"{name}_signature"), struct.pack("<8i2I", *values, pops, returns))
 
-    entry = helper.export(name)
+    entry = export(name)
     if callback.replaces is not None:
         replaced = locate(callback.replaces)
-        machine.patch(replaced, b"\xe9" + struct.pack("<i", entry - replaced - 5))
+        machine.patch(replaced, cpu.jump(replaced, entry))
     return entry
 
 
@@ -44,9 +50,9 @@ class Box:
     """Voxels [z, y, x] on the guest's heap, for the chunks within `bounds`. They start as air."""
 
     def __init__(
-        self, machine: AnyGuest, helper: Module, layout: VoxelLayout, bounds: Bounds
+        self, machine: AnyGuest, export: Exports, layout: VoxelLayout, bounds: Bounds
     ) -> None:
-        self._machine, self._layout, self._record = machine, layout, helper.export("box")
+        self._machine, self._layout, self._record = machine, layout, export("box")
         self._corner = bounds[:2]
         width, length = ((bounds[n + 2] - bounds[n] + 1) * layout.size for n in (0, 1))
         dtype, air = NUMBER_TYPES[layout.type], layout.palette.first(Role.AIR)
@@ -62,9 +68,10 @@ class Box:
             machine.write(self._cells + z * plane, np.full(width * length, empty, dtype).data)
 
         origin = (bounds[0] * layout.size, bounds[1] * layout.size, layout.bottom)
-        cells = (self._cells, dtype.itemsize, dtype.kind == "i", empty)
-        words = (*origin, width, length, layout.height, *cells)
-        machine.write(self._record, _BOX.pack(*(word % 2**32 for word in words)))
+        words = (each % 2**32 for each in (*origin, width, length, layout.height))
+        record = struct.pack("<6I", *words) + machine.architecture.pack_pointer(self._cells)
+        record += struct.pack("<3I", dtype.itemsize, dtype.kind == "i", empty % 2**32)
+        machine.write(self._record, record)
 
     def move_to(self, x: int, y: int) -> None:
         """Make a box of one chunk stand for this one."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tgen.cubeworld.schema import ZoneLayout
 from tgen.cubeworld.zone import ZoneReader
 from tgen.emulator import FaultKind, GuestFault, Module, Snapshot
+from tgen.emulator.dumped.helper_image import add_helper
 from tgen.emulator.faults import bad_result
 from tgen.files import bundled
 from tgen.generator.layouts import callbacks
@@ -40,15 +41,20 @@ class LayoutReader:
         self._is_as_booted = self._is_finite and not any(map(_has_effects, expressions))
         self._categories = {name: layer.palette for name, layer in spec.layout.layers.items()}
         self._helper: Module | None = None
+        self._export: callbacks.Exports
         self._box: callbacks.Box | None = None
         is_strided = any(any(stride for _, stride in each.strides) for each in spec.layout.arrays())
-        if (is_strided and spec.binary) or spec.layout.callbacks:
-            self._helper = helper = runner.loader.load(bundled("layouts", "layouts.dll"))
-            for name, callback in spec.layout.callbacks.items():
-                with following(f"layout.{name}"):
-                    runner.names[name] = callbacks.install(
-                        self._machine, helper, name, callback, runner.locate
-                    )
+        if spec.dump and spec.layout.callbacks:
+            file = "layouts.dll" if runner.abi.architecture.bits == 32 else "layouts64.dll"
+            self._export = add_helper(self._machine, bundled("layouts", file)).__getitem__
+        elif spec.binary and (is_strided or spec.layout.callbacks):
+            self._helper = runner.loader.load(bundled("layouts", "layouts.dll"))
+            self._export = self._helper.export
+        for name, callback in spec.layout.callbacks.items():
+            with following(f"layout.{name}"):
+                runner.names[name] = callbacks.install(
+                    self._machine, self._export, name, callback, runner.locate
+                )
         if self._is_finite:
             self._make_box(spec.world.bounds)
 
@@ -73,8 +79,8 @@ class LayoutReader:
         return replace(chunk, entities=tuple(entities)) if entities else chunk
 
     def _make_box(self, bounds: tuple[int, int, int, int]) -> None:
-        if isinstance(self._layout, VoxelLayout) and self._layout.set_block and self._helper:
-            self._box = callbacks.Box(self._machine, self._helper, self._layout, bounds)
+        if isinstance(self._layout, VoxelLayout) and self._layout.set_block:
+            self._box = callbacks.Box(self._machine, self._export, self._layout, bounds)
 
     def _terrain(self, x: int, y: int, layers: dict[str, Layer]) -> Chunk:
         layout = self._layout

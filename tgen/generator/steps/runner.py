@@ -54,7 +54,7 @@ class Runner:
             with following(key):
                 function = self._functions[id(step)] = self._function(step, is_saved=is_saved)
             if isinstance(step, Sample):
-                loops[id(step)] = SampleLoop(step, function)
+                loops[id(step)] = SampleLoop(self.machine, step, function)
         add_loops(self.machine, list(loops.values()))
         self._loops |= loops
 

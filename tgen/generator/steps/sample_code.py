@@ -14,14 +14,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from tgen.emulator import gate
-from tgen.emulator.cpu.architecture import X86
+from tgen.emulator.cpu.architecture import AX, DX, SP, Architecture
 from tgen.emulator.memory.regions import round_up
-from tgen.emulator.windows.addresses import GATE_START
 
-_EAX, _EDX, _ESP, _EBP, _ESI = 0, 2, 4, 5, 6
-_NUMBERS = {name: number for number, name in enumerate(X86.general)}
-LOOP_STATE = GATE_START + gate.SIZE - 4
+_BP, _SI = 5, 6
 _LOAD, _STORE, _COMPARE, _SUBTRACT, _ADDRESS = b"\x8b", b"\x89", b"\x3b", b"\x2b", b"\x8d"
 _LOAD_XMM = {4: b"\x66\x0f\x6e", 8: b"\xf3\x0f\x7e"}
 _STORE_XMM = {4: b"\x66\x0f\x7e", 8: b"\x66\x0f\xd6"}
@@ -42,14 +38,14 @@ class Follows(IntEnum):
 
 
 class State(IntEnum):
-    """Where the loop's words lie. The first three have a word for each table."""
+    """The loop's words, by number. The first three have a word for each table."""
 
     RECORD = 0
-    FIRST = 20
-    END = 40
-    RESULT = 60
-    ESP = 64
-    SIZE = 80
+    FIRST = 5
+    END = 10
+    RESULT = 15
+    SP = 16
+    SIZE = 20
 
 
 class Slot(NamedTuple):
@@ -75,83 +71,100 @@ class LoopShape:
     result_width: int
 
 
-def assemble(shape: LoopShape, address: int) -> bytes:
-    """A cdecl function of the state's address, giving the bytes that the last call removed.
+class Assembler:
+    """`fixed_word` is where the loop keeps its state's address."""
 
-    It leaves the last result on the x87 stack, where the host sees whether there was one.
-    """
-    frame = round_up(shape.stack_bytes + _HEADROOM, 16) + 12  # calls are 16-byte aligned
-    code = _at(_LOAD, _EAX, _ESP, 4) + b"\xa3" + struct.pack("<I", LOOP_STATE)
-    code += _at(_STORE, _ESP, _EAX, State.ESP)
-    pop = _POP_X87 if shape.result_in == "st0" else b""
-    code += b"\xeb" + bytes([len(pop)])  # the first round has no result to pop
-    again = len(code)
-    code += pop + _find_state(_EBP) + _at(_LOAD, _ESP, _EBP, State.ESP)
-    code += _at(_ADDRESS, _ESP, _ESP, -frame) + _arguments(shape.slots)
-    if shape.function is None:
-        code += _at(b"\xff", 2, _ESP, shape.stack_bytes)
-    else:
-        code += b"\xe8" + struct.pack("<I", (shape.function - address - len(code) - 5) % (1 << 32))
-    code += _result(shape.result_in, shape.result_width)
-    code += _advance(State.RECORD + 4 * Follows.SEVERAL, shape.record_sizes[Follows.SEVERAL])
-    for table in (Follows.X, Follows.Y, Follows.Z):
-        record = State.RECORD + 4 * table
-        code += _advance(record, shape.record_sizes[table])
-        code += _at(_COMPARE, _ESI, _EBP, State.END + 4 * table)
-        code += b"\x0f\x85" + struct.pack("<i", again - len(code) - 6)  # jne
-        code += _at(_LOAD, _ESI, _EBP, State.FIRST + 4 * table) + _at(_STORE, _ESI, _EBP, record)
-    code += _at(_ADDRESS, _EAX, _ESP, frame) + _at(_SUBTRACT, _EAX, _EBP, State.ESP)
-    return code + _at(_LOAD, _ESP, _EBP, State.ESP) + b"\xc3"
+    def __init__(self, cpu: Architecture, fixed_word: int) -> None:
+        self._cpu, self._word, self._fixed_word = cpu, cpu.pointer_size, fixed_word
 
+    def loop(self, shape: LoopShape, address: int) -> bytes:
+        """A function of the state's address in AX, giving the bytes that the last call removed.
 
-def _arguments(slots: Sequence[Slot]) -> bytes:
-    """The stack's come first, since they pass through XMM0; EAX and EBP are free till last."""
-    on_stack, in_xmm, in_general = b"", b"", b""
-    for table, offset, width, place in slots:
-        record = _at(_LOAD, _EAX, _EBP, State.RECORD + 4 * table)
-        if isinstance(place, int):
-            on_stack += record + _at(_LOAD_XMM[width], 0, _EAX, offset)
-            on_stack += _at(_STORE_XMM[width], 0, _ESP, place)
-        elif place in X86.xmm:
-            in_xmm += record + _at(_LOAD_XMM[width], X86.xmm.index(place), _EAX, offset)
+        It leaves the last result on the x87 stack, where the host sees whether there was one.
+        """
+        at, state = self._at, self._state
+        frame = round_up(shape.stack_bytes + _HEADROOM, 16) + 16 - self._word  # calls are aligned
+        code = self._constant(_BP, self._fixed_word) + at(_STORE, AX, _BP, 0)
+        code += at(_STORE, SP, AX, State.SP * self._word)
+        pop = _POP_X87 if shape.result_in == "st0" else b""
+        code += b"\xeb" + bytes([len(pop)])  # the first round has no result to pop
+        again = len(code)
+        code += pop + self._find_state(_BP) + state(_LOAD, SP, State.SP)
+        code += at(_ADDRESS, SP, SP, -frame) + self._arguments(shape.slots)
+        if shape.function is None:
+            code += at(b"\xff", 2, SP, shape.stack_bytes, 4)
         else:
-            to = _NUMBERS[place]
-            in_general += _find_state(to) + _at(_LOAD, to, to, State.RECORD + 4 * table)
-            in_general += _at(_LOAD, to, to, offset)
-    end_of_frames = b"\x31\xed"  # xor ebp, ebp
-    return on_stack + in_xmm + end_of_frames + in_general
+            code += b"\xe8" + struct.pack("<I", (shape.function - address - len(code) - 5) % 2**32)
+        code += self._result(shape.result_in, shape.result_width)
+        code += self._advance(Follows.SEVERAL, shape.record_sizes[Follows.SEVERAL])
+        for table in (Follows.X, Follows.Y, Follows.Z):
+            code += self._advance(table, shape.record_sizes[table])
+            code += state(_COMPARE, _SI, State.END + table)
+            code += b"\x0f\x85" + struct.pack("<i", again - len(code) - 6)  # jne
+            code += state(_LOAD, _SI, State.FIRST + table) + state(_STORE, _SI, table)
+        code += at(_ADDRESS, AX, SP, frame) + state(_SUBTRACT, AX, State.SP)
+        return code + state(_LOAD, SP, State.SP) + b"\xc3"
 
+    def _arguments(self, slots: Sequence[Slot]) -> bytes:
+        """The stack's come first, since they pass through XMM0; AX and BP are free till last."""
+        at, on_stack, in_xmm, in_general = self._at, b"", b"", b""
+        for table, offset, width, place in slots:
+            record = self._state(_LOAD, AX, table)
+            if isinstance(place, int):
+                on_stack += record + at(_LOAD_XMM[width], 0, AX, offset, 4)
+                on_stack += at(_STORE_XMM[width], 0, SP, place, 4)
+            elif place in self._cpu.xmm:
+                in_xmm += record + at(_LOAD_XMM[width], self._cpu.xmm.index(place), AX, offset, 4)
+            else:
+                to = self._cpu.general.index(place)
+                in_general += self._find_state(to) + at(_LOAD, to, to, table * self._word)
+                in_general += at(_LOAD, to, to, offset, width)
+        end_of_frames = b"\x31\xed"  # xor ebp, ebp
+        return on_stack + in_xmm + end_of_frames + in_general
 
-def _result(source: str, width: int) -> bytes:
-    """Store it and move on. This leaves the state's address in EBP."""
-    if not width:
-        return _find_state(_EBP)
-    to_eax, store = b"", _at(_STORE_GENERAL[width], _EAX, _ESI, 0)
-    if source == "st0":
-        store = _at(_STORE_X87[width], 2, _ESI, 0)
-    elif source in X86.xmm and width == 8:
-        store = _at(_STORE_XMM[8], X86.xmm.index(source), _ESI, 0)
-    elif source in X86.xmm:
-        to_eax = _STORE_XMM[4] + bytes([0xC0 | X86.xmm.index(source) << 3])
-    elif width == 8:
-        store += _at(_STORE, _EDX, _ESI, 4)
-    else:
-        to_eax = _LOAD + bytes([0xC0 | _NUMBERS[source]])
-    find = _find_state(_EBP) + _at(_LOAD, _ESI, _EBP, State.RESULT)
-    return to_eax + find + store + _advance(State.RESULT, width)
+    def _result(self, source: str, width: int) -> bytes:
+        """Store it and move on. This leaves the state's address in BP."""
+        if not width:
+            return self._find_state(_BP)
+        at, to_ax = self._at, b""
+        store = at(_STORE_GENERAL[width], AX, _SI, 0, min(width, self._word))
+        if source == "st0":
+            store = at(_STORE_X87[width], 2, _SI, 0, 4)
+        elif source in self._cpu.xmm and width == 8:
+            store = at(_STORE_XMM[8], self._cpu.xmm.index(source), _SI, 0, 4)
+        elif source in self._cpu.xmm:
+            to_ax = self._encode(_STORE_XMM[4], self._cpu.xmm.index(source), AX, 0xC0, 4)
+        elif width > self._word:
+            store += at(_STORE, DX, _SI, 4)
+        else:
+            to_ax = self._encode(_LOAD, AX, self._cpu.general.index(source), 0xC0, self._word)
+        find = self._find_state(_BP) + self._state(_LOAD, _SI, State.RESULT)
+        return to_ax + find + store + self._advance(State.RESULT, width)
 
+    def _advance(self, word: int, step: int) -> bytes:
+        """Add to a word of the state, which stays in SI."""
+        add = self._at(_ADDRESS, _SI, _SI, step)
+        return self._state(_LOAD, _SI, word) + add + self._state(_STORE, _SI, word) if step else b""
 
-def _advance(word: int, step: int) -> bytes:
-    """Add to a word of the state, which stays in ESI."""
-    add = _at(_ADDRESS, _ESI, _ESI, step)
-    return _at(_LOAD, _ESI, _EBP, word) + add + _at(_STORE, _ESI, _EBP, word) if step else b""
+    def _find_state(self, register: int) -> bytes:
+        return self._constant(register, self._fixed_word) + self._at(_LOAD, register, register, 0)
 
+    def _constant(self, register: int, value: int) -> bytes:
+        rex = bytes([0x48 | register >> 3]) * (self._word == 8)
+        return rex + bytes([0xB8 | register & 7]) + self._cpu.pack_pointer(value)
 
-def _find_state(register: int) -> bytes:
-    return _LOAD + bytes([register << 3 | 5]) + struct.pack("<I", LOOP_STATE)
+    def _state(self, opcode: bytes, register: int, word: int) -> bytes:
+        return self._at(opcode, register, _BP, word * self._word)
 
+    def _at(self, opcode: bytes, register: int, base: int, offset: int, width: int = 0) -> bytes:
+        """An instruction on a register and [base + offset], by default as wide as a pointer."""
+        start = self._encode(opcode, register, base, 0x80, width or self._word)
+        return start + b"\x24" * (base & 7 == SP) + struct.pack("<i", offset)
 
-def _at(opcode: bytes, register: int, base: int, offset: int) -> bytes:
-    """An instruction on a register and [base + offset]."""
-    index = b"\x24" if base == _ESP else b""
-    return opcode + bytes([0x80 | register << 3 | base]) + index + struct.pack("<i", offset)
+    def _encode(self, opcode: bytes, register: int, other: int, mode: int, width: int) -> bytes:
+        body = opcode.lstrip(b"\x66\xf3")
+        extension = (width == 8) << 3 | register >> 3 << 2 | other >> 3
+        rex = bytes([0x40 | extension]) * bool(extension)
+        return (
+            opcode.removesuffix(body) + rex + body + bytes([mode | (register & 7) << 3 | other & 7])
+        )

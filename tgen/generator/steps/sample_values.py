@@ -34,7 +34,7 @@ def argument_values(
             return values.astype(np.float64).astype("<f4" if expression.kind == "f32" else "<f8")
         if values.dtype == object:
             values = np.asarray(values % (1 << 64), object)
-        return values.astype("<u8").astype("<u8" if expression.kind == "i64" else "<u4")
+        return values.astype("<u8").astype(f"<u{scope.abi.size_of(expression.passed_as)}")
 
 
 def _values(

@@ -8,12 +8,10 @@ import numpy as np
 
 from tgen.emulator import FaultKind, GuestFault
 from tgen.emulator.cpu.architecture import IP
-from tgen.emulator.cpu.conventions import WINDOWS_32 as abi
 from tgen.emulator.faults import no_float_result, stack_imbalance
 from tgen.emulator.guest import AnyGuest
 from tgen.emulator.memory.regions import round_up
-from tgen.errors import InputError
-from tgen.generator.steps.sample_code import LOOP_STATE, Follows, LoopShape, Slot, State, assemble
+from tgen.generator.steps.sample_code import Assembler, Follows, LoopShape, Slot, State
 from tgen.generator.steps.sample_values import argument_values
 from tgen.profile.expressions.operators import TYPES
 from tgen.profile.expressions.tree import Expression, Scope
@@ -25,7 +23,11 @@ _ALIGNMENT = 16
 class SampleLoop:
     """One step's loop. `function` is its address, or an expression for a pointer to call."""
 
-    def __init__(self, step: Sample, function: int | Expression) -> None:
+    def __init__(self, machine: AnyGuest, step: Sample, function: int | Expression) -> None:
+        abi, self._word = machine.abi, machine.architecture.pointer_size
+        self._assembler = Assembler(machine.architecture, machine.process.gate.spare_word)
+        if isinstance(function, int) and self._word == 8:  # it may be too far for a plain call
+            function = Expression("number", number=function)
         self.address = 0
         self._step, self._function = step, function
         arguments = [step.this, *step.args] if step.this else step.args
@@ -38,9 +40,9 @@ class SampleLoop:
         self._slots: list[tuple[Slot, Expression]] = []
         sizes = [0] * len(Follows)
         for place, argument in places.items():
-            table = self._table_of(argument)
-            self._slots.append((Slot(table, sizes[table], _width(argument), place), argument))
-            sizes[table] += _width(argument)
+            table, width = self._table_of(argument), abi.size_of(argument.passed_as)
+            self._slots.append((Slot(table, sizes[table], width, place), argument))
+            sizes[table] += width
         # The loop counts by its place in the first three tables, so they cannot be empty.
         sizes[:3] = [size or 4 for size in sizes[:3]]
         self._shape = LoopShape(
@@ -48,12 +50,13 @@ class SampleLoop:
             record_sizes=sizes,
             stack_bytes=stack_bytes,
             function=function if isinstance(function, int) else None,
-            result_in=step.returns_in or ("st0" if step.returns in ("f32", "f64") else "eax"),
+            result_in=step.returns_in
+            or (abi.floats_in if step.returns[0] == "f" else abi.architecture.general[0]),
             result_width=0
             if step.returns == "void"
-            else struct.calcsize(TYPES.get(step.returns, "<I")),
+            else struct.calcsize(TYPES.get(step.returns) or abi.code("ptr")),
         )
-        self.size = round_up(len(assemble(self._shape, 0)), _ALIGNMENT)
+        self.size = round_up(len(self._assembler.loop(self._shape, 0)), _ALIGNMENT)
         """Of its code."""
 
     def _table_of(self, argument: Expression) -> Follows:
@@ -64,7 +67,7 @@ class SampleLoop:
 
     def place_at(self, address: int) -> bytes:
         self.address = address
-        return assemble(self._shape, address)
+        return self._assembler.loop(self._shape, address)
 
     def run(self, machine: AnyGuest, scope: Scope) -> int:
         """Gives the address of the results, on the guest's heap, with i fastest."""
@@ -76,10 +79,13 @@ class SampleLoop:
         lengths = [math.prod(shape) for shape in shapes]
         # A block of their own, so that a layout which reads past the results is a fault.
         results = machine.alloc(math.prod(sizes) * self._shape.result_width)
-        state = machine.alloc(min(State.SIZE + sum(lengths), (1 << 32) - 1))
-        starts = [state + State.SIZE + sum(lengths[:table]) for table in Follows]
+        header_size = State.SIZE * self._word
+        state = machine.alloc(min(header_size + sum(lengths), (1 << 32) - 1))
+        starts = [state + header_size + sum(lengths[:table]) for table in Follows]
         ends = [start + length for start, length in zip(starts, lengths, strict=True)]
-        header = struct.pack("<16I", *starts, *starts, *ends, results).ljust(State.SIZE, b"\0")
+        header = b"".join(map(machine.abi.pack, (*starts, *starts, *ends, results))).ljust(
+            header_size, b"\0"
+        )
         machine.write(state, header + self._tables(machine, scope, shapes))
         self._call(machine, state, starts)
         return results
@@ -100,21 +106,24 @@ class SampleLoop:
         on_x87 = self._shape.result_in == "st0"
         name = f"at {self._function:#x}" if isinstance(self._function, int) else "that is sampled"
         try:
-            machine.call(self.address, state, returns="f64" if on_x87 else "u32")
+            in_ax = {machine.architecture.general[0]: state}
+            machine.call(self.address, state, registers=in_ax, returns="f64" if on_x87 else "u32")
         except GuestFault as fault:
             # An engine may refuse the loop's store from an empty x87 stack, and not run on.
             in_loop = fault.registers and 0 <= fault.registers[IP] - self.address < self.size
             if on_x87 and (fault.kind == FaultKind.BAD_RESULT or (fault.refused and in_loop)):
                 raise no_float_result(name) from None
-            records = struct.unpack("<3I", machine.read(state + State.RECORD, 12))
+            records = [machine.read_pointer(state + n * self._word) for n in range(3)]
             place = (
                 f"{counter} = {(records[n] - starts[n]) // self._shape.record_sizes[n]}"
                 for n, counter in enumerate(self._step.counters)
             )
             fault.report += f"\nThe sample was that of {', '.join(place)}."
             raise
-        expected = 0 if self._step.effective_convention == "cdecl" else self._shape.stack_bytes
-        if (popped := abi.integer_result("i32", machine.registers)) != expected:
+        expected = (
+            self._shape.stack_bytes * machine.abi.rules(self._step.effective_convention).callee_pops
+        )
+        if (popped := machine.abi.integer_result("i32", machine.registers)) != expected:
             raise stack_imbalance(name, popped, expected)
 
 
@@ -122,13 +131,7 @@ def add_loops(machine: AnyGuest, loops: Sequence[SampleLoop]) -> None:
     """Put their code in the machine, in one region."""
     if not loops:
         return
-    if machine.abi is not abi or machine.process.gate.spare_word != LOOP_STATE:
-        raise InputError("A sample step needs a [binary].")
     address = machine.add_code(b"\xcc" * sum(loop.size for loop in loops), "sample loops")
     for loop in loops:
         machine.patch(address, loop.place_at(address))
         address += loop.size
-
-
-def _width(argument: Expression) -> int:
-    return 8 if argument.kind in ("f64", "i64") else 4
