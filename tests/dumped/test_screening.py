@@ -26,6 +26,14 @@ def test_a_whole_program_stays_on_the_real_cpu(linux, native, avx):
         assert machine.engine == native
 
 
+@pytest.mark.thorough
+def test_no_page_of_a_windows_dump_is_closed(programs, native):
+    program = programs("windows64")
+    with DumpMachine(program.dump()) as machine:
+        assert not screening.screen(portable(machine, native).memory, 64).closed
+        assert np.array_equal(generate(machine, 3, 4), program.heights(3, 4))
+
+
 def test_a_librarys_x87_maths_is_found(linux, native):
     with DumpMachine(linux.dump()) as machine:
         libm = next(each for each in machine.modules if each.name.startswith("libm."))

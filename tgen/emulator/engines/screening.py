@@ -46,7 +46,7 @@ _OPCODES = [  # apart, since a search for one first byte is many times quicker
         rb"\x62(?=[%s]..[\x4c-\x4f\xca-\xcd])" % re.escape(bytes(range(2, 256, 16))),
     )
 ]
-_VERSION = 1
+_VERSION = 2
 """Of the search. Results on disk from another are not used."""
 _BEFORE, _AFTER = 192, 128
 """How much is decoded round a match: as far as a short jump reaches, and `_SETTLING`."""
@@ -172,7 +172,7 @@ class _Code:
             return
         low, high = max(opcode - _BEFORE, self.start), min(opcode + _AFTER, self.end)
         settled = low + _SETTLING * (low > self.start)
-        if (function := self._known.pure_code(opcode)) and function.start >= low:
+        if (function := self._known.around(opcode)) and function.start >= low:
             low = settled = function.start
         in_order = {each[0]: each for each in self._sweep(low, high) if each[0] >= settled}
         entries = self._entries[np.searchsorted(self._entries, settled) :]
@@ -181,8 +181,10 @@ class _Code:
         if not (starts := [at for at in starts if at in reached]):
             return
         if compiled := self._compiled(function):
-            yield from ((at, True) for at in starts if at in compiled)
-            return
+            starts = [at for at in starts if at in compiled]
+            if not self._known.may_hold_data:
+                yield from ((at, True) for at in starts)
+                return
         for at in starts:
             overlaps = any(other < at < other + each[1] for other, each in reached.items())
             is_called = at in in_order and not overlaps and self._is_called(at)

@@ -21,6 +21,7 @@ class Functions:
         self._space, self._bits = AddressSpace(), bits
         self._space.restore(module)
         self._frames: NDArray[np.int64] = np.empty(0, np.int64)
+        self._ends: NDArray[np.int64] = np.empty(0, np.int64)
         self.starts: NDArray[np.int64] = np.empty(0, np.int64)
         try:
             head = self._space.read(base := module[0].region.start, PAGE).tobytes()
@@ -31,17 +32,23 @@ class Functions:
         except (BadAddressError, struct.error, LookupError, OverflowError):
             pass
 
-    def pure_code(self, address: int) -> range:
-        """The function round it, if that holds no data. Microsoft's may hold their jump tables."""
-        if len(self._frames) and (index := int(np.searchsorted(self.starts, address, "right"))):
-            start = int(self.starts[index - 1])
-            try:
-                size = self._space.read(int(self._frames[index - 1]) + 12, 4).view("<u4").item()
-            except BadAddressError:
-                return range(0)
-            if address < start + size:
-                return range(start, start + size)
-        return range(0)
+    @property
+    def may_hold_data(self) -> bool:
+        """Microsoft's compiler counts a function's jump tables as a part of it."""
+        return bool(len(self._ends))
+
+    def around(self, address: int) -> range:
+        if (index := int(np.searchsorted(self.starts, address, "right")) - 1) < 0:
+            return range(0)
+        start = int(self.starts[index])
+        try:
+            end = int(self._ends[index]) if self.may_hold_data else start + self._size(index)
+        except BadAddressError:
+            return range(0)
+        return range(start, end) if address < end else range(0)
+
+    def _size(self, index: int) -> int:
+        return int.from_bytes(self._space.read(int(self._frames[index]) + 12, 4).data, "little")
 
     def _read_elf(self, base: int, head: bytes) -> None:
         layouts = ("<32xQ14xHH", "<I12xQ") if self._bits == 64 else ("<28xI10xHH", "<I4xI")
@@ -56,7 +63,7 @@ class Functions:
     def _read_pe(self, base: int, head: bytes) -> None:
         (header,) = struct.unpack_from("<I", head, 0x3C)
         table, size = struct.unpack_from("<II", head, header + 160)
-        self.starts = base + self._rows(base + table, size // 12, 3)[:, 0]
+        self.starts, self._ends, _ = base + self._rows(base + table, size // 12, 3).T
 
     def _rows(self, address: int, count: int, width: int) -> NDArray[np.int64]:
         words = self._space.read(address, min(count, _MOST_FUNCTIONS) * width * 4).view("<i4")
