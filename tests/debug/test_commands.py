@@ -7,6 +7,7 @@ import pytest
 from minidump.minidumpfile import MinidumpFile
 
 from tests import outside
+from tests.generator.test_portable import VADDPS, guest
 from tests.support import GUESTS, run_tgen
 from tgen.files import bundled
 
@@ -44,6 +45,14 @@ def test_dump_reports_a_fault_and_still_writes_the_file(tmp_path):
     assert "msvcrt.dll!system" in facts(done.stdout)["fault"]
     assert "chunk (10, 40)" in done.stderr and "Call stack" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["a.dmp"]
+
+
+def test_dump_takes_what_unicorn_refuses_to_the_real_cpu(tmp_path, native):
+    guest(tmp_path, f"{VADDPS} a100000000")  # then a null read
+    (profile,) = tmp_path.glob("*.toml")
+    done = run_tgen("dump", 0, 0, "--profile", profile, "-o", "a.dmp", "--trace", cwd=tmp_path)
+    assert facts(done.stdout)["fault"].startswith("Null read"), done.stderr
+    assert "Unicorn refuses vaddps" in (tmp_path / "a.dmp.trace").read_text()
 
 
 @pytest.mark.parametrize("output", [".", "missing/a.dmp"])

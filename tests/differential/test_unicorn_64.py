@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from tests.differential.bench import Bench, Piece
 from tests.differential.comparing import level_nans, unflushed
 from tgen.emulator.cpu.architecture import X86_64, Registers64
 from tgen.emulator.engines.decoding import PREFIXES, REX, decode, rex
@@ -244,6 +245,16 @@ def test_each_kind_of_fixup(native):
         c4421bf5f9 0fb1f9 450fb1ff 0fb1c8 f00fb13dR 450f38007b10 45c6431027 489f
     """
     assert compare([form_of(code) for code in codes.split()], states(64)) == ([], set())
+
+
+def test_where_cpus_differ_it_gives_what_a_32_bit_guest_gets():
+    codes = "d9fe d9ff d9fb d9f2 d9f0 d9f1 d9f9 d9f3 d9f8 d9f5".split()  # noqa: SIM905
+    pieces = [Piece(code, bytes.fromhex(code)) for code in codes]
+    wide = outcomes("unicorn", [form_of(code) for code in codes], states(256))
+    with Bench("wasm", pieces, unflushed(256)) as narrow:
+        for got, piece in zip(wide, pieces, strict=True):
+            expected = narrow.run(piece)
+            assert np.array_equal(got["st"][:, :3, :10], expected["st"][:, :3, :10]), piece.name
 
 
 def test_what_it_would_get_wrong_is_refused_by_name(native):

@@ -12,10 +12,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from tgen.emulator import GuestFault, Machine
+from tgen.emulator import EngineName, GuestFault, Machine
 from tgen.emulator.debug.minidump import Minidump, contents
 from tgen.emulator.debug.report import last_instruction
 from tgen.emulator.debug.symbols import is_code
+from tgen.emulator.engines.table import can_run
 from tgen.emulator.guest import AnyGuest
 from tgen.emulator.inspection.trace import trace as trace_calls
 from tgen.emulator.windows.runtime.console import log as console
@@ -90,7 +91,7 @@ async def dump_chunk(
         folder.mkdir(mode=0o700)
         order = _Order(x, y, backend.timeout(world.profile), folder, raw_heap, trace, room)
         seconds = world.profile.boot_timeout + 2 * order.timeout + _WRITING_SECONDS
-        # Only Unicorn dumps. Nothing is stored, so a pinned world serves what it did.
+        # Unicorn dumps, if it can. Nothing is stored, so a pinned world serves what it did.
         profile = replace(
             world.profile, spec=world.profile.spec.model_copy(update={"engine": None})
         )
@@ -104,11 +105,26 @@ async def dump_chunk(
 
 
 def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord:
+    record, refused = _dump_on("unicorn", profile, seed, order)
+    if not refused or not can_run("native", profile.bits):
+        return record
+    if order.trace:
+        with (order.folder / _TRACE).open("a", encoding="utf-8") as file:
+            file.write(f"Unicorn refuses {refused}. The chunk starts again on the real CPU, ")
+            file.write("where only calls to the host are seen.\n")
+    return _dump_on("native", profile, seed, order)[0]
+
+
+def _dump_on(
+    engine: EngineName, profile: Profile, seed: int, order: _Order
+) -> tuple[DumpRecord, str]:
+    """With the instruction that the engine refused, if it did."""
     generator: Generator | None = None
-    records: list[DumpRecord] = []
+    records: list[tuple[DumpRecord, str]] = []
+    is_watched = engine == "unicorn"
 
     def start_trace(machine: AnyGuest) -> None:
-        file = cleanup.enter_context((order.folder / _TRACE).open("w", encoding="utf-8"))
+        file = cleanup.enter_context((order.folder / _TRACE).open("a", encoding="utf-8"))
         cleanup.callback(trace_calls(machine, lambda line: file.write(f"{line}\n")))
         printed = logging.StreamHandler(file)
         printed.setFormatter(logging.Formatter("> %(message)s"))
@@ -131,19 +147,23 @@ def _generate_and_dump(profile: Profile, seed: int, order: _Order) -> DumpRecord
             report=fault.report if fault else None,
         )
         _write(machine, fault, record, order)
-        records.append(record)
+        records.append((record, fault.refused if fault else ""))
 
     with ExitStack() as cleanup:
         try:
             generator = Generator(
                 profile,
                 seed,
-                engine="unicorn",
+                engine=engine,
                 timeout=order.timeout,
-                prepare=start_trace if order.trace else None,
+                prepare=start_trace if order.trace and is_watched else None,
                 on_fault=dump,
+                real_cpu=not is_watched,
             )
-            cleanup.enter_context(generator).chunk(order.x, order.y)
+            cleanup.enter_context(generator)
+            if order.trace and not is_watched:  # not before, or Unicorn would run the boot
+                start_trace(generator.machine)
+            generator.chunk(order.x, order.y)
             dump(generator.machine)
         except GuestFault:
             if not records:  # it failed while loading, before any of its code ran
