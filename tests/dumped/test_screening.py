@@ -28,10 +28,11 @@ def test_a_whole_program_stays_on_the_real_cpu(linux, native, avx):
 
 @pytest.mark.thorough
 def test_no_page_of_a_windows_dump_is_closed(programs, native):
-    program = programs("windows64")
-    with DumpMachine(program.dump()) as machine:
+    with DumpMachine(programs("windows64").dump()) as machine:
         assert not screening.screen(portable(machine, native).memory, 64).closed
-        assert np.array_equal(generate(machine, 3, 4), program.heights(3, 4))
+        assert call(machine, "fill_and_sum", 5 << 20, 1, returns="i32") == 1280
+        with pytest.raises(CpuDependentError):  # MinGW's maths uses the x87's
+            generate(machine, 3, 4)
 
 
 def test_a_librarys_x87_maths_is_found(linux, native):
