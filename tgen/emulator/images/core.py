@@ -115,7 +115,11 @@ def _parse(path: Path, bits: Bits, headers: list[Any], notes: list[tuple[int, by
     files = list(_file_mappings(bits, single[_FILES]))
     mapped = join_files(extents, files, entry, vdso, path.stat().st_mtime)
     contents = Contents("linux", bits, tuple(threads), tuple(mapped.modules))
-    return Parsed(contents, mapped.extents, mapped.symbols)
+    # Writable pages that the kernel left out may be unused, or hidden by MADV_DONTDUMP.
+    known = [
+        each for each in mapped.extents if each.source or not each.protection & Protection.WRITE
+    ]
+    return Parsed(contents, known, mapped.symbols)
 
 
 def _extents(path: Path, header: Any) -> Iterator[Extent]:
