@@ -1,7 +1,7 @@
 """What routes ask for. The functions are async because FastAPI gives plain ones a thread each."""
 
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
@@ -54,24 +54,14 @@ async def _service(request: Request) -> Service:
     return service
 
 
-class WorldQuery(NamedTuple):
-    profile: str | None
-    seed: int | None
-    options: dict[str, str]
-    post: str | None
-
-
-async def world_query(
+async def source_of(
     request: Request, profile: ProfileName = None, seed: Seed = None, post: PostName = None
-) -> WorldQuery:
+) -> Stored:
+    service: Service = request.app.state.service
     number = None if seed is None else int(seed)
-    return WorldQuery(profile or None, number, options_in(request.query_params), post or None)
-
-
-async def _source(request: Request, asked: Annotated[WorldQuery, Depends(world_query)]) -> Stored:
-    world = (await _service(request)).world(asked.profile, asked.seed, asked.options)
-    return world.source(asked.post)
+    world = service.world(profile or None, number, options_in(request.query_params))
+    return world.source(post or None)
 
 
 ServiceDep = Annotated[Service, Depends(_service)]
-SourceDep = Annotated[Stored, Depends(_source)]
+SourceDep = Annotated[Stored, Depends(source_of)]

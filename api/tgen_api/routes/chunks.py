@@ -12,13 +12,14 @@ from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.terrain.description import Description
 from tgen.terrain.layers import choose_layer
-from tgen_api.dependencies import ChunkX, ChunkY, SourceDep
+from tgen_api.dependencies import ChunkX, ChunkY, PostName, ProfileName, Seed, source_of
 from tgen_api.etags import ENCODING, etag_of, not_modified
 from tgen_api.hangups import wait_for
 from tgen_api.middleware.compression import accepts_gzip
+from tgen_api.parameters import HotRoute
 from tgen_api.problems import Problem, problems
 
-router = APIRouter(prefix="/v1/chunks", tags=["chunks"])
+router = APIRouter(prefix="/v1/chunks", tags=["chunks"], route_class=HotRoute)
 
 _COMPRESSED_ALREADY = {"npz", "png", "tgc"}
 _SLICE_BYTES = 1 << 18
@@ -89,8 +90,10 @@ async def get_chunk_file(
     x: ChunkX,
     y: ChunkY,
     format: Format,
-    source: SourceDep,
     layer: Layer = "colour",
+    profile: ProfileName = None,
+    seed: Seed = None,
+    post: PostName = None,
 ) -> Response:
     """A chunk as data (`json`, `npz`, `tgc`), a picture (`png`) or a model (`vox`, `qb`, `glb`).
 
@@ -98,22 +101,27 @@ async def get_chunk_file(
     """
     if format not in FORMATS:
         raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
+    source = await source_of(request, profile, seed, post)
     layer = choose_layer(source.world.layers, layer)
     if layer != "colour" and with_layer(format, layer) == format:
         raise Problem(422, f"Only .png and .r16 show one layer. Leave it out for .{format}.")
-    return await answer(request, source, x, y, format, layer)
-
-
-FILE_ROUTE = router.routes[-1]
+    return await _answer(request, source, x, y, format, layer)
 
 
 @router.get("/{x}/{y}", responses=_answers())
-async def get_chunk(request: Request, x: ChunkX, y: ChunkY, source: SourceDep) -> Response:
+async def get_chunk(
+    request: Request,
+    x: ChunkX,
+    y: ChunkY,
+    profile: ProfileName = None,
+    seed: Seed = None,
+    post: PostName = None,
+) -> Response:
     """A chunk's heights, surface and entities. It is generated if the store lacks it."""
-    return await answer(request, source, x, y, "json")
+    return await _answer(request, await source_of(request, profile, seed, post), x, y, "json")
 
 
-async def answer(
+async def _answer(
     request: Request, source: Stored, x: int, y: int, extension: str, layer: str = "colour"
 ) -> Response:
     source.world.profile.check(x, y)
