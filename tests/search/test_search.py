@@ -120,6 +120,28 @@ def test_a_reseeded_generator_makes_what_a_new_one_does(engine):
             assert generator.chunk(3, 4).values.tolist() == grid_values(3, 4, seed)
 
 
+@pytest.mark.parametrize("use", ['args = ["seed"]', 'args = ["i32(seed)"]', 'args = ["copy"]'])
+def test_boot_steps_before_the_seed_are_not_run_for_each_seed(engine, use, tmp_path, monkeypatch):
+    before = '[[boot]]\ncall = "grid"\nargs = ["alloc(8)", 1, 2]\n\n'
+    if "copy" in use:
+        before += '[[boot]]\nvalue = "seed"\nsave = "copy"\n\n'
+    text = GRID.read_text().replace("[[boot]]", before + "[[boot]]").replace('args = ["seed"]', use)
+    path = tmp_path / "slow_start.toml"
+    path.write_text(text.replace('"grid.dll"', repr(GRID.with_name("grid.dll").as_posix())))
+    with Generator(load_profile(path), 1, engine=engine) as generator:
+        call, arguments = generator.machine.call, []
+        monkeypatch.setattr(
+            generator.machine, "call", lambda *a, **k: arguments.append(a[2:]) or call(*a, **k)
+        )
+        for seed in (2, 3, 4, 5):
+            generator.reseed(seed)
+            # The guest adds 100 for each earlier call of `grid`, except to its first four values.
+            expected = np.array(grid_values(3, 4, seed)) + 100
+            expected[0, :4] -= 100
+            assert generator.chunk(3, 4).values.tolist() == expected.tolist()
+    assert arguments.count((1, 2)) == 1
+
+
 def test_the_preview_spares_chunks_and_real_ones_decide(demo):
     area = Listed((HOME + 7 * i, HOME + 5 * j) for i in range(-2, 3) for j in range(-2, 2))
     real = {(c.x, c.y): (c.height.max(), (c.ground < 0).mean()) for c in demo.chunks(area)}

@@ -27,9 +27,10 @@ from tgen.generator.seed_marker import replace_marker
 from tgen.generator.steps.runner import following
 from tgen.profile.checks.meaning import unrun_start_up
 from tgen.profile.dump_file import DumpFile, find_dump, steps_digest
+from tgen.profile.expressions.tree import Number
 from tgen.profile.hashed_files import ChangeGuard
 from tgen.profile.profile import Profile
-from tgen.profile.schema.outline import calls
+from tgen.profile.schema.outline import calls, steps_before_seed
 from tgen.profile.schema.preview import PREVIEW_NAMES
 from tgen.profile.shims import Shims
 from tgen.terrain.chunk import Chunk
@@ -74,6 +75,8 @@ class Generator:
         self._on_fault = on_fault
         self._left_native = False
         self._for_previews: Snapshot | None = None
+        self._before_seed: tuple[Snapshot, dict[str, Number]] | None = None
+        """The memory and the names that every seed's boot has in common."""
         # A debugger's watches see only what Unicorn runs.
         self._is_watched = prepare is not None
         self._data_files = ChangeGuard(profile.data)
@@ -185,12 +188,12 @@ class Generator:
         return self._for_previews or self._snapshot
 
     def reseed(self, seed: int) -> None:
-        """Become another seed's generator, by booting again on the same machine."""
+        """Become another seed's generator, by booting again from the first step that needs it."""
         seed = self.profile.normalize_seed(seed)
         if seed != self.seed or self._booted is None:
             self._check_marker(seed)
             self.seed = seed
-            self._portably(self._boot)
+            self._portably(partial(self._boot, steps_before_seed(self.profile.spec)))
 
     def _check_marker(self, seed: int) -> None:
         """Replacing it is right only if the game had derived nothing from its seed."""
@@ -228,15 +231,20 @@ class Generator:
         self._preview_libraries = preview_libraries(spec, self._runner.binaries)
         self._loaded_names = self._runner.names
 
-    def _boot(self) -> None:
+    def _boot(self, shared: int = 0) -> None:
+        """The first `shared` steps run once for all later boots, at the cost of a snapshot."""
         spec = self.profile.spec
         self._booted: Snapshot | None = None
         self._for_previews = None
-        self.machine.restore(self._loaded)
-        self._runner.names = self._loaded_names | {"seed": self.seed}
+        snapshot, names = self._before_seed or (self._loaded, self._loaded_names)
+        self.machine.restore(snapshot)
+        self._runner.names = names | {"seed": self.seed}
         if self._shims.streams:
             self._shims.streams.seed = self.seed % 2**32
         with self._booting():
+            if shared and not self._before_seed:
+                self._runner.run("boot", spec.boot[:shared])
+                self._before_seed = self.machine.snapshot(), dict(self._runner.names)
             if spec.dump and (marker := spec.dump.seed_marker) is not None:
                 with following("dump.seed_marker"):
                     replaced = replace_marker(
@@ -245,7 +253,7 @@ class Generator:
                 for name in self.machine.architecture.general:
                     value = int(self._runner.names[name])
                     self._runner.names[name] = replaced.get(value, value)
-            self._runner.run("boot", spec.boot)
+            self._runner.run("boot", spec.boot, skip=shared)
             self._layout.booted()
         self._booted_names = self._runner.names
         self._booted = self.machine.snapshot()

@@ -58,8 +58,8 @@ class Runner:
         add_loops(self.machine, list(loops.values()))
         self._loops |= loops
 
-    def run(self, section: str, steps: Sequence[Step]) -> None:
-        for number, step in enumerate(steps, 1):
+    def run(self, section: str, steps: Sequence[Step], *, skip: int = 0) -> None:
+        for number, step in enumerate(steps[skip:], skip + 1):
             key = f"{section}[{number}]"
             try:
                 with following(key):

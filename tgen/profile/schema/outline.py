@@ -43,6 +43,16 @@ def expressions_of(step: Step) -> Iterator[tuple[str, Expression]]:
         yield from (("size", size) for size in step.sizes)
 
 
+def steps_before_seed(spec: Spec) -> int:
+    """How many of the boot's steps do the same for every seed."""
+    if spec.shims.msvc_streams or (spec.dump and spec.dump.seed_marker is not None):
+        return 0  # the guest can read the seed at any time
+    for number, step in enumerate(spec.boot):
+        if any("seed" in each.names for _, each in expressions_of(step)):
+            return number
+    return len(spec.boot)
+
+
 def expressions(spec: Spec) -> Iterator[tuple[str, Expression]]:
     for shim, places in spec.replace.items():
         yield from ((f"replace.{shim}", at) for at in places if isinstance(at, Expression))
