@@ -99,7 +99,7 @@ def main() -> None:
             1.15,
         ),
         ("The same, floating-point guest", floats.native, floats.plain, None, 1.15),
-        ("A whole cold native chunk against it, demo", demo.native_whole, demo.plain, None, 1.25),
+        ("A whole cold native chunk against it, demo", demo.native_whole, demo.plain, None, 1.15),
         ("The same, floating-point guest", floats.native_whole, floats.plain, None, 1.25),
     ]
     report("The engines", [ratio(*row) for row in rows])

@@ -1,6 +1,6 @@
 """layouts.dll: the parts of reading a layout that would be too slow on the host.
 
-layouts64.dll has the callbacks alone, for 64-bit dumps.
+layouts64.dll has the callbacks alone, for 64-bit dumps. zone.dll packs a zone's columns.
 """
 
 from pathlib import Path
@@ -25,4 +25,5 @@ def build(tools: Toolchain) -> list[Path]:
     return [
         tools.link("layouts.dll", inputs, "/noentry", "/base:0x78000000", *exports),
         tools.link("layouts64.dll", wide, "/noentry", *exports),
+        tools.link("zone.dll", [tools.compile("zone.c")], "/noentry"),
     ]

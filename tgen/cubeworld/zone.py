@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.cubeworld import zone_records
+from tgen.cubeworld.columns import Packer, read_columns
 from tgen.cubeworld.entities import Item, Spawn, StaticObject
 from tgen.cubeworld.schema import ZoneLayout
 from tgen.emulator.faults import bad_result
@@ -21,8 +22,6 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Fields
 from tgen.terrain.layers import Layer
 
-SIDE = 256
-
 
 def _record(size: int, /, **fields: tuple[str, int]) -> np.dtype[np.void]:
     """A C struct of `size` bytes, from each field's type and offset."""
@@ -34,7 +33,6 @@ def _record(size: int, /, **fields: tuple[str, int]) -> np.dtype[np.void]:
 _ZONE = _record(
     200, static_objects=("2<u4", 12), spawns=("2<u4", 24), items=("2<u4", 48), columns=("<u4", 168)
 )
-_COLUMN = _record(32, bottom=("<i4", 16), blocks=("<u4", 24), count=("<i4", 28))
 _STATIC_OBJECT = _record(
     392,
     type=("<u4", 0),
@@ -70,10 +68,14 @@ _POINTER = np.dtype("<u4")
 
 
 class ZoneReader:
-    """Make it after the boot, when the game has loaded the names of its things."""
+    """Make it before the boot, and call `booted` when the game has loaded its things' names."""
 
-    def __init__(self, layout: ZoneLayout, machine: AnyGuest, scope: Scope) -> None:
+    def __init__(self, layout: ZoneLayout, machine: AnyGuest) -> None:
         self._layout, self._machine = layout, machine
+        self._packer = Packer(machine) if machine.process.has_block_headers else None
+
+    def booted(self, scope: Scope) -> None:
+        layout, machine = self._layout, self._machine
         self._type_names = [
             read_name_map(machine, at.word(scope)) if at else {}
             for at in (layout.creature_names, layout.object_names)
@@ -85,7 +87,7 @@ class ZoneReader:
     def read(self, address: int, x: int, y: int, layers: Mapping[str, Layer]) -> Chunk:
         layout, (creatures, objects) = self._layout, self._type_names
         full = (self._item_names, layout.full_records.id_offset) if layout.full_records else None
-        zone = read_zone(self._machine, creatures, objects, address, x, y, full)
+        zone = read_zone(self._machine, creatures, objects, address, x, y, full, self._packer)
         if layers or layout.sea != zone.sea_level:
             return replace(zone, layers=layers, sea_level=layout.sea)
         return zone
@@ -99,22 +101,20 @@ def read_zone(
     x: int,
     y: int,
     full_records: tuple[zone_records.ItemNames, int] | None = None,
+    packer: Packer | None = None,
 ) -> Chunk:
     """`full_records`, the names of items and the offset of ids, asks for whole records."""
     (zone,) = _read(machine, address, _ZONE, 1)
-    columns = _read(machine, int(zone["columns"]), _COLUMN, SIDE * SIDE)
-    bottom, count = columns["bottom"].copy(), columns["count"].astype(np.int64)
-    _check_columns(bottom, count)
-    blocks = gather(machine, columns["blocks"].astype(np.int64), count)
+    bottom, count, blocks = read_columns(machine, int(zone["columns"]), packer)
     objects = _read_vector(machine, zone, "static_objects", _STATIC_OBJECT)
     spawns = _read_vector(machine, zone, "spawns", _POINTER)
     items = _read_vector(machine, zone, "items", _ITEM)
     chunk = Chunk(
         x=x,
         y=y,
-        bottom=bottom.reshape(SIDE, SIDE),
-        count=count.astype(np.int32).reshape(SIDE, SIDE),
-        blocks=blocks.view(np.uint8).reshape(-1, 4),
+        bottom=bottom,
+        count=count,
+        blocks=blocks,
         static_objects=tuple(
             StaticObject(**fields, type_name=object_names.get(fields["type"]))
             for fields in _rows(objects)
@@ -178,17 +178,6 @@ def _read(machine: AnyGuest, address: int, record: np.dtype[Any], count: int) ->
     records = machine.read_array(address, count * record.itemsize).view(record)
     machine.heap_blocks.check(address, (count - 1) * record.itemsize + used_bytes(record))
     return records
-
-
-def _check_columns(bottom: NDArray[np.int32], count: NDArray[np.int64]) -> None:
-    if count.min() < 0:
-        raise bad_result(f"a column of the zone claims {count.min():,} blocks.")
-    if count.sum() > limits.CHUNK_BLOCKS:
-        raise bad_result(
-            f"the zone claims {count.sum():,} blocks, where the limit is {limits.CHUNK_BLOCKS:,}."
-        )
-    if bottom.min() < -limits.BLOCK_Z or (bottom + count).max() > limits.BLOCK_Z:
-        raise bad_result(f"a column of the zone reaches past z = ±{limits.BLOCK_Z:,}.")
 
 
 def _read_vector(machine: AnyGuest, zone: np.void, key: str, record: np.dtype[Any]) -> NDArray[Any]:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from tgen.cubeworld.schema import ZoneLayout
 from tgen.cubeworld.zone import ZoneReader
 from tgen.emulator import FaultKind, GuestFault, Module, Snapshot
-from tgen.emulator.dumped.helper_image import add_helper
 from tgen.emulator.faults import bad_result
+from tgen.emulator.helper_image import add_helper
 from tgen.files import bundled
 from tgen.generator.layouts import callbacks
 from tgen.generator.layouts.arrays import check_array, cut_array, read_array
@@ -55,6 +55,8 @@ class LayoutReader:
                 runner.names[name] = callbacks.install(
                     self._machine, self._export, name, callback, runner.locate
                 )
+        if isinstance(spec.layout, ZoneLayout):
+            self._zones = ZoneReader(spec.layout, self._machine)
         if self._is_finite:
             self._make_box(spec.world.bounds)
 
@@ -63,7 +65,7 @@ class LayoutReader:
             self._make_box((0, 0, 0, 0))
         if isinstance(self._layout, ZoneLayout):
             with following("layout"):
-                self._zones = ZoneReader(self._layout, self._machine, self._runner)
+                self._zones.booted(self._runner)
 
     def expect(self, x: int, y: int) -> None:
         self.address = None

@@ -1,4 +1,4 @@
-"""Putting one of tgen's own DLLs, which import nothing, beside a dump's memory."""
+"""Putting one of tgen's own DLLs, which import nothing, beside a guest, with no loader."""
 
 from pathlib import Path
 from typing import Any
