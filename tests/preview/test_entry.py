@@ -101,7 +101,7 @@ def test_another_build_with_the_same_terrain_has_another_preview(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (GROUND, "", r"preview\.ground: this is missing"),
+        (GROUND, "", "preview: give ground.*or voxels"),
         ('"step", "columns"', '"stepp", "columns"', r"preview\.generate\[1\]\.args\[3\].*'step'"),
         ('"preview_land"', '"preview_lands"', r"preview\.generate\[1\]\.call.*'preview_land'"),
         ('"find_landmarks"', "0x10", r"preview\.landmarks\.generate\[1\]\.call.*outside"),

@@ -146,7 +146,9 @@ class _Job:
             assert second.dump
             prove_marker(profile, second.dump, other_seed, self.engine)
             record.proven_steps = steps_digest(spec)
-        parts = [sorted(run.files.values()), self.command[1:], values, seed, terrain]
+        files = sorted(digest for path, digest in run.files.items() if self.game.matters(path))
+        parts: list[object] = [files, self.command[1:], values, seed, terrain]
+        parts += [record.block_names] * bool(record.block_names)
         record.world = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         return run, record
 
@@ -161,6 +163,7 @@ class _Job:
             seed=seed,
             result_sha256=run.result_sha256,
             seconds=run.seconds,
+            block_names=run.block_names,
             facts=self.game.facts(home),
         )
         dump = replace(DumpFile.of(run.dump.path), record=record)

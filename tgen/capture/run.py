@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tgen import limits
 from tgen.capture.live import dump_process, entry_point, thread_state
 from tgen.capture.tracer import CaptureError, EndedError, Tracer
 from tgen.emulator import DumpMachine, GuestFault
@@ -21,6 +22,7 @@ from tgen.generator.verify.dumps import own_result
 from tgen.profile.expressions.tree import Expression, Number
 from tgen.profile.locations import Binaries
 from tgen.profile.reading import ProfileError
+from tgen.profile.schema.layout_tables import NAME_LENGTH
 from tgen.profile.schema.outline import calls
 from tgen.profile.schema.spec import Spec
 
@@ -41,6 +43,7 @@ class Run(NamedTuple):
     dump: Dump
     files: dict[str, str]
     """The SHA-256 of each file that the game loaded or read, by its path."""
+    block_names: dict[int, str]
     result_sha256: str | None = None
     seconds: float = 0.0
 
@@ -67,7 +70,7 @@ def run_game(
                 "the limit in seconds." + "".join(f"\n  {printable(line)}" for line in lines)
             ) from None
         dump = dump_process(tracer, thread, folder / "dump")
-        run = Run(dump, _hashes(tracer, folder, started))
+        run = Run(dump, _hashes(tracer, folder, started), _block_names(spec, dump, options))
         if spec.capture.at is not None and not spec.capture.result:
             return run
         try:
@@ -126,6 +129,24 @@ def _finish_call(
     with DumpMachine(dump_process(tracer, thread, run.dump.path.with_name("after"))) as machine:
         result = own_result(spec, Runner(machine, Binaries.of(machine), names), returned)
     return run._replace(result_sha256=result, seconds=seconds)
+
+
+def _block_names(spec: Spec, dump: Dump, options: Mapping[str, Number]) -> dict[int, str]:
+    """An id whose name is null or empty is not in use."""
+    if not (table := spec.capture.block_names):
+        return {}
+    names = {}
+    with DumpMachine(dump) as machine, following("capture.block_names"):
+        runner = Runner(machine, Binaries.of(machine), register_names(machine) | dict(options))
+        if not 0 < (count := runner.word(table.count)) <= limits.NAMED_BLOCKS:
+            raise InputError(f"count is {count:,}. Give 1 to {limits.NAMED_BLOCKS:,}.")
+        for number in range(count):
+            runner.names["i"] = number
+            if (at := runner.word(table.at)) and (
+                name := machine.read_string(at, limit=NAME_LENGTH)
+            ):
+                names[number] = printable(name.decode(errors="replace"))[:NAME_LENGTH]
+    return names
 
 
 def _hashes(tracer: Tracer, folder: Path, started: float) -> dict[str, str]:

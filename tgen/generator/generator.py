@@ -156,7 +156,7 @@ class Generator:
         entry = entry_of(self.profile)
         with self._previewing("preview", piece):
             self._runner.run("preview.generate", entry.generate)
-            return read_preview(self._runner, entry, piece, self.profile.spec.layout.sea)
+            return read_preview(self._runner, entry, piece, self.profile.spec.layout)
 
     def landmarks(self, x: int, y: int, columns: int, rows: int) -> tuple[Landmark, ...]:
         """Those in `columns` × `rows` blocks from block (x, y) on, by y and then x."""

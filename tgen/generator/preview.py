@@ -14,14 +14,15 @@ from tgen.generator.layouts.grid import heights_of
 from tgen.generator.layouts.records import position_units, read_records
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.profile import Profile
-from tgen.profile.schema.layout import Array
-from tgen.profile.schema.preview import CellTable, Colours, LandmarkTable
+from tgen.profile.schema.layout import Array, BaseLayout
+from tgen.profile.schema.preview import CellTable, Colours, LandmarkTable, Voxels
 from tgen.profile.schema.spec import PreviewEntry
 from tgen.profile.shapes import axes_of
 from tgen.terrain.entities import UNITS_PER_BLOCK
 from tgen.terrain.height_blocks import blocks_by_height
 from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.layers import NUMBER_TYPES, Layer
+from tgen.terrain.palette import Palette, Role
 from tgen.terrain.preview import Landmark, Preview
 
 
@@ -64,15 +65,23 @@ def landmark_pieces(profile: Profile, blocks: Lattice) -> Iterator[Lattice]:
     return inside.pieces(table.reach)
 
 
-def read_preview(runner: Runner, entry: PreviewEntry, lattice: Lattice, sea: int | None) -> Preview:
+def read_preview(
+    runner: Runner, entry: PreviewEntry, lattice: Lattice, layout: BaseLayout
+) -> Preview:
     """After the entry's steps have run."""
+    sea, top = layout.sea, None
     arrays = {key: _read_cells(runner, key, table, lattice) for key, table in entry.arrays()}
     layers = {
         name: Layer(arrays[f"preview.layers.{name}"], table.palette, table.range or Layer.range)
         for name, table in entry.layers.items()
     }
-    ground = heights_of(arrays["preview.ground"], entry.ground.scale, entry.ground.offset)
-    level = ground if sea is None else np.int32(sea + 1)
+    if entry.voxels:
+        ground, level, top = _surface(arrays["preview.voxels"], entry.voxels.bottom, layout.palette)
+        level = level if sea is None else np.maximum(level, sea + 1)
+    else:
+        assert entry.ground
+        ground = heights_of(arrays["preview.ground"], entry.ground.scale, entry.ground.offset)
+        level = ground if sea is None else np.full_like(ground, sea + 1)
     if water := entry.water_level:
         level = heights_of(arrays["preview.water_level"], water.scale, water.offset)
 
@@ -80,6 +89,8 @@ def read_preview(runner: Runner, entry: PreviewEntry, lattice: Lattice, sea: int
         colours = arrays["preview.colours"][..., None].view(np.uint8)[..., 2::-1]
     elif entry.colours:
         colours = layers[entry.colours].cell_colours()
+    elif top is not None:
+        colours = layout.palette.colours(top)
     else:
         colours = blocks_by_height(ground, sea)[..., :3]
     return Preview(
@@ -90,6 +101,29 @@ def read_preview(runner: Runner, entry: PreviewEntry, lattice: Lattice, sea: int
         sea_level=sea,
         layers=layers,
     )
+
+
+def _surface(
+    voxels: NDArray[Any], bottom: int, palette: Palette
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[Any]]:
+    """Of [z, y, x]: the z above the ground and that above the water, and the ground's top block."""
+    columns = np.ascontiguousarray(np.moveaxis(voxels, 0, -1))
+    *shape, height = columns.shape
+    # A column is a few runs of one block, so only the top of each run is looked up.
+    is_top = np.ones(columns.shape, np.bool_)
+    np.not_equal(columns[..., :-1], columns[..., 1:], out=is_top[..., :-1])
+    tops = np.flatnonzero(is_top)
+    roles = palette.roles(columns.ravel()[tops])
+
+    def above(role: Role) -> NDArray[np.int32]:
+        cells, levels = np.divmod(tops[roles == role], height)
+        found = np.zeros(columns.size // height, np.int32)
+        np.maximum.at(found, cells, levels.astype(np.int32) + 1)
+        return found.reshape(shape)
+
+    ground = above(Role.GROUND)
+    top = np.take_along_axis(columns, np.maximum(ground - 1, 0)[..., None], -1)[..., 0]
+    return bottom + ground, bottom + above(Role.WATER), top
 
 
 def read_landmarks(runner: Runner, table: LandmarkTable, blocks: Lattice) -> list[Landmark]:
@@ -106,9 +140,20 @@ def read_landmarks(runner: Runner, table: LandmarkTable, blocks: Lattice) -> lis
 
 
 def _read_cells(runner: Runner, key: str, table: CellTable, lattice: Lattice) -> NDArray[Any]:
-    array = Array(key, table.at, table.type, (lattice.columns, lattice.rows), table.strides)
+    counts: tuple[int, ...] = lattice.columns, lattice.rows
     with following(key):
+        if isinstance(table, Voxels):
+            counts += (height := runner.signed_word(table.height),)
+            if (
+                not 0
+                < height
+                <= (most := min(limits.CHUNK_BLOCKS // lattice.count, limits.BLOCK_Z))
+            ):
+                raise InputError(f"height is {height:,}. Give 1 to {most:,}, or fewer tile_cells.")
+        array = Array(key, table.at, table.type, counts, table.strides)
         if not (address := runner.word(table.at)):
             raise bad_result(f"the guest gave a null pointer for the preview ({key}.at).")
         axes = axes_of(array, runner.signed_word)
-        return read_array(runner.machine, None, address, NUMBER_TYPES[table.type], axes).copy()
+        return read_array(runner.machine, None, address, NUMBER_TYPES[table.type], axes).copy(
+            "K" if isinstance(table, Voxels) else "C"
+        )

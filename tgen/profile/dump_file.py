@@ -16,6 +16,7 @@ from tgen.emulator.images.dump_files import open_dump
 from tgen.profile.expressions.tree import suggest
 from tgen.profile.hashed_files import HashedFile, find_file
 from tgen.profile.reading import ProfileError
+from tgen.profile.schema.layout import VoxelLayout
 from tgen.profile.schema.outline import expressions
 from tgen.profile.schema.spec import Spec
 
@@ -34,6 +35,7 @@ class CaptureRecord(BaseModel):
     result_sha256: str | None = None
     seconds: float = 0.0
     """The game's own, for the call at the breakpoint."""
+    block_names: dict[int, str] = {}
     facts: dict[str, Any] = {}
     """What a built-in game told of itself."""
 
@@ -118,6 +120,22 @@ def only_seed(spec: Spec, record: CaptureRecord) -> int | None:
             f"dump.seed: the dump was captured with seed {record.seed}. Capture the game again."
         )
     return min(known, default=0)
+
+
+def with_block_names(spec: Spec, dump: DumpFile) -> Spec:
+    """A palette by name gets its ids from the dump."""
+    if not (isinstance(spec.layout, VoxelLayout) and spec.layout.named_blocks):
+        return spec
+    try:
+        if dump.record.block_names:
+            return spec.model_copy(
+                update={"layout": spec.layout.with_names(dump.record.block_names)}
+            )
+    except ValueError as error:
+        raise ProfileError(str(error)) from None
+    raise ProfileError(
+        f"layout.named_blocks: {dump.path.name} has no names of blocks. Make it with tgen capture."
+    )
 
 
 def steps_digest(spec: Spec) -> str:

@@ -17,7 +17,16 @@ Files = list[tuple[Path, Document]]
 
 
 def builtin_profiles() -> list[str]:
-    return ["demo", "cubeworld", "cubeworld-full", "cubiomes", "fastnoiselite", "libtcod", "platec"]
+    return [
+        "demo",
+        "cubeworld",
+        "cubeworld-full",
+        "cubiomes",
+        "fastnoiselite",
+        "libtcod",
+        "luanti",
+        "platec",
+    ]
 
 
 @dataclass(frozen=True)

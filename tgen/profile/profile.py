@@ -25,7 +25,7 @@ from tgen.profile.checks.meaning import (
     widened_seeds,
 )
 from tgen.profile.data_files import folders_that_matter
-from tgen.profile.dump_file import DumpFile, dump_path, find_dump, only_seed
+from tgen.profile.dump_file import DumpFile, dump_path, find_dump, only_seed, with_block_names
 from tgen.profile.expressions.tree import Number
 from tgen.profile.extending import Build, builtin_profiles, read_builds
 from tgen.profile.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
@@ -206,7 +206,8 @@ class Profile:
         worlds = self.spec.dump.same_terrain if self.spec.dump else ()
         world = worlds[0] if dump.world in worlds else dump.world
         fingerprint = _hash([self._without_options, world, self.option_numbers])
-        return replace(self, binary=dump, fingerprint=fingerprint)
+        spec = with_block_names(self.spec, dump)
+        return replace(self, spec=spec, binary=dump, fingerprint=fingerprint)
 
     def engine_for(self, requested: EngineRequest) -> EngineChoice:
         """A pin is part of the fingerprint, so it wins over whatever is requested."""
@@ -321,7 +322,8 @@ def profile_of_dump(
         only_seed(spec, dump.record)
         with blame("dump.thread"):
             choose_thread(opened, spec.dump.thread)
-    warnings = (*idle_stubs(spec, []), *widened_seeds(spec), *missing_air(spec))
+    warnings = (*idle_stubs(spec, []), *widened_seeds(spec))
+    warnings += (*missing_air(with_block_names(spec, dump)),)
     for warning in warnings:
         log.warning(warning)
     own = spec.dump.model_dump(include={"thread", "seed_marker"}, exclude_defaults=True)

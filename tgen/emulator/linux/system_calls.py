@@ -6,7 +6,7 @@ from tgen.emulator.images.dump import Dump
 from tgen.emulator.memory.regions import DATA, PAGE, Protection, round_up
 from tgen.emulator.view import MachineControl
 
-_AGAIN, _NO_MEMORY, _INVALID = -11, -12, -22
+_NO_FILE, _AGAIN, _NO_MEMORY, _INVALID = -2, -11, -12, -22
 _FIXED, _ANONYMOUS, _BELOW_2_GIB, _FIXED_IF_FREE = 0x10, 0x20, 0x40, 0x10_0000
 _MAY_MOVE = 1
 _DISCARDING = (4, 9, 24)  # MADV_DONTNEED, MADV_REMOVE and MADV_DONTNEED_LOCKED
@@ -99,6 +99,12 @@ class SystemCalls:
         segments = self._dump.contents.segments if self._has_break else ()
         heaps = (each for each in segments if each.start < wanted and each.protection == DATA)
         return max((each.start + each.size for each in heaps), default=0)
+
+    def sys_openat(self, folder: int, path: int) -> int:
+        """`free` asks for this file before it first shrinks a thread's heap, and can do without."""
+        if self._machine.read_string(path) != b"/proc/sys/vm/overcommit_memory":
+            raise unserved("openat")
+        return _NO_FILE
 
     # Time and randomness
 

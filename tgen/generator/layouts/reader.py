@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from tgen.generator.layouts import callbacks
 from tgen.generator.layouts.arrays import check_array, cut_array, read_array
 from tgen.generator.layouts.grid import grid_chunk
 from tgen.generator.layouts.records import read_entities
+from tgen.generator.layouts.sections import stacked
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.expressions.tree import Expression
 from tgen.profile.schema.layout import Array, GridLayout, VoxelLayout
@@ -102,12 +104,22 @@ class LayoutReader:
         return self._zones.read(self.address, x, y, layers)
 
     def _voxels(self, layout: VoxelLayout, x: int, y: int) -> NDArray[Any]:
-        if array := layout.array:
+        if (array := layout.array) and layout.sections:
+            return stacked(
+                layout, self._runner.signed_word(layout.sections), partial(self._section, array)
+            )
+        if array:
             self.address = self._pointer(array.key, array.at)
             return self._array(array, self.address)
         assert self._box
         self.address = self._box.address_of(x, y)
         return self._elements(self.address, layout.type, self._box.axes)
+
+    def _section(self, array: Array, number: int) -> NDArray[Any] | None:
+        self._runner.names = self._runner.names | {"k": number}
+        address = self._runner.word(array.at)
+        self.address = self.address or address or None
+        return self._array(array, address) if address else None
 
     def _layer(self, name: str) -> Layer:
         array, table = self._layout.layer_array(name), self._layout.layers[name]

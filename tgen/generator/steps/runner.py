@@ -52,9 +52,9 @@ class Runner:
         loops = {}
         for key, step, is_saved in calls:
             with following(key):
-                function = self._functions[id(step)] = self._function(step, is_saved=is_saved)
+                self._functions[id(step)] = self._function(step, is_saved=is_saved)
             if isinstance(step, Sample):
-                loops[id(step)] = SampleLoop(self.machine, step, function)
+                loops[id(step)] = SampleLoop(self.machine, step, self._functions)
         add_loops(self.machine, list(loops.values()))
         self._loops |= loops
 
@@ -168,6 +168,7 @@ class Runner:
                     self.machine.check_time()
                     if step.until and step.until.evaluate(self):
                         break
+                    self.run(f"{key}.before", step.before)
                     self._call(step)
         except GuestFault as fault:
             if fault.kind == FaultKind.TIMEOUT:

@@ -2,7 +2,7 @@
 
 The host works out every argument beforehand, into five tables of records: those that never change,
 those that follow i, j or k alone, and the rest. The loop only copies arguments from the tables,
-calls the function, and stores its result. So an expression means the same here as in any step.
+makes the writes and calls, and stores a result. So an expression means the same as in any step.
 
 A function may change any register and remove any number of bytes from the stack. The loop therefore
 keeps its state in memory, and finds it again after each call through one fixed word.
@@ -25,6 +25,7 @@ _STORE_GENERAL = {1: b"\x88", 2: b"\x66\x89", 4: _STORE, 8: _STORE}
 _STORE_X87 = {4: b"\xd9", 8: b"\xdd"}
 _POP_X87 = b"\xdd\xd8"
 _HEADROOM = 256
+VALUE_AT = 8
 
 
 class Follows(IntEnum):
@@ -59,15 +60,28 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LoopShape:
+class Calling:
     slots: Sequence[Slot]
-    record_sizes: Sequence[int]
     stack_bytes: int
     """Of the arguments. A function pointer has its slot just above them."""
     function: int | None
     """None for such a pointer."""
     result_in: str
     """A register, or "st0"."""
+
+
+class Writing(NamedTuple):
+    """Its slots put the address at the top of the stack, and the value `VALUE_AT` above it."""
+
+    slots: Sequence[Slot]
+    width: int
+
+
+@dataclass(frozen=True)
+class LoopShape:
+    before: Sequence[Calling | Writing]
+    call: Calling
+    record_sizes: Sequence[int]
     result_width: int
 
 
@@ -83,19 +97,23 @@ class Assembler:
         It leaves the last result on the x87 stack, where the host sees whether there was one.
         """
         at, state = self._at, self._state
-        frame = round_up(shape.stack_bytes + _HEADROOM, 16) + 16 - self._word  # calls are aligned
+        most = max(e.stack_bytes for e in (*shape.before, shape.call) if isinstance(e, Calling))
+        frame = round_up(most + _HEADROOM, 16) + 16 - self._word  # calls are aligned
         code = self._constant(_BP, self._fixed_word) + at(_STORE, AX, _BP, 0)
         code += at(_STORE, SP, AX, State.SP * self._word)
-        pop = _POP_X87 if shape.result_in == "st0" else b""
+        pop = _POP_X87 if shape.call.result_in == "st0" else b""
         code += b"\xeb" + bytes([len(pop)])  # the first round has no result to pop
         again = len(code)
-        code += pop + self._find_state(_BP) + state(_LOAD, SP, State.SP)
-        code += at(_ADDRESS, SP, SP, -frame) + self._arguments(shape.slots)
-        if shape.function is None:
-            code += at(b"\xff", 2, SP, shape.stack_bytes, 4)
-        else:
-            code += b"\xe8" + struct.pack("<I", (shape.function - address - len(code) - 5) % 2**32)
-        code += self._result(shape.result_in, shape.result_width)
+        code += pop
+        for action in (*shape.before, shape.call):
+            code += self._find_state(_BP) + state(_LOAD, SP, State.SP)
+            code += at(_ADDRESS, SP, SP, -frame) + self._arguments(action.slots)
+            if isinstance(action, Writing):
+                code += self._write(action.width)
+            else:
+                code += self._call(action, address + len(code))
+                code += _POP_X87 * (action.result_in == "st0" and action is not shape.call)
+        code += self._result(shape.call.result_in, shape.result_width)
         code += self._advance(Follows.SEVERAL, shape.record_sizes[Follows.SEVERAL])
         for table in (Follows.X, Follows.Y, Follows.Z):
             code += self._advance(table, shape.record_sizes[table])
@@ -104,6 +122,18 @@ class Assembler:
             code += state(_LOAD, _SI, State.FIRST + table) + state(_STORE, _SI, table)
         code += at(_ADDRESS, AX, SP, frame) + state(_SUBTRACT, AX, State.SP)
         return code + state(_LOAD, SP, State.SP) + b"\xc3"
+
+    def _call(self, call: Calling, address: int) -> bytes:
+        if call.function is None:
+            return self._at(b"\xff", 2, SP, call.stack_bytes, 4)
+        return b"\xe8" + struct.pack("<I", (call.function - address - 5) % 2**32)
+
+    def _write(self, width: int) -> bytes:
+        at = self._at
+        code = at(_LOAD, _SI, SP, 0)
+        if width == 8:
+            return code + at(_LOAD_XMM[8], 0, SP, VALUE_AT, 4) + at(_STORE_XMM[8], 0, _SI, 0, 4)
+        return code + at(_LOAD, AX, SP, VALUE_AT, 4) + at(_STORE_GENERAL[width], AX, _SI, 0, width)
 
     def _arguments(self, slots: Sequence[Slot]) -> bytes:
         """The stack's come first, since they pass through XMM0; AX and BP are free till last."""

@@ -22,6 +22,8 @@ Axes = Mapping[str, NDArray[np.int64]]
 _ON_ARRAYS = COMPARISONS | OF_WHOLE_NUMBERS | OF_ANY_NUMBERS
 _SMALL = 1 << 31
 """On whole numbers below this, one step of numpy's arithmetic is exactly Python's."""
+_SMALL_TO_ADD = 1 << 62
+"""The same for sums, as of a 64-bit pointer and an offset."""
 
 
 def argument_values(
@@ -62,8 +64,10 @@ def _values(
 
 
 def _numpy_is_exact(kind: str, operands: list[NDArray[Any]]) -> bool:
+    are_whole = all(operand.dtype == np.int64 for operand in operands)
+    small = _SMALL_TO_ADD if are_whole and kind in ("+", "-") else _SMALL
     for operand in operands:
-        if operand.dtype == object or (operand.dtype == np.int64 and abs(operand).max() >= _SMALL):
+        if operand.dtype == object or (operand.dtype == np.int64 and abs(operand).max() >= small):
             return False
     if kind in ("<<", ">>"):
         return bool(((operands[1] >= 0) & (operands[1] < 32)).all())

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,53 +11,78 @@ from tgen.emulator.cpu.architecture import IP
 from tgen.emulator.faults import no_float_result, stack_imbalance
 from tgen.emulator.guest import AnyGuest
 from tgen.emulator.memory.regions import round_up
-from tgen.generator.steps.sample_code import Assembler, Follows, LoopShape, Slot, State
+from tgen.generator.steps.sample_code import (
+    VALUE_AT,
+    Assembler,
+    Calling,
+    Follows,
+    LoopShape,
+    Slot,
+    State,
+    Writing,
+)
 from tgen.generator.steps.sample_values import argument_values
-from tgen.profile.expressions.operators import TYPES
+from tgen.profile.expressions.operators import CASTS, TYPES
 from tgen.profile.expressions.tree import Expression, Scope
-from tgen.profile.schema.steps import Sample, check_sample_size
+from tgen.profile.schema.steps import Call, Sample, Write, check_sample_size
 
 _ALIGNMENT = 16
 
 
 class SampleLoop:
-    """One step's loop. `function` is its address, or an expression for a pointer to call."""
+    """One step's loop. `functions` has an address or a pointer for each call, by its `id`."""
 
-    def __init__(self, machine: AnyGuest, step: Sample, function: int | Expression) -> None:
-        abi, self._word = machine.abi, machine.architecture.pointer_size
+    def __init__(
+        self, machine: AnyGuest, step: Sample, functions: Mapping[int, int | Expression]
+    ) -> None:
+        self._abi, self._word = machine.abi, machine.architecture.pointer_size
         self._assembler = Assembler(machine.architecture, machine.process.gate.spare_word)
+        self.address = 0
+        self._step = step
+        self._slots: list[tuple[Slot, Expression]] = []
+        self._sizes = [0] * len(Follows)
+        before = [
+            self._writing(each)
+            if isinstance(each, Write)
+            else self._calling(each, functions[id(each)])
+            for each in step.before
+            if isinstance(each, Write | Call)
+        ]
+        call = self._calling(step, functions[id(step)])
+        # The loop counts by its place in the first three tables, so they cannot be empty.
+        self._sizes[:3] = [size or 4 for size in self._sizes[:3]]
+        result = TYPES.get(step.returns) or self._abi.code("ptr")
+        width = 0 if step.returns == "void" else struct.calcsize(result)
+        self._shape = LoopShape(before, call, self._sizes, width)
+        self.size = round_up(len(self._assembler.loop(self._shape, 0)), _ALIGNMENT)
+        """Of its code."""
+
+    def _calling(self, step: Call | Sample, function: int | Expression) -> Calling:
         if isinstance(function, int) and self._word == 8:  # it may be too far for a plain call
             function = Expression("number", number=function)
-        self.address = 0
-        self._step, self._function = step, function
-        arguments = [step.this, *step.args] if step.this else step.args
+        abi, arguments = self._abi, [step.this, *step.args] if step.this else step.args
         chosen, stack_bytes = step.places(abi)
         places = dict(zip(chosen, arguments, strict=True))
         places.update(step.registers.items())
         if isinstance(function, Expression):
             places[stack_bytes] = function
-
-        self._slots: list[tuple[Slot, Expression]] = []
-        sizes = [0] * len(Follows)
-        for place, argument in places.items():
-            table, width = self._table_of(argument), abi.size_of(argument.passed_as)
-            self._slots.append((Slot(table, sizes[table], width, place), argument))
-            sizes[table] += width
-        # The loop counts by its place in the first three tables, so they cannot be empty.
-        sizes[:3] = [size or 4 for size in sizes[:3]]
-        self._shape = LoopShape(
-            slots=[slot for slot, _ in self._slots],
-            record_sizes=sizes,
-            stack_bytes=stack_bytes,
-            function=function if isinstance(function, int) else None,
-            result_in=step.returns_in
-            or (abi.floats_in if step.returns[0] == "f" else abi.architecture.general[0]),
-            result_width=0
-            if step.returns == "void"
-            else struct.calcsize(TYPES.get(step.returns) or abi.code("ptr")),
+        usual = abi.floats_in if step.returns[0] == "f" else abi.architecture.general[0]
+        return Calling(
+            [self._slot(*each) for each in places.items()],
+            stack_bytes,
+            function if isinstance(function, int) else None,
+            step.returns_in or usual,
         )
-        self.size = round_up(len(self._assembler.loop(self._shape, 0)), _ALIGNMENT)
-        """Of its code."""
+
+    def _writing(self, step: Write) -> Writing:
+        slots, kind = [self._slot(0, step.write), self._slot(VALUE_AT, step.value)], step.value.kind
+        return Writing(slots, struct.calcsize(TYPES[kind]) if kind in CASTS else slots[1].width)
+
+    def _slot(self, place: str | int, argument: Expression) -> Slot:
+        table, width = self._table_of(argument), self._abi.size_of(argument.passed_as)
+        self._slots.append((slot := Slot(table, self._sizes[table], width, place), argument))
+        self._sizes[table] += width
+        return slot
 
     def _table_of(self, argument: Expression) -> Follows:
         used = [n for n, name in enumerate(self._step.counters) if name in argument.names]
@@ -103,8 +128,9 @@ class SampleLoop:
         return b"".join(table.tobytes() for table in tables)
 
     def _call(self, machine: AnyGuest, state: int, starts: list[int]) -> None:
-        on_x87 = self._shape.result_in == "st0"
-        name = f"at {self._function:#x}" if isinstance(self._function, int) else "that is sampled"
+        call = self._shape.call
+        on_x87 = call.result_in == "st0"
+        name = "that is sampled" if call.function is None else f"at {call.function:#x}"
         try:
             in_ax = {machine.architecture.general[0]: state}
             machine.call(self.address, state, registers=in_ax, returns="f64" if on_x87 else "u32")
@@ -120,9 +146,7 @@ class SampleLoop:
             )
             fault.report += f"\nThe sample was that of {', '.join(place)}."
             raise
-        expected = (
-            self._shape.stack_bytes * machine.abi.rules(self._step.effective_convention).callee_pops
-        )
+        expected = call.stack_bytes * machine.abi.rules(self._step.effective_convention).callee_pops
         if (popped := machine.abi.integer_result("i32", machine.registers)) != expected:
             raise stack_imbalance(name, popped, expected)
 

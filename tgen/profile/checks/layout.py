@@ -19,6 +19,12 @@ from tgen.terrain.palette import Role
 
 def check_layout(spec: Spec, image_bytes: int) -> None:
     """An array lies in the heap, the stack or an image, the largest of which is `image_bytes`."""
+    is_by_name = isinstance(spec.layout, VoxelLayout) and spec.layout.named_blocks
+    if bool(is_by_name) != bool(spec.capture.block_names):
+        raise InputError(
+            "layout.named_blocks and capture.block_names go together, in a profile with a [dump]. "
+            "Give both, or list layout.blocks by id."
+        )
     room = max(spec.memory.heap_mib * MIB, spec.memory.stack_mib * MIB, image_bytes)
     for array in spec.layout.arrays():
         given = [stride for _, stride in array.strides if stride]

@@ -13,7 +13,7 @@ from tgen.profile.expressions.tree import Expression, suggest
 from tgen.profile.locations import Binaries, has_finder
 from tgen.profile.reading import blame
 from tgen.profile.schema.options import choose
-from tgen.profile.schema.outline import expressions, expressions_of, locations, steps
+from tgen.profile.schema.outline import expressions, expressions_of, locations, steps, steps_before
 from tgen.profile.schema.preview import PREVIEW_NAMES
 from tgen.profile.schema.spec import PreviewEntry, Spec
 from tgen.profile.schema.steps import (
@@ -41,6 +41,7 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
     if spec.dump:
         names = dict.fromkeys(abi.architecture.registers._fields[:-1], False) | names
         names = dict.fromkeys(abi.architecture.xmm, True) | names
+    at_breakpoint = {name: each for name, each in names.items() if name != "seed"}
     known = Shims(spec).by_name
     for shim, places in spec.replace.items():
         with blame(f"replace.{shim}"):
@@ -64,9 +65,15 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
         _check_preview(spec.preview, names, bits)
     names |= {"x": False, "y": False}
     _check_steps("generate", spec.generate, names, bits)
+    counters = dict.fromkeys(spec.layout.counters, False)
+    for name in sorted(counters.keys() & names.keys()):
+        raise InputError(f"layout: '{name}' counts its sections. Give the saved one another name.")
     for key, expression in spec.layout.chunk_expressions():
         with blame(key):
-            expression.check_argument(names, bits)
+            expression.check_argument(names | counters if key == "layout.at" else names, bits)
+    for key, expression in spec.capture.expressions():
+        with blame(key):
+            expression.check_argument(at_breakpoint | {"i": False}, bits)
     for number, answer in enumerate(spec.known_answer, 1):
         if not spec.world.contains(answer.x, answer.y):
             raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")
@@ -125,7 +132,12 @@ def _widens_seed(expression: Expression, *, inside: bool = False) -> bool:
 
 def _check_steps(section: str, listed: Sequence[Step], names: Names, bits: int) -> None:
     for number, step in enumerate(listed, 1):
-        for key, expression in expressions_of(step):
+        inner = (
+            (f"{place}.{key}", expression)
+            for place, each in steps_before(step)
+            for key, expression in expressions_of(each)
+        )
+        for key, expression in (*inner, *expressions_of(step)):
             with blame(f"{section}[{number}].{key}"):
                 known = _names_for(step, key, expression, names)
                 if isinstance(step, Value) or key == "until":

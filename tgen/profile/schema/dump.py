@@ -1,9 +1,11 @@
 """The keys of a profile's `[dump]` and `[capture]`. docs/dumps.md explains them."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tgen.profile.expressions.tree import Expression
 from tgen.profile.schema.fields import FilePath, Formula, Int, Real, Sha256, Table
 
 Seed = Annotated[Int, Field(ge=-(1 << 63), lt=1 << 64)]
@@ -40,7 +42,17 @@ class OwnResult(Table):
     size: Formula = Field(alias="bytes")
 
 
+class BlockNames(Table):
+    count: Formula
+    at: Formula
+    """The address of the C string that names id `i`."""
+
+
 class CaptureTable(Table):
     at: str | Int | None = None
     result: OwnResult | None = None
     timeout: Real = Field(120.0, gt=0, le=86_400)
+    block_names: BlockNames | None = None
+
+    def expressions(self) -> Iterator[tuple[str, Expression]]:
+        yield from ((f"capture.block_names.{key}", each) for key, each in self.block_names or ())

@@ -1,6 +1,6 @@
 """The keys of a profile's `[layout]`. docs/layouts.md explains them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -8,6 +8,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from tgen import limits
 from tgen.cubeworld.groups import FIXED_GROUPS
+from tgen.errors import InputError
 from tgen.profile.expressions.tree import suggest
 from tgen.profile.schema.fields import Formula, Int, Real, Table
 from tgen.profile.schema.layout_tables import (
@@ -18,10 +19,13 @@ from tgen.profile.schema.layout_tables import (
     Getter,
     Keyed,
     LayerTable,
+    Look,
+    Name,
     Setter,
     Strides,
     by_name,
     check_ids,
+    named,
     palette_of,
 )
 from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
@@ -81,6 +85,11 @@ class BaseLayout(Table):
     def callbacks(self) -> dict[str, Getter]:
         """By the name that expressions know each one's address by."""
         return {}
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        """The names that `at` knows beside the steps'."""
+        return ()
 
     @property
     def entity_groups(self) -> list[str]:
@@ -151,8 +160,37 @@ class VoxelLayout(BaseLayout):
     strides: BoxStrides = BoxStrides()
     sea_level: SeaLevel = "none"
     blocks: Annotated[dict[str, Block], ById] = Field({})
+    named_blocks: dict[Name, Look] = Field({}, max_length=limits.TABLE_BLOCKS)
+    sections: Formula | None = None
+    overhang: Int = Field(0, ge=0)
     set_block: Setter | None = None
     get_block: Getter | None = None
+
+    def with_names(self, names: Mapping[int, str]) -> Self:
+        """With `blocks` for the game's own ids."""
+        blocks = {str(number): named(name, self.named_blocks) for number, name in names.items()}
+        check_ids("capture.block_names", blocks, self.type)
+        changed = self.model_copy(update={"blocks": blocks})
+        vars(changed).pop("palette", None)  # the copy has the cached one
+        return changed
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        return ("k",) if self.sections else ()
+
+    def chunk_expressions(self) -> Keyed:
+        yield from super().chunk_expressions()
+        if self.sections:
+            yield "layout.sections", self.sections
+
+    def check_levels(self, levels: int) -> None:
+        if (voxels := self.size**2 * levels) > limits.CHUNK_BLOCKS:
+            raise InputError(
+                f"size × size × height is {voxels:,} blocks, and the limit is "
+                f"{limits.CHUNK_BLOCKS:,}. Use smaller chunks."
+            )
+        if self.bottom + levels > limits.BLOCK_Z:
+            raise InputError(f"bottom + height passes the limit of {limits.BLOCK_Z:,}.")
 
     @cached_property
     def palette(self) -> Palette:
@@ -165,7 +203,7 @@ class VoxelLayout(BaseLayout):
 
     @property
     def array(self) -> Array | None:
-        counts = self.size, self.size, self.height
+        counts = self.size, self.size, self.height + self.overhang
         return Array("layout", self.at, self.type, counts, self.strides) if self.at else None
 
     def arrays(self) -> Iterator[Array]:
@@ -185,12 +223,15 @@ class VoxelLayout(BaseLayout):
             raise ValueError("strides go with at. Remove them.")
         if len({callback.coordinates for callback in self.callbacks.values()}) > 1:
             raise ValueError("set_block and get_block must have the same coordinates.")
-        if (voxels := self.size**2 * self.height) > limits.CHUNK_BLOCKS:
-            raise ValueError(
-                f"size × size × height is {voxels:,} blocks, and the limit is "
-                f"{limits.CHUNK_BLOCKS:,}. Use smaller chunks."
-            )
-        if self.bottom + self.height > limits.BLOCK_Z:
-            raise ValueError(f"bottom + height passes the limit of {limits.BLOCK_Z:,}.")
+        if self.sections and not (self.at and "k" in self.at.names):
+            raise ValueError("with sections, at must use k, which counts them from the lowest.")
+        if self.overhang > (self.height if self.sections else 0):
+            raise ValueError("overhang goes with sections, and is at most their height.")
+        if self.blocks and self.named_blocks:
+            raise ValueError("give blocks by id or named_blocks by name, but not both.")
+        try:
+            self.check_levels(self.height)
+        except InputError as error:
+            raise ValueError(str(error)) from None
         check_ids("blocks", self.blocks, self.type)
         return self

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -86,27 +87,42 @@ class BoxStrides(Strides):
     z: Formula | None = None
 
 
+Colour = Annotated[str, AfterValidator(_colour)]
+
+
 class Category(Table):
     name: Name
-    colour: Annotated[str, AfterValidator(_colour)] | None = None
+    colour: Colour | None = None
 
     def kind(self, number: int) -> Kind:
         return Kind(number, self.name, from_hex(self.colour))
 
 
-class Block(Category):
+class Look(Table):
+    """A block but for its name."""
+
+    colour: Colour | None = None
     role: RoleName = "ground"
     foliage: Flag = False
-
-    def kind(self, number: int) -> Kind:
-        role = Role[self.role.upper()]
-        return Kind(number, self.name, from_hex(self.colour), role, self.foliage)
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if self.foliage and self.role != "plant":
             raise ValueError('only a plant can be foliage. Add role = "plant".')
         return self
+
+
+class Block(Look, Category):
+    def kind(self, number: int) -> Kind:
+        role = Role[self.role.upper()]
+        return Kind(number, self.name, from_hex(self.colour), role, self.foliage)
+
+
+def named(name: str, looks: Mapping[str, Look]) -> Block:
+    """By the key that is its name, or else by the longest whose wildcards fit it."""
+    fitting = (key for key in sorted(looks) if fnmatchcase(name, key))
+    look = looks.get(name) or looks.get(max(fitting, key=len, default=""), Look())
+    return Block(name=name, **dict(look))
 
 
 def palette_of(table: Mapping[str, Category]) -> Palette:

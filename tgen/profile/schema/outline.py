@@ -29,9 +29,16 @@ def _steps_after_saves(spec: Spec) -> Iterator[tuple[str, Step, set[str]]]:
     for section, listed in sections.items():
         saved = booted if section == "boot" else booted.copy()
         for number, step in enumerate(listed, 1):
+            for key, inner in steps_before(step):
+                yield f"{section}[{number}].{key}", inner, saved
             yield f"{section}[{number}]", step, saved
             if name := getattr(step, "save", None):
                 saved.add(name)
+
+
+def steps_before(step: Step) -> Iterator[tuple[str, Step]]:
+    listed = step.before if isinstance(step, Call | Sample) else ()
+    return ((f"before[{number}]", each) for number, each in enumerate(listed, 1))
 
 
 def expressions_of(step: Step) -> Iterator[tuple[str, Expression]]:

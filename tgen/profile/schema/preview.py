@@ -8,8 +8,15 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from tgen import limits
 from tgen.profile.expressions.tree import suggest
 from tgen.profile.schema.fields import Formula, Int, Real, Table
-from tgen.profile.schema.layout_tables import EntityTable, Keyed, LayerTable, Strides, by_name
-from tgen.terrain.description import NumberType
+from tgen.profile.schema.layout_tables import (
+    BoxStrides,
+    EntityTable,
+    Keyed,
+    LayerTable,
+    Strides,
+    by_name,
+)
+from tgen.terrain.description import IdType, NumberType
 from tgen.terrain.layers import BUILT_IN_LAYERS
 
 PREVIEW_NAMES = ("x", "y", "step", "columns", "rows")
@@ -28,6 +35,16 @@ class Colours(Table):
     at: Formula
     type: Literal["u32"] = "u32"
     strides: Strides = Strides()
+
+
+class Voxels(Table):
+    """A column of the layout's blocks for each cell."""
+
+    at: Formula
+    type: IdType
+    height: Formula
+    bottom: Int = Field(0, ge=-limits.BLOCK_Z, lt=limits.BLOCK_Z)
+    strides: BoxStrides = BoxStrides()
 
 
 class PreviewLayer(LayerTable):
@@ -91,7 +108,7 @@ class PreviewBounds(Table):
         return self
 
 
-CellTable = Heights | Colours | PreviewLayer
+CellTable = Heights | Colours | Voxels | PreviewLayer
 ColourSource = Annotated[
     Annotated[str, Tag("<layer>")] | Annotated[Colours, Tag("<array>")],
     Discriminator(lambda given: "<layer>" if isinstance(given, str) else "<array>"),
@@ -99,7 +116,8 @@ ColourSource = Annotated[
 
 
 class PreviewTables(Table):
-    ground: Heights
+    ground: Heights | None = None
+    voxels: Voxels | None = None
     water_level: Heights | None = None
     colours: ColourSource | None = None
     layers: Annotated[dict[str, PreviewLayer], by_name(*BUILT_IN_LAYERS)] = Field(
@@ -129,8 +147,8 @@ class PreviewTables(Table):
 
     def arrays(self) -> Iterator[tuple[str, CellTable]]:
         """Each with its key."""
-        for name in ("ground", "water_level", "colours"):
-            if isinstance(table := getattr(self, name), Heights | Colours):
+        for name in ("ground", "voxels", "water_level", "colours"):
+            if isinstance(table := getattr(self, name), Heights | Colours | Voxels):
                 yield f"preview.{name}", table
         yield from ((f"preview.layers.{name}", table) for name, table in self.layers.items())
 
@@ -138,9 +156,15 @@ class PreviewTables(Table):
         for key, table in self.arrays():
             yield f"{key}.at", table.at
             yield from table.strides.expressions(f"{key}.strides")
+        if self.voxels:
+            yield "preview.voxels.height", self.voxels.height
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
+        if bool(self.ground) == bool(self.voxels):
+            raise ValueError(
+                "give ground, an array of heights, or voxels, one of blocks; not both."
+            )
         if isinstance(self.colours, str) and self.colours not in self.layers:
             advice = suggest(self.colours, self.layers)
             raise ValueError(f"colours names no layer of [preview.layers]. {advice}")

@@ -101,9 +101,22 @@ class _Calling(_Step):
     returns: Literal[ResultType, "u8", "i8", "u16", "i16"] = "ptr"
     returns_in: Register | None = None
     save: SavedName | None = None
+    before: tuple["Step", ...] = Field((), max_length=limits.STEPS_BEFORE)
+    """Run before each call of a loop, with its counters."""
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        """The names that its loop gives to its expressions."""
+        raise NotImplementedError
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
+        if self.before and not self.counters:
+            raise ValueError("before goes with repeat, until or sample. Write plain steps instead.")
+        for step in self.before:
+            is_plain_call = isinstance(step, Call) and not (step.counters or step.save)
+            if not (is_plain_call or isinstance(step, Write)):
+                raise ValueError("before takes writes, and calls with no loop and no save.")
         if self.convention == "thiscall" and self.this is None:
             raise ValueError("convention = \"thiscall\" needs the key 'this'.")
         if self.save and self.returns == "void":
@@ -138,7 +151,6 @@ class Call(_Calling):
 
     @property
     def counters(self) -> tuple[str, ...]:
-        """The names that its loop gives to its expressions."""
         return ("i",) if self.repeat or self.until else ()
 
 
@@ -203,3 +215,5 @@ Step = Annotated[
     | Annotated[Value, Tag("<value>")],
     Discriminator(lambda step: f"<{_step_kind(step)}>"),
 ]
+Call.model_rebuild()
+Sample.model_rebuild()
