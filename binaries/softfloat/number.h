@@ -34,6 +34,7 @@ typedef struct {
 
 typedef struct { int bits, most_power; } format;
 
+#define HALF ((format){11, 15})
 #define SINGLE ((format){24, 127})
 #define DOUBLE ((format){53, 1023})
 #define EXTENDED ((format){64, 16383})
@@ -48,6 +49,23 @@ INLINE number normalised(int negative, int power, u64 mantissa) {
     if (!mantissa) return zero(negative);
     int shift = __builtin_clzll(mantissa);
     return (number){FINITE, negative, power - shift, mantissa << shift};
+}
+
+INLINE u128 digits_of(number x) { return (u128)x.mantissa << 64 | x.extra; }
+
+INLINE u128 shifted(u128 digits, u32 down) {
+    u64 high = digits >> 64, low = digits;
+    if (down >= 64) return down < 128 ? high >> (down - 64) : 0;
+    return (u128)(high >> down) << 64 | (high << 1 << (63 - down) | low >> down);
+}
+
+// The number digits / 2^127 * 2^power.
+INLINE number from_digits(int negative, int power, u128 digits) {
+    u64 high = digits >> 64, low = digits;
+    if (!high) return normalised(negative, power - 64, low);
+    int shift = __builtin_clzll(high);
+    high = high << shift | low >> 1 >> (63 - shift);
+    return (number){FINITE, negative, power - shift, high, low << shift};
 }
 
 INLINE number from_integer(long long value) {
@@ -97,10 +115,12 @@ INLINE number rounded_to_integer(number x, enum rounding mode) {
     return x.kind == FINITE && x.power < 63 ? rounded_to_bits(x, x.power + 1, mode) : x;
 }
 
-// The bits of a single or a double.
+INLINE int sign_place(format of) { return of.bits == 11 ? 15 : of.bits == 24 ? 31 : 63; }
+
+// The bits of a half, a single or a double.
 INLINE number from_bits(u64 bits, format from) {
     int top = 2 * from.most_power + 1, exponent = bits >> (from.bits - 1) & top;
-    int negative = bits >> (from.bits == 24 ? 31 : 63) & 1;
+    int negative = bits >> sign_place(from) & 1;
     u64 fraction = bits << (64 - from.bits) & ~LEADING;
     if (exponent == top)
         return (number){fraction ? NAN : INFINITE, negative, 0, fraction | LEADING};
@@ -110,7 +130,7 @@ INLINE number from_bits(u64 bits, format from) {
 
 // Of a number that has been rounded to the format.
 INLINE u64 to_bits(number x, format to) {
-    u64 sign = (u64)x.negative << (to.bits == 24 ? 31 : 63), digits = x.mantissa >> (64 - to.bits);
+    u64 sign = (u64)x.negative << sign_place(to), digits = x.mantissa >> (64 - to.bits);
     int exponent = x.kind == FINITE ? x.power + to.most_power : 2 * to.most_power + 1;
     if (x.kind == ZERO) return sign;
     if (exponent <= 0) return sign | digits >> (1 - exponent);

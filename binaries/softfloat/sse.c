@@ -2,6 +2,7 @@
 #include "arithmetic.h"
 
 typedef u32 singles __attribute__((vector_size(16)));
+typedef unsigned short halves __attribute__((vector_size(16)));
 
 enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, ROOT };
 enum { DENORMALS_ARE_ZERO = 0x40, FLUSH_TO_ZERO = 0x8000 };
@@ -59,4 +60,62 @@ vector EXPORT(widen)(singles from, u32 mxcsr) {
 singles EXPORT(integers_to_singles)(singles lanes, u32 mxcsr) {
     for (int i = 0; i < 4; i++) lanes[i] = result(from_integer((int)lanes[i]), SINGLE, mxcsr);
     return lanes;
+}
+
+u64 EXPORT(long_to_single)(long long n, u32 mxcsr) { return result(from_integer(n), SINGLE, mxcsr); }
+u64 EXPORT(long_to_double)(long long n, u32 mxcsr) { return result(from_integer(n), DOUBLE, mxcsr); }
+
+// F16C. Halves are never flushed, as operands or as results.
+singles EXPORT(from_halves)(halves from) {
+    singles to;
+    for (int i = 0; i < 4; i++) to[i] = result(from_bits(from[i], HALF), SINGLE, 0);
+    return to;
+}
+
+halves EXPORT(to_halves)(singles from, u32 mxcsr) {
+    halves to = {0};
+    for (int i = 0; i < 4; i++)
+        to[i] = result(operand(from[i], SINGLE, mxcsr), HALF, mxcsr & ~FLUSH_TO_ZERO);
+    return to;
+}
+
+// FMA. A product of doubles leaves the low 22 of its 128 bits clear, so bits are lost only from a
+// term that is too small to cancel the other.
+INLINE u128 aligned(number x, int power) {
+    int clear = x.extra ? __builtin_ctzll(x.extra) : 64 + __builtin_ctzll(x.mantissa);
+    return shifted(digits_of(x), power - x.power) | (power - x.power > clear);
+}
+
+INLINE number long_sum(number a, number b, enum rounding mode) {
+    if (a.kind != FINITE || b.kind != FINITE) return sum(a, b, mode);
+    int power = (a.power > b.power ? a.power : b.power) + 1;
+    u128 first = aligned(a, power), second = aligned(b, power);
+    if (a.negative == b.negative) return from_digits(a.negative, power, first + second);
+    if (first == second) return zero(mode == DOWN);
+    if (first > second) return from_digits(a.negative, power, first - second);
+    return from_digits(b.negative, power, second - first);
+}
+
+static u64 fuse(u64 first, u64 second, u64 third, int negate, int subtract, format in, u32 mxcsr) {
+    number a = operand(first, in, mxcsr), b = operand(second, in, mxcsr);
+    number c = operand(third, in, mxcsr), x;
+    if (a.kind == NAN) x = a;
+    else if (b.kind == NAN) x = b;
+    else if (c.kind == NAN) x = c;
+    else if ((x = product(negate ? negated(a) : a, b)).kind != NAN)
+        x = long_sum(x, subtract ? negated(c) : c, rounding_of(mxcsr));
+    return result(x, in, mxcsr);
+}
+
+// `subtract` has a bit for each lane.
+singles EXPORT(fused_singles)(singles a, singles b, singles c, int negate, int subtract, u32 mxcsr) {
+    for (int i = 0; i < 4; i++)
+        a[i] = fuse(a[i], b[i], c[i], negate, subtract >> i & 1, SINGLE, mxcsr);
+    return a;
+}
+
+vector EXPORT(fused_doubles)(vector a, vector b, vector c, int negate, int subtract, u32 mxcsr) {
+    for (int i = 0; i < 2; i++)
+        a[i] = fuse(a[i], b[i], c[i], negate, subtract >> i & 1, DOUBLE, mxcsr);
+    return a;
 }

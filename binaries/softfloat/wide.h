@@ -2,23 +2,6 @@
 #pragma once
 #include "arithmetic.h"
 
-INLINE u128 digits_of(number x) { return (u128)x.mantissa << 64 | x.extra; }
-
-INLINE u128 shifted(u128 digits, u32 down) {
-    u64 high = digits >> 64, low = digits;
-    if (down >= 64) return down < 128 ? high >> (down - 64) : 0;
-    return (u128)(high >> down) << 64 | (high << 1 << (63 - down) | low >> down);
-}
-
-// The number digits / 2^127 * 2^power.
-INLINE number from_digits(int negative, int power, u128 digits) {
-    u64 high = digits >> 64, low = digits;
-    if (!high) return normalised(negative, power - 64, low);
-    int shift = __builtin_clzll(high);
-    high = high << shift | low >> 1 >> (63 - shift);
-    return (number){FINITE, negative, power - shift, high, low << shift};
-}
-
 INLINE u128 high_product(u128 a, u128 b) {
     u128 middle = (full_product(a >> 64, b) >> 64) + (full_product(a, b >> 64) >> 64);
     return full_product(a >> 64, b >> 64) + middle;

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.cpu.architecture import IP, Registers
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.table import ENGINES
 from tgen.emulator.memory.address_space import AddressSpace
@@ -76,6 +76,8 @@ class Piece:
 
 
 class Bench:
+    _pieces, _outputs = _PIECES, _OUTPUTS
+
     def __init__(self, engine, pieces, states):
         space, self._states, self._addresses = AddressSpace(), states, {}
         self._engine = ENGINES[engine].create()
@@ -101,24 +103,27 @@ class Bench:
     def __exit__(self, *_):
         self._engine.close()
 
+    def _begin(self, piece, size):
+        """Gives the registers to start from, and where the driver keeps its offset."""
+        start = struct.pack("<4I", self._addresses[piece], _DRIVER + len(_LOAD), 0, size)
+        self._engine.write(_PIECE, start)
+        return Registers(esp=STACK, eip=_DRIVER), _OFFSET
+
     def run(self, piece):
         """The defined parts of each resulting state, or None if the engine refuses the piece."""
-        engine, size = self._engine, self._states.nbytes
+        engine, size, state = self._engine, self._states.nbytes, self._states.dtype
         engine.restore(self._image)
-        engine.write(
-            _PIECE, struct.pack("<4I", self._addresses[piece], _DRIVER + len(_LOAD), 0, size)
-        )
-        stops, offset = {}, 0
+        (registers, kept_at), stops, offset = self._begin(piece, size), {}, 0
         while offset < size:
-            stop = engine.run(Registers(esp=STACK, eip=_DRIVER), math.inf)
+            stop = engine.run(registers, math.inf)
             if stop.vector == Vector.INVALID_OPCODE:
                 return None
-            offset = int(engine.read(_OFFSET, 4).view("<u4")[0])
-            if stop.vector != Vector.BREAKPOINT or stop.registers.eip >= _PIECES:
-                stops[offset // STATE.itemsize] = 1 + stop.vector
-                offset += STATE.itemsize
-                engine.write(_OFFSET, struct.pack("<I", offset))
-        results = engine.read(_OUTPUTS, size).view(STATE)
+            offset = int(engine.read(kept_at, 4).view("<u4")[0])
+            if stop.vector != Vector.BREAKPOINT or stop.registers[IP] >= self._pieces:
+                stops[offset // state.itemsize] = 1 + stop.vector
+                offset += state.itemsize
+                engine.write(kept_at, struct.pack("<I", offset))
+        results = engine.read(self._outputs, size).view(state)
         results["stop"][list(stops)] = list(stops.values())
         return _defined(results, piece)
 
@@ -136,7 +141,7 @@ def _defined(results, piece):
 
 def difference(piece, states, expected, got):
     """In words, the first state from which the results differ; None if there is none."""
-    for name in ("stop", *reversed(STATE.names)):
+    for name in ("stop", *reversed(states.dtype.names)):
         if not np.array_equal(expected[name], got[name]):
             wrong = np.argwhere(expected[name] != got[name])
             case = wrong[0][0]
@@ -145,7 +150,7 @@ def difference(piece, states, expected, got):
                 f"{piece.name} ({piece.code.hex()}): {name}{list(map(int, at[1:]))} is"
                 f" {_shown(got[name][at])}, not {_shown(expected[name][at])},"
                 f" in {len(set(wrong[:, 0]))} of {len(states)} states, such as\n"
-                + "\n".join(f"  {each} {_shown(states[each][case])}" for each in STATE.names)
+                + "\n".join(f"  {each} {_shown(states[each][case])}" for each in states.dtype.names)
             )
     return None
 

@@ -19,18 +19,19 @@ def level_nans(expected, got, kind):
     one[both] = other[both] = 0
 
 
-def disagreements(emulator, pieces, inputs, level=None):
+def disagreements(emulator, pieces, inputs, level=None, bench=Bench):
     """Each piece that it gets wrong, with how, and those that it refuses.
 
     `level` removes the allowed differences.
     """
     wrong, refused = {}, []
-    with Bench("native", pieces, inputs) as cpu, Bench(emulator, pieces, inputs) as bench:
+    with bench("native", pieces, inputs) as cpu, bench(emulator, pieces, inputs) as emulated:
         for piece in pieces:
-            if (got := bench.run(piece)) is None:
+            if (expected := cpu.run(piece)) is None:  # Capstone takes more than the CPU does
+                continue
+            if (got := emulated.run(piece)) is None:
                 refused.append(piece)
                 continue
-            expected = cpu.run(piece)
             if level:
                 level(piece, expected, got)
             if found := difference(piece, inputs, expected, got):
@@ -38,7 +39,7 @@ def disagreements(emulator, pieces, inputs, level=None):
     return wrong, refused
 
 
-def compare(emulator, pieces, inputs, level=None):
+def compare(emulator, pieces, inputs, level=None, bench=Bench):
     """The same as text, for an assertion."""
-    wrong, refused = disagreements(emulator, pieces, inputs, level)
+    wrong, refused = disagreements(emulator, pieces, inputs, level, bench)
     return "\n".join(list(wrong.values())[:5]), [piece.name for piece in refused]

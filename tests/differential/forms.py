@@ -28,7 +28,7 @@ from tests.differential.bench import (
 
 _DECODER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_32)
 _PREFIXES = {0x26, 0x2E, 0x36, 0x3E, 0x64, 0x65, 0x66, 0x67, 0xF0, 0xF2, 0xF3}
-_IMMEDIATES = (0, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 0x1B, 0x4E, 0x7F, 0x80, 0xB1, 0xFF)
+IMMEDIATES = (0, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 0x1B, 0x4E, 0x7F, 0x80, 0xB1, 0xFF)
 
 ESTIMATES = r"f(sin|cos|sincos|ptan|patan|2xm1|yl2x|yl2xp1)|(rcp|rsqrt)[sp]s"
 """CPUs differ in their last bits."""
@@ -64,7 +64,7 @@ _UNDEFINED_FLAGS = {
     r"da[as]": OF,
 }
 _CONDITIONS = {r"f[iu]?comp*|ftst": C0 | C2 | C3, r"fxam|fninit": C0 | C1 | C2 | C3}
-_STRINGS = r"(movs|cmps|stos|lods|scas)[bwd]"
+STRINGS = r"(movs|cmps|stos|lods|scas)[bwd]"
 
 
 def _look_up(table, mnemonic):
@@ -83,10 +83,10 @@ def _encodings(rng):
                 yield start + bytes.fromhex(word(OPERAND)), "memory"
                 continue
             for field in rng.sample(range(8), 8):
-                tail = bytes([rng.choice(_IMMEDIATES), *rng.choices((0, 0x80, 0xFF), k=3)])
+                tail = bytes([rng.choice(IMMEDIATES), *rng.choices((0, 0x80, 0xFF), k=3)])
                 yield start + bytes([0x43 | field << 3, 0x10]) + tail, "memory"  # [ebx + 16]
                 for other in rng.sample(range(8), 8 if is_x87 or opcode == 0xAE else 2):
-                    tail = bytes([rng.choice(_IMMEDIATES)]) + tail[1:]
+                    tail = bytes([rng.choice(IMMEDIATES)]) + tail[1:]
                     modrm = 0xC0 | field << 3 | other
                     yield start + bytes([modrm]) + tail, "" if is_x87 else "two"
                 if not is_x87:
@@ -110,7 +110,7 @@ def _shape(operands):
 def _setup(name, operands):
     """Code that keeps the instruction inside the bench's memory, and its result defined."""
     code = f"bb{word(OPERAND - 16)}" if "[ebx" in operands else ""
-    if re.fullmatch(_STRINGS, name) and "xmm" not in operands or "maskmov" in name:  # noqa: RUF021
+    if re.fullmatch(STRINGS, name) and "xmm" not in operands or "maskmov" in name:  # noqa: RUF021
         return f"be{word(OPERAND)} bf{word(OPERAND + 36)} 0fb6c9 c1e905"  # ecx below 8
     if name in ("leave", "enter"):
         return f"bd{word(STACK + 8)}"
@@ -134,7 +134,7 @@ def _setup(name, operands):
 
 def is_fit(mnemonic, operands, code):
     name = mnemonic.split()[-1]
-    is_string = re.fullmatch(_STRINGS, name) and "xmm" not in operands
+    is_string = re.fullmatch(STRINGS, name) and "xmm" not in operands
     return not (
         _LEFT_OUT.fullmatch(name)
         or (" " in mnemonic and not is_string)

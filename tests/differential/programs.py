@@ -38,11 +38,8 @@ def _named(pieces, pattern):
 class _Writer:
     """Every statement leaves all flags defined, and the x87 stack as deep as it was."""
 
-    def __init__(self, rng, families, left_out):
-        self.rng, self.parts, self.labels = rng, [], {}
-        pieces = _choices(families, left_out)
-        self.x87 = [piece for piece in pieces if family(piece) == "x87"]
-        self.groups = [[piece for piece in pieces if family(piece) == name] for name in families]
+    def __init__(self, rng, groups, on_fuel):
+        self.rng, self.groups, self.on_fuel, self.parts, self.labels = rng, groups, on_fuel, [], {}
 
     def form(self, pieces):
         piece = self.rng.choice(pieces)
@@ -55,7 +52,7 @@ class _Writer:
             return self.form(group)
         depth = self.rng.randint(0, 3)
         for pattern in [_X87_PUSHES] * depth + [_X87_KEEPS_DEPTH] * 2 + [_X87_POPS] * depth:
-            self.form(_named(self.x87, pattern))
+            self.form(_named(group, pattern))
         return None
 
     def to(self, opcode, label):
@@ -71,7 +68,7 @@ class _Writer:
             if kind < 0.4:
                 self.to(f"0f{0x80 + rng.randrange(16):02x}", later)
             elif kind < 0.6:  # dec byte [fuel]; jns back, perhaps into another loop
-                self.to(f"fe0d{word(_FUEL)} 0f89", (name, rng.randint(0, index)))
+                self.to(f"{self.on_fuel(0xFE, 1)} 0f89", (name, rng.randint(0, index)))
             elif kind < 0.85 and callees:
                 self.to("e8", (rng.choice(callees), 0))
             elif kind < 0.9:
@@ -88,10 +85,26 @@ class _Writer:
         )
 
 
-def program(seed, families=("integer", "x87", "sse", "packed"), left_out=""):
-    """Two subroutines, of which one may call the other, and a main part that calls both."""
-    writer = _Writer(random.Random(seed), families, left_out)
-    writer.to(f"c605{word(_FUEL)}05 e9", ("main", 0))
+def _on_fuel(opcode, field):
+    return f"{opcode:02x}{field * 8 + 5:02x}{word(_FUEL)}"
+
+
+def _on_fuel_through_fs(opcode, field):
+    return f"64{opcode:02x}{field * 8 + 4:02x}25{word(0)}"
+
+
+def program(seed, families=("integer", "x87", "sse", "packed"), left_out="", groups=None):
+    """Two subroutines, of which one may call the other, and a main part that calls both.
+
+    With `groups` of pieces to choose from, it is for the wide bench.
+    """
+    on_fuel = _on_fuel_through_fs if groups else _on_fuel
+    groups = groups or [
+        [piece for piece in _choices(families, left_out) if family(piece) == name]
+        for name in families
+    ]
+    writer = _Writer(random.Random(seed), groups, on_fuel)
+    writer.to(f"{on_fuel(0xC6, 0)}05 e9", ("main", 0))
     for name, callees in (("leaf", ()), ("inner", ("leaf",))):
         writer.routine(name, 3, callees)
         writer.parts.append(b"\xc3")

@@ -16,7 +16,7 @@ _NEAR_LIMITS = [
 ]
 
 
-def _integer(rng, bits):
+def integer(rng, bits):
     return rng.choice(
         (
             rng.getrandbits(bits),
@@ -59,7 +59,7 @@ def _extended(rng):
     return struct.pack("<QH6x", fraction | bool(high & 0x7FFF) << 63, high)
 
 
-def _vectors(rng, kind, count):
+def vectors(rng, kind, count):
     if kind == "extended":
         data = b"".join(_extended(rng) for _ in range(count))
     elif kind in ("single", "double"):
@@ -67,7 +67,7 @@ def _vectors(rng, kind, count):
         data = b"".join(_ieee(rng, size) for _ in range(count * 16 // size))
     else:
         lanes = range(count * 16 // kind)
-        data = b"".join(_integer(rng, kind * 8).to_bytes(kind, "little") for _ in lanes)
+        data = b"".join(integer(rng, kind * 8).to_bytes(kind, "little") for _ in lanes)
     return np.frombuffer(data, np.uint8).reshape(count, 16)
 
 
@@ -84,10 +84,10 @@ def states(count=512, seed=15):
         state["mxcsr"] = 0x1F80 | unusual * (rng.randrange(8) << 13 | rng.getrandbits(1) << 6)
         state["status"] = top << 11 | rng.getrandbits(16) & 0x4700
         state["tags"] = 0x0F0F << top >> 8 & 0xFF
-        state["st"][:4] = _vectors(rng, "extended", 4)
-        state["xmm"] = _vectors(rng, kind, 8)
-        state["memory"] = _vectors(rng, kind, 8).ravel()
-        state["registers"] = [_integer(rng, 32) for _ in range(8)]
+        state["st"][:4] = vectors(rng, "extended", 4)
+        state["xmm"] = vectors(rng, kind, 8)
+        state["memory"] = vectors(rng, kind, 8).ravel()
+        state["registers"] = [integer(rng, 32) for _ in range(8)]
         state["flags"] = 0x202 | rng.getrandbits(12) & (FLAGS | DF)
         if rng.random() < 0.08:  # equal operands
             state["st"][:4], state["xmm"] = state["st"][0], state["memory"][32:48]

@@ -25,6 +25,7 @@ BUILDS = [
     *(f"gcc {flags}" for flags in (f"-O0 {SSE2}", f"-O2 {SSE2}", f"-O3 {SSE4}")),
     *(f"clang -O{level}" for level in "012z"),
     *("clang -O3 -msse4.2", "clang -O2 -mno-sse"),
+    *("gcc -O3 -march=haswell -mfpmath=sse", "clang -O3 -march=haswell -ffp-contract=fast"),
 ]
 
 
@@ -66,7 +67,7 @@ def test_every_engine_computes_what_the_cpu_does(native, tmp_path, command):
         snapshot = machine.snapshot()
         expected = hashes(machine, module, snapshot, native)
         assert len(set(expected.values())) == len(expected) >= 6 * len(CONTROLS)
-        for engine in ("wasm", "unicorn"):
+        for engine in ("wasm",) if "haswell" in command else ("wasm", "unicorn"):
             assert hashes(machine, module, snapshot, engine) == expected, engine
 
 
@@ -90,19 +91,18 @@ def test_mingws_fmod(tmp_path, engine):
     assert first_cell(ridge_profile(tmp_path, "wrapped"), engine) == math.fmod(7 * 256, 0.1) * 1000
 
 
-def test_avx_runs_on_the_cpu_and_is_refused_by_the_others(tmp_path, native):
+def test_avx_runs_on_the_cpu_and_wasm_and_unicorn_refuses_it(tmp_path, native):
     path = ridge_profile(tmp_path, "terrain", "-mavx", "-mfpmath=sse")
-    assert first_cell(path, native) == (7 - 4) * (7 + 4) + 7 / 4
-    for engine in ("wasm", "unicorn"):
-        with pytest.raises(GuestFault, match=r"ran v\w+.*cannot compute exactly"):
-            first_cell(path, engine)
+    for engine in (native, "wasm"):
+        assert first_cell(path, engine) == (7 - 4) * (7 + 4) + 7 / 4
+    with pytest.raises(GuestFault, match=r"ran v\w+.*cannot compute exactly"):
+        first_cell(path, "unicorn")
     found = [each for each in verify(str(path), seed=1) if each.check == "engines"]
-    assert [each.outcome for each in found] == ["warning", "warning"]
+    assert sorted(each.outcome for each in found) == ["ok", "warning"]
 
 
-def test_avx_in_a_boot_is_refused_whatever_the_engine(tmp_path, engine):
+def test_avx_runs_in_a_boot(tmp_path, native):
     path = ridge_profile(
         tmp_path, "booted", "-mavx", "-mfpmath=sse", boot='[[boot]]\ncall = "setup"'
     )
-    with pytest.raises(GuestFault, match=r"ran v\w+.*cannot compute exactly"):
-        first_cell(path, engine)
+    assert first_cell(path, native) == first_cell(path, "wasm") != 0

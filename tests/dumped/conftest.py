@@ -37,7 +37,7 @@ def linux(request, programs):
     return programs(request.param)
 
 
-@pytest.fixture(scope="session", params=["native", "unicorn"])
+@pytest.fixture(scope="session", params=["native", "wasm", "unicorn"])
 def engine(request, native):
     assert request.param in ENGINES
     return request.param

@@ -15,6 +15,7 @@ import wasmtime
 from tests.emulator.rig import LIBRARY, Rig
 from tgen.emulator import EngineError, FaultKind, GuestFault, Machine, Protection, shim
 from tgen.emulator.engines.wasm import engine as wasm
+from tgen.emulator.engines.wasm.layout import Layout
 from tgen.emulator.engines.wasm.runtime import compiler, pages
 from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect
@@ -34,13 +35,17 @@ def rig(machine):
     return lambda *shims, code=None: Rig(machine, "wasm", *shims, code=code)
 
 
+def only_support():
+    return {key: code for key, code in compiler._in_memory.items() if key.startswith("support")}
+
+
 @pytest.fixture
 def translated(monkeypatch, tmp_path):
     """The entries of each module that is translated, from an empty cache on."""
     wasm.self_test()
     modules, translate = [], Translator.module
     monkeypatch.setattr(compiler, "cache_folder", lambda: tmp_path / "wasm")
-    monkeypatch.setattr(compiler, "_in_memory", {"support": compiler._in_memory["support"]})
+    monkeypatch.setattr(compiler, "_in_memory", only_support())
     monkeypatch.setattr(
         Translator,
         "module",
@@ -208,7 +213,7 @@ def test_an_instruction_may_lie_across_pages_with_different_rights(machine):
 @pytest.mark.parametrize(
     ("code", "named"),
     [
-        ("c5f858c1", "vaddps"),
+        ("62f17c4858c1", "vaddps"),
         ("d9e8" * 9, "fld1 with the x87 stack full or empty"),
         ("d9e8 d8c1", "fadd with the x87 stack full or empty"),
         ("678b00", "mov in a form that compilers do not use"),
@@ -228,12 +233,15 @@ def test_loops_that_nest_too_deeply_to_translate_are_told_of(machine):
         machine.call(start)
 
 
+@pytest.mark.parametrize("layout", [Layout(), Layout(64), Layout(64, 64)], ids=str)
 @pytest.mark.parametrize("dialect", [Dialect(), Dialect(True, True, True, True)], ids=str)
 @pytest.mark.parametrize("count", [300, pytest.param(8000, marks=pytest.mark.thorough)])
-def test_any_bytes_translate_to_a_valid_module(dialect, count):
+def test_any_bytes_translate_to_a_valid_module(dialect, layout, count):
     """Data that follows a call which never returns is translated too."""
     rng = random.Random(count)
     starts = ("", "", "0f", "660f", "f30f", "f20f", "0f38", "660f38", "660f3a", "66", "67", "c4e2")
+    starts += ("48", "664c0f", "6648", "f3480f", "c5", "c4e1", "c4e3", "62e1fe", "62f27d", "6448")
+    dialect = dialect._replace(layout=layout, fs=0x7000_0000)
     data = b"".join(
         (bytes.fromhex(rng.choice(starts)) + rng.randbytes(8))[:8] + b"\xc3" * 8
         for _ in range(count)
@@ -326,7 +334,7 @@ def count_in_a_new_machine():
 
 
 def forget_in_memory():
-    for key in set(compiler._in_memory) - {"support"}:
+    for key in set(compiler._in_memory) - set(only_support()):
         del compiler._in_memory[key]
 
 

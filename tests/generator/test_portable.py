@@ -3,6 +3,7 @@
 import struct
 from fractions import Fraction
 from math import factorial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from tgen.generator import Generator, load_profile
 SINE = round(sum(Fraction((-1) ** n, factorial(2 * n + 1)) for n in range(20)) * 2**64) % 2**32
 ROOT = struct.unpack("<I", (1 / np.sqrt(np.float32(3))).tobytes())[0]
 RSQRT = "b003 0fb6c0 f30f2ac0 f30f52c0 660f7ec0"  # of 3
-VADDPS = "c5f858c0"
+VADDPS = "62f17c4858c0"  # of AVX-512
 CASES = {
     "fsin": ("d9e8 d9fe db7c24f0 8b4424f0", SINE),
     "rsqrtss": (RSQRT, ROOT),
@@ -67,6 +68,8 @@ def test_a_pin_gets_the_real_cpus_answer(tmp_path, native):
 
 
 def test_a_guest_that_no_emulator_can_run_is_told_what_to_do(tmp_path, native):
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("needs a CPU with AVX-512")
     advice = r'vaddps.*CPUs differ.*engine = "native"'
     generator = Generator(guest(tmp_path, f"{VADDPS} 0f31"), 1)
     with generator, pytest.raises(GuestFault, match=advice):

@@ -4,10 +4,13 @@ import re
 
 import pytest
 
+from tests.dumped.profiles import write_profile
+from tests.dumped.programs import Program
 from tests.hosts.pythons import Arm
 from tests.server import running
 from tests.support import GUESTS
 from tgen import formats
+from tgen.emulator.images.dump_files import open_dump
 from tgen.generator import Generator, load_profile
 
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(900)]
@@ -49,3 +52,13 @@ def test_it_verifies_makes_serves_and_pregenerates(host):
             answer = server.client.get("/v1/chunks/2/5.tgc?post=erode")
             assert answer.status_code == 501
             assert "pip install onnxruntime" in answer.json()["detail"]
+
+
+def test_it_runs_a_64_bit_linux_dump_whose_routines_were_chosen_for_this_cpu(host, tmp_path):
+    program = Program("linux64", tmp_path)
+    unpacked = open_dump(program.dump(avx=True)).path  # which needs none of this host's libraries
+    profile = write_profile(tmp_path, host.spell(unpacked))
+    options = ("--profile", host.spell(profile), "--seed", 77, "--engine", "wasm")
+    host.tgen("chunk", 9, 2, "-o", "one.tgc", *options)
+    made = formats.load(host.folder / "one.tgc")
+    assert made.values.tolist() == program.heights(9, 2, 77, avx=True).tolist()

@@ -24,7 +24,7 @@ class EngineKind(NamedTuple):
 
 ENGINES: dict[EngineName, EngineKind] = {  # the fastest first
     "native": EngineKind(native.NativeEngine, native.self_test, (32, 64)),
-    "wasm": EngineKind(wasm.WasmEngine, wasm.self_test),
+    "wasm": EngineKind(wasm.WasmEngine, wasm.self_test, (32, 64)),
     "unicorn": EngineKind(UnicornEngine, widths=(32, 64)),
 }
 DEBUGGER: Callable[[], Debugger] = UnicornEngine

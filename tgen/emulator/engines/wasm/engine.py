@@ -15,12 +15,13 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tgen.emulator.cpu.architecture import AnyRegisters, Registers
 from tgen.emulator.engines.protocol import Engine, EngineError, Stop, Vector
+from tgen.emulator.engines.wasm.layout import Layout, layout_of
 from tgen.emulator.engines.wasm.state import Dialect
 from tgen.emulator.memory.address_space import AddressSpace
 from tgen.emulator.memory.pages import Bytes, runs
@@ -39,13 +40,18 @@ DIALECT = Dialect(
 _LOG_BYTES, _BYTES_AN_ENTRY = 32 * MIB, 256
 
 
+class _Write(NamedTuple):
+    address: int
+    data: bytes
+
+
 class WasmEngine(Engine):
     """Takes its memory and its thread at the first restore."""
 
     def __init__(self) -> None:
         self._processor: Processor | None = None
         self._process = 0
-        self._log: list[Registers | tuple[int, bytes]] = []
+        self._log: list[AnyRegisters | _Write] = []
         """The runs and writes that lead from the image, and `_first_cpu`, to the present."""
         self._log_room = 0
         self._first_cpu = np.zeros(0, np.uint8)
@@ -59,20 +65,25 @@ class WasmEngine(Engine):
 
     def restore(self, snapshot: Snapshot) -> None:
         old, image = self._processor, snapshot.as_run
+        if old and image is old.memory.image:
+            layout = old.memory.layout
+        else:
+            layout = layout_of((saved.region for saved in image), snapshot.architecture.bits)
         if (
             old is None
+            or old.memory.layout.kind != layout.kind
             or self._process != os.getpid()
             or len(old.linker.instances) > COMPILED_MODULES // 2
         ):
             self.close()
-            self._start()
+            self._start(layout.kind)
         processor = self._running
         processor.reset()
         if image is processor.memory.image:
             processor.memory.undo()
         else:
             try:
-                processor.memory.load(image)
+                processor.memory.load(image, layout)
             except BaseException:
                 self.close()
                 raise
@@ -82,12 +93,13 @@ class WasmEngine(Engine):
             processor.linker.unlink_all()
         self._begin_log([])
 
-    def _start(self) -> None:
+    def _start(self, layout: Layout) -> None:
         try:
             # Here, so that a process which never runs a guest does not load wasmtime.
             from tgen.emulator.engines.wasm.runtime.processor import Processor
 
-            self._processor, self._process = Processor(DIALECT, self._diversions), os.getpid()
+            dialect = DIALECT._replace(layout=layout)
+            self._processor, self._process = Processor(dialect, self._diversions), os.getpid()
         except Exception as error:
             reason = " ".join(str(error).split()).rstrip(".")
             raise EngineError(f"The wasm engine cannot run here: {reason}.") from error
@@ -95,7 +107,7 @@ class WasmEngine(Engine):
         self._close.atexit = False
 
     def read(self, address: int, size: int) -> Bytes:
-        return self._running.memory.bytes[address : address + size].copy()
+        return self._running.memory.view(address, size).copy()
 
     def write(self, address: int, data: bytes) -> None:
         memory = self._running.memory
@@ -103,10 +115,10 @@ class WasmEngine(Engine):
             if not memory.allows(address, len(data), Protection.WRITE):
                 raise EngineError(f"The wasm engine cannot write at {address:#x}: it is read-only.")
             memory.write(address, data)
-            self._note((address, data), len(data))
+            self._note(_Write(address, data), len(data))
 
-    def run(self, given: AnyRegisters, deadline: float) -> Stop:
-        processor, registers = self._running, Registers(*given)
+    def run(self, registers: AnyRegisters, deadline: float) -> Stop:
+        processor = self._running
         processor.grace(deadline)  # a repeat has other deadlines, but is under the same limit
         try:
             started = time.monotonic()
@@ -143,17 +155,17 @@ class WasmEngine(Engine):
             for start, end in runs(chosen):
                 yield (
                     saved.region.start + start,
-                    memory.bytes[saved.region.start :][start:end],
+                    memory.view(saved.region.start + start, end - start),
                 )
 
     def _restart_log(self) -> None:
-        self._begin_log([(address, pages.tobytes()) for address, pages in self.changes()])
+        self._begin_log([_Write(address, pages.tobytes()) for address, pages in self.changes()])
 
-    def _begin_log(self, writes: list[tuple[int, bytes]]) -> None:
+    def _begin_log(self, writes: list[_Write]) -> None:
         self._log, self._first_cpu = [*writes], self._running.cpu.copy()
         self._log_room = _LOG_BYTES
 
-    def _note(self, entry: Registers | tuple[int, bytes], size: int) -> None:
+    def _note(self, entry: AnyRegisters | _Write, size: int) -> None:
         self._log.append(entry)
         self._log_room -= size + _BYTES_AN_ENTRY
         if self._log_room < 0:
@@ -166,7 +178,7 @@ class WasmEngine(Engine):
             processor.memory.undo()
             processor.cpu[:] = self._first_cpu
             for entry in self._log:
-                if not isinstance(entry, Registers):
+                if isinstance(entry, _Write):
                     processor.memory.write(*entry)
                 elif processor.run(entry, math.inf) is None:
                     break
@@ -176,7 +188,10 @@ class WasmEngine(Engine):
     def release(self) -> None:
         """Give the guest's memory back, and keep its compiled code."""
         if self._processor and self._processor.memory.image:
-            self.restore(Snapshot(()))
+            self._processor.reset()
+            self._processor.memory.load((), self._processor.memory.layout.kind)
+            self._processor.linker.use(Snapshot(()))
+            self._log = []
 
     def close(self) -> None:
         if self._processor:

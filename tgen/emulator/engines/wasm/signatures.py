@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-GUEST_FUNCTION = (
-    "(type $guest) (param $esp i32) (param $depth i32) (param $next i32) (result i32 i32)"
-)
+from tgen.emulator.engines.wasm.layout import Layout
 
-_TYPES = {"i": "i32", "l": "i64", "v": "v128"}
+GUEST_FUNCTION = "(type $guest) (param $sp {linear}) (param $depth i32) (param $next {address})"
+GUEST_FUNCTION += " (result {linear} {address})"
+
+_TYPES = {"i": "i32", "l": "i64", "v": "v128", "a": "{address}", "p": "{linear}"}
 
 
 def _table(*rows: tuple[str, str]) -> dict[str, str]:
@@ -20,12 +21,14 @@ def _table(*rows: tuple[str, str]) -> dict[str, str]:
     return table
 
 
-HOST = _table(("link", "i>i"), ("fall_back", "ii>"), ("pause", ">"))
+HOST = _table(("link", ">i"), ("fall_back", "i>"), ("pause", ">"))
 SUPPORT = _table(
-    ("jump breakpoint", "iii>ii"),
+    ("jump ask_host", "pia>pa"),
     ("flags", ">i"),
     ("settle fninit", ">"),
-    ("fxsave fxrstor fnsave frstor fnstenv fldenv ldmxcsr turn_stack", "i>"),
+    ("ldmxcsr turn_stack", "i>"),
+    ("fxsave fxrstor fnsave frstor fnstenv fldenv", "p>"),
+    ("xsave xsavec xrstor", "pi>"),
     ("read_mmx", "i>v"),
     ("write_mmx", "iv>"),
     ("flush_f32 flush_f64", "v>v"),
@@ -44,6 +47,12 @@ SOFTFLOAT = _table(
     ("to_double", "vi>l"),
     ("to_integer", "vii>l"),
     ("singles doubles", "ivvii>v"),
+    ("fused_singles fused_doubles", "vvviii>v"),
+    ("from_halves", "v>v"),
+    ("to_halves", "vi>v"),
+    ("long_to_single long_to_double", "li>l"),
+    ("quotient_overflows", "llli>i"),
+    ("long_quotient", "llli>l"),
     ("compare_strings", "vviiii>i"),
     ("time_stamp", "i>l"),
     ("random", "i>i"),
@@ -54,11 +63,17 @@ SOFTFLOAT = _table(
 SIGNATURES = HOST | SUPPORT | SOFTFLOAT
 
 
-def header(functions: Iterable[str]) -> str:
+def typed(text: str, layout: Layout) -> str:
+    return text.format(address=f"i{layout.bits}", linear=f"i{layout.linear_bits}")
+
+
+def header(functions: Iterable[str], layout: Layout) -> str:
     """How every module of ours begins."""
     imports = (f'(import "" "{name}" (func ${name} {SIGNATURES[name]}))' for name in functions)
-    return f"""
-        (type $guest (func (param i32 i32 i32) (result i32 i32)))
-        (import "" "memory" (memory 1))
+    far = '(import "" "far" (memory $far i64 1))' if layout.linear_bits == 64 else ""
+    text = f"""
+        (type $guest (func (param {{linear}} i32 {{address}}) (result {{linear}} {{address}})))
+        (import "" "memory" (memory 1)) {far}
         (import "" "table" (table 1 funcref))
         {" ".join(imports)}"""
+    return typed(text, layout)

@@ -20,9 +20,9 @@ class Span(NamedTuple):
     def read(self, start: int, end: int) -> bytes:
         return bytes(self.data[start - self.start : end - self.start])
 
-    def cuts_short(self, at: int) -> bool:
+    def cuts_short(self, at: int, bits: int) -> bool:
         """Whether the instruction at `at` needs bytes from beyond the span."""
         code = self.read(at, at + LONGEST)
-        if len(code) == LONGEST or decode(code, at):
+        if len(code) == LONGEST or decode(code, at, 1, bits):
             return False
-        return any(decode(code + filler * LONGEST, at) for filler in (b"\0", b"\xc0"))
+        return any(decode(code + filler * LONGEST, at, 1, bits) for filler in (b"\0", b"\xc0"))

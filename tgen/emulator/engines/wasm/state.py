@@ -1,43 +1,57 @@
-"""The plan of the one linear memory: the engine's own state, and above it the guest's 4 GiB.
+"""The plan of the linear memory: the engine's own state, and above it the guest's 4 GiB.
 
-Translated code adds `GUEST` to every guest address. WebAssembly's sum does not wrap round, so no
-guest address can reach the state.
+Translated code adds `GUEST` to every linear address. WebAssembly's sum does not wrap round, so no
+guest address can reach the state. A guest of more than 4 GiB has a second memory to itself.
 """
 
 from enum import IntEnum
 from typing import NamedTuple
 
-GENERAL = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi")
+from tgen import limits
+from tgen.emulator.engines.wasm.layout import ADDRESS_BITS, MARGIN, WINDOW_BITS, Layout
+from tgen.emulator.memory.regions import PAGE, round_up
+
+GENERAL = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di", *(f"r{n}" for n in range(8, 16)))
 
 WORDS = (
     *GENERAL,
-    "eip",
+    "ip",
     *("kind", "fa", "fb"),  # the arithmetic flags, as the last operation on them: see `Flags`
+    "stack_base",  # RSP less its linear address
     "direction",  # 1 or -1
     "other_flags",
     "mxcsr",
     "soft",  # `SOFT` while MXCSR has any of `MODE_BITS`
+    "uppers",  # bit n says that YMMn's upper half is in use, and bit 16 + n ZMMn's; else it is 0
     *("fcw", "fsw"),  # x87: the control word and the condition bits
     "top",  # the offset of ST(0) from `ST`, modulo 128
     "tags",  # bit n of every byte says that ST(n) holds a value
+    *(f"k{n}" for n in range(8)),
     "ticks",  # how often the clock was read
     *("reason", "detail"),  # why the run ended
     "deepest",  # how many calls may nest; 0 interrupts the run
 )
-XMM = 0x100
+"""Each has 8 bytes, of which most use 4."""
 ST = 0x180
-CPU_END = 0x200
+ZMM = 0x200
+CPU_END = SCRATCH = ZMM + 32 * 64
+"""An instruction may use 256 bytes here. Then comes the stack of binaries/softfloat."""
 
-DIRTY = 0x2_0000
-"""A byte for each guest page: not 0 once it, or one beside it, may have been written. Nothing is
+_STEP = 0x1_0000  # whole pages on any host
+_PAGES = round_up((limits.WASM_ADDRESS_BYTES + MARGIN) // PAGE, _STEP)
+DIRTY = 2 * _STEP
+"""A byte for each linear page: not 0 once it, or one beside it, may have been written. Nothing is
 mapped just below."""
-PROTECTION = DIRTY + (1 << 20)
-"""A byte for each guest page: whether it may be read and written, as `Protection`."""
-DIRECTORY = PROTECTION + (1 << 20)
-"""A word for each guest page: the offset of its leaf from `LEAVES`. Then the same for soft code."""
-LEAVES = DIRECTORY + (8 << 20)
+PROTECTION = DIRTY + _PAGES
+"""A byte for each linear page: whether it may be read and written, as `Protection`."""
+DIRECTORY = PROTECTION + _PAGES
+"""Two words for each linear page: the offset of its leaf from `LEAVES`, and that for soft code."""
+WINDOWS = DIRECTORY + 8 * _PAGES
+"""8 bytes for each window of a 64-bit guest: its addresses less their linear ones."""
+LEAVES = WINDOWS + (8 << ADDRESS_BITS - WINDOW_BITS)
 """A leaf has a word for each byte of a page: where in the table its function is, or 0."""
-GUEST = 80 << 20
+LEAVES_END = LEAVES + (64 << 20)
+GUEST = LEAVES_END + _STEP
 
 MODE_BITS = 0xE040
 """Those of MXCSR that change results: flush to zero, rounding, and denormals are zero."""
@@ -46,15 +60,17 @@ SOFT = 1 << 31
 OTHER_FLAGS = 0x24_4000
 """NT, AC and ID, which programs flip to learn whether the CPU is a 386, a 486, or has a `cpuid`."""
 EVERY_BYTE = 0x0101_0101
+_OFFSETS = {word: 8 * index for index, word in enumerate(WORDS)}
 
 
 class Flags(IntEnum):
     """How `kind`, `fa` and `fb` stand for the flags."""
 
     EXPLICIT = 0  # fa is EFLAGS
-    RESULT = 1  # fa is the result with its sign extended; fb holds CF, AF and OF in their places
+    RESULT = 1  # fa is the result, extended to 32 bits; fb holds CF, AF and OF in their places
     ADD = 2  # of fa and fb
     SUBTRACT = 3
+    WIDE = 4  # is added to those three for 64 bits
 
 
 class Reason(IntEnum):
@@ -86,18 +102,25 @@ class Dialect(NamedTuple):
     gs: int = 0
     gate: range = range(0)
     """These three are the snapshot's."""
+    layout: Layout = Layout()
 
 
 def offset(word: str) -> int:
-    return 4 * WORDS.index(word)
+    return _OFFSETS[word]
 
 
-def peek(word: str) -> str:
-    return f"(load offset={offset(word)} 0)"
+def number(value: int, bits: int = 32) -> str:
+    """A constant whose type does not depend on the statement that it is in."""
+    return f"{value % (1 << 64)}L" if bits == 64 else f"{value % (1 << 32)}I"
 
 
-def poke(word: str, value: str | int) -> str:
-    return f"(store offset={offset(word)} 0 {value})"
+def peek(word: str, bits: int = 32) -> str:
+    return f"(i{bits}.load offset={_OFFSETS[word]} 0I)"
+
+
+def poke(word: str, value: str | int, bits: int = 32) -> str:
+    value = number(value, bits) if isinstance(value, int) else value
+    return f"(i{bits}.store offset={_OFFSETS[word]} 0I {value})"
 
 
 def stack_slot(index: int | str) -> str:
@@ -105,13 +128,6 @@ def stack_slot(index: int | str) -> str:
     return f"offset={ST} (and (add top (shl {index} 4)) 112)"
 
 
-def function_at(address: str | int, *, may_be_soft: bool) -> str:
-    """The table index of the function at a guest address. Index 0 asks the host for it."""
-    if isinstance(address, int) and not may_be_soft:
-        leaf = f"(load offset={DIRECTORY + 4 * (address >> 12)} 0)"
-        return f"(load offset={LEAVES + 4 * (address & 4095)} {leaf})"
-    page = f"(shl (shr_u {address} 12) 2)"
-    if may_be_soft:
-        page = f"(or {page} (shr_u {peek('soft')} 9))"
-    leaf = f"(load offset={DIRECTORY} {page})"
-    return f"(load offset={LEAVES} (add {leaf} (shl (and {address} 4095) 2)))"
+def vector_slot(register: int, lane: int = 0) -> str:
+    """The same for 16 bytes of a vector register."""
+    return f"offset={ZMM + 64 * register + 16 * lane} 0I"

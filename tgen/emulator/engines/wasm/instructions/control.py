@@ -1,14 +1,22 @@
 """Jumps, calls and returns; and the instructions that stop a run or go to the host."""
 
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.decoder import Operand
-from tgen.emulator.engines.wasm.emitter import Emitter, Flow, UnsupportedError, signed, translates
+from tgen.emulator.engines.wasm.addresses import Place, resized
+from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
+from tgen.emulator.engines.wasm.emitter import (
+    Emitter,
+    Flow,
+    UnsupportedError,
+    note_stop,
+    signed,
+    translates,
+)
 from tgen.emulator.engines.wasm.instructions import flags
+from tgen.emulator.engines.wasm.instructions.moves import eflags
 from tgen.emulator.engines.wasm.state import Reason, peek, poke
 
 _EXCEPTIONS = {
     **dict.fromkeys(("ud0", "ud1", "ud2"), Vector.INVALID_OPCODE),
-    **dict.fromkeys(("syscall", "sysenter"), Vector.SYSTEM_CALL),
     **dict.fromkeys(
         (
             *("in", "out", "insb", "insw", "insd", "outsb", "outsw", "outsd", "hlt"),
@@ -20,13 +28,12 @@ _EXCEPTIONS = {
 }
 _BRANCHES = {
     **{f"j{name}": condition for name, condition in flags.CONDITIONS.items()},
-    "jecxz": "(eqz ecx)",
-    "jcxz": "(eqz (and ecx 0xFFFF))",
+    **{f"j{name}z": name for name in ("cx", "ecx", "rcx")},
 }
-_LOOPS = {"loop": "ecx", "loope": "(select ecx 0 zf)", "loopne": "(select 0 ecx zf)"}
+_LOOPS = {"loop": "1I", "loope": "zf", "loopne": "(i32.eqz zf)"}
 AIMED = {"jmp", "call", *_BRANCHES, *_LOOPS}
 """Where the operand of one of these is a number, the translation does not depend on it."""
-_ADDRESS_SIZE = 0x67
+_ADDRESS_SIZE, _LINUX_CALL = 0x67, 0x80
 
 
 def _aim(out: Emitter, flow: Flow, target: Operand) -> None:
@@ -44,7 +51,10 @@ def _jump(out: Emitter, target: Operand) -> None:
 
 @translates(*_BRANCHES)
 def _branch(out: Emitter, target: Operand) -> None:
-    out.let("taken", _BRANCHES[out.name])
+    condition = _BRANCHES[out.name]
+    if counter := REGISTERS.get(condition):
+        condition = f"(i64.eqz {resized(out.read(counter), counter.bits, 64)})"
+    out.let("taken", condition)
     _aim(out, Flow.BRANCH, target)
 
 
@@ -52,22 +62,24 @@ def _branch(out: Emitter, target: Operand) -> None:
 def _loop(out: Emitter, target: Operand) -> None:
     if _ADDRESS_SIZE in out.prefixes:  # it would count in CX
         raise UnsupportedError
-    out.let("ecx", "(sub ecx 1)")
-    out.let("taken", _LOOPS[out.name])
+    out.size(out.bits)
+    out.advance("cx", -1)
+    out.let("taken", f"(i32.and (ne cx 0) {_LOOPS[out.name]})")
     _aim(out, Flow.BRANCH, target)
 
 
 @translates("call")
 def _call(out: Emitter, target: Operand) -> None:
     _aim(out, Flow.CALL, target)
-    out.push("back")
+    out.push("back", out.bits)
 
 
 @translates("ret")
 def _return(out: Emitter, arguments: Operand | None = None) -> None:
     if out.narrow:
         raise UnsupportedError
-    out.pop("next")
+    out.let("next", out.load(Place("sp"), out.bits))
+    out.move_stack(-out.bits // 8)
     if arguments:
         out.move_stack(-(arguments.value & 0xFFFF))
     out.flow = Flow.RETURN
@@ -75,7 +87,7 @@ def _return(out: Emitter, arguments: Operand | None = None) -> None:
 
 @translates("nop", "pause", "wait", "fnop", "endbr32", "lfence", "sfence", "mfence", "clflush")
 @translates("prefetch", "prefetchw", "prefetchnta", "prefetcht0", "prefetcht1", "prefetcht2")
-@translates("rdsspd")  # as where there is no shadow stack
+@translates("endbr64", "clflushopt", "rdsspd", "rdsspq")  # there is no shadow stack
 def _nothing(out: Emitter, *_: Operand) -> None:
     pass
 
@@ -85,14 +97,25 @@ def _raise(out: Emitter, *_: Operand) -> None:
     out.stop(Reason.EXCEPTION, _EXCEPTIONS[out.name])
 
 
-@translates("int", "int3", placed=True)
+@translates("int", "int3", "syscall", "sysenter", placed=True)
 def _interrupt(out: Emitter, number: Operand | None = None) -> None:
-    if number and number.value != Vector.BREAKPOINT:
+    if number and number.value not in (Vector.BREAKPOINT, _LINUX_CALL):
         out.stop(Reason.EXCEPTION, Vector.PROTECTION)
-    else:
-        out.spill()
-        out.do(f"(return_call $breakpoint esp depth {out.at})")
-        out.flow = Flow.END
+        return
+    is_call = number.value == _LINUX_CALL if number else out.name != "int3"
+    if out.name == "syscall" and out.bits == 64:
+        out.set("cx", f"{out.end}L")
+        out.set("r11", resized(eflags(), 32, 64))
+    out.spill()
+    why = note_stop(out.at, Reason.EXCEPTION, Vector.SYSTEM_CALL if is_call else Vector.BREAKPOINT)
+    out.do(f"{why} (return_call $ask_host sp depth next)")
+    out.flow = Flow.END
+
+
+@translates("xtest")
+def _test_transaction(out: Emitter) -> None:
+    """There is never one. glibc's string routines ask, on a CPU that has them."""
+    out.extend(flags.cleared_but(zf="1"))
 
 
 @translates("into")
@@ -103,7 +126,7 @@ def _check_overflow(out: Emitter) -> None:
 @translates("bound")
 def _check_range(out: Emitter, index: Operand, limits: Operand) -> None:
     bits, place = index.bits, limits.place
-    places = (place, place._replace(displacement=place.displacement + bits // 8))
+    places = (place, place.plus(bits // 8))
     value, least, most = (
         signed(out.read(each), bits)
         for each in (index, *(limits._replace(bits=bits, place=at) for at in places))
@@ -117,14 +140,14 @@ def _read_clock(out: Emitter, target: Operand | None = None) -> None:
     """A clock that moves only when it is read, so that a run can be repeated."""
     out.do(poke("ticks", out.let("t", f"(add {peek('ticks')} 1)")))
     if target:
-        out.write(target, out.let("t", "(call $random t)"))
+        out.write(target, resized(out.let("t", "(call $random t)"), 32, target.bits))
         out.extend(flags.cleared_but(cf="1"))
         return
     out.let("q1", "(call $time_stamp t)")
-    out.let("eax", "(wrap_i64 q1)")
-    out.let("edx", "(wrap_i64 (i64.shr_u q1 32L))")
+    out.write(REGISTERS["eax"], "(wrap_i64 q1)")
+    out.write(REGISTERS["edx"], "(wrap_i64 (i64.shr_u q1 32L))")
     if out.name == "rdtscp":
-        out.let("ecx", 0)
+        out.write(REGISTERS["ecx"], "0")
 
 
 @translates("cpuid", "aaa", "aas", "aad", "aam", "daa", "das", placed=True)
@@ -134,4 +157,4 @@ def _fall_back(out: Emitter, base: Operand | None = None) -> None:
         out.stop(Reason.EXCEPTION, Vector.DIVIDE)
         return
     with out.in_state():
-        out.do(f"(call $settle) (call $fall_back {out.at} {out.end})")
+        out.do(f"{poke('ip', out.at, 64)} (call $settle) (call $fall_back {out.end - out.at})")

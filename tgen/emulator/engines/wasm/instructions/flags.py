@@ -33,29 +33,27 @@ _OPPOSITES = {
     "ge": "l",
     "g": "le",
 }
-CONDITIONS = _HOLDS | {name: f"(eqz {_HOLDS[other]})" for name, other in _OPPOSITES.items()}
+CONDITIONS = _HOLDS | {name: f"(i32.eqz {_HOLDS[other]})" for name, other in _OPPOSITES.items()}
 
-_DERIVED = {"be": "(or cf zf)", "less": "(xor sf of)", "le": "(or zf less)"}
+_DERIVED = {"be": "(i32.or cf zf)", "less": "(i32.xor sf of)", "le": "(i32.or zf less)"}
 _HALF_CARRY = bit("(xor (xor a b) r)", 4)
 
 
 def packed(*names: str) -> str:
     """These flags, or all, in their places in EFLAGS."""
-    parts = (f"(shl {name} {POSITIONS[name]})" for name in names or POSITIONS)
-    return functools.reduce("(or {} {})".format, parts)
+    parts = (f"(i32.shl {name} {POSITIONS[name]}I)" for name in names or POSITIONS)
+    return functools.reduce("(i32.or {} {})".format, parts)
 
 
-def _wide(operation: str, sign: str, a: str = "a", b: str = "b") -> str:
-    """With the carry in `t`, and room for the one that comes out."""
-    both = f"(i64.{operation} (i64.extend_i32_{sign} {a}) (i64.extend_i32_{sign} {b}))"
-    return f"(i64.{operation} {both} (i64.extend_i32_u t))"
-
-
-def _define(values: dict[str, str], when: str = "") -> Statements:
+def _define(values: dict[str, str], bits: int = 32, when: str = "") -> Statements:
     return tuple(
-        let(name, f"(select {value} {name} {when})" if when else value)
+        let(name, f"(select {value} {name} {when})" if when else value, bits == 64)
         for name, value in values.items()
     )
+
+
+def _kept(kind: Flags, bits: int, a: str, b: str) -> dict[str, str]:
+    return {"kind": f"{kind + Flags.WIDE * (bits == 64)}I", "fa": f"(to_i64 {a})", "fb": b}
 
 
 def _of_result(bits: int, cf: str, of: str, af: str) -> dict[str, str]:
@@ -68,60 +66,61 @@ def _of_result(bits: int, cf: str, of: str, af: str) -> dict[str, str]:
         "sf": f"(lt_s {result} 0)",
         "pf": "(eqz (and (popcnt (and r 255)) 1))",
         **_DERIVED,
-        "kind": f"{Flags.RESULT}",
-        "fa": result,
-        "fb": packed("cf", "af", "of"),
+        **_kept(Flags.RESULT, bits, result, f"(i64.extend_i32_u {packed('cf', 'af', 'of')})"),
     }
 
 
 @functools.cache
-def result(bits: int, cf: str, of: str, af: str = "0", when: str = "") -> Statements:
+def result(bits: int, cf: str, of: str, af: str = "0I", when: str = "") -> Statements:
     """ZF, SF and PF follow from `r`. Nothing changes if `when` is given and is 0."""
-    return _define(_of_result(bits, cf, of, af), when)
+    return _define(_of_result(bits, cf, of, af), bits, when)
 
 
 @functools.cache
 def logic(bits: int) -> Statements:
-    direct = {"be": "zf", "less": "sf", "le": f"(le_s {signed('r', bits)} 0)", "fb": "0"}
-    return _define(_of_result(bits, "0", "0", "0") | direct)
+    direct = {"be": "zf", "less": "sf", "le": f"(le_s {signed('r', bits)} 0)", "fb": "0L"}
+    return _define(_of_result(bits, "0I", "0I", "0I") | direct, bits)
+
+
+def _below(sign: str, operands: str, with_carry: bool) -> str:
+    strictly = f"(lt_{sign} {operands})"
+    return f"(select (le_{sign} {operands}) {strictly} carry)" if with_carry else strictly
 
 
 @functools.cache
 def addition(bits: int, with_carry: bool = False) -> Statements:
-    """The carry that went in is in `t`."""
-    carry = f"(wrap_i64 (i64.shr_u {_wide('add', 'u')} {bits}L))" if with_carry else "(lt_u r a)"
-    values = _of_result(bits, carry, bit("(and (xor a r) (xor b r))", bits - 1), _HALF_CARRY)
-    if bits == 32 and not with_carry:
-        values |= {"kind": f"{Flags.ADD}", "fa": "a", "fb": "b"}
-    return _define(values)
+    """The carry that went in is in `carry`."""
+    overflow = bit("(and (xor a r) (xor b r))", bits - 1)
+    values = _of_result(bits, _below("u", "r a", with_carry), overflow, _HALF_CARRY)
+    if bits >= 32 and not with_carry:
+        values |= _kept(Flags.ADD, bits, "a", "(to_i64 b)")
+    return _define(values, bits)
 
 
 @functools.cache
 def subtraction(bits: int, with_borrow: bool = False, when: str = "") -> Statements:
-    """The borrow that went in is in `t`."""
-    borrow = f"(i64.lt_s {_wide('sub', 'u')} 0L)" if with_borrow else "(lt_u a b)"
-    values = _of_result(bits, borrow, bit("(and (xor a b) (xor a r))", bits - 1), _HALF_CARRY)
-    if with_borrow:  # compilers compare 64-bit numbers so
-        values["less"] = f"(i64.lt_s {_wide('sub', 's', signed('a', bits), signed('b', bits))} 0L)"
-    else:
-        both = f"{signed('a', bits)} {signed('b', bits)}"
-        values |= {"zf": "(eq a b)", "be": "(le_u a b)"}
-        values |= {"less": f"(lt_s {both})", "le": f"(le_s {both})"}
-        if bits == 32:
-            values |= {"kind": f"{Flags.SUBTRACT}", "fa": "a", "fb": "b"}
-    return _define(values, when)
+    """The borrow that went in is in `carry`."""
+    overflow = bit("(and (xor a b) (xor a r))", bits - 1)
+    values = _of_result(bits, _below("u", "a b", with_borrow), overflow, _HALF_CARRY)
+    both = f"{signed('a', bits)} {signed('b', bits)}"
+    values["less"] = _below("s", both, with_borrow)
+    if not with_borrow:
+        values |= {"zf": "(eq a b)", "be": "(le_u a b)", "le": f"(le_s {both})"}
+        if bits >= 32:
+            values |= _kept(Flags.SUBTRACT, bits, "a", "(to_i64 b)")
+    return _define(values, bits, when)
 
 
 @functools.cache
-def only(when: str = "", **values: str) -> Statements:
+def only(when: str = "", bits: int = 32, /, **values: str) -> Statements:
     """Set some flags, in the order given, and keep the others."""
-    explicit = {"kind": f"{Flags.EXPLICIT}", "fa": packed()}
+    explicit = {"kind": f"{Flags.EXPLICIT}I", "fa": f"(i64.extend_i32_u {packed()})"}
     derived = {name: value for name, value in _DERIVED.items() if name not in values}
-    return _define(values | derived | explicit, when)
+    return _define(values | derived | explicit, bits, when)
 
 
-def cleared_but(**values: str) -> Statements:
-    return only(**dict.fromkeys(POSITIONS, "0") | values)
+def cleared_but(bits: int = 32, /, **values: str) -> Statements:
+    return only("", bits, **dict.fromkeys(POSITIONS, "0I") | values)
 
 
 def unpacked(word: str) -> Statements:

@@ -1,8 +1,9 @@
 """Arithmetic on packed integers, in XMM and MMX registers alike."""
 
+from tgen.emulator.engines.decoding import rex
 from tgen.emulator.engines.wasm.code import ZEROS
 from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
-from tgen.emulator.engines.wasm.emitter import Emitter, bit, translates
+from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, bit, translates
 from tgen.emulator.engines.wasm.instructions import flags
 from tgen.emulator.engines.wasm.instructions.vectors import (
     INTEGERS,
@@ -169,15 +170,22 @@ def _sum_windows(out: Emitter, target: Operand, source: Operand, control: Operan
     write(out, target, total)
 
 
+def _length(out: Emitter, register: Operand) -> str:
+    if out.name[4] == "e" and rex(out.prefixes) & 8:  # it would take 64 bits
+        raise UnsupportedError
+    return out.read(register)
+
+
 @translates("pcmpestri", "pcmpestrm", "pcmpistri", "pcmpistrm")
 def _compare_strings(out: Emitter, first: Operand, second: Operand, control: Operand) -> None:
     both(out, first, second)
     mode, size = control.value & 255, 1 + (control.value & 1)
-    out.let("t", f"(call $compare_strings v1 v2 eax edx {mode} {int(out.name[4] == 'e')})")
+    lengths = " ".join(_length(out, REGISTERS[name]) for name in ("eax", "edx"))
+    out.let("t", f"(call $compare_strings v1 v2 {lengths} {mode} {int(out.name[4] == 'e')})")
     out.let("r", "(and t 0xFFFF)")
     if out.name[-1] == "i":
         index = "(xor (clz r) 31)" if mode & 0x40 else "(ctz r)"
-        out.let("ecx", f"(select {index} {16 // size} r)")
+        out.write(REGISTERS["ecx"], f"(select {index} {16 // size} r)")
     else:
         out.let("v1", f"(i32x4.replace_lane #0 {ZEROS} r)")
         if mode & 0x40:

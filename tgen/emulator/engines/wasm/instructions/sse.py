@@ -22,9 +22,9 @@ from tgen.emulator.engines.wasm.instructions.vectors import (
     write,
     write_low,
 )
-from tgen.emulator.engines.wasm.state import peek
+from tgen.emulator.engines.wasm.state import number, peek
 
-_FORMS = ("ss", "sd", "ps", "pd")
+FORMS = ("ss", "sd", "ps", "pd")
 _OPERATIONS = ("add", "sub", "mul", "div", "sqrt")  # as binaries/softfloat numbers them
 _ROUNDINGS = ("nearest", "floor", "ceil", "trunc")  # as both MXCSR and the x87 number them
 _MXCSR = peek("mxcsr")
@@ -33,10 +33,10 @@ _INDEFINITE = -(1 << 31)
 
 
 def _forms(*names: str) -> list[str]:
-    return [name + form for name in names for form in _FORMS]
+    return [name + form for name in names for form in FORMS]
 
 
-class _Lanes:
+class Lanes:
     """The lanes that an instruction works on: all of a vector's, or only its lowest."""
 
     def __init__(self, out: Emitter, form: str = "") -> None:
@@ -106,7 +106,7 @@ def rounded(shape: str, kind: str, variable: str, mode: str) -> str:
 
 @translates(*_forms(*_OPERATIONS))
 def _arithmetic(out: Emitter, target: Operand, source: Operand) -> None:
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     b = out.let(lanes.b, lanes.read(source))
     lanes.write(target, lanes.compute(out.name[:-2], lanes.read(target), b))
 
@@ -114,7 +114,7 @@ def _arithmetic(out: Emitter, target: Operand, source: Operand) -> None:
 @translates("rcpss", "rcpps", "rsqrtss", "rsqrtps")
 def _estimate(out: Emitter, target: Operand, source: Operand) -> None:
     """CPUs differ, so this is the rounded quotient, as under Unicorn."""
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     b = out.let(lanes.b, lanes.read(source))
     if "sqrt" in out.name:
         out.let(b, lanes.compute("sqrt", b, b))
@@ -123,7 +123,7 @@ def _estimate(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates("addsubps", "addsubpd")
 def _alternate(out: Emitter, target: Operand, source: Operand) -> None:
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     both(out, target, source)
     out.let("v4", lanes.compute("sub", "v1", "v2"))
     count = 16 // lanes.size
@@ -133,7 +133,7 @@ def _alternate(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates("haddps", "haddpd", "hsubps", "hsubpd")
 def _pairwise(out: Emitter, target: Operand, source: Operand) -> None:
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     both(out, target, source)
     for name, start in (("v4", 0), ("v5", 1)):
         out.let(name, shuffle(lanes.size, range(start, 32 // lanes.size, 2), "v1", "v2"))
@@ -142,7 +142,7 @@ def _pairwise(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates("dpps", "dppd")
 def _dot_product(out: Emitter, target: Operand, source: Operand, control: Operand) -> None:
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     size, count = lanes.size, 16 // lanes.size
     both(out, target, source)
     out.let("v1", only_lanes(size, control.value >> 4, lanes.compute("mul", "v1", "v2")))
@@ -156,7 +156,7 @@ def _dot_product(out: Emitter, target: Operand, source: Operand, control: Operan
 @translates(*_forms("min", "max"))
 def _choose(out: Emitter, target: Operand, source: Operand) -> None:
     """The source wins unless the target is strictly better."""
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     a, b = (
         out.let(lanes.a, lanes.read_flushed(target)),
         out.let(lanes.b, lanes.read_flushed(source)),
@@ -170,12 +170,12 @@ def _choose(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates(*_forms("round"))
 def _round(out: Emitter, target: Operand, source: Operand, control: Operand) -> None:
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     how = None if control.value & 4 else control.value & 3
     lanes.write(target, lanes.round(lanes.read_flushed(source), how))
 
 
-_PREDICATES = {
+PREDICATES = {
     "eq": "(@.eq v1 v2)",
     "lt": "(@.lt v1 v2)",
     "le": "(@.le v1 v2)",
@@ -184,24 +184,33 @@ _PREDICATES = {
     "nlt": "(v128.not (@.lt v1 v2))",
     "nle": "(v128.not (@.le v1 v2))",
     "ord": "(v128.and (@.eq v1 v1) (@.eq v2 v2))",
+    # Only AVX has the rest.
+    "eq_uq": "(v128.not (v128.or (@.lt v1 v2) (@.gt v1 v2)))",
+    "nge": "(v128.not (@.ge v1 v2))",
+    "ngt": "(v128.not (@.gt v1 v2))",
+    "false": ZEROS,
+    "neq_oq": "(v128.or (@.lt v1 v2) (@.gt v1 v2))",
+    "ge": "(@.ge v1 v2)",
+    "gt": "(@.gt v1 v2)",
+    "true": f"(v128.not {ZEROS})",
 }
 
 
-@translates(*_forms("cmp", *(f"cmp{name}" for name in _PREDICATES)))
-def _compare(out: Emitter, target: Operand, source: Operand, number: Operand | None = None) -> None:
+@translates(*_forms("cmp", *(f"cmp{name}" for name in PREDICATES)))
+def _compare(out: Emitter, target: Operand, source: Operand, which: Operand | None = None) -> None:
     if target.kind != "xmm":
         strings.string(out, target, source)
         return
-    lanes = _Lanes(out)
-    name = list(_PREDICATES)[number.value & 7] if number else out.name[3:-2]
+    lanes = Lanes(out)
+    name = list(PREDICATES)[which.value & 7] if which else out.name[3:-2]
     out.let("v1", lanes.to_vector(lanes.read_flushed(target)))
     out.let("v2", lanes.to_vector(lanes.read_flushed(source)))
-    lanes.write(target, lanes.from_vector(_PREDICATES[name].replace("@", SHAPES[lanes.kind])))
+    lanes.write(target, lanes.from_vector(PREDICATES[name].replace("@", SHAPES[lanes.kind])))
 
 
 @translates("comiss", "comisd", "ucomiss", "ucomisd")
 def _compare_into_flags(out: Emitter, first: Operand, second: Operand) -> None:
-    lanes = _Lanes(out)
+    lanes = Lanes(out)
     a, b = out.let(lanes.a, lanes.read_flushed(first)), out.let(lanes.b, lanes.read_flushed(second))
     above, below, not_below = (f"({lanes.kind}.{test} {a} {b})" for test in ("gt", "lt", "ge"))
     unordered = f"(or ({lanes.kind}.ne {a} {a}) ({lanes.kind}.ne {b} {b}))"
@@ -211,7 +220,7 @@ def _compare_into_flags(out: Emitter, first: Operand, second: Operand) -> None:
 
 @translates("cvtss2sd", "cvtsd2ss", "cvtps2pd", "cvtpd2ps")
 def _change_precision(out: Emitter, target: Operand, source: Operand) -> None:
-    old, new = _Lanes(out, out.name[3:5]), _Lanes(out)
+    old, new = Lanes(out, out.name[3:5]), Lanes(out)
     widens = new.kind == "f64"
     value = old.read(source, 64 if widens else 128)
     if out.dialect.soft:
@@ -233,10 +242,13 @@ def _to_singles(out: Emitter, integers: str) -> str:
 @translates("cvtsi2ss", "cvtsi2sd")
 def _from_integer(out: Emitter, target: Operand, source: Operand) -> None:
     kind, value = scalar_kind(out.name), out.read(source)
-    if out.dialect.soft and kind == "f32":
+    if out.dialect.soft and source.bits == 64:
+        routine = "long_to_single" if kind == "f32" else "long_to_double"
+        write_low(out, target, kind, low(kind, f"(i64x2.splat (call ${routine} {value} {_MXCSR}))"))
+    elif out.dialect.soft and kind == "f32":
         write_low(out, target, kind, low(kind, _to_singles(out, f"(i32x4.splat {value})")))
     else:
-        write_low(out, target, kind, f"({kind}.convert_i32_s {value})")
+        write_low(out, target, kind, f"({kind}.convert_i{source.bits}_s {value})")
 
 
 @translates("cvtdq2ps", "cvtpi2ps", "cvtdq2pd", "cvtpi2pd")
@@ -254,14 +266,16 @@ def _from_integers(out: Emitter, target: Operand, source: Operand) -> None:
 @translates(*(f"cvt{t}p{kind}2{to}" for t in ("", "t") for kind in "sd" for to in ("dq", "pi")))
 def _to_integers(out: Emitter, target: Operand, source: Operand) -> None:
     """WebAssembly saturates, where x86 gives the lowest integer for all that does not fit."""
-    lanes = _Lanes(out, out.name[-5:-3])
+    lanes = Lanes(out, out.name[-5:-3])
     value = out.let(lanes.a, lanes.read_flushed(source, 64 if out.name.endswith("s2pi") else 128))
     if not out.name.startswith("cvtt"):
         value = lanes.round(value)
-    limit = f"({lanes.kind}.const #{-_INDEFINITE})"
+    bits = target.bits if lanes.scalar else 32
+    limit = f"({lanes.kind}.const #{1 << bits - 1})"
     if lanes.scalar:
         fits = f"({lanes.kind}.lt {value} {limit})"
-        out.write(target, f"(select (trunc_sat_{lanes.kind}_s {value}) {_INDEFINITE} {fits})")
+        converted = f"(i{bits}.trunc_sat_{lanes.kind}_s {value})"
+        out.write(target, f"(select {converted} {number(1 << bits - 1, bits)} {fits})")
         return
     fits = f"({lanes.shape}.lt {value} {splat(lanes.kind, limit)})"
     converted = f"(i32x4.trunc_sat_{lanes.shape}_s{'_zero' * (lanes.size == 8)} {value})"

@@ -6,8 +6,9 @@ only where the whole register is read.
 
 from collections.abc import Iterable
 
-from tgen.emulator.engines.decoding import FLAT_SEGMENTS
-from tgen.emulator.engines.wasm.code import ZEROS, Place, Statement, let
+from tgen.emulator.engines.decoding import FLAT_SEGMENTS, REX
+from tgen.emulator.engines.wasm.addresses import Place, resized
+from tgen.emulator.engines.wasm.code import ZEROS, Statement, let
 from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, bit, translates
 from tgen.emulator.engines.wasm.instructions import strings
@@ -116,7 +117,7 @@ def width(operand: Operand) -> int:
 
 @translates("movaps", "movapd", "movups", "movupd", "movdqa", "movdqu", "lddqu")
 @translates("movntps", "movntpd", "movntdq", "movntdqa", "movntq")
-def _move(out: Emitter, target: Operand, source: Operand) -> None:
+def copy(out: Emitter, target: Operand, source: Operand) -> None:
     if target.kind == source.kind == "xmm":
         for view in ("", "_f32", "_f64", "_above_f32", "_above_f64"):
             out.let(target.name + view, source.name + view)
@@ -137,7 +138,9 @@ def _move_scalar(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates("movd")
 def _move_word(out: Emitter, target: Operand, source: Operand) -> None:
-    if source.kind == "xmm" and target.kind == "memory":
+    if any(each.bits == 64 and each.kind != "mm" for each in (target, source)):
+        _move_half(out, target, source)
+    elif source.kind == "xmm" and target.kind == "memory":
         write_low(out, target, "f32", read_low(out, source, "f32"))
     elif source.kind == "xmm":
         out.write(target, f"(reinterpret_f32 {source.name}_f32)")
@@ -153,7 +156,15 @@ def _move_word(out: Emitter, target: Operand, source: Operand) -> None:
 
 @translates("movq", "movq2dq", "movdq2q")
 def _move_half(out: Emitter, target: Operand, source: Operand) -> None:
-    if source.kind == "xmm" and target.kind != "mm":
+    if target.kind == "register" and source.kind == "xmm":
+        out.write(target, f"(i64.reinterpret_f64 {source.name}_f64)")
+    elif target.kind == "register":
+        out.write(target, f"(i64x2.extract_lane #0 {read(out, source)})")
+    elif source.kind == "register" and target.kind == "xmm":
+        write_low(out, target, "f64", f"(f64.reinterpret_i64 {out.read(source)})", ZEROS)
+    elif source.kind == "register":
+        write(out, target, f"(i64x2.replace_lane #0 {ZEROS} {out.read(source)})")
+    elif source.kind == "xmm" and target.kind != "mm":
         write_low(out, target, "f64", read_low(out, source, "f64"), ZEROS)
     else:
         write(out, target, read(out, source, 64))
@@ -256,18 +267,20 @@ def _blend(
         write(out, target, f"(v128.bitselect v2 v1 ({INTEGERS[size]}.lt_s {choice.name} {ZEROS}))")
 
 
-@translates("pextrb", "pextrw", "pextrd", "extractps")
+@translates("pextrb", "pextrw", "pextrd", "pextrq", "extractps")
 def _extract(out: Emitter, target: Operand, source: Operand, index: Operand) -> None:
     size = SIZES.get(out.name[-1], 4)
     lane = index.value % (width(source) // size)
     operation = f"{INTEGERS[size]}.extract_lane{'_u' * (size < 4)}"
-    out.write(target, f"({operation} #{lane} {read(out, source)})")
+    bits = 8 * size if target.kind == "memory" else max(8 * size, 32)
+    out.write(target._replace(bits=bits), f"({operation} #{lane} {read(out, source)})")
 
 
-@translates("pinsrb", "pinsrw", "pinsrd")
+@translates("pinsrb", "pinsrw", "pinsrd", "pinsrq")
 def _insert(out: Emitter, target: Operand, source: Operand, index: Operand) -> None:
     size = SIZES[out.name[-1]]
     lane = index.value % (width(target) // size)
+    source = source._replace(bits=8 * size)
     value = f"({INTEGERS[size]}.replace_lane #{lane} {read(out, target)} {out.read(source)})"
     write(out, target, value)
 
@@ -291,21 +304,22 @@ _SIGNS = {"pmovmskb": 1, "movmskps": 4, "movmskpd": 8}
 
 @translates(*_SIGNS)
 def _gather_signs(out: Emitter, target: Operand, source: Operand) -> None:
-    out.write(target, f"({INTEGERS[_SIGNS[out.name]]}.bitmask {read(out, source)})")
+    out.write(
+        target._replace(bits=32), f"({INTEGERS[_SIGNS[out.name]]}.bitmask {read(out, source)})"
+    )
 
 
 @translates("maskmovq", "maskmovdqu")
 def _store_chosen_bytes(out: Emitter, source: Operand, choice: Operand) -> None:
-    if out.prefixes.strip(FLAT_SEGMENTS + b"\x66"):  # which the text would not show
+    if out.prefixes.strip(FLAT_SEGMENTS + REX + b"\x66"):  # which its operands would not show
         raise UnsupportedError
     both(out, source, choice)
     out.let("t", "(i8x16.bitmask v2)")
     out.let("n", 0)
-    place = Place("(add edi n)")
+    place = Place("di", 0, resized("n", 32, out.bits))
     with out.repeat("(shr_u t n)"):
-        out.do(f"{bit('t', 'n')} if")
-        out.store(place, 8, "(i8x16.extract_lane_u #0 (i8x16.swizzle v1 (i8x16.splat n)))")
-        out.do("end")
+        with out.only_if(bit("t", "n")):
+            out.store(place, 8, "(i8x16.extract_lane_u #0 (i8x16.swizzle v1 (i8x16.splat n)))")
         out.let("n", "(add n 1)")
 
 

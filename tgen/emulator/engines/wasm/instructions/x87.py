@@ -75,7 +75,7 @@ def _value(out: Emitter, source: Operand) -> tuple[str, str]:
     elif source.bits == 80:
         place = place_of(source)
         out.let("v2", read(out, source, 64))
-        high = out.load(place._replace(displacement=place.displacement + 8), 16)
+        high = out.load(place.plus(8), 16)
         routine = "from_bcd" if out.name == "fbld" else "from_extended"
         out.let("v2", f"(call ${routine} (i16x8.replace_lane #4 v2 {high}))")
     elif source.bits == 32:
@@ -212,7 +212,7 @@ def _store(out: Emitter, target: Operand) -> None:
         )
         out.reach(place, 10, Protection.WRITE)
         out.store(place, 64, "(i64x2.extract_lane #0 v2)")
-        high = place._replace(displacement=place.displacement + 8)
+        high = place.plus(8)
         out.store(high, 16, "(i16x8.extract_lane_u #4 v2)")
     elif target.bits == 64:
         out.let("d1", low("f64", "st0"))

@@ -18,6 +18,7 @@ import wasmtime
 from wasmtime import _ffi
 
 from tgen import limits
+from tgen.emulator.engines.wasm.layout import Layout
 from tgen.emulator.engines.wasm.state import GUEST
 
 STACK_BYTES = 12 * limits.MIB
@@ -50,13 +51,17 @@ _lock = threading.Lock()
 
 
 @functools.cache
-def engine() -> wasmtime.Engine:
+def engine(size: int = Layout().size) -> wasmtime.Engine:
+    """For guests whose layouts have this size."""
     config = wasmtime.Config()
     # With room for every address and offset, no access needs a bounds check.
-    config.memory_reservation, config.memory_guard_size = 1 << 32, GUEST + limits.MIB
+    config.memory_reservation, config.memory_guard_size = size, GUEST + limits.MIB
+    if size > 1 << 32:  # a 64-bit memory is checked, and must hold the offsets too
+        config.memory_reservation = size + 2 * GUEST
     config.memory_may_move = config.memory_init_cow = False
     config.max_wasm_stack = STACK_BYTES
-    config.wasm_threads = config.wasm_tail_call = True
+    config.wasm_threads = config.wasm_tail_call = config.wasm_wide_arithmetic = True
+    config.wasm_relaxed_simd_deterministic = True  # so that FMA is fused on every host
     # Neither a pool of threads nor a Mach port survives a fork.
     config.parallel_compilation = config.macos_use_mach_ports = False
     # The Python package has no setters for these two.
@@ -65,18 +70,19 @@ def engine() -> wasmtime.Engine:
     return wasmtime.Engine(config)
 
 
-def compiled(key: str, make: Callable[[], Source], *, on_disk: bool = True) -> Compiled:
+def compiled(key: str, make: Callable[[], Source], size: int, *, on_disk: bool = True) -> Compiled:
     """`key` must stand for everything, but the emulator, that the module's behaviour depends on."""
+    key = f"{key} {size}"
     with _lock:
         found = _in_memory.get(key)
     if found is None:
         name = hashlib.sha256(f"{_version()} {key}".encode()).hexdigest()
         path = cache_folder() / f"{name}.code"
-        if not on_disk or (found := _read(path)) is None:
+        if not on_disk or (found := _read(path, size)) is None:
             with _collector_paused():
                 source, entries = make()
-            module = wasmtime.Module(engine(), source)
-            content = struct.pack(f"<I{len(entries)}I", len(entries), *entries) + module.serialize()
+            module = wasmtime.Module(engine(size), source)
+            content = struct.pack(f"<I{len(entries)}Q", len(entries), *entries) + module.serialize()
             found = Compiled(module, tuple(entries), len(content))
             if on_disk:
                 _write(path, content)
@@ -122,17 +128,17 @@ def _seal(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 
 
-def _read(path: Path) -> Compiled | None:
+def _read(path: Path, size: int) -> Compiled | None:
     """None unless it is whole, and wasmtime finds that it was made by this release for this CPU."""
     with suppress(OSError, wasmtime.WasmtimeError):
         data = path.read_bytes() if _is_private(path.parent) else b""
         content = data[_DIGEST_BYTES:]
         if data[:_DIGEST_BYTES] == _seal(path, content):
             (count,) = struct.unpack_from("<I", content)
-            module = wasmtime.Module.deserialize(engine(), content[4 + 4 * count :])
+            module = wasmtime.Module.deserialize(engine(size), content[4 + 8 * count :])
             with suppress(OSError):
                 path.touch()
-            return Compiled(module, struct.unpack_from(f"<{count}I", content, 4), len(content))
+            return Compiled(module, struct.unpack_from(f"<{count}Q", content, 4), len(content))
     return None
 
 

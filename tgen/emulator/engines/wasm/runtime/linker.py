@@ -25,7 +25,6 @@ Extern = wasmtime.Func | wasmtime.Memory | wasmtime.Table | wasmtime.Global
 
 _LEAF_BYTES = 4 * PAGE
 _OPENED_AT_ONCE = 0x1_0000  # whole pages on any host
-_SOFT_PAGES = 1 << 20
 _I32 = wasmtime.GlobalType(wasmtime.ValType.i32(), False)
 
 
@@ -48,8 +47,8 @@ class Linker:
         diversions: Mapping[int, int],
     ) -> None:
         self._store, self._externs, self._memory, self._dialect = store, externs, memory, dialect
-        self._directory = memory.linear[state.DIRECTORY : state.LEAVES].view("<u4")
-        self._leaves = memory.linear[state.LEAVES : state.GUEST].view("<u4")
+        self._directory = memory.directory
+        self._leaves = memory.state[state.LEAVES : state.LEAVES_END].view("<u4")
         self._diversions = diversions
         self._opened = 0
         self._open_leaf(0)  # stays empty, and serves every page that has no other
@@ -64,7 +63,9 @@ class Linker:
         """Functions that have trapped. While there are any, each function is a module by itself."""
 
     def use(self, snapshot: Snapshot) -> None:
-        self._dialect = self._dialect._replace(fs=snapshot.fs, gs=snapshot.gs, gate=snapshot.gate)
+        self._dialect = self._dialect._replace(
+            fs=snapshot.fs, gs=snapshot.gs, gate=snapshot.gate, layout=self._memory.layout
+        )
         self._spans, self._digests = [], {}
         for region in (saved.region for saved in self._memory.image):
             if Protection.EXECUTE in region.protection:
@@ -76,7 +77,7 @@ class Linker:
         self.unlink_all()
 
     def _span(self, start: int, end: int, volatile: bool) -> Span:
-        return Span(start, self._memory.bytes[start:end].data, volatile)
+        return Span(start, self._memory.view(start, end - start).data, volatile)
 
     def unlink_all(self) -> None:
         self._directory[self._pages] = 0
@@ -105,7 +106,9 @@ class Linker:
 
     def _span_at(self, address: int) -> Span:
         span = self._holder(address)
-        if span.cuts_short(address):  # the instruction lies across two spans
+        if span.cuts_short(
+            address, self._dialect.layout.bits
+        ):  # the instruction lies across two spans
             self._holder(span.end)
             return self._span(address, address + LONGEST, volatile=True)
         return span
@@ -141,7 +144,7 @@ class Linker:
         elif (digest := self._digests.get(span.start, "")) == "":
             digest = self._digests[span.start] = hashlib.sha256(span.data).hexdigest()
         key = f"{address} {dialect} {alone} {self._diversions} {span.start} {digest}"
-        return compiled(key, make, on_disk=not span.volatile)
+        return compiled(key, make, dialect.layout.size, on_disk=not span.volatile)
 
     def _instantiate(self, code: Compiled) -> int:
         if len(self.instances) >= limits.COMPILED_MODULES:
@@ -158,7 +161,7 @@ class Linker:
         return first
 
     def _slot(self, address: int, soft: bool) -> int:
-        page = address // PAGE + soft * _SOFT_PAGES
+        page = self._memory.layout.linear(address) // PAGE * 2 + soft
         if not self._directory[page]:
             if (len(self._pages) + 2) * PAGE > len(self._leaves):
                 self.unlink_all()
@@ -168,7 +171,6 @@ class Linker:
 
     def _open_leaf(self, number: int) -> int:
         if number * _LEAF_BYTES >= self._opened:
-            start = state.LEAVES + self._opened
-            self._memory.open(start, start + _OPENED_AT_ONCE)
+            self._memory.open(state.LEAVES + self._opened, _OPENED_AT_ONCE)
             self._opened += _OPENED_AT_ONCE
         return number * _LEAF_BYTES

@@ -8,6 +8,7 @@ charged for no more than the guest touches.
 import ctypes
 import mmap
 import sys
+from pathlib import Path
 
 from tgen.emulator.engines.protocol import EngineError
 from tgen.emulator.memory import host as host_memory
@@ -35,6 +36,10 @@ if sys.platform == "win32":
         if not done:
             raise ctypes.WinError(ctypes.get_last_error())
 
+    def map_file(start: int, size: int, path: Path, offset: int) -> bool:
+        """Windows cannot map a file into addresses that are reserved already."""
+        return False
+
 else:
     import os
 
@@ -50,6 +55,22 @@ else:
             failed = _libc.mmap(start, size, 0, anew, -1, ctypes.c_int64(0)) != start.value
         if failed:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+    def map_file(start: int, size: int, path: Path, offset: int) -> bool:
+        """Open pages become the file's, which all processes share until they are written."""
+        if offset % HOST_PAGE:
+            return False
+        try:
+            file = path.open("rb")
+        except OSError:  # the guest's own mapping of it still holds the bytes
+            return False
+        with file:
+            place = ctypes.c_void_p(start), ctypes.c_size_t(size)
+            kind = mmap.MAP_PRIVATE | _MAP_FIXED
+            if _libc.mmap(*place, int(DATA), kind, file.fileno(), ctypes.c_int64(offset)) != start:
+                reason = os.strerror(ctypes.get_errno())
+                raise EngineError(f"The wasm engine cannot map {path}: {reason}.")
+        return True
 
 
 def protect(start: int, end: int, protection: Protection) -> None:

@@ -12,16 +12,18 @@ from typing import Any
 import wasmtime
 
 from tgen import limits
-from tgen.emulator.cpu.architecture import Registers
+from tgen.emulator.cpu.architecture import IP, SP, X86, X86_64, AnyRegisters
 from tgen.emulator.engines import decoding
 from tgen.emulator.engines.protocol import Access, EngineError, Stop, Vector
 from tgen.emulator.engines.wasm import state
+from tgen.emulator.engines.wasm.layout import Layout
+from tgen.emulator.engines.wasm.runtime import pages
 from tgen.emulator.engines.wasm.runtime.compiler import Compiled, Source, compiled, engine
 from tgen.emulator.engines.wasm.runtime.fallback import Fallback
 from tgen.emulator.engines.wasm.runtime.linker import Extern, Linker, NotExecutableError
 from tgen.emulator.engines.wasm.runtime.memory import GuestMemory
 from tgen.emulator.engines.wasm.runtime.runner import Order, Runner
-from tgen.emulator.engines.wasm.state import GENERAL, Dialect, Flags, Reason
+from tgen.emulator.engines.wasm.state import Dialect, Flags, Reason
 from tgen.emulator.memory.regions import PAGE, Protection
 from tgen.files import bundled
 
@@ -37,6 +39,7 @@ _REFUSALS: dict[int, str] = {
     Reason.REFUSED: " in a form that compilers do not use",
     Reason.X87_STACK: " with the x87 stack full or empty",
 }
+_WASM_PAGE, _GROWTH = 64 * limits.KIB, 128 * limits.MIB
 _DEEPEST, _MOST_PAUSES = 2048, 40
 _COMPILING_SECONDS = 5.0
 """So much of it does not count against a time limit."""
@@ -45,25 +48,28 @@ _LONGEST_WAIT = 0.1  # Windows delivers Ctrl-C only between waits
 
 class Processor:
     def __init__(self, dialect: Dialect, diversions: Mapping[int, int]) -> None:
-        self._store = store = wasmtime.Store(engine())
+        layout = dialect.layout
+        self._architecture = X86 if layout.bits == 32 else X86_64
+        self._store = store = wasmtime.Store(engine(layout.size))
         store.set_limits(instances=limits.COMPILED_MODULES + 2)
         endless = wasmtime.Limits(1, None)
         linear = wasmtime.Memory(store, wasmtime.MemoryType(endless))
         table = wasmtime.Table(store, wasmtime.TableType(wasmtime.ValType.funcref(), endless), None)
-        self.memory = GuestMemory(ctypes.addressof(linear.data_ptr(store).contents))
-        self.cpu = self.memory.linear[: state.CPU_END]
+        far = _far_memory(store, layout.size) if layout.linear_bits == 64 else linear
+        self.memory = GuestMemory(_start_of(linear, store), _start_of(far, store), layout)
+        self.cpu = self.memory.state[: state.CPU_END]
         """Every register."""
-        self._words = self.cpu.view("<u4").data.cast("B").cast("I")
-        self._externs: dict[str, Any] = {"memory": linear, "table": table}
-        self._offer("link", self._link, 1, 1)
-        self._offer("fall_back", self._fall_back, 2, 0)
+        self._words = self.cpu.data.cast("Q")
+        self._externs: dict[str, Any] = {"memory": linear, "far": far, "table": table}
+        self._offer("link", self._link, 0, 1)
+        self._offer("fall_back", self._fall_back, 1, 0)
         self._runner = Runner(self._dispatch)
         self._offer("pause", self._pause, 0, 0)
-        self._add(_softfloat())
-        self._add(compiled("support", _support))
+        self._add(_softfloat(layout.size))
+        self._add(compiled(f"support {layout.bits}", lambda: _support(layout), layout.size))
         self.linker = Linker(store, self._externs, self.memory, dialect, diversions)
         self._paused: list[int] = []
-        """The stack pointer of each shim that waits for its result."""
+        """For each shim or system call that waits, the stack pointer above which it has ended."""
         self._deepest = _DEEPEST
         self._error: BaseException | None = None
         self._limit = self._deadline = self._compiling = 0.0
@@ -84,7 +90,7 @@ class Processor:
         return self._words[_INDEX[word]]
 
     def __setitem__(self, word: str, value: int) -> None:
-        self._words[_INDEX[word]] = value & 0xFFFF_FFFF
+        self._words[_INDEX[word]] = value
 
     # On the caller's thread
 
@@ -99,7 +105,7 @@ class Processor:
             self._limit, self._compiling = limit, 0.0
         return min(self._compiling, _COMPILING_SECONDS)
 
-    def run(self, registers: Registers, deadline: float) -> Stop | None:
+    def run(self, registers: AnyRegisters, deadline: float) -> Stop | None:
         """None if a trap lost the registers. It will take more care if the run is repeated."""
         self._deadline = deadline
         while True:
@@ -107,7 +113,7 @@ class Processor:
             self["reason"], self["deepest"] = Reason.NONE, self._deepest * (self._time_left() > 0)
             # A lower stack means that the shim is calling the guest, and has not yet returned.
             paused = self._paused
-            returns = paused and (registers.esp > paused[-1] or len(paused) > _MOST_PAUSES)
+            returns = paused and (registers[SP] > paused[-1] or len(paused) > _MOST_PAUSES)
             self._carry_out(Order.RESUME if returns else Order.START)
             registers = self._registers()
             if self["reason"] == Reason.LOST:
@@ -162,26 +168,29 @@ class Processor:
             self.memory.close()
             self._store.close()
 
-    def _set_registers(self, registers: Registers) -> None:
-        for index, value in enumerate(registers[: len(GENERAL) + 1]):
+    def _set_registers(self, registers: AnyRegisters) -> None:
+        for index, value in enumerate(registers[:IP]):
             self._words[index] = value
+        self["ip"] = registers[IP]
         self["kind"], self["fa"] = Flags.EXPLICIT, registers.eflags & _ARITHMETIC_FLAGS
-        self["direction"] = -1 if registers.eflags & _DIRECTION else 1
+        self["direction"] = 0xFFFF_FFFF if registers.eflags & _DIRECTION else 1
 
-    def _registers(self) -> Registers:
+    def _registers(self) -> AnyRegisters:
         flags = self["fa"] & _ARITHMETIC_FLAGS | self["direction"] & _DIRECTION | 0x202
-        return Registers(*self._words[: len(GENERAL) + 1], flags)  # type: ignore[call-arg]
+        general = self._words[: len(self._architecture.general)]
+        return self._architecture.registers(*(*general, self["ip"], flags))
 
-    def _stop(self, registers: Registers) -> Stop:
+    def _stop(self, registers: AnyRegisters) -> Stop:
         reason, detail = self["reason"], self["detail"]
         if reason == Reason.EXCEPTION:
             return Stop(detail, registers)
         if reason in _ACCESSES:
             return Stop(Vector.PAGE_FAULT, registers, detail, _ACCESSES[reason])
-        at, size = registers.eip, decoding.LONGEST
+        at, size = registers[IP], decoding.LONGEST
         if not self.memory.allows(at, size, Protection.READ):
             size = PAGE - at % PAGE
-        _, _, name, _ = decoding.decode(self.memory.bytes[at : at + size].tobytes(), at)[0]
+        code = self.memory.view(at, size).tobytes()
+        _, _, name, _ = decoding.decode(code, at, 1, self._architecture.bits)[0]
         return Stop(Vector.INVALID_OPCODE, registers, refused=name + _REFUSALS[reason])
 
     # On the runner's thread
@@ -205,17 +214,17 @@ class Processor:
                 self._externs["settle"](self._store)
 
     def _pause(self) -> None:
-        self._paused.append(self["esp"])
+        self._paused.append(self["sp"] - (self["detail"] == Vector.SYSTEM_CALL))
         self._runner.pause()
         self._paused.pop()
 
-    def _link(self, address: int) -> int:
+    def _link(self) -> int:
         """An exception cannot pass through the guest's calls, so it waits until they have ended."""
         started, self._is_compiling = time.monotonic(), True
         try:
-            return self.linker.link(address & 0xFFFF_FFFF, bool(self["soft"]))
+            return self.linker.link(self["ip"], bool(self["soft"]))
         except NotExecutableError as error:
-            self["eip"], self["reason"], self["detail"] = address, Reason.EXECUTE, error.address
+            self["reason"], self["detail"] = Reason.EXECUTE, error.address
         except Exception as error:
             self._error, self["reason"] = error, Reason.HOST
         finally:
@@ -225,20 +234,34 @@ class Processor:
 
     @functools.cached_property
     def _fallback(self) -> Fallback:
-        return Fallback()
+        return Fallback(self._architecture)
 
-    def _fall_back(self, start: int, end: int) -> None:
-        instruction = self.memory.bytes[start:end].tobytes()
+    def _fall_back(self, size: int) -> None:
+        instruction = self.memory.view(self["ip"], size).tobytes()
         self._set_registers(self._fallback.run(instruction, self._registers()))
 
 
-def _support() -> Source:
+def _start_of(memory: wasmtime.Memory, store: wasmtime.Store) -> int:
+    return ctypes.addressof(memory.data_ptr(store).contents)
+
+
+def _far_memory(store: wasmtime.Store, size: int) -> wasmtime.Memory:
+    """wasmtime checks its addresses against its length. Windows could not commit that at once."""
+    memory = wasmtime.Memory(store, wasmtime.MemoryType(wasmtime.Limits(1, None), is_64=True))
+    start = _start_of(memory, store)
+    while (end := start + memory.data_len(store)) < start + state.GUEST + size:
+        memory.grow(store, _GROWTH // _WASM_PAGE)
+        pages.protect(end, end + _GROWTH, Protection(0))
+    return memory
+
+
+def _support(layout: Layout) -> Source:
     from tgen.emulator.engines.wasm.runtime.support import support_text  # seldom needed
 
-    return support_text(), ()
+    return support_text(layout), ()
 
 
 @functools.cache
-def _softfloat() -> Compiled:
+def _softfloat(size: int) -> Compiled:
     binary = bundled("softfloat", "softfloat.wasm").read_bytes()
-    return compiled(hashlib.sha256(binary).hexdigest(), lambda: (binary, ()))
+    return compiled(hashlib.sha256(binary).hexdigest(), lambda: (binary, ()), size)

@@ -1,69 +1,80 @@
 """The module that every machine has: the dispatcher, and what is too long to repeat inline."""
 
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.code import TYPES, expand
-from tgen.emulator.engines.wasm.emitter import bit
+from tgen.emulator.engines.wasm import addresses
+from tgen.emulator.engines.wasm.addresses import resized
+from tgen.emulator.engines.wasm.code import declared, do, mask, type_of
 from tgen.emulator.engines.wasm.instructions.vectors import INTEGERS, every
-from tgen.emulator.engines.wasm.runtime.images import IMAGES
-from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, HOST, header
+from tgen.emulator.engines.wasm.layout import Layout
+from tgen.emulator.engines.wasm.runtime.images import Images
+from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, HOST, header, typed
 from tgen.emulator.engines.wasm.state import (
     MODE_BITS,
     SOFT,
     ST,
     Flags,
     Reason,
-    function_at,
+    number,
     peek,
     poke,
 )
+from tgen.emulator.engines.wasm.translation.blocks import flipped
 
 IMPORTS = (*HOST, "from_extended", "to_extended", "classify")
 
-_FUNCTION_AT_NEXT = function_at("next", may_be_soft=True)
 _DENORMALS_ARE_ZERO = 0x40
 
 
-def _stop(vector: Vector) -> str:
-    return f"{poke('eip', 'next')} {poke('reason', Reason.EXCEPTION)} {poke('detail', vector)}"
+def _transfers(layout: Layout) -> tuple[str, dict[str, str]]:
+    """The dispatcher, and the functions that have the type of the guest's."""
+    bits, zero = layout.bits, number(0, layout.bits)
+    index = addresses.function_at("next", layout, may_be_soft=True)
+    load_stack = f"(set $sp {addresses.linear(peek('sp', bits), layout)})"
+    load_stack += " " + addresses.stack_base(peek("sp", bits), layout)
+    save_stack = f"{poke('sp', addresses.register('sp', layout), bits)} (call $settle)"
+    save_next = poke("ip", resized("next", bits, 64), 64)
+    time_out = (
+        f"{save_next} {poke('reason', Reason.EXCEPTION)} {poke('detail', Vector.TIMEOUT, 64)}"
+    )
+    go_to = "(return_call_indirect (type $guest) sp depth next {})".format
+    dispatch = f"""
+        {load_stack} (set $next {peek("ip", bits)})
+        (loop $again
+            (if (eqz {peek("deepest")}) (then {time_out}) (else
+                (call_indirect (type $guest) sp 0 next {index}) (set $next) (set $sp)
+                (set $next {flipped("next", bits)})
+                (br_if $again (eqz {peek("reason")})))))
+        {save_stack}"""
+    return dispatch, {
+        "jump": go_to(index),
+        "missing": f"""
+            {save_next} (set $t (call $link))
+            (if (eqz t) (then (return sp {zero}))) {go_to("t")}""",
+        # A shim or a system call waits here, and the callers beneath it go on afterwards.
+        "ask_host": f"""
+            (if (eqz depth) (then (return sp {zero})))
+            {save_stack} (call $pause) {load_stack}
+            (if {peek("reason")} (then (return sp {zero})))
+            (return_call $jump sp depth {peek("ip", bits)})""",
+    }
 
 
-def _go_to(index: str) -> str:
-    return f"(return_call_indirect (type $guest) esp depth next {index})"
+def _flags(bits: int) -> str:
+    """`t` has a bit for the carry or borrow out of each place. For 64 bits it is wide."""
+    is_kind = "(i32.eq (i32.and " + peek("kind") + " 3I) {}I)"
+    adds, top = is_kind.format(Flags.ADD), bits - 1
+    return f"""
+        (set $a {peek("fa", bits)}) (set $b {peek("fb", bits)}) (set $r a)
+        (if {is_kind.format(Flags.EXPLICIT)} (then (return (to_i32 a))))
+        (if (i32.eqz {is_kind.format(Flags.RESULT)}) (then
+            (set $r (select (add a b) (sub a b) {adds}))
+            (set $t (select 0 -1 {adds}))
+            (set $t (or (and (xor a t) b) (and (or (xor a t) b) (xor (xor r t) -1))))
+            (set $b (or (shr_u t {top}) (and (shl t 1) 16)))
+            (set $b (or b (shl (shr_u (xor t (shl t 1)) {top}) 11)))))
+        (set $b (or b (shl (and (xor (popcnt (and r 255)) 1) 1) 2)))
+        (to_i32 (or b (or (shl (from_i32 (eqz r)) 6) (shl (shr_u r {top}) 7))))"""
 
-
-_DISPATCH = f"""
-    (set $esp {peek("esp")}) (set $next {peek("eip")})
-    (loop $again
-        (if (eqz {peek("deepest")}) (then {_stop(Vector.TIMEOUT)}) (else
-            (call_indirect (type $guest) esp 0 next {_FUNCTION_AT_NEXT}) (set $next) (set $esp)
-            (set $next (xor next {peek("soft")}))
-            (br_if $again (eqz {peek("reason")})))))
-    {poke("esp", "esp")} (call $settle)"""
-
-_GUEST_FUNCTIONS = {
-    "jump": _go_to(_FUNCTION_AT_NEXT),
-    "missing": f"(set $t (call $link next)) (if (eqz t) (then (return esp 0))) {_go_to('t')}",
-    # With callers beneath it, a shim waits here for its result, and they go on afterwards.
-    "breakpoint": f"""
-        {_stop(Vector.BREAKPOINT)}
-        (if (eqz depth) (then (return esp 0)))
-        {poke("esp", "esp")} (call $settle) (call $pause) (set $esp {peek("esp")})
-        (if {peek("reason")} (then (return esp 0)))
-        (return_call $jump esp depth {peek("eip")})""",
-}
-
-# `t` has a bit for the carry or borrow out of each place.
-_FLAGS = f"""
-    (set $n {peek("kind")}) (set $a {peek("fa")}) (set $b {peek("fb")}) (set $r a)
-    (if (eq n {Flags.EXPLICIT}) (then (return a)))
-    (if (ne n {Flags.RESULT}) (then
-        (set $r (select (add a b) (sub a b) (eq n {Flags.ADD})))
-        (set $t (select 0 -1 (eq n {Flags.ADD})))
-        (set $t (or (and (xor a t) b) (and (or (xor a t) b) (xor (xor r t) -1))))
-        (set $b (or (shr_u t 31) (shl {bit("t", 3)} 4)))
-        (set $b (or b (shl {bit("(xor t (shl t 1))", 31)} 11)))))
-    (set $b (or b (shl (eqz (and (popcnt (and r 255)) 1)) 2)))
-    (or b (or (shl (eqz r) 6) (shl (shr_u r 31) 7)))"""
 
 _USE_MMX = f"{poke('top', 0)} {poke('tags', -1)}"
 _MMX_SLOT = f"offset={ST} (shl n 4)"
@@ -76,8 +87,9 @@ def _flush(size: int, exponent: int) -> str:
 
 
 _FUNCTIONS = {
-    "dispatch": _DISPATCH,
-    "flags > i32": _FLAGS,
+    "flags > i32": f"""
+        (if (and {peek("kind")} {Flags.WIDE}) (then (return (call $wide_flags)))) {_flags(32)}""",
+    "wide_flags > i32": _flags(64),
     "settle": f"{poke('fa', '(call $flags)')} {poke('kind', Flags.EXPLICIT)}",
     "ldmxcsr t": f"{poke('mxcsr', 't')} {poke('soft', f'(select {SOFT} 0 (and t {MODE_BITS}))')}",
     "flush_f32 v1 > v128": _flush(4, 0xFF << 23),
@@ -91,27 +103,26 @@ _FUNCTIONS = {
     "write_mmx n v1": f"""
         {_USE_MMX}
         (v128.store {_MMX_SLOT} (call $from_extended (i64x2.replace_lane #1 v1 0xFFFFL)))""",
-    **{f"{name} p": body for name, body in IMAGES.items()},
 }
 """By their names, their parameters, and after `>` the type of their result."""
 
 
-def _function(name: str, signature: str, parameters: list[str], body: str) -> str:
-    text = expand(body)
-    words = text.split()
-    used = (each for each in TYPES if f"${each}" in words and each not in parameters)
-    variables = " ".join(f"(local ${each} {TYPES[each]})" for each in used)
+def _function(name: str, signature: str, parameters: list[str], body: str, layout: Layout) -> str:
+    text, reads, writes, _, _ = do(body, name.startswith("wide"))
+    variables = declared((reads | writes) & ~mask(parameters), layout)
     return f'(func ${name} (export "{name}") {signature} {variables} {text})'
 
 
-def support_text() -> str:
+def support_text(layout: Layout) -> str:
+    dispatch, transfers = _transfers(layout)
     functions = [
-        _function(name, GUEST_FUNCTION, ["esp", "depth", "next"], body)
-        for name, body in _GUEST_FUNCTIONS.items()
+        _function(name, typed(GUEST_FUNCTION, layout), ["sp", "depth", "next"], body, layout)
+        for name, body in transfers.items()
     ]
-    for heading, body in _FUNCTIONS.items():
+    for heading, body in {"dispatch": dispatch, **_FUNCTIONS, **Images(layout).routines()}.items():
         call, _, result = heading.partition(">")
         name, *parameters = call.split()
-        declared = " ".join(f"(param ${each} {TYPES[each]})" for each in parameters)
-        functions.append(_function(name, f"{declared} (result {result})", parameters, body))
-    return f"(module {header(IMPORTS)} (elem (i32.const 0) func $missing) {' '.join(functions)})"
+        given = " ".join(f"(param ${each} {type_of(each, layout)})" for each in parameters)
+        functions.append(_function(name, f"{given} (result {result})", parameters, body, layout))
+    start = f"{header(IMPORTS, layout)} (elem (i32.const 0) func $missing)"
+    return f"(module {start} {' '.join(functions)})"

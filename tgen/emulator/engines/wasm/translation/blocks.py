@@ -1,6 +1,6 @@
 """A routine as a graph of basic blocks.
 
-A guest function is `(esp, depth, next) -> (esp, next)`, and the other registers cross in the state.
+A guest function is `(sp, depth, next) -> (sp, next)`, and the other registers cross in the state.
 A call is a WebAssembly call, after which the caller compares `next` with its own return address.
 If the guest went elsewhere, as by `longjmp` or an exception, the caller returns in its turn, until
 one expects that address or the dispatcher finds a function for it. So the host's stack is only
@@ -11,13 +11,15 @@ import functools
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from tgen.emulator.engines.wasm.addresses import Linear, function_at, register, resized
 from tgen.emulator.engines.wasm.code import BIT, RARELY, Code, Statement, do, expand, let
 from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, SPILL_BUT_FLAGS, Flow, fail_if, leave
-from tgen.emulator.engines.wasm.state import GUEST, Reason, function_at, peek, poke
+from tgen.emulator.engines.wasm.layout import Layout
+from tgen.emulator.engines.wasm.state import Reason, number, peek, poke
 from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
 
 _LONGEST_INLINED, _MOST_INLINED = 64, 1500
-_ESP, _NEXT, _BACK = BIT["esp"], BIT["next"], BIT["back"]
+_SP, _NEXT, _BACK = BIT["sp"], BIT["next"], BIT["back"]
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +44,7 @@ class Graph:
     def __init__(self, explorer: Explorer, entry: int, neighbours: Container[int | None]) -> None:
         self._explorer, self._neighbours = explorer, neighbours
         self._soft, self._careful = explorer.dialect.soft, explorer.dialect.careful
+        self._layout, self._bits = explorer.dialect.layout, explorer.dialect.layout.bits
         self._leaves = False
         self.blocks: list[Block] = []
         """The first is the entry, to which none leads."""
@@ -50,7 +53,9 @@ class Graph:
         start.codes = [RELOAD]
         if self._leaves:  # so it may recurse, or go round a loop of several functions
             too_deep = f"(ge_u depth {peek('deepest')}) {RARELY}"
-            start.codes.insert(0, Code(do(f"{too_deep} if {self._return(entry)} end")))
+            start.codes.insert(
+                0, Code(do(f"{too_deep} if {self._return(number(entry, self._bits))} end"))
+            )
 
     def _block(self, address: int, *codes: Code) -> Block:
         self.blocks.append(Block(address, list(codes)))
@@ -72,12 +77,12 @@ class Graph:
             block = pending.pop()
             at = block.address
             if at not in routine.steps:
-                block.codes += (Code(let("next", at)), SPILL, self._jump())
+                block.codes += (Code(let("next", number(at, self._bits))), SPILL, self._jump())
                 continue
             at = self._fill(block, routine)
-            end, (_, flow, _), target = routine.steps[at]
+            end, (_, flow), target = routine.steps[at]
             if flow is Flow.CALL and target is not None and self._may_inline(target, end):
-                back = self._block(end, _expect_return(end))
+                back = self._block(end, _expect_return(end, self._bits))
                 back.successors = [block_at(end)]
                 block.successors = [self._add(self._explorer.routine(target), back)]
             elif flow in (Flow.NEXT, Flow.CALL):
@@ -100,15 +105,20 @@ class Graph:
         at, codes, steps = block.address, block.codes, routine.steps
         volatile, verified = self._explorer.span.volatile, block.address
         while True:
-            end, (own, flow, _), target = steps[at]
+            end, (own, flow), target = steps[at]
             if volatile and at >= verified:
                 verified = _next_change(routine, at)
-                codes += (SPILL, _verify(at, self._explorer.span.read(at, verified)))
+                codes += (SPILL, _verify(at, self._explorer.span.read(at, verified), self._layout))
             if self._careful:
-                codes += (SPILL, Code(do(f"{poke('eip', at)} {poke('esp', 'esp')}")))
+                stack = poke("sp", register("sp", self._layout), self._bits)
+                codes += (SPILL, Code(do(f"{poke('ip', at, 64)} {stack}")))
             if flow is Flow.CALL:
                 codes.append(
-                    Code(Statement(f"i32.const {end} local.set $back", 0, _BACK, _BACK, False))
+                    Code(
+                        Statement(
+                            f"i{self._bits}.const {end} local.set $back", 0, _BACK, _BACK, False
+                        )
+                    )
                 )
             codes += own
             if flow is Flow.CALL:
@@ -134,7 +144,7 @@ class Graph:
             return otherwise
         middle = len(cases) // 2
         test = f"({'lt_u' if middle else 'eq'} next {cases[middle].address})"
-        block = self._block(otherwise.address, Code(let("taken", test)))
+        block = self._block(otherwise.address, Code(let("taken", test, self._bits == 64)))
         if middle:
             block.successors = [
                 self._switch(part, otherwise) for part in (cases[:middle], cases[middle:])
@@ -143,55 +153,61 @@ class Graph:
             block.successors = [cases[0], otherwise]
         return block
 
-    def _return(self, to: str | int) -> str:
-        return f"(return esp (xor {to} {peek('soft')}))" if self._soft else f"(return esp {to})"
+    def _return(self, to: str) -> str:
+        return f"(return sp {flipped(to, self._bits) if self._soft else to})"
 
     def _jump(self) -> Code:
         self._leaves = True
-        index = function_at("next", may_be_soft=self._soft)
-        return Code(do(f"(return_call_indirect (type $guest) esp depth next {index})"))
+        index = function_at("next", self._layout, may_be_soft=self._soft)
+        return Code(do(f"(return_call_indirect (type $guest) sp depth next {index})"))
 
     def _call(self, target: int | None, end: int) -> Code:
-        self._leaves = True
-        call = _call_text(target, target in self._neighbours, self._soft)
-        text = f"{call} i32.const {end} i32.ne {RARELY} br_if $elsewhere"
+        self._leaves, word = True, f"i{self._bits}"
+        call = _call_text(target, target in self._neighbours, self._soft, self._layout)
+        text = f"{call} {word}.const {end} {word}.ne {RARELY} br_if $elsewhere"
         return Code(
-            Statement(text, _ESP | (_NEXT if target is None else 0), _ESP | _NEXT, _NEXT, True)
+            Statement(text, _SP | (_NEXT if target is None else 0), _SP | _NEXT, _NEXT, True)
         )
 
 
+def flipped(address: str, bits: int) -> str:
+    """A return address as it passes between functions while MXCSR is unusual, or back again."""
+    return f"(i{bits}.xor {address} {resized(peek('soft'), 32, bits)})"
+
+
 @functools.lru_cache(1 << 12)
-def _call_text(target: int | None, is_direct: bool, soft: bool) -> str:
+def _call_text(target: int | None, is_direct: bool, soft: bool, layout: Layout) -> str:
     """It leaves on the stack where the guest went afterwards."""
-    address = "next" if target is None else target
-    arguments = f"esp (add depth 1) {address}"
     if target is not None and is_direct:
-        call = f"call {function_name(target)} {arguments}"
+        call = f"call {function_name(target)} sp (add depth 1) {number(0, layout.bits)}"
     else:
-        call = f"call_indirect (type $guest) {arguments} {function_at(address, may_be_soft=soft)}"
-    went = f"(xor next {peek('soft')})" if soft else "next"
-    return expand(f"({call}) (set $next) (set $esp) {went}")
+        address = "next" if target is None else number(target, layout.bits)
+        index = function_at("next" if target is None else target, layout, may_be_soft=soft)
+        call = f"call_indirect (type $guest) sp (add depth 1) {address} {index}"
+    went = flipped("next", layout.bits) if soft else "next"
+    return expand(f"({call}) (set $next) (set $sp) {went}")
 
 
-def _expect_return(end: int) -> Code:
+def _expect_return(end: int, bits: int) -> Code:
     """Careful code inlines nothing, and so goes on where this traps."""
-    return Code(do(fail_if(f"(ne next {end})", Reason.NONE, 0, careful=False)))
+    return Code(do(fail_if(f"(ne next {end})", Reason.NONE, 0, careful=False), bits == 64))
 
 
 def _next_change(routine: Routine, at: int) -> int:
     """The end of the instructions from `at` that run before anything can overwrite them."""
     while True:
-        at, (codes, flow, _), _ = routine.steps[at]
+        at, (codes, flow), _ = routine.steps[at]
         if flow is not Flow.NEXT or at not in routine.steps or any(c.may_store for c in codes):
             return at
 
 
-def _verify(at: int, expected: bytes) -> Code:
+def _verify(at: int, expected: bytes, layout: Layout) -> Code:
     size = next(size for size in (4, 2, 1) if size <= len(expected))
     load = {4: "load", 2: "load16_u", 1: "load8_u"}[size]
     differences = []
     for start in sorted({*range(0, len(expected) - size, size), len(expected) - size}):
         value = int.from_bytes(expected[start : start + size], "little")
-        differences.append(f"(xor ({load} offset={GUEST} {at + start}) {value})")
+        where = Linear("", layout.linear(at + start), layout.linear_bits)
+        differences.append(f"(xor ({load} {where.operands()}) {value})")
     differs = " ".join(differences) + " i32.or" * (len(differences) - 1)
-    return Code(do(f"{differs} {RARELY} if {leave(at, Reason.STALE)} end"))
+    return Code(do(f"{differs} {RARELY} if {leave(at, Reason.STALE, 0, layout.bits)} end"))

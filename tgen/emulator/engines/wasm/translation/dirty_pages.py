@@ -5,11 +5,12 @@ A dirty page stands for both its neighbours too, so one serves every store near 
 
 import functools
 
-from tgen.emulator.engines.wasm.code import BIT, Code, Place, do
+from tgen.emulator.engines.wasm.addresses import Linear
+from tgen.emulator.engines.wasm.code import BIT, Code, do
 from tgen.emulator.engines.wasm.emitter import set_dirty
 from tgen.emulator.engines.wasm.translation.blocks import Block
 
-_REACH = 4096 - 512
+_REACH = 4096 - 1024
 """Less the largest store."""
 
 
@@ -32,19 +33,18 @@ def _add_to(block: Block, noted: dict[str, int]) -> dict[str, int]:
     codes = []
     watched = functools.reduce(int.__or__, map(_reads, noted), 0)
     for code in block.codes:
-        for place in code.stores:
-            registers, displacement = place
+        for registers, displacement, bits in code.stores:
             if registers not in noted or abs(noted[registers] - displacement) > _REACH:
                 near = registers and abs(displacement) <= _REACH // 2
                 noted[registers] = 0 if near else displacement
                 watched |= _reads(registers)
-                codes.append(_set_dirty(Place(registers, noted[registers])))
+                codes.append(_set_dirty(Linear(registers, noted[registers], bits)))
         codes.append(code)
         if code.writes & watched:
-            stack = noted.get("esp")
+            stack = noted.get("sp")
             noted = {sum_: at for sum_, at in noted.items() if not _reads(sum_) & code.writes}
             if stack is not None and code.pushed is not None:
-                noted["esp"] = stack + code.pushed
+                noted["sp"] = stack + code.pushed
     block.codes = codes
     return noted
 
@@ -55,5 +55,5 @@ def _reads(registers: str) -> int:
 
 
 @functools.lru_cache(1 << 12)
-def _set_dirty(place: Place) -> Code:
-    return Code(do(set_dirty(place)))
+def _set_dirty(where: Linear) -> Code:
+    return Code(do(set_dirty(where)))

@@ -37,6 +37,8 @@ class Routine:
     labels: set[int] = field(default_factory=set)
     """Where more than one way may arrive."""
     callees: list[int] = field(default_factory=list)
+    constants: dict[str, int] = field(default_factory=dict)
+    """The address that `lea` was last seen to put in each register: a jump table's, perhaps."""
     cases: dict[int, list[int]] = field(default_factory=dict)
     """For each indirect jump, where it probably goes. The code checks that."""
 
@@ -75,7 +77,7 @@ class Explorer:
         for _ in range(_PROLOGUE):
             if self.span.volatile or (step := self._step(at)) is None:
                 break
-            at, (codes, flow, _), target = step
+            at, (codes, flow), target = step
             if len(codes) > 1 or any(code.lower(code.writes)[1] & FLAGS for code in codes):
                 break
             if codes and codes[0].writes & BIT["kind"]:
@@ -93,8 +95,12 @@ class Explorer:
                 return
             steps[at] = step
             trail.append(at)
-            end, (_, flow, _), target = step
-            if flow is Flow.CALL:
+            end, (_, flow), target = step
+            if (found := self._decoded.get(at)) and found.name == "lea":
+                register, (base, address, index, _) = found.operands[0], found.operands[1].place
+                if not (base or index):
+                    routine.constants[register.name] = address
+            elif flow is Flow.CALL:
                 if target is not None and target != end:
                     routine.callees.append(target)
             elif flow is not Flow.NEXT:
@@ -110,35 +116,47 @@ class Explorer:
 
     def _step(self, at: int) -> Step | None:
         """None unless the whole instruction lies in the span."""
-        span = self.span
+        span, bits = self.span, self.dialect.layout.bits
         if at in self._diversions and span.start <= at < span.end:
             return Step(at + 1, Translation((), Flow.JUMP), self._diversions[at])
         if not span.start <= at < span.end:
             return None
-        if (found := self._decoder.decode(span.read(at, at + decoding.LONGEST))) is None:
-            if span.cuts_short(at):
+        if (found := self._decoder.decode(span.read(at, at + decoding.LONGEST), at)) is None:
+            if span.cuts_short(at, bits):
                 return None
             end = min(at + decoding.LONGEST, span.end)
-            return Step(end, stop(at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
+            if decoding.decode(span.read(at, end), at, 1, bits):  # too new for Capstone
+                return Step(end, stop(self.dialect, at, Reason.UNKNOWN))
+            return Step(end, stop(self.dialect, at, Reason.EXCEPTION, Vector.INVALID_OPCODE))
         self._decoded[at], target = found, None
         if found.name in AIMED and found.operands[0].kind == "number":
-            target = at + found.operands[0].value & 0xFFFF_FFFF
+            target = (at + found.operands[0].value) % (1 << bits)
             found = found._replace(operands=_ANYWHERE)
         return Step(at + found.size, translate(found, self.dialect, at), target)
 
     def _guess_cases(self, routine: Routine, trail: list[int]) -> list[int]:
-        """A `switch` compares its index with the last case, and then reads `table[index]`."""
-        sources = (routine.steps[at].translation.source for at in trail[-2:])
-        table = next((each for each in sources if each and each.registers[:4] == "(shl"), None)
-        if table is None:
+        """A `switch` compares its index with the last case, and then reads `table[index]`.
+
+        Where a register leads to the table, the entries count from that address.
+        """
+        instructions = [self._decoded[at] for at in trail[-10:]]
+        tables = [
+            place
+            for instruction in instructions[-4:]
+            for _, bits, _, _, place, _ in instruction.operands
+            if place.index and bits == 8 << place.shift >= 32
+            if not place.base or place.base in routine.constants
+        ]
+        if not tables:
             return []
-        count = _CASES_UNLESS_CHECKED
-        for name, operands, _, _ in map(self._decoded.__getitem__, trail[-8:]):
+        count, (base, start, _, shift) = _CASES_UNLESS_CHECKED, tables[-1]
+        for name, operands, *_ in instructions:
             if name in ("cmp", "and") and operands[1].kind == "number":
                 count = min(operands[1].value + 1, _MOST_CASES)
-        cases = set()
+        cases, origin = set(), routine.constants.get(base, 0)
         for index in range(count):
-            case = self._word_at(table.displacement + 4 * index)
+            entry = self._word_at(origin + start + (index << shift))
+            case = origin + entry - (entry >> 31 << 32 if base else 0)
             if abs(case - trail[-1]) > _FARTHEST_CASE:
                 break
             cases.add(case)

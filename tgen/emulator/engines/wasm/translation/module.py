@@ -5,10 +5,11 @@ import re
 from collections.abc import Container
 
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.code import BIT, RARELY, TYPES, expand, mask
+from tgen.emulator.engines.wasm.code import RARELY, REGISTERS, declared, expand, mask
 from tgen.emulator.engines.wasm.emitter import leave
-from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, SIGNATURES, header
-from tgen.emulator.engines.wasm.state import GENERAL, Reason, offset
+from tgen.emulator.engines.wasm.layout import Layout
+from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, SIGNATURES, header, typed
+from tgen.emulator.engines.wasm.state import Reason, offset
 from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name, is_inlined
 from tgen.emulator.engines.wasm.translation.dirty_pages import add_dirty_pages
 from tgen.emulator.engines.wasm.translation.discovery import Explorer
@@ -20,7 +21,7 @@ _MOST_INSTRUCTIONS = 12_000
 """In one module. It bounds how much is compiled that may never run."""
 _SHORT = 100
 """A function of so few instructions is compiled again for each module that calls it."""
-_GENERAL, _PARAMETERS = mask(GENERAL), mask(("esp", "depth", "next"))
+_GENERAL, _PARAMETERS = mask(REGISTERS), mask(("sp", "depth", "next"))
 _CALLED = re.compile(r"call \$(?!at_)(\w+)")
 
 
@@ -51,19 +52,20 @@ class Translator(Explorer):
         functions = "\n".join(_function(self, entry, neighbours) for entry in entries)
         called = set(_CALLED.findall(functions))
         return f"""(module
-            {header(name for name in SIGNATURES if name in called)}
+            {header((name for name in SIGNATURES if name in called), self.dialect.layout)}
             (import "" "first" (global $first i32))
             (elem (global.get $first) func {" ".join(map(function_name, entries))})
             {functions})"""
 
 
 def _function(explorer: Explorer, entry: int, neighbours: Container[int | None]) -> str:
+    layout = explorer.dialect.layout
     start, *others = Graph(explorer, entry, neighbours).blocks
     items = [start, *arrange(start, others)]
     blocks = list(in_order(items))
     for block in blocks:
         add_bookkeeping(block, explorer.dialect.careful)
-    unsaved = add_loads_and_saves(blocks)
+    unsaved = add_loads_and_saves(blocks, layout.kind)
     add_dirty_pages(blocks)
     liveness = Liveness(blocks)
 
@@ -71,21 +73,18 @@ def _function(explorer: Explorer, entry: int, neighbours: Container[int | None])
         if not is_head:
             return liveness.texts[block]
         registers = unsaved[block] & liveness.live[block] & _GENERAL
-        return f"{_time_check(block.address, registers)}\n{liveness.texts[block]}"
+        return f"{_time_check(block.address, registers, layout)}\n{liveness.texts[block]}"
 
     writer = Writer(blocks, body)
     writer.write(items)
-    named = liveness.named & ~_PARAMETERS
-    variables = " ".join(
-        f"(local ${name} {kind})" for name, kind in TYPES.items() if BIT[name] & named
-    )
+    variables = declared(liveness.named & ~_PARAMETERS, layout)
     lines = "\n".join(writer.lines)
-    return f"""(func {function_name(entry)} {GUEST_FUNCTION} {variables}
-        block $elsewhere {lines} end local.get $esp local.get $next)"""
+    return f"""(func {function_name(entry)} {typed(GUEST_FUNCTION, layout)} {variables}
+        block $elsewhere {lines} end local.get $sp local.get $next)"""
 
 
-def _time_check(at: int, registers: int) -> str:
+def _time_check(at: int, registers: int, layout: Layout) -> str:
     """The load is atomic so that the compiler cannot move it out of the loop."""
     is_late = expand(f"(eqz (i32.atomic.load offset={offset('deepest')} 0)) {RARELY}")
-    stop = expand(leave(at, Reason.EXCEPTION, Vector.TIMEOUT))
-    return f"{is_late} if {save(registers).lower(0)[0]} {stop} end"
+    stop = expand(leave(at, Reason.EXCEPTION, Vector.TIMEOUT, layout.bits))
+    return f"{is_late} if {save(registers, layout.bits).lower(0)[0]} {stop} end"
