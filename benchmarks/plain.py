@@ -51,10 +51,13 @@ def build(profile: Path, folder: Path) -> Path:
     return program
 
 
-def run(program: Path, seed: int, chunks: Sequence[tuple[int, int]]) -> list[Timing]:
+def run(
+    program: Path, seed: int, chunks: Sequence[tuple[int, int]], under: Sequence[str] = ()
+) -> list[Timing]:
     """Each chunk's time. The first is made once beforehand, which warms the memory."""
     requests = b"".join(struct.pack("<3I", seed, x, y) for x, y in [chunks[0], *chunks])
-    answers = subprocess.run([program], input=requests, stdout=subprocess.PIPE, check=True).stdout
+    command = [*under, str(program)]
+    answers = subprocess.run(command, input=requests, stdout=subprocess.PIPE, check=True).stdout
     return [Timing(*answer) for answer in struct.iter_unpack("<dI", answers)][1:]
 
 

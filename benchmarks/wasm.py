@@ -25,8 +25,9 @@ from tgen.emulator import EngineName, Float32, Machine
 from tgen.emulator.engines import decoding
 from tgen.emulator.engines.wasm.engine import WasmEngine
 from tgen.emulator.engines.wasm.runtime import compiler
-from tgen.emulator.engines.wasm.translation.blocks import is_inlined
+from tgen.emulator.engines.wasm.translation.blocks import inlined
 from tgen.emulator.engines.wasm.translation.module import Translator
+from tgen.emulator.engines.wasm.translation.steps import Step
 from tgen.emulator.memory.regions import Protection
 from tgen.generator import Generator, load_profile
 
@@ -90,6 +91,11 @@ def measure(
     }
 
 
+def _starts(at: int, step: Step) -> range:
+    """A row of pushes or pops is one step, and each has one byte in 32-bit code."""
+    return range(at, step.end if step.instruction.name.endswith("several") else at + 1)
+
+
 @contextmanager
 def _translated_addresses() -> Iterator[set[int]]:
     """An instruction that is compiled several times, as inlined ones are, counts once."""
@@ -98,8 +104,9 @@ def _translated_addresses() -> Iterator[set[int]]:
 
     def noted(translator: Translator, entries: list[int]) -> str:
         for routine in map(translator.routine, entries):
-            inlined = filter(is_inlined, map(translator.routine, routine.callees))
-            addresses.update(*(each.steps for each in (routine, *inlined)))
+            copied = filter(None, (inlined(translator, routine, at) for at in routine.calls))
+            for each in (routine, *copied):
+                addresses.update(*(_starts(at, step) for at, step in each.steps.items()))
         return module(translator, entries)
 
     with mock.patch.object(Translator, "module", noted):

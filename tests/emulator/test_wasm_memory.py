@@ -96,11 +96,11 @@ def test_a_files_pages_are_shared_and_never_changed(engine, tmp_path, monkeypatc
 def test_a_system_call_keeps_the_fpu_and_the_calls_that_are_open(engine):
     # fld1; vpcmpeqb ymm1; call; fstp [rbx]; vmovdqu [rbx + 8], ymm1; int3. The callee: syscall; ret
     engine.restore(
-        snapshot("d9e8 c5f574c9 e808000000 dd1b c5fe7f4b08 cc" + "50 58" * 40 + "0f05 c3")
+        snapshot("d9e8 c5f574c9 e808000000 dd1b c5fe7f4b08 cc" + "50 58" * 200 + "0f05 c3")
     )
     stop = run(engine, rbx=HEAP)
-    assert (stop.vector, stop.registers.rip) == (Vector.SYSTEM_CALL, TEXT + 99)
-    assert engine.run(stop.registers._replace(rip=TEXT + 101), math.inf).registers.rip == TEXT + 18
+    assert (stop.vector, stop.registers.rip) == (Vector.SYSTEM_CALL, TEXT + 419)
+    assert engine.run(stop.registers._replace(rip=TEXT + 421), math.inf).registers.rip == TEXT + 18
     assert engine.read(HEAP, 40).tobytes() == struct.pack("<d", 1) + b"\xff" * 32
 
 

@@ -110,6 +110,11 @@ def stack_base(pointer: str, layout: Layout) -> str:
     return poke("stack_base", f"(i64.sub {pointer} {resized('sp', layout.linear_bits, 64)})", 64)
 
 
+def flipped(address: str, bits: int) -> str:
+    """A return address as it passes between functions while MXCSR is unusual, or back again."""
+    return f"(i{bits}.xor {address} {resized(peek('soft'), 32, bits)})"
+
+
 def function_at(address: int | str, layout: Layout, *, may_be_soft: bool) -> str:
     """The table index of the function at a guest address. Index 0 asks the host for it."""
     if isinstance(address, int):

@@ -96,8 +96,10 @@ _FIRST = capstone._cs_detail.arch.offset + x86.CsX86.operands.offset
 _STRIDE, _VALUE, _SIZE = ctypes.sizeof(x86.X86Op), x86.X86Op.value.offset, x86.X86Op.size.offset
 _REGISTER, _NUMBER, _MEMORY = map(struct.Struct, ("I", "q", "IIIiq"))
 _CURSOR = struct.Struct("QQQ15s")  # where the code is, its size and its address; and the code
-_next_instruction = capstone._cs["cs_disasm_iter"]
-_next_instruction.restype = ctypes.c_bool
+# It is too quick to be worth letting go of Python's lock.
+_next_instruction = ctypes.PYFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * 5)(
+    ("cs_disasm_iter", capstone._cs)
+)
 
 
 class Decoder:
@@ -113,12 +115,14 @@ class Decoder:
         self._found = capstone._cs_insn(detail=ctypes.pointer(detail))
         self._cursor = ctypes.create_string_buffer(_CURSOR.size)
         self._code = ctypes.addressof(self._cursor) + 24
-        cursor = (ctypes.byref(self._cursor, offset) for offset in (0, 8, 16))
-        self._arguments = (self._capstone.csh, *cursor, ctypes.byref(self._found))
+        cursor = (ctypes.addressof(self._cursor) + offset for offset in (0, 8, 16))
+        self._arguments = (self._capstone.csh.value, *cursor, ctypes.addressof(self._found))
+        self.used_address = False
+        """Whether the last instruction's operands depend on where it lies."""
 
     def decode(self, code: bytes, at: int) -> Instruction | None:
         """The one that `code` begins with, if it is whole."""
-        code = decoding.usual_spelling(code, self._bits)
+        code, self.used_address = decoding.usual_spelling(code, self._bits), False
         _CURSOR.pack_into(self._cursor, 0, self._code, len(code), 0, code)
         if not _next_instruction(*self._arguments):
             return None
@@ -145,6 +149,7 @@ class Decoder:
             return Operand("other", bits)
         if base == x86.X86_REG_RIP:
             base, displacement = x86.X86_REG_INVALID, end + displacement
+            self.used_address = True
         name = "" if base in _NO_REGISTER else _BY_NUMBER[base].name
         place = Place(name, displacement + (start or 0))
         if index not in _NO_REGISTER:

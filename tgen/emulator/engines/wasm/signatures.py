@@ -23,7 +23,7 @@ def _table(*rows: tuple[str, str]) -> dict[str, str]:
 
 HOST = _table(("link", ">i"), ("fall_back", "i>"), ("pause", ">"))
 SUPPORT = _table(
-    ("jump ask_host", "pia>pa"),
+    ("jump wait ask_host", "pia>pa"),
     ("flags", ">i"),
     ("settle fninit", ">"),
     ("ldmxcsr turn_stack", "i>"),

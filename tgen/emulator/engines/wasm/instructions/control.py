@@ -1,7 +1,7 @@
 """Jumps, calls and returns; and the instructions that stop a run or go to the host."""
 
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.addresses import Place, resized
+from tgen.emulator.engines.wasm.addresses import Place, flipped, resized
 from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import (
     Emitter,
@@ -106,10 +106,17 @@ def _interrupt(out: Emitter, number: Operand | None = None) -> None:
     if out.name == "syscall" and out.bits == 64:
         out.set("cx", f"{out.end}L")
         out.set("r11", resized(eflags(), 32, 64))
-    out.spill()
     why = note_stop(out.at, Reason.EXCEPTION, Vector.SYSTEM_CALL if is_call else Vector.BREAKPOINT)
-    out.do(f"{why} (return_call $ask_host sp depth next)")
-    out.flow = Flow.END
+    if is_call:  # which the host serves, as if it were a function
+        went = flipped("next", out.bits) if out.dialect.soft else "next"
+        out.size(out.bits)
+        with out.in_state():
+            out.do(f"{why} (call $wait sp depth 0) (set $next) (set $sp)")
+            out.do(f"(br_if $elsewhere (ne {went} {out.end}))")
+    else:
+        out.spill()
+        out.do(f"{why} (return_call $ask_host sp depth next)")
+        out.flow = Flow.END
 
 
 @translates("xtest")

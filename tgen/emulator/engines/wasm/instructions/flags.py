@@ -104,6 +104,9 @@ def subtraction(bits: int, with_borrow: bool = False, when: str = "") -> Stateme
     values = _of_result(bits, _below("u", "a b", with_borrow), overflow, _HALF_CARRY)
     both = f"{signed('a', bits)} {signed('b', bits)}"
     values["less"] = _below("s", both, with_borrow)
+    if with_borrow and bits == 32:  # compilers compare 64-bit numbers so, and this has no choice
+        difference = "(i64.sub (i64.extend_i32_s a) (i64.extend_i32_s b))"
+        values["less"] = f"(i64.lt_s {difference} (i64.extend_i32_u carry))"
     if not with_borrow:
         values |= {"zf": "(eq a b)", "be": "(le_u a b)", "le": f"(le_s {both})"}
         if bits >= 32:

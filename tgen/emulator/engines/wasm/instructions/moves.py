@@ -131,6 +131,22 @@ def _pop(out: Emitter, target: Operand) -> None:
     out.move_stack(-bits // 8)
 
 
+@translates("push several")
+def _push_several(out: Emitter, *registers: Operand) -> None:
+    size = out.bits // 8
+    for count, register in enumerate(registers, 1):
+        out.store(Place("sp", -count * size), out.bits, register.name)
+    out.move_stack(size * len(registers))
+
+
+@translates("pop several")
+def _pop_several(out: Emitter, *registers: Operand) -> None:
+    size = out.bits // 8
+    for count, register in enumerate(registers):
+        out.write(register, out.load(Place("sp", count * size), out.bits))
+    out.move_stack(-size * len(registers))
+
+
 @translates("pushal", "pushaw")
 def _push_all(out: Emitter) -> None:
     bits = _width(out)

@@ -2,7 +2,7 @@
 
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm import addresses
-from tgen.emulator.engines.wasm.addresses import resized
+from tgen.emulator.engines.wasm.addresses import flipped, resized
 from tgen.emulator.engines.wasm.code import declared, do, mask, type_of
 from tgen.emulator.engines.wasm.instructions.vectors import INTEGERS, every
 from tgen.emulator.engines.wasm.layout import Layout
@@ -18,7 +18,6 @@ from tgen.emulator.engines.wasm.state import (
     peek,
     poke,
 )
-from tgen.emulator.engines.wasm.translation.blocks import flipped
 
 IMPORTS = (*HOST, "from_extended", "to_extended", "classify")
 
@@ -51,10 +50,14 @@ def _transfers(layout: Layout) -> tuple[str, dict[str, str]]:
             {save_next} (set $t (call $link))
             (if (eqz t) (then (return sp {zero}))) {go_to("t")}""",
         # A shim or a system call waits here, and the callers beneath it go on afterwards.
-        "ask_host": f"""
+        "wait": f"""
             (if (eqz depth) (then (return sp {zero})))
             {save_stack} (call $pause) {load_stack}
             (if {peek("reason")} (then (return sp {zero})))
+            (return sp {flipped(peek("ip", bits), bits)})""",
+        "ask_host": f"""
+            (call $wait sp depth next) (set $next) (set $sp)
+            (if {peek("reason")} (then (return sp next)))
             (return_call $jump sp depth {peek("ip", bits)})""",
     }
 

@@ -11,14 +11,14 @@ import functools
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from tgen.emulator.engines.wasm.addresses import Linear, function_at, register, resized
+from tgen.emulator.engines.wasm.addresses import Linear, flipped, function_at, register
 from tgen.emulator.engines.wasm.code import BIT, RARELY, Code, Statement, do, expand, let
 from tgen.emulator.engines.wasm.emitter import RELOAD, SPILL, SPILL_BUT_FLAGS, Flow, fail_if, leave
 from tgen.emulator.engines.wasm.layout import Layout
 from tgen.emulator.engines.wasm.state import Reason, number, peek, poke
 from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
 
-_LONGEST_INLINED, _MOST_INLINED = 64, 1500
+_LONGEST_INLINED, _LONGEST_IN_A_LOOP, _MOST_INLINED = 24, 160, 1500
 _SP, _NEXT, _BACK = BIT["sp"], BIT["next"], BIT["back"]
 
 
@@ -34,8 +34,12 @@ def function_name(address: int) -> str:
     return f"$at_{address:x}"
 
 
-def is_inlined(routine: Routine) -> bool:
-    return 0 < len(routine.steps) <= _LONGEST_INLINED and not (routine.callees or routine.cases)
+def inlined(explorer: Explorer, caller: Routine, at: int) -> Routine | None:
+    """The callee of the call at `at`, if it is short enough to be copied there."""
+    if at not in caller.calls or explorer.dialect.careful or explorer.span.volatile:
+        return None
+    longest = _LONGEST_IN_A_LOOP if caller.repeats(at) else _LONGEST_INLINED
+    return explorer.leaf(caller.calls[at], longest)
 
 
 class Graph:
@@ -80,11 +84,11 @@ class Graph:
                 block.codes += (Code(let("next", number(at, self._bits))), SPILL, self._jump())
                 continue
             at = self._fill(block, routine)
-            end, (_, flow), target = routine.steps[at]
-            if flow is Flow.CALL and target is not None and self._may_inline(target, end):
+            end, (_, flow), target, _ = routine.steps[at]
+            if flow is Flow.CALL and (callee := self._inlined(routine, at)):
                 back = self._block(end, _expect_return(end, self._bits))
                 back.successors = [block_at(end)]
-                block.successors = [self._add(self._explorer.routine(target), back)]
+                block.successors = [self._add(callee, back)]
             elif flow in (Flow.NEXT, Flow.CALL):
                 block.successors = [block_at(end)]
             elif flow is Flow.END:
@@ -105,7 +109,7 @@ class Graph:
         at, codes, steps = block.address, block.codes, routine.steps
         volatile, verified = self._explorer.span.volatile, block.address
         while True:
-            end, (own, flow), target = steps[at]
+            end, (own, flow), target, _ = steps[at]
             if volatile and at >= verified:
                 verified = _next_change(routine, at)
                 codes += (SPILL, _verify(at, self._explorer.span.read(at, verified), self._layout))
@@ -113,30 +117,32 @@ class Graph:
                 stack = poke("sp", register("sp", self._layout), self._bits)
                 codes += (SPILL, Code(do(f"{poke('ip', at, 64)} {stack}")))
             if flow is Flow.CALL:
-                codes.append(
-                    Code(
-                        Statement(
-                            f"i{self._bits}.const {end} local.set $back", 0, _BACK, _BACK, False
-                        )
-                    )
-                )
+                back = f"i{self._bits}.const {end} local.set $back"
+                codes.append(Code(Statement(back, 0, _BACK, _BACK, False)))
             codes += own
             if flow is Flow.CALL:
-                if target is not None and self._may_inline(target, end):
+                if self._inlined(routine, at):
                     return at
                 if target != end:  # which is only a way to learn the address
-                    unread = target is not None and self._explorer.ignores_flags(target)
-                    codes += (SPILL_BUT_FLAGS if unread else SPILL, self._call(target, end), RELOAD)
+                    codes += self._leave_for(target, end)
             elif flow is not Flow.NEXT:
                 return at
             if end in routine.labels or end not in steps:
                 return at
             at = end
 
-    def _may_inline(self, target: int, end: int) -> bool:
-        if target == end or self._careful or self._explorer.span.volatile:
-            return False
-        return len(self.blocks) < _MOST_INLINED and is_inlined(self._explorer.routine(target))
+    def _inlined(self, caller: Routine, at: int) -> Routine | None:
+        return inlined(self._explorer, caller, at) if len(self.blocks) < _MOST_INLINED else None
+
+    def _leave_for(self, target: int | None, end: int) -> tuple[Code, ...]:
+        """A call, which goes straight through an import's stub."""
+        explorer = self._explorer
+        if target is None or self._careful or explorer.span.volatile:
+            return SPILL, self._call(target, end), RELOAD
+        if stub := explorer.stub(target):
+            return *stub.translation.codes, SPILL, self._call(None, end), RELOAD
+        spill = SPILL_BUT_FLAGS if explorer.ignores_flags(target) else SPILL
+        return spill, self._call(target, end), RELOAD
 
     def _switch(self, cases: list[Block], otherwise: Block) -> Block:
         """A binary search for the variable `next`."""
@@ -170,11 +176,6 @@ class Graph:
         )
 
 
-def flipped(address: str, bits: int) -> str:
-    """A return address as it passes between functions while MXCSR is unusual, or back again."""
-    return f"(i{bits}.xor {address} {resized(peek('soft'), 32, bits)})"
-
-
 @functools.lru_cache(1 << 12)
 def _call_text(target: int | None, is_direct: bool, soft: bool, layout: Layout) -> str:
     """It leaves on the stack where the guest went afterwards."""
@@ -196,7 +197,7 @@ def _expect_return(end: int, bits: int) -> Code:
 def _next_change(routine: Routine, at: int) -> int:
     """The end of the instructions from `at` that run before anything can overwrite them."""
     while True:
-        at, (codes, flow), _ = routine.steps[at]
+        at, (codes, flow), _, _ = routine.steps[at]
         if flow is not Flow.NEXT or at not in routine.steps or any(c.may_store for c in codes):
             return at
 

@@ -4,28 +4,51 @@ A dirty page stands for both its neighbours too, so one serves every store near 
 """
 
 import functools
+from collections.abc import Iterator
 
 from tgen.emulator.engines.wasm.addresses import Linear
 from tgen.emulator.engines.wasm.code import BIT, Code, do
 from tgen.emulator.engines.wasm.emitter import set_dirty
 from tgen.emulator.engines.wasm.translation.blocks import Block
+from tgen.emulator.engines.wasm.translation.nesting import Loop, in_order
 
 _REACH = 4096 - 1024
 """Less the largest store."""
 
 
-def add_dirty_pages(blocks: list[Block]) -> None:
-    """`blocks` is in an order in which only loops go back."""
-    position = {block: index for index, block in enumerate(blocks)}
+def add_dirty_pages(items: list[Block | Loop], blocks: list[Block]) -> None:
+    """`blocks` is the same as `items`, in a row."""
+    written_in = {loop.head: _note_before(loop, blocks) for loop in _loops(items)}
     arriving: dict[Block, dict[str, int]] = {}
     for block in blocks:
-        for successor in block.successors:
-            if position[successor] <= position[block]:
-                arriving[successor] = {}
-    for block in blocks:
-        noted = _add_to(block, dict(arriving.get(block, ())))
+        written = written_in.get(block, 0)
+        noted = {
+            sum_: at for sum_, at in arriving.get(block, {}).items() if not _reads(sum_) & written
+        }
+        noted = _add_to(block, noted)
         for successor in block.successors:
             arriving[successor] = dict(arriving.get(successor, noted).items() & noted.items())
+
+
+def _loops(items: list[Block | Loop]) -> Iterator[Loop]:
+    for item in items:
+        if isinstance(item, Loop):
+            yield item
+            yield from _loops(item.rest)
+
+
+def _note_before(loop: Loop, blocks: list[Block]) -> int:
+    """Its stores whose registers it leaves alone are noted on the way in. Gives what it writes."""
+    inside = dict.fromkeys(in_order([loop]))
+    codes = [code for block in inside for code in block.codes]
+    written = functools.reduce(int.__or__, (code.writes for code in codes), 0)
+    stores = (each for code in codes for each in code.stores)
+    ahead = Code()
+    ahead.stores = tuple(each for each in stores if not _reads(each.registers) & written)
+    for block in blocks if ahead.stores else ():
+        if loop.head in block.successors and block not in inside:
+            block.codes.append(ahead)
+    return written
 
 
 def _add_to(block: Block, noted: dict[str, int]) -> dict[str, int]:

@@ -10,34 +10,39 @@ from tgen.emulator.engines.wasm.emitter import leave
 from tgen.emulator.engines.wasm.layout import Layout
 from tgen.emulator.engines.wasm.signatures import GUEST_FUNCTION, SIGNATURES, header, typed
 from tgen.emulator.engines.wasm.state import Reason, offset
-from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name, is_inlined
+from tgen.emulator.engines.wasm.translation.blocks import Block, Graph, function_name, inlined
 from tgen.emulator.engines.wasm.translation.dirty_pages import add_dirty_pages
 from tgen.emulator.engines.wasm.translation.discovery import Explorer
 from tgen.emulator.engines.wasm.translation.nesting import Writer, arrange, in_order
 from tgen.emulator.engines.wasm.translation.variables import Liveness, add_loads_and_saves, save
 from tgen.emulator.engines.wasm.translation.x87_stack import add_bookkeeping
 
-_MOST_INSTRUCTIONS = 12_000
+_MOST_INSTRUCTIONS = 3000
 """In one module. It bounds how much is compiled that may never run."""
-_SHORT = 100
-"""A function of so few instructions is compiled again for each module that calls it."""
+_SHORT, _LONGEST_CALLEE = 100, 600
+"""A short function is compiled again for each module that calls it."""
 _GENERAL, _PARAMETERS = mask(REGISTERS), mask(("sp", "depth", "next"))
 _CALLED = re.compile(r"call \$(?!at_)(\w+)")
 
 
 class Translator(Explorer):
     def with_callees(self, entry: int, compiled: Container[int]) -> list[int]:
-        """`entry` and what it calls, the nearest first, but for what is `compiled` already."""
-        chosen, seen, room = [entry], {entry}, _MOST_INSTRUCTIONS - len(self.routine(entry).steps)
-        for caller in chosen:
-            for callee in self.routine(caller).callees:
-                if callee not in seen and room > 0:
-                    seen.add(callee)
-                    size = len((routine := self.routine(callee)).steps)
-                    is_wanted = size <= _SHORT or callee not in compiled
-                    if size and is_wanted and not is_inlined(routine):
-                        chosen.append(callee)
-                        room -= size
+        """`entry` and what it may often call, the nearest first, unless that is `compiled` already.
+
+        A call within a module is quicker, but much that a function could call never runs.
+        """
+        chosen, room = [entry], _MOST_INSTRUCTIONS - len(self.routine(entry).steps)
+        for address in chosen:
+            caller = self.routine(address)
+            for at, callee in caller.calls.items():
+                if room <= 0 or callee in chosen or (address == entry and not caller.repeats(at)):
+                    continue
+                is_hot = caller.repeats(at) and callee not in compiled
+                longest = _LONGEST_CALLEE if is_hot else _SHORT
+                size = len(self.routine(callee, longest).steps)
+                if 0 < size <= longest and not (inlined(self, caller, at) or self.stub(callee)):
+                    chosen.append(callee)
+                    room -= size
         return chosen
 
     def digest(self, entry: int) -> str:
@@ -66,7 +71,7 @@ def _function(explorer: Explorer, entry: int, neighbours: Container[int | None])
     for block in blocks:
         add_bookkeeping(block, explorer.dialect.careful)
     unsaved = add_loads_and_saves(blocks, layout.kind)
-    add_dirty_pages(blocks)
+    add_dirty_pages(items, blocks)
     liveness = Liveness(blocks)
 
     def body(block: Block, is_head: bool) -> str:
