@@ -1,7 +1,7 @@
 # mypy: allow-untyped-calls
 """The wasm engine against the other two: `python -m benchmarks.wasm`.
 
-It needs the native engine, and fetches the real generators as the tests do.
+It needs the native engine and qemu-user, and fetches the real generators as the tests do.
 """
 
 import os
@@ -17,8 +17,8 @@ from typing import NamedTuple
 from unittest import mock
 
 from benchmarks import plain
+from benchmarks.cpu_clock import cpu_seconds, guest_seconds
 from benchmarks.engines import PLACES, SEED
-from benchmarks.guest_clock import timed_runs
 from benchmarks.report import Row, report
 from tests import outside
 from tgen.emulator import EngineName, Float32, Machine
@@ -67,7 +67,7 @@ def move_plates(generator: Generator) -> bytes:
 def measure(
     name: str | Path, work: Work, control: int = 0, game: Path | None = None
 ) -> dict[EngineName, Seconds]:
-    """The best of each engine's rounds, taken in turns since a shared host's speed wanders."""
+    """The best CPU time of each engine's rounds, taken in turns since a host's speed wanders."""
     rounds: dict[EngineName, list[Seconds]] = {"native": [], "wasm": [], "unicorn": []}
     results = set()
     with Generator(load_profile(name, game=game or outside.CACHE), SEED, timeout=600) as generator:
@@ -80,10 +80,10 @@ def measure(
         for generator.engine in [*turns * ROUNDS, "unicorn", "unicorn"]:
             if generator.engine == "wasm":
                 work(generator)  # a turn on native made it give back its memory
-            with timed_runs(machine._switch.engines[generator.engine]) as runs:
-                started = time.perf_counter()
+            with guest_seconds(machine._switch.engines[generator.engine]) as runs:
+                started = cpu_seconds()
                 results.add(work(generator))
-                rounds[generator.engine].append(Seconds(sum(runs), time.perf_counter() - started))
+                rounds[generator.engine].append(Seconds(sum(runs), cpu_seconds() - started))
     if len(results) != 1:
         raise SystemExit(f"The engines differ on {name}.")
     return {
@@ -141,7 +141,7 @@ def compiling() -> Row:
         seconds = time.process_time() - started
     detail = f"{len(done):,} took {seconds:.2f} s of one core"
     measured = f"Translating and compiling {INSTRUCTIONS:,} instructions"
-    return Row(measured, seconds * INSTRUCTIONS / len(done), " s", None, 5, detail)
+    return Row(measured, seconds * INSTRUCTIONS / len(done), " s", None, 2.2, detail)
 
 
 def first_chunk() -> Iterator[Row]:
@@ -172,6 +172,17 @@ def first_chunk() -> Iterator[Row]:
         yield Row(name, seconds - unicorn, " s", None, 1, f"{seconds:.2f} s and {unicorn:.2f} s")
 
 
+def peer(folder: Path) -> Row:
+    """The demo's source as a Linux program, which times itself."""
+    program = plain.build(plain.DEMO, folder)
+    real, emulated = (
+        min(each.seconds for each in plain.run(program, SEED, PLACES[:1] * 2 * ROUNDS, under))
+        for under in ((), ("qemu-i386",))
+    )
+    detail = f"{emulated * 1000:,.1f} ms and {real * 1000:,.1f} ms"
+    return Row("The peer: the demo on qemu-user against the CPU", emulated / real, detail=detail)
+
+
 def ratio(name: str, a: Seconds, b: Seconds, least: float | None, most: float | None) -> Row:
     return Row(
         name,
@@ -195,8 +206,11 @@ def main() -> None:
         }
         for name, times in guests.items():
             rows.append(
-                ratio(f"Guest time against native: {name}", times["wasm"], times["native"], None, 2)
+                ratio(
+                    f"Guest time against native: {name}", times["wasm"], times["native"], None, 1.6
+                )
             )
+        rows.append(peer(Path(folder)))
         for control in (_DOUBLE, _EXTENDED):
             for name, times in {
                 "cubiomes built for the x87": measure("cubiomes", chunk(3, 4), control, x87),

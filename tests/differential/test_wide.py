@@ -162,9 +162,8 @@ def test_random_programs(monkeypatch, kind, dialect):
     monkeypatch.setattr(wasm, "DIALECT", dialect)
     plain = [each for each in long_forms(LONG) if family(each) in ("integer", "sse", "packed")]
     groups = [plain, plain, vex_forms(LONG), *[evex_forms(kind)] * kind.has_avx512]
-    left_out = (
-        rf"{SEVERAL_NANS}|.*(div|push|pop|leave|gather|maskmov|xlat|mxcsr).*|(movs|cmps|stos|lods|scas)."
-    )
+    left_out = rf"{SEVERAL_NANS}|.*(div|push|pop|leave|gather|maskmov|xlat|mxcsr).*"
+    left_out += "|(movs|cmps|stos|lods|scas)."
     groups = [
         [
             each
