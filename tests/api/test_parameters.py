@@ -50,7 +50,7 @@ def test_every_route_refuses_each_of_its_parameters_twice(server, operations):
         ("/v1/chunks/1/1.tgc?erode", "'erode'"),
         ("/v1/chunks/1/1.glb?layer=ground", "Only .png and .r16"),
         ("/v1/chunks/1/1?layer=ground", "'layer'"),
-        ("/v1/profiles?option.a=1", "'option.a'"),
+        ("/healthz?option.a=1", "'option.a'"),
     ],
 )
 def test_a_refusal_names_the_cause(server, target, words):

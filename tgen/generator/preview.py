@@ -10,12 +10,13 @@ from tgen import limits
 from tgen.emulator.faults import bad_result
 from tgen.errors import InputError, LimitError, OutsideWorldError
 from tgen.generator.layouts.arrays import read_array
+from tgen.generator.layouts.computed import computed_layer
 from tgen.generator.layouts.grid import heights_of
-from tgen.generator.layouts.records import position_units, read_records
+from tgen.generator.layouts.records import position_units, positions, read_records
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.profile import Profile
 from tgen.profile.schema.layout import Array, BaseLayout
-from tgen.profile.schema.preview import CellTable, Colours, LandmarkTable, Voxels
+from tgen.profile.schema.preview import CellTable, Colours, LandmarkTable, PreviewLayer, Voxels
 from tgen.profile.schema.spec import PreviewEntry
 from tgen.profile.shapes import axes_of
 from tgen.terrain.entities import UNITS_PER_BLOCK
@@ -128,10 +129,12 @@ def _surface(
 
 def read_landmarks(runner: Runner, table: LandmarkTable, blocks: Lattice) -> list[Landmark]:
     """Those that stand in `blocks`, and whose kind has a name."""
-    landmarks, axes = [], [axis for axis in "xyz" if axis in table.fields]
+    landmarks, heights = [], ["z"] * ("z" in table.fields)
     with following("preview.landmarks"):
         records = read_records(runner, table)
-        for kind, *place in zip(*(records[key].tolist() for key in ("kind", *axes)), strict=True):
+        columns = [records["kind"], *positions(runner, table, records).values()]
+        columns += [records[each] for each in heights]
+        for kind, *place in zip(*(each.tolist() for each in columns), strict=True):
             if name := table.names.get(str(kind)):
                 x, y, *z = (position_units(each, table) // UNITS_PER_BLOCK for each in place)
                 if 0 <= x - blocks.x < blocks.columns and 0 <= y - blocks.y < blocks.rows:
@@ -154,6 +157,8 @@ def _read_cells(runner: Runner, key: str, table: CellTable, lattice: Lattice) ->
         if not (address := runner.word(table.at)):
             raise bad_result(f"the guest gave a null pointer for the preview ({key}.at).")
         axes = axes_of(array, runner.signed_word)
+        if isinstance(table, PreviewLayer) and table.value:
+            return computed_layer(runner, table, address, axes)
         return read_array(runner.machine, None, address, NUMBER_TYPES[table.type], axes).copy(
             "K" if isinstance(table, Voxels) else "C"
         )

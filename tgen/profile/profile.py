@@ -31,9 +31,11 @@ from tgen.profile.extending import Build, builtin_profiles, read_builds
 from tgen.profile.hashed_files import HashedFile, accepts, find_file, game_folder, hashes
 from tgen.profile.locations import Binaries
 from tgen.profile.reading import ProfileError, blame
+from tgen.profile.schema.bounds import written
 from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.seeds import DEFAULT_SEED, whole_number
 from tgen.profile.schema.spec import PreviewEntry, Spec
+from tgen.terrain.areas import Rect
 
 BEHAVIOUR = (1, "5ee80b03d87cd78943db9c10832b88e97bab5f2e36bbfc860e2ff13b51855dfc")
 """The version of what the C runtime, the shims, the steps and the layouts do to a chunk.
@@ -127,10 +129,10 @@ class Profile:
     def chunk_size(self) -> int:
         return self.spec.layout.size
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[int, int, int, int]:
         """x0, y0, x1, y1, inclusive."""
-        return self.spec.world.bounds
+        return self.spec.bounds_for(self.option_values)
 
     @property
     def home(self) -> tuple[int, int]:
@@ -195,6 +197,7 @@ class Profile:
         chosen = choose(self.options, {**self.option_values, **values}, self.name)
         if chosen == self.option_values:
             return self
+        self.spec.bounds_for(chosen)  # refuses values that leave no world
         changed = replace(self, option_values=chosen)
         if (table := self.spec.dump) and self.dump:
             if dump_path(self.dump_folder, table.path, chosen).absolute() == self.dump.path:
@@ -224,7 +227,7 @@ class Profile:
         return EngineChoice(name, f"the profile pins it{ignored}")
 
     def check(self, x: int, y: int) -> None:
-        if not self.spec.world.contains(whole_number("x", x), whole_number("y", y)):
+        if (whole_number("x", x), whole_number("y", y)) not in Rect(*self.bounds):
             x0, y0, x1, y1 = self.bounds
             raise OutsideWorldError(
                 f"Chunk ({x}, {y}) lies outside the world of {self.name}. "
@@ -337,7 +340,7 @@ def profile_of_dump(
         option_values=values,
         toml_files=tuple(path.absolute() for path, _ in build.files),
         _without_options=_hash(
-            [*BEHAVIOUR, spec.world.bounds, _meaning(spec, exclude=_NO_BEARING), own]
+            [*BEHAVIOUR, _edges(spec), _meaning(spec, exclude=_NO_BEARING), own]
         ),
         dump_folder=folder,
     ).with_dump(dump)
@@ -447,7 +450,11 @@ def _fingerprint(
     files = [(file.path.name.lower(), file.sha256) for file in data]
     builds = spec.binary.same_terrain if spec.binary else ()
     build = builds[0] if binary.sha256 in builds else binary.sha256
-    return _hash([*BEHAVIOUR, build, files, spec.world.bounds, meaning])
+    return _hash([*BEHAVIOUR, build, files, _edges(spec), meaning])
+
+
+def _edges(spec: Spec) -> list[int | str]:
+    return [written(each) for each in spec.world.bounds]
 
 
 def _meaning(spec: Spec, **which: Any) -> dict[str, Any]:

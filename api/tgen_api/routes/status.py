@@ -13,7 +13,7 @@ from tgen.profile.schema.seeds import seed_in_json
 from tgen.tiles import Legend, PostLegend
 from tgen.workers.loop import in_thread
 from tgen.world import World
-from tgen_api.dependencies import ServiceDep
+from tgen_api.dependencies import ProfileName, Seed, ServiceDep, options_in
 from tgen_api.problems import Problem, problems
 
 router = APIRouter(tags=["status"])
@@ -41,6 +41,7 @@ class ServedProfile(Legend):
         description="The world's chunks: x0, y0, x1, y1, inclusive.",
         examples=[[0, 0, 65535, 65535]],
     )
+    bounds_depend_on: list[str] = Field(description="The options that change `bounds` and `home`.")
     home: tuple[int, int] = Field(description="A chunk to start at.", examples=[[32803, 32803]])
     seed_bits: Literal[32, 64]
     default_seed: int | str = Field(description=_SEED_TYPE, examples=[26879])
@@ -66,9 +67,17 @@ class Health(BaseModel):
 
 
 @router.get("/v1/profiles")
-async def list_profiles(service: ServiceDep) -> Served:
-    """The names that `profile` and `post` take, and the defaults."""
-    profiles = [describe(service.world(name)) for name in service.profiles]
+async def list_profiles(
+    request: Request, service: ServiceDep, profile: ProfileName = None, seed: Seed = None
+) -> Served:
+    """The names that `profile` and `post` take, and the defaults.
+
+    A seed and options stand in for one profile's defaults, and so show the bounds that they give.
+    """
+    number = None if seed is None else int(seed)
+    asked = service.world(profile or None, number, options_in(request.query_params))
+    worlds = {name: service.world(name) for name in service.profiles} | {asked.profile.name: asked}
+    profiles = [describe(world) for world in worlds.values()]
     return Served(
         default_profile=profiles[0].name,
         default_seed=profiles[0].default_seed,
@@ -85,6 +94,7 @@ def describe(world: World) -> ServedProfile:
     return ServedProfile.of(
         profile,
         **{name: getattr(profile, name) for name in plain},
+        bounds_depend_on=profile.spec.world.options_used,
         default_seed=seed_in_json(world.seed, profile.seed_bits),
         options=[_option(name, profile) for name in profile.options],
     )

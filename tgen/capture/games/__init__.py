@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tgen.capture.games import luanti
+from tgen.capture.games import luanti, openttd
 
 
 class Game(NamedTuple):
@@ -18,4 +18,5 @@ class Game(NamedTuple):
 
 GAMES: dict[str, Game] = {
     "luanti": Game(luanti.command, matters=luanti.matters),
+    "openttd": Game(openttd.command),
 }

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tgen import limits
 from tgen.profile.schema.layout import GridLayout
+from tgen.terrain.blocks import BlockType
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.height_blocks import blocks_by_height
 from tgen.terrain.layers import Layer
@@ -33,6 +34,9 @@ def grid_chunk(
     blocks = blocks_by_height(height, layout.sea).reshape(-1, 4)
     if layout.colours:
         blocks[:, :3] = layers[layout.colours].colours(layout.size).reshape(-1, 3)
+        if layout.water:
+            is_water = np.isin(layers[layout.colours].by_column(layout.size), layout.water_ids)
+            blocks[is_water.ravel(), 3] = BlockType.WATER
     return Chunk(
         x=x,
         y=y,

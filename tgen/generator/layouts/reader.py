@@ -15,6 +15,7 @@ from tgen.emulator.helper_image import add_helper
 from tgen.files import bundled
 from tgen.generator.layouts import callbacks
 from tgen.generator.layouts.arrays import check_array, cut_array, read_array
+from tgen.generator.layouts.computed import computed_layer
 from tgen.generator.layouts.grid import grid_chunk
 from tgen.generator.layouts.records import read_entities
 from tgen.generator.layouts.sections import stacked
@@ -60,7 +61,7 @@ class LayoutReader:
         if isinstance(spec.layout, ZoneLayout):
             self._zones = ZoneReader(spec.layout, self._machine)
         if self._is_finite:
-            self._make_box(spec.world.bounds)
+            self._make_box(spec.world.bounds_with(runner.names))
 
     def booted(self) -> None:
         if not self._is_finite:
@@ -124,7 +125,12 @@ class LayoutReader:
     def _layer(self, name: str) -> Layer:
         array, table = self._layout.layer_array(name), self._layout.layers[name]
         with following(array.key):
-            values = self._array(array, self._pointer(array.key, array.at))
+            address = self._pointer(array.key, array.at)
+            axes = axes_of(array, self._runner.signed_word)
+            if table.value:
+                values = computed_layer(self._runner, table, address, axes)
+            else:
+                values = self._elements(address, array.type, axes)
         return Layer(values.copy(), self._categories[name], table.range or Layer.range)
 
     def _entities(self, name: str, chunk: Chunk) -> list[Entity]:

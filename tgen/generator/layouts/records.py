@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from tgen import limits
 from tgen.emulator.gather import gather
 from tgen.emulator.guest import AnyGuest
+from tgen.emulator.memory.regions import PAGE
 from tgen.errors import InputError
+from tgen.generator.layouts.computed import for_each
 from tgen.generator.steps.runner import Runner
 from tgen.profile.schema.layout_tables import FIELD_FORMATS, EntityTable, RecordField
 from tgen.profile.shapes import used_bytes
@@ -25,18 +27,24 @@ def read_entities(
 ) -> list[Entity]:
     """With `clip`, only those that stand in the chunk. One with no z stands on its surface."""
     records = read_records(runner, table)
+    kept = np.arange(len(records))
+    places = positions(runner, table, records)
     corner = [each * chunk.size * UNITS_PER_BLOCK for each in (chunk.x, chunk.y)]
     origin = corner if table.coordinates == "chunk" else [0, 0]
     if clip:
         # Roughly at first, so that the rest of a world's list costs little.
         for axis, start, offset in zip("xy", corner, origin, strict=True):
             with np.errstate(invalid="ignore"):
-                blocks = records[axis].astype(np.float64) / table.units
+                blocks = places[axis][kept].astype(np.float64) / table.units
             blocks += (offset - start) // UNITS_PER_BLOCK
-            records = records[(blocks > -1) & (blocks < chunk.size + 1)]
+            kept = kept[(blocks > -1) & (blocks < chunk.size + 1)]
 
     with np.errstate(invalid="ignore"):
-        columns = {name: _values(records[name], field) for name, field in table.fields.items()}
+        columns = {
+            name: _values(runner.machine, records[name][kept], field)
+            for name, field in table.fields.items()
+        }
+        columns |= {axis: each[kept].tolist() for axis, each in places.items()}
     for name, field in table.fields.items():
         if field.names:
             columns[f"{name}_name"] = [field.names.get(str(each)) for each in columns[name]]
@@ -55,6 +63,19 @@ def read_entities(
     return entities
 
 
+def positions(
+    runner: Runner, table: EntityTable, records: NDArray[np.void]
+) -> dict[str, NDArray[Any]]:
+    """Each record's x and y, in the guest's units."""
+    if not table.position:
+        return {axis: records[axis] for axis in "xy"}
+    numbers = (name for name, field in table.fields.items() if field.is_one_number)
+    fields = {name: records[name].tolist() for name in numbers}
+    fields[""] = [0] * len(records)  # so that there are rows, even with no number among the fields
+    x, y = (np.array(for_each(runner, each, fields), np.float64) for each in table.position)
+    return {"x": x, "y": y}
+
+
 def read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
     """One element for each record, with the table's fields."""
     machine, word = runner.machine, runner.abi.architecture.pointer_size
@@ -70,8 +91,9 @@ def read_records(runner: Runner, table: EntityTable) -> NDArray[np.void]:
     if table.pointers:
         machine.heap_blocks.check(address, len(data))
         return _follow(machine, data.view(f"<u{word}"), table)
-    machine.heap_blocks.check(address, len(data) - entry + used_bytes(_record_type(table, entry)))
-    return data.view(_record_type(table, table.size))
+    record = _record_type(table, entry, word)
+    machine.heap_blocks.check(address, len(data) - entry + used_bytes(record))
+    return data.view(record)
 
 
 def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
@@ -94,21 +116,37 @@ def _find(runner: Runner, table: EntityTable, entry: int) -> tuple[int, int]:
 def _follow(machine: AnyGuest, pointers: NDArray[Any], table: EntityTable) -> NDArray[np.void]:
     """A null pointer is an empty slot."""
     addresses, words = pointers[pointers != 0].astype(np.int64), -(-table.size // 4)
-    record = _record_type(table, 4 * words)
+    record = _record_type(table, 4 * words, machine.architecture.pointer_size)
     data = gather(machine, addresses, np.full(len(addresses), words), used=used_bytes(record))
     return data.view(record)
 
 
-def _record_type(table: EntityTable, size: int) -> np.dtype[np.void]:
+def _record_type(table: EntityTable, size: int, word: int) -> np.dtype[np.void]:
     fields = table.fields.values()
-    formats = [(FIELD_FORMATS[each.type], (each.length,) if each.length else ()) for each in fields]
+    if any(each.pointer and each.at + word > table.size for each in fields):
+        raise InputError(f"a pointer has {word} bytes, so one ends past the record's size.")
+    formats = [
+        f"<u{word}" if f.pointer else (FIELD_FORMATS[f.type], (f.length,) if f.length else ())
+        for f in fields
+    ]
     offsets = [each.at for each in fields]
     return np.dtype(
         {"names": [*table.fields], "formats": formats, "offsets": offsets, "itemsize": size}
     )
 
 
-def _values(column: NDArray[Any], field: RecordField) -> list[Any]:
+def _text_at(machine: AnyGuest, address: int, most: int) -> str | None:
+    """A page at a time, since what follows the text's end need not exist."""
+    data = b""
+    while address and len(data) < most and 0 not in data:
+        at = address + len(data)
+        data += machine.read(at, min(most - len(data), PAGE - at % PAGE))
+    return data.partition(b"\0")[0].decode(errors="replace") if address else None
+
+
+def _values(machine: AnyGuest, column: NDArray[Any], field: RecordField) -> list[Any]:
+    if field.pointer and field.length:
+        return [_text_at(machine, address, field.length) for address in column.tolist()]
     if field.type == "text":
         return [row.tobytes().partition(b"\0")[0].decode(errors="replace") for row in column]
     if field.type == "bytes":

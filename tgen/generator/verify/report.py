@@ -17,6 +17,7 @@ from tgen.profile.extending import builtin_profiles
 from tgen.profile.hashed_files import game_folder
 from tgen.profile.profile import Profile, load_profile
 from tgen.profile.schema.spec import KnownAnswer
+from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.rings import Coordinates
 
@@ -150,7 +151,7 @@ def _places(profile: Profile) -> list[Coordinates]:
     """Home and two of its neighbours, as far as the world has them."""
     x, y = profile.home
     near = [(x, y), (x + 1, y), (x, y + 1), (x - 1, y), (x, y - 1)]
-    return [place for place in near if profile.spec.world.contains(*place)][:3]
+    return [place for place in near if place in Rect(*profile.bounds)][:3]
 
 
 def _summary(chunk: Chunk) -> str:

@@ -63,7 +63,7 @@ def _is_constant(expression: Expression) -> bool:
 
 
 def _check_chunks_differ(spec: Spec) -> None:
-    x0, y0, x1, y1 = spec.world.bounds
+    x0, y0, x1, y1 = spec.bounds_for({})
     at = spec.layout.at
     if at and (x0, y0) != (x1, y1) and not at.names & {"x", "y"}:
         raise InputError(
@@ -73,7 +73,7 @@ def _check_chunks_differ(spec: Spec) -> None:
 
 
 def _check_world_fits(spec: Spec, array: Array, span: int, room: int) -> None:
-    x0, y0, x1, y1 = spec.world.bounds
+    x0, y0, x1, y1 = spec.bounds_for({})
     with suppress(ExpressionError):
         corners = [int(array.at.evaluate(_Blind(x, y))) for x in (x0, x1) for y in (y0, y1)]
         if (spread := max(corners) - min(corners) + span) > room:
@@ -85,7 +85,7 @@ def _check_world_fits(spec: Spec, array: Array, span: int, room: int) -> None:
 
 
 def _check_box(spec: Spec, layout: VoxelLayout) -> None:
-    x0, y0, x1, y1 = spec.world.bounds
+    x0, y0, x1, y1 = spec.bounds_for({})
     chunks = 1 if spec.generate else (x1 - x0 + 1) * (y1 - y0 + 1)
     needed = chunks * layout.size**2 * layout.height * NUMBER_TYPES[layout.type].itemsize
     if needed >= spec.memory.heap_mib * MIB:

@@ -12,7 +12,7 @@ from tgen.profile.expressions.parser import parse
 from tgen.profile.expressions.tree import Expression, suggest
 from tgen.profile.locations import Binaries, has_finder
 from tgen.profile.reading import blame
-from tgen.profile.schema.options import choose
+from tgen.profile.schema.layout_tables import RecordFormulas
 from tgen.profile.schema.outline import expressions, expressions_of, locations, steps, steps_before
 from tgen.profile.schema.preview import PREVIEW_NAMES
 from tgen.profile.schema.spec import PreviewEntry, Spec
@@ -26,6 +26,7 @@ from tgen.profile.schema.steps import (
     check_sample_size,
 )
 from tgen.profile.shims import Shims
+from tgen.terrain.areas import Rect
 
 _MOST_SUGGESTIONS = 10  # each one searches every import
 _KEEP_SIGN = ("+", "-", "*", "^", "|", "negate", "invert", "if")
@@ -74,13 +75,14 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
     for key, expression in spec.capture.expressions():
         with blame(key):
             expression.check_argument(at_breakpoint | {"i": False}, bits)
+    _check_record_formulas(spec.layout.record_formulas(), names, bits)
     for number, answer in enumerate(spec.known_answer, 1):
-        if not spec.world.contains(answer.x, answer.y):
-            raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")
         with blame(f"known_answer[{number}].seed"):
             spec.world.normalize_seed(answer.seed)
         with blame(f"known_answer[{number}].options"):
-            choose(spec.options, answer.options, spec.name)
+            bounds = spec.bounds_for(answer.options)
+        if (answer.x, answer.y) not in Rect(*bounds):
+            raise InputError(f"known_answer[{number}]: the chunk lies outside world.bounds.")
     for key, step in steps(spec):
         if isinstance(step, Call | Sample):
             with blame(key):
@@ -91,6 +93,13 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
             raise InputError(f"{key}.start: start-up code runs once. Move this to [[boot]].")
         if (name := getattr(step, "save", "")) in spec.options:
             raise InputError(f"{key}.save: '{name}' is an option. Choose another name.")
+
+
+def _check_record_formulas(formulas: RecordFormulas, names: Names, bits: int) -> None:
+    for key, expression, fields, may_be_float in formulas:
+        with blame(key):
+            check = expression.is_fractional if may_be_float else expression.check_argument
+            check(names | fields, bits)
 
 
 def _check_preview(entry: PreviewEntry, booted: Names, bits: int) -> None:
@@ -108,6 +117,12 @@ def _check_preview(entry: PreviewEntry, booted: Names, bits: int) -> None:
         for key, expression in formulas:
             with blame(key):
                 expression.check_argument(names, bits)
+        is_cells = section == "preview"
+        tables = {f"preview.layers.{n}": each for n, each in entry.layers.items()}
+        for key, each in tables.items() if is_cells else ():
+            _check_record_formulas(each.record_formulas(key), names, bits)
+        if table and not is_cells:
+            _check_record_formulas(table.record_formulas(section), names, bits)
 
 
 def widened_seeds(spec: Spec) -> Iterator[str]:

@@ -21,6 +21,7 @@ from tgen.profile.schema.layout_tables import (
     LayerTable,
     Look,
     Name,
+    RecordFormulas,
     Setter,
     Strides,
     by_name,
@@ -115,6 +116,12 @@ class BaseLayout(Table):
         for name, group in self.entities.items():
             yield from group.expressions(f"layout.entities.{name}")
 
+    def record_formulas(self) -> RecordFormulas:
+        for name, layer in self.layers.items():
+            yield from layer.record_formulas(f"layout.layers.{name}")
+        for name, group in self.entities.items():
+            yield from group.record_formulas(f"layout.entities.{name}")
+
     @model_validator(mode="after")
     def _layers_fit(self) -> Self:
         for name, layer in self.layers.items():
@@ -134,6 +141,12 @@ class GridLayout(BaseLayout):
     scale: Real = 1.0
     offset: Real = 0.0
     colours: str | None = None
+    water: tuple[str, ...] = ()
+
+    @property
+    def water_ids(self) -> list[int]:
+        categories = self.layers[self.colours].categories if self.colours else {}
+        return [int(number) for number, each in categories.items() if each.name in self.water]
 
     @property
     def array(self) -> Array:
@@ -148,6 +161,10 @@ class GridLayout(BaseLayout):
         if self.colours is not None and self.colours not in self.layers:
             advice = suggest(self.colours, self.layers)
             raise ValueError(f"colours names no layer of [layout.layers]. {advice}")
+        categories = self.layers[self.colours].categories.values() if self.colours else ()
+        for name in set(self.water) - (names := {each.name for each in categories}):
+            advice = suggest(name, names)
+            raise ValueError(f"water: the layer of colours has no '{name[:60]}'. {advice}")
         return self
 
 

@@ -17,6 +17,8 @@ from tgen.terrain.palette import Kind, Palette, Role
 
 NAME_LENGTH = 256
 Keyed = Iterator[tuple[str, Expression]]
+RecordFormulas = Iterator[tuple[str, Expression, dict[str, bool], bool]]
+"""Each with its key, whether each of the record's names is a float, and whether it may be one."""
 
 
 def _colour(text: str) -> str:
@@ -129,6 +131,10 @@ def palette_of(table: Mapping[str, Category]) -> Palette:
     return Palette(tuple(entry.kind(int(number)) for number, entry in table.items()))
 
 
+Bits = tuple[Annotated[Int, Field(ge=0, lt=512)], Annotated[Int, Field(ge=1, le=32)]]
+"""The first, counted from the lowest of a record's first byte, and how many."""
+
+
 class LayerTable(Table):
     at: Formula
     type: NumberType
@@ -136,6 +142,16 @@ class LayerTable(Table):
     strides: Strides = Strides()
     categories: Annotated[dict[str, Category], ById] = Field({})
     range: tuple[Real, Real] | None = None
+    bits: Annotated[dict[str, Bits], by_name()] = Field({})
+    value: Formula | None = None
+
+    @property
+    def record_bytes(self) -> int:
+        return max(first + count + 7 for first, count in self.bits.values()) // 8
+
+    def record_formulas(self, key: str) -> RecordFormulas:
+        if self.value:
+            yield f"{key}.value", self.value, dict.fromkeys(self.bits, False), self.type[0] == "f"
 
     @property
     def palette(self) -> Palette | None:
@@ -148,6 +164,10 @@ class LayerTable(Table):
             raise ValueError("categories need a whole-number type, and no range.")
         if self.range and not 0 < self.range[1] - self.range[0] < math.inf:
             raise ValueError("range is [low, high], with low < high.")
+        if bool(self.bits) != bool(self.value):
+            raise ValueError('bits and value go together: bits.kind = [4, 4] and value = "kind".')
+        if sum(count for _, count in self.bits.values()) > 63:
+            raise ValueError("bits may name up to 63 bits in all.")
         check_ids("categories", self.categories, self.type)
         return self
 
@@ -161,10 +181,13 @@ class RecordField(Table):
     type: Literal[NumberType, "i64", "u64", "bool", "text", "bytes"]
     length: Annotated[Int, Field(ge=1, le=limits.RECORD_BYTES)] | None = None
     names: Annotated[dict[str, Name], ById] = Field({})
+    pointer: Flag = False
 
     @property
     def end(self) -> int:
-        return self.at + int(FIELD_FORMATS[self.type][2:]) * (self.length or 1)
+        """A pointer's width is checked once the guest's is known."""
+        size = int(FIELD_FORMATS[self.type][2:]) * (self.length or 1)
+        return self.at + (4 if self.pointer else size)
 
     @property
     def is_one_number(self) -> bool:
@@ -174,6 +197,8 @@ class RecordField(Table):
     def _is_sound(self) -> Self:
         if self.type in ("text", "bytes") and not self.length:
             raise ValueError(f"{self.type} needs a length, in bytes.")
+        if self.pointer and self.type != "text":
+            raise ValueError('pointer goes with type = "text".')
         if self.names:
             if not self.is_one_number or self.type[0] == "f":
                 raise ValueError("names go with one whole number.")
@@ -191,6 +216,7 @@ class EntityTable(Table):
     units: Int = Field(1, ge=1, le=1 << 32)
     clip: Flag | None = None
     optional: Flag = False
+    position: tuple[Formula, Formula] | None = None
     fields: Annotated[dict[str, RecordField], by_name("position")] = Field(
         max_length=limits.RECORD_FIELDS
     )
@@ -200,11 +226,17 @@ class EntityTable(Table):
             if expression := getattr(self, name):
                 yield f"{key}.{name}", expression
 
+    def record_formulas(self, key: str) -> RecordFormulas:
+        names = {name: f.type[0] == "f" for name, f in self.fields.items() if f.is_one_number}
+        yield from ((f"{key}.position", each, names, True) for each in self.position or ())
+
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if (bool(self.at), bool(self.count)) != (not self.vector,) * 2:
             raise ValueError("give at and count for an array, or vector for a std::vector.")
-        if not {"x", "y"} <= self.fields.keys():
+        if self.position and {"x", "y"} & self.fields.keys():
+            raise ValueError("give position, or fields x and y, but not both.")
+        if not self.position and not {"x", "y"} <= self.fields.keys():
             raise ValueError("fields needs an x and a y, which place each entity.")
         for name, field in self.fields.items():
             if field.end > self.size:

@@ -68,7 +68,8 @@ class LandmarkTable(EntityTable):
     def _has_names(self) -> Self:
         if unused := sorted(self.model_fields_set & {"clip", "optional"}):
             raise ValueError(f"{unused[0]} does not apply to landmarks. Remove it.")
-        if unused := sorted(self.fields.keys() - {"x", "y", "z", "kind"}):
+        used = {"x", "y", "z", "kind"}.union(*(each.names for each in self.position or ()))
+        if unused := sorted(self.fields.keys() - used):
             raise ValueError(f"a landmark has only x, y, z and kind. Remove fields.{unused[0]}.")
         if "kind" not in self.fields or not self.names:
             raise ValueError('fields needs a kind with names, such as names = { 1 = "village" }.')

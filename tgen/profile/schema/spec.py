@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
@@ -19,7 +20,9 @@ from tgen import limits
 from tgen.cubeworld.schema import ZoneAnswer, ZoneLayout
 from tgen.emulator import EngineName
 from tgen.emulator.cpu.values import checked_x87_control
-from tgen.profile.expressions.tree import Expression
+from tgen.errors import InputError
+from tgen.profile.expressions.tree import Expression, Number
+from tgen.profile.schema.bounds import Edge, worked_out
 from tgen.profile.schema.dump import CaptureTable, DumpTable
 from tgen.profile.schema.export import ExportTables
 from tgen.profile.schema.fields import (
@@ -37,10 +40,11 @@ from tgen.profile.schema.fields import (
     to_location,
 )
 from tgen.profile.schema.layout import GridLayout, VoxelLayout
-from tgen.profile.schema.options import Option, OptionValue
+from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.preview import LandmarkTable, PreviewTables
 from tgen.profile.schema.seeds import normalize_seed, normalize_wide_seed
 from tgen.profile.schema.steps import SavedName, Step
+from tgen.terrain.areas import Bounds, Rect
 from tgen.terrain.chunk import Chunk
 
 FORMAT = 1
@@ -98,23 +102,30 @@ class DataFile(Table):
 
 
 class WorldShape(Table):
-    bounds: tuple[Coordinate, Coordinate, Coordinate, Coordinate] = (0, 0, 65535, 65535)
+    bounds: tuple[Edge, Edge, Edge, Edge] = (0, 0, 65535, 65535)
     home: tuple[Coordinate, Coordinate] | None = None
     seed_bits: Literal[32, 64] = 32
 
     def normalize_seed(self, seed: int) -> int:
         return normalize_wide_seed(seed) if self.seed_bits == 64 else normalize_seed(seed)
 
-    def contains(self, x: int, y: int) -> bool:
-        x0, y0, x1, y1 = self.bounds
-        return x0 <= x <= x1 and y0 <= y <= y1
+    @property
+    def options_used(self) -> list[str]:
+        formulas = (each for each in self.bounds if isinstance(each, Expression))
+        return sorted({name for each in formulas for name in each.names})
+
+    def bounds_with(self, options: Mapping[str, Number]) -> Bounds:
+        x0, y0, x1, y1 = bounds = worked_out(self.bounds, options)
+        if x0 > x1 or y0 > y1:
+            raise InputError("bounds is [x0, y0, x1, y1], with x0 <= x1 and y0 <= y1.")
+        if self.home and self.home not in Rect(*bounds):
+            raise InputError("home lies outside bounds.")
+        return bounds
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        if not self.contains(*self.bounds[:2]):
-            raise ValueError("bounds is [x0, y0, x1, y1], with x0 <= x1 and y0 <= y1.")
-        if self.home and not self.contains(*self.home):
-            raise ValueError("home lies outside bounds.")
+        if all(isinstance(each, int) for each in self.bounds):
+            self.bounds_with({})
         return self
 
 
@@ -223,6 +234,19 @@ class Spec(Table):
     def without_preview(self) -> Self:
         """All that may bear on a chunk, since a world's key leaves the preview out."""
         return self.model_copy(update={"preview": None})
+
+    def bounds_for(self, options: Mapping[str, object]) -> Bounds:
+        """The world's chunks. An option that is not given has its default."""
+        chosen = choose(self.options, options, self.name)
+        try:
+            return self.world.bounds_with({n: self.options[n].number(v) for n, v in chosen.items()})
+        except InputError as error:
+            raise InputError(f"world.bounds: {error}") from None
+
+    @model_validator(mode="after")
+    def _has_bounds(self) -> Self:
+        self.bounds_for({})
+        return self
 
     @model_validator(mode="after")
     def _has_one_guest(self) -> Self:

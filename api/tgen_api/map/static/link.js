@@ -49,10 +49,18 @@ const rounded = (place) => place.map((chunks) => Number(chunks.toFixed(4)));
 
 const fragmentOf = (fields) => `#${queryOf(fields).replaceAll("%2C", ",").replaceAll("%3A", ":")}`;
 
+/** Do this before `readLink`, since the link's options may move the edge of the world. */
+export async function prepareLink(url, source) {
+  const world = readWorld(new Fields(new URL(url).hash.slice(1)), source.catalogue);
+  // The view asks again, and shows the error.
+  await source.learnBounds(world).catch(() => {});
+}
+
 /** The view's `values`, with a default for each field that is missing or wrong, and `problems`. */
 export function readLink(url, source) {
   const fields = new Fields(new URL(url).hash.slice(1));
   const world = readWorld(fields, source.catalogue);
+  world.profile = source.profileOf(world) ?? world.profile;
   const { profile, post } = world;
   const isOn = (name, usual = false) =>
     fields.read(name, usual, (text) => oneOf(text, ["0", "1"]) === "1");

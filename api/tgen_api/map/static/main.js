@@ -8,6 +8,7 @@ import { showGrid } from "./grid.js";
 import { bindJobs } from "./jobs.js";
 import { showLandmarks } from "./landmarks.js";
 import { showLegend } from "./legend.js";
+import { prepareLink } from "./link.js";
 import { createMap } from "./map.js";
 import { showMarkers } from "./markers.js";
 import { Operator } from "./operator.js";
@@ -22,6 +23,7 @@ import { bindWorld } from "./world-controls.js";
 
 export async function main({ copy }) {
   const source = copy ? new CopySource(copy) : await ServerSource.connect();
+  await prepareLink(location.href, source);
   const view = new View(source);
   const map = createMap(view);
   const page = { source, view, map };

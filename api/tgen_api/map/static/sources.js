@@ -8,8 +8,14 @@ import { fieldsOf, queryOf } from "./worlds.js";
 
 const withQuery = (path, world, more) => `${path}?${queryOf({ ...fieldsOf(world), ...more })}`;
 
+function boundsUrl({ name, bounds_depend_on: names }, all) {
+  const options = Object.fromEntries(names.map((each) => [each, all[each]]));
+  return withQuery("v1/profiles", { profile: name, options, seed: null, post: null });
+}
+
 export class ServerSource {
   live = true;
+  #sized = new Map();
 
   static async connect() {
     const source = new ServerSource();
@@ -26,6 +32,20 @@ export class ServerSource {
       if (JSON.stringify(now) !== JSON.stringify(served)) location.reload();
     });
     return source;
+  }
+
+  /** The world's profile with the bounds that its options give, or null until `learnBounds`. */
+  profileOf({ profile, options }) {
+    if (!profile.bounds_depend_on.length) return profile;
+    return this.#sized.get(boundsUrl(profile, options)) ?? null;
+  }
+
+  async learnBounds({ profile, options }) {
+    if (this.profileOf({ profile, options })) return;
+    const url = boundsUrl(profile, options);
+    const { profiles } = await requestJson(url);
+    const { bounds, home } = profiles.find(({ name }) => name === profile.name);
+    this.#sized.set(url, { ...profile, bounds, home });
   }
 
   hasChunk() {
@@ -77,6 +97,12 @@ export class CopySource {
       }
     }
   }
+
+  profileOf({ profile }) {
+    return profile;
+  }
+
+  async learnBounds() {}
 
   hasChunk([x, y]) {
     return this.#tiles.has(`${CHUNK_ZOOM}/${x}/${y}`);

@@ -1,7 +1,8 @@
 // What is being looked at. The URL's fragment holds it, so that it can be shared, and Back works.
 
+import { contains } from "./geometry.js";
 import { layersOf } from "./layers.js";
-import { readLink, writeLink } from "./link.js";
+import { prepareLink, readLink, startOf, writeLink } from "./link.js";
 import { clearNotice, showError } from "./messages.js";
 import { optionsOf, processorOf } from "./worlds.js";
 
@@ -23,7 +24,10 @@ export class View {
     this.catalogue = source.catalogue;
     this.#follow(location.href);
     // By now a late save may have put the old view back into `location`.
-    addEventListener("hashchange", ({ newURL }) => this.#follow(newURL));
+    addEventListener("hashchange", async ({ newURL }) => {
+      await prepareLink(newURL, source);
+      this.#follow(newURL);
+    });
   }
 
   get world() {
@@ -97,11 +101,15 @@ export class View {
   }
 
   #apply(values) {
+    const choice = { profile: this.profile, options: this.options, ...values };
+    const sized = this.#source.profileOf(choice);
+    if (sized) values = { ...values, profile: sized };
+    const lastName = this.profile?.name;
     const differs = (key) => JSON.stringify(this[key]) !== JSON.stringify(values[key]);
     const changed = Object.keys(values).filter(differs);
     Object.assign(this, values);
     // The landmarks and the layer may be ones that only the last world had.
-    if (changed.includes("profile") && !values.landmarks) {
+    if (this.profile.name !== lastName && !values.landmarks) {
       this.landmarks = this.profile.preview.landmarks;
     }
     if (!this.shownLayer) {
@@ -111,6 +119,18 @@ export class View {
     for (const { keys, listener } of this.#listeners) {
       if (keys.some((key) => changed.includes(key))) listener();
     }
+    const isResized = changed.includes("options") && (!sized || changed.includes("profile"));
+    if (isResized || (!sized && changed.includes("profile"))) this.#fitBounds().catch(showError);
+  }
+
+  /** Take the bounds that the options give, and leave any place that is outside them. */
+  async #fitBounds() {
+    await this.#source.learnBounds(this);
+    const profile = this.#source.profileOf(this);
+    if (!profile?.bounds_depend_on.length) return;
+    const isInside = contains(profile.bounds, Math.floor(this.x), Math.floor(this.y));
+    const home = { ...startOf(profile), zoom: this.zoom, chunk: null, mark: null };
+    this.amend({ profile, ...(!isInside && home) });
   }
 
   #saveDrift() {

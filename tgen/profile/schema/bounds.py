@@ -1,0 +1,49 @@
+"""The edges of a world: numbers, or expressions of the profile's options."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
+
+from tgen.emulator.cpu.conventions import WINDOWS_32, Abi
+from tgen.errors import InputError
+from tgen.profile.expressions.tree import Expression, Number
+from tgen.profile.schema.fields import Coordinate, to_formula
+from tgen.terrain.areas import Bounds
+
+
+def _edge(value: object, as_number: ValidatorFunctionWrapHandler) -> Any:
+    return to_formula(value) if isinstance(value, str) else as_number(value)
+
+
+def written(edge: int | Expression) -> int | str:
+    return edge if isinstance(edge, int) else str(edge)
+
+
+if TYPE_CHECKING:
+    Edge = int | Expression
+else:
+    Edge = Annotated[Coordinate, WrapValidator(_edge), PlainSerializer(written)]
+
+
+@dataclass
+class _Options:
+    names: dict[str, Number]
+    abi: Abi = WINDOWS_32
+
+    def apply(self, function: str, *operands: Any) -> Number:
+        raise InputError("they are needed before the guest runs, so use only options and numbers.")
+
+
+def worked_out(edges: Sequence[Edge], options: Mapping[str, Number]) -> Bounds:
+    def number(edge: Edge) -> int:
+        if isinstance(edge, int):
+            return edge
+        edge.check_argument({name: isinstance(each, float) for name, each in options.items()})
+        if not -(1 << 31) <= (value := int(edge.evaluate(_Options(dict(options))))) < 1 << 31:
+            raise InputError("an edge does not fit in 32 bits.")
+        return value
+
+    x0, y0, x1, y1 = map(number, edges)
+    return x0, y0, x1, y1
