@@ -1,15 +1,18 @@
 """The built-in `openttd` profile against the game's own saved games."""
 
 import os
+import platform
 import shutil
+import sys
 
 import numpy as np
 import pytest
 
 from tests.games.openttd_save import play
 from tests.support import run_tgen, unavailable
+from tgen.capture.games import GAMES
 from tgen.emulator import GuestFault
-from tgen.errors import OutsideWorldError
+from tgen.errors import InputError, OutsideWorldError
 from tgen.generator import Generator, load_profile
 from tgen.terrain.entities import UNITS_PER_BLOCK
 
@@ -120,7 +123,9 @@ def test_the_seed_that_means_any_seed_is_refused(game):
         Generator(load_profile("openttd", game), -1)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs x86-64 Linux"
+)
 @pytest.mark.parametrize(
     ("says", "message"),
     [("OpenTTD 14.1", "is OpenTTD 14.1, and the profile knows"), ("OpenTTD 13.0", "no OpenGFX")],
@@ -132,3 +137,9 @@ def test_an_unfit_game_is_refused(tmp_path, says, message):
     done = run_tgen("capture", "--profile", "openttd", "--game", tmp_path, env=environment)
     assert (done.returncode, message in done.stderr) == (1, True), done.stderr
     assert "apt install openttd openttd-opengfx" in done.stderr
+
+
+def test_a_missing_game_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
+    with pytest.raises(InputError, match=r"not installed.*apt install openttd"):
+        GAMES["openttd"].command(tmp_path, 1, {})
