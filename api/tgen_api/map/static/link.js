@@ -52,7 +52,7 @@ const fragmentOf = (fields) => `#${queryOf(fields).replaceAll("%2C", ",").replac
 /** Do this before `readLink`, since the link's options may move the edge of the world. */
 export async function prepareLink(url, source) {
   const world = readWorld(new Fields(new URL(url).hash.slice(1)), source.catalogue);
-  // The view asks again, and shows the error.
+  // The tiles then show what failed.
   await source.learnBounds(world).catch(() => {});
 }
 

@@ -73,8 +73,18 @@ export class View {
 
   /** A choice or a jump, which is one step for Back. */
   set(values) {
+    // Options may move the edge of the world, and nothing beyond it should be asked for.
+    const next = { ...this, ...values };
+    const profile = this.#source.profileOf(next);
+    if (!profile) {
+      this.#source.learnBounds(next).then(() => this.set(values), showError);
+      return;
+    }
+    const isResized = values.options && profile.bounds_depend_on.length;
+    const isOutside = isResized && !contains(profile.bounds, ...[next.x, next.y].map(Math.floor));
+    const home = { ...startOf(profile), zoom: next.zoom, chunk: null, mark: null };
     if (this.#saveTimer) this.#saveDrift();
-    this.#apply(values);
+    this.#apply({ ...values, profile, ...(isOutside && home) });
     if (this.#save("pushState")) this.#isDrifting = false;
   }
 
@@ -101,9 +111,6 @@ export class View {
   }
 
   #apply(values) {
-    const choice = { profile: this.profile, options: this.options, ...values };
-    const sized = this.#source.profileOf(choice);
-    if (sized) values = { ...values, profile: sized };
     const lastName = this.profile?.name;
     const differs = (key) => JSON.stringify(this[key]) !== JSON.stringify(values[key]);
     const changed = Object.keys(values).filter(differs);
@@ -119,18 +126,6 @@ export class View {
     for (const { keys, listener } of this.#listeners) {
       if (keys.some((key) => changed.includes(key))) listener();
     }
-    const isResized = changed.includes("options") && (!sized || changed.includes("profile"));
-    if (isResized || (!sized && changed.includes("profile"))) this.#fitBounds().catch(showError);
-  }
-
-  /** Take the bounds that the options give, and leave any place that is outside them. */
-  async #fitBounds() {
-    await this.#source.learnBounds(this);
-    const profile = this.#source.profileOf(this);
-    if (!profile?.bounds_depend_on.length) return;
-    const isInside = contains(profile.bounds, Math.floor(this.x), Math.floor(this.y));
-    const home = { ...startOf(profile), zoom: this.zoom, chunk: null, mark: null };
-    this.amend({ profile, ...(!isInside && home) });
   }
 
   #saveDrift() {
