@@ -1,5 +1,6 @@
 """CPU time, for comparing engines on cores that are shared with other work."""
 
+import resource
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,12 @@ from tgen.emulator.engines.protocol import Engine, Stop
 
 
 def cpu_seconds() -> float:
-    """Of this process and of its running children, such as the native engine's helper."""
+    """Of this process and of its children, such as the native engine's helper."""
     tasks = Path("/proc/self/task").glob("*/children")
     children = (child for task in tasks for child in task.read_text().split())
     nanoseconds = (Path(f"/proc/{child}/schedstat").read_text().split()[0] for child in children)
-    return time.process_time() + sum(map(int, nanoseconds)) / 1e9
+    ended = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return time.process_time() + ended + sum(map(int, nanoseconds)) / 1e9
 
 
 @contextmanager

@@ -5,8 +5,9 @@ read from its C structures, at the offsets that its bindings declare.
 """
 
 import ctypes
+import functools
 import struct
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import capstone
 from capstone import x86
@@ -102,21 +103,28 @@ _next_instruction = ctypes.PYFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * 5)(
 )
 
 
+@functools.cache
+def _capstone(bits: int) -> Any:
+    """Threads can share it, since each call holds Python's lock."""
+    made = capstone.Cs(capstone.CS_ARCH_X86, _MODES[bits])
+    made.detail = True
+    return made
+
+
 class Decoder:
     """For one thread at a time."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._layout, self._bits = dialect.layout, dialect.layout.bits
         self._segments = {x86.X86_REG_FS: dialect.fs, x86.X86_REG_GS: dialect.gs}
-        self._capstone = capstone.Cs(capstone.CS_ARCH_X86, _MODES[self._bits])
-        self._capstone.detail = True
         detail = capstone._cs_detail()
         self._detail = memoryview(detail).cast("B")
         self._found = capstone._cs_insn(detail=ctypes.pointer(detail))
         self._cursor = ctypes.create_string_buffer(_CURSOR.size)
         self._code = ctypes.addressof(self._cursor) + 24
         cursor = (ctypes.addressof(self._cursor) + offset for offset in (0, 8, 16))
-        self._arguments = (self._capstone.csh.value, *cursor, ctypes.addressof(self._found))
+        self._handle = _capstone(self._bits)
+        self._arguments = (self._handle.csh.value, *cursor, ctypes.addressof(self._found))
         self.used_address = False
         """Whether the last instruction's operands depend on where it lies."""
 

@@ -18,6 +18,8 @@ INTEGERS = {1: "i8x16", 2: "i16x8", 4: "i32x4", 8: "i64x2"}
 """By the bytes in a lane."""
 SIZES = {"b": 1, "w": 2, "d": 4, "q": 8}
 
+_KEEP_APART = "(drop (i32.atomic.load 0))"
+"""Else wasmtime joins a load with a sum that follows by swapping the operands, and so their NaNs."""
 _LOADS = {16: "v128.load16_splat", 32: "v128.load32_zero", 64: "v128.load64_zero", 128: "v128.load"}
 
 
@@ -133,7 +135,8 @@ def _move_scalar(out: Emitter, target: Operand, source: Operand) -> None:
     elif source.kind == "xmm":
         write_low(out, target, kind, read_low(out, source, kind))
     else:
-        write_low(out, target, kind, low(kind, read(out, source, int(kind[1:]))), ZEROS)
+        write_low(out, target, kind, read_low(out, source, kind), ZEROS)
+        out.do(_KEEP_APART)
 
 
 @translates("movd")

@@ -19,6 +19,7 @@ from tgen.emulator.engines.wasm.state import Reason, number, peek, poke
 from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
 
 _LONGEST_INLINED, _LONGEST_IN_A_LOOP, _MOST_INLINED = 24, 160, 1500
+_NEGATE = Code(let("taken", "(eqz taken)"))
 _SP, _NEXT, _BACK = BIT["sp"], BIT["next"], BIT["back"]
 
 
@@ -28,6 +29,8 @@ class Block:
     codes: list[Code] = field(default_factory=list)
     successors: list["Block"] = field(default_factory=list)
     """Of two, the first is next if the variable `taken` is set."""
+    compares_floats: bool = False
+    """wasmtime joins such a comparison with its branch only if that is not negated."""
 
 
 def function_name(address: int) -> str:
@@ -84,7 +87,7 @@ class Graph:
                 block.codes += (Code(let("next", number(at, self._bits))), SPILL, self._jump())
                 continue
             at = self._fill(block, routine)
-            end, (_, flow), target, _ = routine.steps[at]
+            end, (_, flow), target, instruction = routine.steps[at]
             if flow is Flow.CALL and (callee := self._inlined(routine, at)):
                 back = self._block(end, _expect_return(end, self._bits))
                 back.successors = [block_at(end)]
@@ -95,6 +98,9 @@ class Graph:
                 continue
             elif target is not None:
                 block.successors = [block_at(target), *[block_at(end)] * (flow is Flow.BRANCH)]
+                if block.compares_floats and instruction.name in ("jb", "jbe"):
+                    block.codes.append(_NEGATE)
+                    block.successors.reverse()
             elif flow is Flow.RETURN and afterwards:
                 block.successors = [afterwards]
             elif flow is Flow.RETURN or at in self._explorer.dialect.gate:  # a shim returns so
@@ -109,7 +115,8 @@ class Graph:
         at, codes, steps = block.address, block.codes, routine.steps
         volatile, verified = self._explorer.span.volatile, block.address
         while True:
-            end, (own, flow), target, _ = steps[at]
+            end, (own, flow), target, instruction = steps[at]
+            block.compares_floats |= "comis" in instruction.name
             if volatile and at >= verified:
                 verified = _next_change(routine, at)
                 codes += (SPILL, _verify(at, self._explorer.span.read(at, verified), self._layout))

@@ -9,7 +9,7 @@ from tgen.emulator.engines.wasm.span import Span
 from tgen.emulator.engines.wasm.state import Dialect
 from tgen.emulator.engines.wasm.translation.steps import Step, Steps
 
-_PROLOGUE = 24
+_PROLOGUE, _ALIGNMENT, _PADDING = 24, 16, ("nop", "int3")
 _MOST_INSTRUCTIONS = 6000
 """What lies further on becomes another function, since compiling time grows faster than size."""
 _FARTHEST_JUMP = 0x1_0000
@@ -120,6 +120,8 @@ class Explorer:
             elif flow is Flow.CALL:
                 if target is not None and target != end:
                     routine.calls[at] = target
+                    if self._begins_function(end):  # so the call probably never returns
+                        return
             else:
                 targets = [] if target is None else [target]
                 if flow is Flow.JUMP and target is None:
@@ -134,6 +136,17 @@ class Explorer:
                     routine.loops.append(range(targets[0], at))
             at = end
         routine.labels.add(at)
+
+    def _begins_function(self, at: int) -> bool:
+        """After padding, by the looks of it. 32-bit code pushes too often to tell."""
+        if self.dialect.layout.bits == 32:
+            return False
+        while at % _ALIGNMENT and (step := self._step(at)) and step.instruction.name in _PADDING:
+            at = step.end
+        if at % _ALIGNMENT or (step := self._step(at)) is None:
+            return False
+        name, operands, *_ = step.instruction
+        return name.startswith(("push", "endbr")) or (name == "sub" and operands[0].name == "sp")
 
     def _guess_cases(self, routine: Routine, trail: list[Step]) -> list[int]:
         """A `switch` compares its index with the last case, and then reads `table[index]`.

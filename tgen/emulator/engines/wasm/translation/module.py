@@ -20,14 +20,14 @@ from tgen.emulator.engines.wasm.translation.x87_stack import add_bookkeeping
 _MOST_INSTRUCTIONS = 3000
 """In one module. It bounds how much is compiled that may never run."""
 _SHORT, _LONGEST_CALLEE = 100, 600
-"""A short function is compiled again for each module that calls it."""
+"""A short function may be compiled again for each module that calls it."""
 _GENERAL, _PARAMETERS = mask(REGISTERS), mask(("sp", "depth", "next"))
 _CALLED = re.compile(r"call \$(?!at_)(\w+)")
 
 
 class Translator(Explorer):
     def with_callees(self, entry: int, compiled: Container[int]) -> list[int]:
-        """`entry` and what it may often call, the nearest first, unless that is `compiled` already.
+        """`entry` and its callees, the nearest first: short ones, and those that loops call.
 
         A call within a module is quicker, but much that a function could call never runs.
         """
@@ -35,10 +35,10 @@ class Translator(Explorer):
         for address in chosen:
             caller = self.routine(address)
             for at, callee in caller.calls.items():
-                if room <= 0 or callee in chosen or (address == entry and not caller.repeats(at)):
+                repeats, is_new = caller.repeats(at), callee not in compiled
+                if room <= 0 or callee in chosen or not (repeats or is_new or address != entry):
                     continue
-                is_hot = caller.repeats(at) and callee not in compiled
-                longest = _LONGEST_CALLEE if is_hot else _SHORT
+                longest = _LONGEST_CALLEE if repeats and is_new else _SHORT
                 size = len(self.routine(callee, longest).steps)
                 if 0 < size <= longest and not (inlined(self, caller, at) or self.stub(callee)):
                     chosen.append(callee)

@@ -138,7 +138,7 @@ class Writer:
             return set()
         *branch, last = block.successors
         test = "local.get $taken"
-        if branch == [following]:
+        if branch == [following] and not block.compares_floats:
             branch, last, test = [last], branch[0], f"{test} i32.eqz"
         if branch:
             self.lines.append(f"{test} br_if {self._labels[branch[0]]}")
