@@ -19,7 +19,7 @@ INTEGERS = {1: "i8x16", 2: "i16x8", 4: "i32x4", 8: "i64x2"}
 SIZES = {"b": 1, "w": 2, "d": 4, "q": 8}
 
 _KEEP_APART = "(drop (i32.atomic.load 0))"
-"""Else wasmtime joins a load with a sum that follows by swapping the operands, and so their NaNs."""
+"""Else wasmtime joins a load with the next sum by swapping its operands, and so their NaNs."""
 _LOADS = {16: "v128.load16_splat", 32: "v128.load32_zero", 64: "v128.load64_zero", 128: "v128.load"}
 
 
