@@ -1,10 +1,8 @@
-"""Finding the commands and running the one that was asked for."""
+"""The list of commands, and running the one that was asked for."""
 
-import importlib
 import io
 import logging
 import os
-import pkgutil
 import re
 import signal
 import sys
@@ -14,9 +12,35 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from tgen.cli import commands
+from tgen.cli.commands import jobs, store
+from tgen.cli.commands.capture import capture
+from tgen.cli.commands.chunk import chunk
+from tgen.cli.commands.dump import dump
+from tgen.cli.commands.export import export
+from tgen.cli.commands.find import find_places, find_seeds
+from tgen.cli.commands.inspect import inspect
+from tgen.cli.commands.pregen import pregen
+from tgen.cli.commands.serve import serve
+from tgen.cli.commands.train import train
+from tgen.cli.commands.verify import verify
 from tgen.cli.failures import explain
+from tgen.cli.options import Command
 
+_COMMANDS = (capture, chunk, dump, export, inspect, pregen, serve, train, verify)
+_GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
+    "find": (
+        "Search for seeds or places. Nothing is stored.",
+        {"seeds": find_seeds, "places": find_places},
+    ),
+    "jobs": (
+        "List, pause, resume or cancel pre-generation jobs.",
+        {"list": jobs.list_jobs, "pause": jobs.pause, "resume": jobs.resume, "cancel": jobs.cancel},
+    ),
+    "store": (
+        "Show what the store holds, or remove worlds.",
+        {"list": store.list_worlds, "remove": store.remove},
+    ),
+}
 _TAKE_SEVERAL_PROFILES = ("serve", "remove", "train")
 
 
@@ -45,9 +69,12 @@ def create_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_tgen)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
-    _refuse_repeats(app)
+    for command in _COMMANDS:
+        app.command(cls=_Command)(command)
+    for name, (summary, members) in _GROUPS.items():
+        app.add_typer(group := typer.Typer(no_args_is_help=True), name=name, help=summary)
+        for member, command in members.items():
+            group.command(member, cls=_Command)(command)
     return app
 
 
@@ -66,14 +93,6 @@ class _Command(TyperCommand):
         if option.name == "profile":
             return self.name in _TAKE_SEVERAL_PROFILES
         return option.multiple or (option.is_flag and not option.secondary_opts)
-
-
-def _refuse_repeats(app: typer.Typer) -> None:
-    for command in app.registered_commands:
-        command.cls = _Command
-    for group in app.registered_groups:
-        if group.typer_instance:
-            _refuse_repeats(group.typer_instance)
 
 
 def _print_version(wanted: bool) -> None:

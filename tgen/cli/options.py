@@ -53,19 +53,20 @@ def with_area(command: Command) -> Command:
     return _expand("area", _area)(command)
 
 
-def _setting(name: str, metavar: str, text: str) -> Any:
+def setting(name: str, metavar: str, text: str) -> Any:
     # Settings reads the variable itself, so that it means the same in Python and here.
-    return Option(f"--{name}", metavar=metavar, help=f"{text}  [TGEN_{name.upper()}]")
+    variable = f"TGEN_{name.upper().replace('-', '_')}"
+    return Option(f"--{name}", metavar=metavar, help=f"{text}  [{variable}]")
 
 
 def _settings(
     profile: Annotated[
         list[str] | None,
-        _setting("profile", "NAME|FILE", "A built-in profile or a TOML file. Default: demo."),
+        setting("profile", "NAME|FILE", "A built-in profile or a TOML file. Default: demo."),
     ] = None,
     seed: Annotated[
         str | None,
-        _setting("seed", "N", "Signed or not; 32 bits, or the profile's 64. Default: 26879."),
+        setting("seed", "N", "Signed or not; 32 bits, or the profile's 64. Default: 26879."),
     ] = None,
     options: Annotated[
         list[str] | None,
@@ -75,22 +76,22 @@ def _settings(
     ] = None,
     engine: Annotated[
         str | None,
-        _setting("engine", "auto|native|wasm|unicorn", "What runs the guest. Default: auto."),
+        setting("engine", "auto|native|wasm|unicorn", "What runs the guest. Default: auto."),
     ] = None,
     store: Annotated[
-        str | None, _setting("store", "FOLDER|URL", "Where chunks are kept: also s3://... or off.")
+        str | None, setting("store", "FOLDER|URL", "Where chunks are kept: also s3://... or off.")
     ] = None,
     workers: Annotated[
-        str | None, _setting("workers", "N", "Worker processes. Default: one a core.")
+        str | None, setting("workers", "N", "Worker processes. Default: one a core.")
     ] = None,
     timeout: Annotated[
-        str | None, _setting("timeout", "SECONDS", "The time limit for one chunk.")
+        str | None, setting("timeout", "SECONDS", "The time limit for one chunk.")
     ] = None,
     game: Annotated[
-        str | None, _setting("game", "FOLDER", "The folder of your own copy of the game.")
+        str | None, setting("game", "FOLDER", "The folder of your own copy of the game.")
     ] = None,
     device: Annotated[
-        str | None, _setting("device", "auto|cpu|cuda", "Where post-processors run. Default: auto.")
+        str | None, setting("device", "auto|cpu|cuda", "Where post-processors run. Default: auto.")
     ] = None,
     models: Annotated[
         list[str] | None,

@@ -12,10 +12,6 @@ if TYPE_CHECKING:
     from tgen.world import Settings
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(capture)
-
-
 @with_settings("profile", "seed", "options", "engine", "game")
 def capture(
     settings: "Settings",

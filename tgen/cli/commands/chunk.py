@@ -22,10 +22,6 @@ Output = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(chunk)
-
-
 @with_settings()
 def chunk(
     context: typer.Context, x: X, y: Y, output: Output, settings: "Settings", post: Post = None

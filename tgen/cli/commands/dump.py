@@ -20,10 +20,6 @@ Traced = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(dump)
-
-
 @with_settings("profile", "seed", "options", "engine", "store", "workers", "timeout", "game")
 def dump(
     context: typer.Context,

@@ -81,10 +81,6 @@ Map = Annotated[bool, Option("--map", help="Write the map as a folder that any f
 No3d = Annotated[bool, Option("--no-3d", help="Leave the 3D views out of the map's folder.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(export)
-
-
 @with_settings()
 @with_area
 def export(

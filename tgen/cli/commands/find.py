@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 from tgen.cli.options import Scheduler, with_area, with_settings
@@ -31,13 +30,6 @@ Skip = Annotated[int, Option(min=0, metavar="N", help="Leave out the N nearest p
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 
 _SETTINGS = ("profile", "options", "engine", "store", "workers", "timeout", "game")
-
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True)
-    group.command("seeds")(find_seeds)
-    group.command("places")(find_places)
-    app.add_typer(group, name="find", help="Search for seeds or places. Nothing is stored.")
 
 
 @with_settings(*_SETTINGS)

@@ -30,10 +30,6 @@ Toml = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(inspect)
-
-
 def inspect(
     binary: Binary, place: Disassemble = None, count: Count = 32, toml: Toml = False
 ) -> None:
@@ -90,13 +86,10 @@ def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterato
         parts = [inspection.sections(image), inspection.exports(image)]
         if image.tls_callbacks:
             parts.append(inspection.tls_callbacks(image))
-        parts.append(inspection.imports("Imports", image.imports, machine.process.linker.supplier))
+        supplier = machine.process.linker.supplier
+        parts.append(inspection.imports("Imports", image.imports, supplier))
         if image.delay_imports:
-            parts.append(
-                inspection.imports(
-                    "Delay imports", image.delay_imports, machine.process.linker.supplier
-                )
-            )
+            parts.append(inspection.imports("Delay imports", image.delay_imports, supplier))
         for part in parts:
             yield from ("", *part)
     yield from ("", f"Needed DLLs ({len(needed):,}):")

@@ -15,14 +15,6 @@ if TYPE_CHECKING:
 JobId = Annotated[str, typer.Argument(metavar="ID", help="An id from `tgen jobs list`.")]
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True)
-    group.command("list")(list_jobs)
-    for command in (pause, resume, cancel):
-        group.command()(command)
-    app.add_typer(group, name="jobs", help="List, pause, resume or cancel pre-generation jobs.")
-
-
 @with_settings("store")
 def list_jobs(settings: "Settings", as_json: Json = False) -> None:
     """Show the jobs, the oldest first."""

@@ -21,10 +21,6 @@ DryRun = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(pregen)
-
-
 @with_settings()
 @with_area
 def pregen(

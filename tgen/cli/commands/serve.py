@@ -2,36 +2,20 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Option
-
-from tgen.cli.options import with_settings
+from tgen.cli.options import setting, with_settings
 
 if TYPE_CHECKING:
     from tgen.world import Settings
 
-Host = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="Where to listen. Default: 127.0.0.1.  [TGEN_HOST]"),
-]
-Port = Annotated[
-    str | None, Option(metavar="N", help="0 takes any free one. Default: 8000.  [TGEN_PORT]")
-]
-RootPath = Annotated[
-    str | None, Option(metavar="/PATH", help="The sub-path that a proxy uses.  [TGEN_ROOT_PATH]")
-]
+Host = Annotated[str | None, setting("host", "ADDRESS", "Where to listen. Default: 127.0.0.1.")]
+Port = Annotated[str | None, setting("port", "N", "0 takes any free one. Default: 8000.")]
+RootPath = Annotated[str | None, setting("root-path", "/PATH", "The sub-path that a proxy uses.")]
 AllowedHosts = Annotated[
-    list[str] | None,
-    Option(metavar="NAME,...", help="Public names, such as a proxy's.  [TGEN_ALLOWED_HOSTS]"),
+    list[str] | None, setting("allowed-hosts", "NAME,...", "Public names, such as a proxy's.")
 ]
 CorsOrigins = Annotated[
-    list[str] | None,
-    Option(metavar="URL,...", help="Sites whose pages may call us, or *.  [TGEN_CORS_ORIGINS]"),
+    list[str] | None, setting("cors-origins", "URL,...", "Sites whose pages may call us, or *.")
 ]
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(serve)
 
 
 @with_settings()

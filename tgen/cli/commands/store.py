@@ -30,13 +30,6 @@ Spared = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")]
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True)
-    group.command("list")(list_worlds)
-    group.command()(remove)
-    app.add_typer(group, name="store", help="Show what the store holds, or remove worlds.")
-
-
 @with_settings("store")
 def list_worlds(settings: "Settings", as_json: Json = False) -> None:
     """Show each stored world, with its chunks and its size."""

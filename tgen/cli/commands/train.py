@@ -5,7 +5,6 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Option
 
 from tgen.cli.options import with_settings
@@ -14,10 +13,6 @@ from tgen.errors import InputError, MissingExtraError
 if TYPE_CHECKING:
     from tgen.neural.training.run import Run
     from tgen.world import Settings
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(train)
 
 
 @with_settings("profile", "seed", "options", "engine", "workers", "timeout", "game", "device")

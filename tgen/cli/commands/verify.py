@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from tgen.world import Settings
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(verify)
-
-
 @with_settings("profile", "seed", "options", "engine", "timeout", "game")
 def verify(settings: "Settings") -> None:
     """Check a profile's files, boot, chunks and known answers. The report is safe to share."""
