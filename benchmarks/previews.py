@@ -16,7 +16,8 @@ from tgen.export import Feed, export_area
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Rect
 from tgen.terrain.entities import UNITS_PER_BLOCK
-from tgen.tiles import CHUNK_ZOOM, NEAR_ZOOM, Tile, Tiler
+from tgen.tiles import Tiler
+from tgen.tiles.scheme import CHUNK_ZOOM, NEAR_ZOOM, Tile
 from tgen.world import World
 
 SEED, HOME, SIZE = 26879, 32803, 256

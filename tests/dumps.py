@@ -1,6 +1,7 @@
 """Making a dump from code that blocks. The benchmarks use it too."""
 
-from tgen.dumps import DumpInfo, Dumps
+from tgen.dumps import Dumps
+from tgen.dumps.folder import DumpInfo
 from tgen.world import World
 
 

@@ -10,10 +10,22 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from tgen.dumps import DumpQuotaError, NotInDumpError, UnknownDumpError
+from tgen.dumps.capture import DumpQuotaError
+from tgen.dumps.folder import UnknownDumpError
 from tgen.emulator import FaultKind, GuestFault
-from tgen.errors import InputError, LimitError, MissingExtraError, OutsideWorldError, TgenError
-from tgen.world import BusyError, ClosedError, JobStateError, NotFoundError, StoreError
+from tgen.emulator.debug.dump_reader import NotInDumpError
+from tgen.errors import (
+    BusyError,
+    ClosedError,
+    InputError,
+    JobStateError,
+    LimitError,
+    MissingExtraError,
+    NotFoundError,
+    OutsideWorldError,
+    StoreError,
+    TgenError,
+)
 from tgen_api.access import has_token
 
 log = logging.getLogger(__name__)

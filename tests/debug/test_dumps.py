@@ -13,12 +13,14 @@ from tests.dumps import make_dump
 from tests.support import DATA, GUESTS
 from tests.world.rig import ask
 from tgen import limits
-from tgen.dumps import DumpQuotaError, Dumps, NotInDumpError, UnknownDumpError
+from tgen.dumps import Dumps
+from tgen.dumps.capture import DumpQuotaError
+from tgen.dumps.folder import UnknownDumpError
 from tgen.emulator import Machine, read_image
-from tgen.emulator.debug.dump_reader import DamagedDumpError, DumpReader
+from tgen.emulator.debug.dump_reader import DamagedDumpError, DumpReader, NotInDumpError
 from tgen.emulator.debug.minidump import Minidump
-from tgen.errors import LimitError, OutsideWorldError
-from tgen.world import Service, Settings, StoreError
+from tgen.errors import LimitError, OutsideWorldError, StoreError
+from tgen.world import Service, Settings
 
 PROFILES = [GUESTS / "grid" / "grid.toml", GUESTS / "mishaps" / "mishaps.toml"]
 NULL_WRITE, HANG, BAD_POINTER, FAULTING_SEED = 65001, 65002, 65005, 666

@@ -20,7 +20,8 @@ from tests.support import GUESTS, run_tgen
 from tgen import World
 from tgen.errors import InputError, TgenError
 from tgen.terrain.areas import Rect
-from tgen.tiles import Layer, Tile, Tiler
+from tgen.tiles import Tiler
+from tgen.tiles.scheme import Tile
 
 pytestmark = pytest.mark.thorough
 
@@ -58,7 +59,7 @@ def test_its_tiles_are_the_servers(site, world):
     tiler = Tiler(world.backend, build_seconds=600)
     for z in (16, 14, 13, 7, 0):
         tile = Tile(16, 41, 41).ancestor(z)
-        for layer in Layer:
+        for layer in ("colour", "height", "ground"):
             path = site / "maps/one/tiles" / layer / "{}/{}/{}.png".format(*tile)
             assert path.read_bytes() == tile_of(world, *tile, tiler, layer=layer).png
 

@@ -10,7 +10,8 @@ from tgen import World
 from tgen.errors import OutsideWorldError
 from tgen.render.picture import shade, top_view
 from tgen.terrain.areas import Rect
-from tgen.tiles import Layer, Tiler, TileState
+from tgen.tiles import Tiler
+from tgen.tiles.pictures import TileState
 from tgen.world import Service, Settings
 
 SIZES = (1, 3, 16, 64, 100, 256, 300)
@@ -106,7 +107,7 @@ def test_the_height_layer_is_blue_below_the_sea_and_not_above_it(service):
     y, x = np.mgrid[70 * 256 : 71 * 256, 39 * 256 : 40 * 256]
     heights = hills_height(x, y)
 
-    pixels = pixels_of(tile_of(service.world("hills-256"), 16, 39, 70, layer=Layer.HEIGHT).png)
+    pixels = pixels_of(tile_of(service.world("hills-256"), 16, 39, 70, layer="height").png)
 
     blue = pixels[..., 2] > pixels[..., 1]
     assert (heights < -2).any() and blue[heights < -2].all()

@@ -12,7 +12,8 @@ from tgen import World
 from tgen.cubeworld.entities import Spawn
 from tgen.formats import tgc
 from tgen.terrain import BlockType, Chunk
-from tgen.tiles import Layer, Tile, Tiler
+from tgen.tiles import Tiler
+from tgen.tiles.scheme import Tile
 from tgen.tiles.styles import Show, Style
 
 SEED = 26879
@@ -114,7 +115,7 @@ def landmark_chunk(x=LANDMARK[0], y=LANDMARK[1]):
     )
 
 
-def tile_of(world, z, x, y, tiler=None, post=None, layer=Layer.COLOUR, show=Show.STORED, **rest):
+def tile_of(world, z, x, y, tiler=None, post=None, layer="colour", show=Show.STORED, **rest):
     tiler = tiler or Tiler(world.backend, build_seconds=600)
     draw = partial(tiler.picture, world.source(post), Tile(z, x, y), Style(layer, show, **rest))
     return world.backend.loop.run(draw, world.backend.request())

@@ -15,7 +15,7 @@ from tests.support import DATA, GUESTS, run_tgen
 from tests.world.rig import ask
 from tgen import World, formats
 from tgen.emulator import GuestFault
-from tgen.errors import InputError
+from tgen.errors import ClosedError, InputError, NotFoundError
 from tgen.formats import tgc
 from tgen.neural.catalog import ERODE
 from tgen.neural.errors import ModelError
@@ -23,7 +23,7 @@ from tgen.neural.model import Model
 from tgen.neural.mountains.processor import Mountains
 from tgen.neural.steps import InProcess
 from tgen.neural.tile_grid import TileGrid
-from tgen.world import ClosedError, NotFoundError, Service, Settings
+from tgen.world import Service, Settings
 
 GRID, HILLS = GUESTS / "grid" / "grid.toml", GUESTS / "grid" / "hills.toml"
 NULL_WRITE, SLOW = 65001, 65004

@@ -11,8 +11,11 @@ from tests.preview.profiles import demo_with
 from tests.server import wait_until
 from tests.support import GUESTS
 from tgen.render.picture import shade, top_view
-from tgen.tiles import Show, Tile, Tiler, TileState, sampler
+from tgen.tiles import Tiler, sampler
+from tgen.tiles.pictures import TileState
 from tgen.tiles.samples import Samples
+from tgen.tiles.scheme import Tile
+from tgen.tiles.styles import Show
 from tgen.world import Service, Settings
 
 ISLAND = "bounds = [32800, 32790, 32810, 32805]\nhome"

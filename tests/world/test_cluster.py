@@ -21,10 +21,10 @@ from tests.world.rig import (
     run_forking_script,
     started_tgen,
 )
+from tgen.errors import ClusterError, StoreError
 from tgen.neural.catalog import ERODE
 from tgen.store import Identity, Store
 from tgen.terrain.areas import Rect
-from tgen.world import ClusterError, StoreError
 
 pytestmark = pytest.mark.thorough
 

@@ -18,8 +18,8 @@ from tests.world.rig import (
     occupied,
     stored_places,
 )
+from tgen.errors import JobStateError, NotFoundError, StoreError
 from tgen.terrain.areas import Circle, Listed, Rect
-from tgen.world import JobStateError, NotFoundError, StoreError
 
 ENDLESS = Rect(0, 0, 4999, 4999)
 

@@ -12,8 +12,8 @@ from tests.server import wait_until
 from tests.world import rig
 from tests.world.rig import GRID, HANG, SLOW, all_gone, ask, fill, occupied, place_of, started
 from tgen.emulator import FaultKind
+from tgen.errors import BusyError, WorkerError
 from tgen.formats import tgc
-from tgen.world import BusyError, WorkerError
 
 
 def worker_of(world):

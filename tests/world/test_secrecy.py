@@ -22,12 +22,11 @@ from tests.world import rig
 from tests.world.rig import ask
 from tgen.emulator import FaultKind, GuestFault
 from tgen.emulator.cpu.architecture import Registers
-from tgen.errors import MissingExtraError
+from tgen.errors import MissingExtraError, WorkerError
 from tgen.formats import tgc
 from tgen.terrain import Landmark
 from tgen.terrain.lattice import Lattice
 from tgen.workers import answers
-from tgen.world import WorkerError
 
 SECRETS = ["TGEN_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PYTHON_API_KEY", "ANY_NAME"]
 

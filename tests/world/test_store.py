@@ -10,9 +10,9 @@ import pytest
 import tgen
 from tests.support import run_tgen
 from tests.world.rig import GRID, ask, chunk_files, copy_of_grid, place_of, run_with_mounts
+from tgen.errors import StoreError
 from tgen.store import Identity, Store
 from tgen.terrain.areas import Rect
-from tgen.world import StoreError
 
 DAMAGE = {
     "empty": lambda data, other: b"",

@@ -18,9 +18,9 @@ from tests.world.rig import (
     place_of,
 )
 from tgen.emulator import FaultKind
+from tgen.errors import ClosedError, NotFoundError
 from tgen.formats import tgc
 from tgen.generator import Generator, load_profile
-from tgen.world import ClosedError, NotFoundError
 
 
 def test_chunks_are_the_same_in_any_order_on_any_worker(engine):

@@ -1,16 +1,5 @@
 """Memory dumps of a guest: making one, and a server's folder of them."""
 
-from tgen.dumps.capture import DumpQuotaError, dump_chunk, heap_beside, trace_beside
-from tgen.dumps.folder import DumpInfo, Dumps, UnknownDumpError
-from tgen.emulator.debug.dump_reader import NotInDumpError
+from tgen.dumps.folder import Dumps
 
-__all__ = [
-    "DumpInfo",
-    "DumpQuotaError",
-    "Dumps",
-    "NotInDumpError",
-    "UnknownDumpError",
-    "dump_chunk",
-    "heap_beside",
-    "trace_beside",
-]
+__all__ = ["Dumps"]

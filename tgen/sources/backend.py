@@ -24,7 +24,7 @@ from tgen.sources.stored import SharedStore, Stored
 from tgen.store import Store
 from tgen.workers.loop import Loop
 from tgen.workers.pool import Pool
-from tgen.workers.urgency import Priority, Urgency, WaitingRoom
+from tgen.workers.urgency import Urgency, WaitingRoom
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class Backend:
 
     def request(self) -> Urgency:
         """For work that someone is waiting for. It is refused when too many are."""
-        return Urgency(Priority.REQUEST, self.waiting_room)
+        return Urgency(is_request=True, room=self.waiting_room)
 
     def timeout(self, profile: Profile) -> float:
         return self.settings.timeout or profile.timeout

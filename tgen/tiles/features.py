@@ -10,10 +10,7 @@ from pydantic import BaseModel, Field
 
 from tgen.cubeworld.groups import MARKER_ORDER
 from tgen.terrain import Chunk, Entity, Landmark, Layer, Palette, Preview
-from tgen.terrain.blocks import CLASSIC, TYPE_MASK
 from tgen.terrain.entities import UNITS_PER_BLOCK, Position, printable
-
-BLOCK_NAMES = [CLASSIC[number].name for number in range(TYPE_MASK + 1)]
 
 Kind = Literal["creature", "object", "item", "entity"]
 Values = dict[str, str | float | None]

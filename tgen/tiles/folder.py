@@ -19,7 +19,7 @@ from tgen.render.picture import MARGIN, top_view
 from tgen.render.views import View, pack, shrink, unpack
 from tgen.terrain import Chunk
 from tgen.tiles.features import markers_of
-from tgen.tiles.pictures import Layer, draw
+from tgen.tiles.pictures import draw
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 
 Progress = Callable[[str, int, int], object]
@@ -81,7 +81,7 @@ class _Level:
 
     def write_pictures(self, tile: Tile, folder: Path, sea_level: int | None) -> None:
         view = self._fill(Mosaic(tile.x, tile.y, 1, self.side, MARGIN))
-        for layer in [self.layer] if self.layer else [Layer.COLOUR, Layer.HEIGHT]:
+        for layer in [self.layer] if self.layer else ["colour", "height"]:
             png = draw(view, tile, self.chunk_size, layer, sea_level)
             _write(folder / layer / str(tile.z) / str(tile.x) / f"{tile.y}.png", png)
 

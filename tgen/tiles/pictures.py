@@ -18,14 +18,6 @@ from tgen.tiles.scheme import TILE_PIXELS, Tile
 Pixels = NDArray[np.uint8]
 
 
-class Layer(StrEnum):
-    """The layers that every world has. A profile's own layers go by their names."""
-
-    COLOUR = "colour"
-    HEIGHT = "height"
-    GROUND = "ground"
-
-
 class TileState(StrEnum):
     COMPLETE = "complete"
     """It will never change."""
@@ -85,7 +77,7 @@ def height_ramp(sea_level: int | None) -> dict[int, Colour]:
 
 def view_layer(layer: str) -> str | None:
     """What `top_view` takes for a tile of this layer. Colour and height share one view."""
-    return None if layer in (Layer.COLOUR, Layer.HEIGHT) else str(layer)
+    return None if layer in ("colour", "height") else layer
 
 
 def draw(

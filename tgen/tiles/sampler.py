@@ -14,7 +14,7 @@ from tgen.errors import ClosedError, TgenError
 from tgen.render.views import View
 from tgen.terrain.rings import Coordinates
 from tgen.tiles.samples import Samples
-from tgen.workers.urgency import URGENCY, Priority, Urgency
+from tgen.workers.urgency import URGENCY, Urgency
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class Sampler:
         return not (samples.is_done or self.budget.is_spent)
 
     async def _work(self) -> None:
-        URGENCY.set(Urgency(Priority.BATCH))
+        URGENCY.set(Urgency())  # batch work, whoever asked first
         try:
             with suppress(ClosedError):
                 while samples := self._coarsest():

@@ -6,7 +6,6 @@ from typing import Self
 
 from tgen.sources.spec import WorldSpec
 from tgen.terrain.layers import BUILT_IN_LAYERS, choose_layer
-from tgen.tiles.pictures import Layer
 
 
 class Show(StrEnum):
@@ -20,7 +19,7 @@ class Show(StrEnum):
 
 @dataclass(frozen=True)
 class Style:
-    layer: str = Layer.COLOUR
+    layer: str = "colour"
     show: Show = Show.ALL
     terrarium: bool = False
     """The heights as numbers, in place of a shaded picture."""

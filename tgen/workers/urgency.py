@@ -8,16 +8,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from enum import IntEnum
 
 from tgen.errors import BusyError
-
-
-class Priority(IntEnum):
-    REQUEST = 0
-    """Someone is waiting. Goes first, and counts against the queue's limit."""
-    BATCH = 1
-    """Never refused: the caller bounds how much it asks for."""
 
 
 class WaitingRoom:
@@ -55,14 +47,13 @@ Follower = Callable[[Request], None]
 class Urgency:
     """The requests that wait for a piece of work. With none, it is batch work.
 
+    Requests go first. Batch work is never refused: its caller bounds how much it asks for.
     Only a request itself has a `room`, so that what it needs in turn is never refused halfway.
     """
 
-    def __init__(
-        self, priority: Priority = Priority.BATCH, room: WaitingRoom | None = None
-    ) -> None:
+    def __init__(self, *, is_request: bool = False, room: WaitingRoom | None = None) -> None:
         # Counted, since a request may reach shared work by several ways.
-        self._requests = Counter([Request()] if priority is Priority.REQUEST else [])
+        self._requests = Counter([Request()] if is_request else [])
         self._room = room
         self._followers: dict[object, tuple[Follower, Follower]] = {}
 

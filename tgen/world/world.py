@@ -24,7 +24,7 @@ from tgen.terrain import Chunk, Landmark, Preview
 from tgen.terrain.areas import Area
 from tgen.terrain.lattice import Lattice
 from tgen.workers.loop import Work, result_of
-from tgen.workers.urgency import Priority, Urgency
+from tgen.workers.urgency import Urgency
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -180,7 +180,7 @@ class World:
             result: T = await self.backend.workers.run(partial(_call_users, call, path), seconds)
             return result
 
-        future = self.backend.loop.submit(run, Urgency(Priority.REQUEST), for_user=True)
+        future = self.backend.loop.submit(run, Urgency(is_request=True), for_user=True)
         # A world that nothing refers to ends its workers, so its futures refer to it.
         future.add_done_callback(lambda _: self)
         return future

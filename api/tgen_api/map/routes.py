@@ -6,14 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from tgen.tiles import (
-    Column,
-    Landmarks,
-    Markers,
-    PreviewColumn,
-    PreviewLegend,
-    markers_of,
-)
+from tgen.tiles.features import Column, Landmarks, Markers, PreviewColumn, markers_of
+from tgen.tiles.legend import PreviewLegend
 from tgen_api.dependencies import ChunkX, ChunkY, ServiceDep, SourceDep
 from tgen_api.etags import revalidated
 from tgen_api.hangups import wait_for

@@ -9,7 +9,8 @@ from typing import Any
 from tgen.files import new_folder
 from tgen.terrain import Chunk
 from tgen.terrain.areas import Area
-from tgen.tiles import PostLegend, write_tile_folder
+from tgen.tiles.folder import write_tile_folder
+from tgen.tiles.legend import PostLegend
 from tgen.world import World
 from tgen_api.map.libraries import library, static_files
 from tgen_api.map.page import MODULES, render_page

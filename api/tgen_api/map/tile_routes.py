@@ -6,7 +6,11 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from tgen.sources.stored import Stored
-from tgen.tiles import CHUNK_ZOOM, Show, Style, Tile, Tiler, TileState, check_tile, sole_origin
+from tgen.tiles import Tiler
+from tgen.tiles.pictures import TileState
+from tgen.tiles.scheme import CHUNK_ZOOM, Tile
+from tgen.tiles.styles import Show, Style
+from tgen.tiles.tiler import check_tile, sole_origin
 from tgen.tiles.web_mercator import TileJson, centred_tile
 from tgen_api.dependencies import SourceDep
 from tgen_api.etags import ENCODING, etag_of, not_modified, revalidated

@@ -7,7 +7,8 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictInt, WithJsonSchema
 
 from tgen import limits
-from tgen.dumps import DumpInfo, Dumps
+from tgen.dumps import Dumps
+from tgen.dumps.folder import DumpInfo
 from tgen_api.access import operator_router
 from tgen_api.dependencies import ServiceDep
 from tgen_api.hangups import wait_for

@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse
 from tgen.formats import FORMATS
 from tgen.generator import Profile, ProfileError
 from tgen.profile.schema.seeds import seed_in_json
-from tgen.tiles import Legend, PostLegend
+from tgen.tiles.legend import Legend, PostLegend
 from tgen.workers.loop import in_thread
 from tgen.world import World
 from tgen_api.dependencies import ProfileName, Seed, ServiceDep, options_in

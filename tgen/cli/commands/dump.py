@@ -34,7 +34,7 @@ def dump(
 
     After a fault or a time-out, the dump holds the faulting state. It always runs under Unicorn.
     """
-    from tgen.dumps import dump_chunk, heap_beside, trace_beside
+    from tgen.dumps.capture import dump_chunk, heap_beside, trace_beside
     from tgen.errors import InputError
     from tgen.files import protect_inputs
     from tgen.world import Service

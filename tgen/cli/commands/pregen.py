@@ -13,8 +13,9 @@ from tgen.cli.text import chunks, duration, size
 from tgen.errors import TgenError
 
 if TYPE_CHECKING:
+    from tgen.jobs.job import Job
     from tgen.terrain.areas import Area
-    from tgen.world import Job, Service, Settings
+    from tgen.world import Service, Settings
 
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Estimate the time and the disk space; store nothing.")
