@@ -12,14 +12,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from pydantic_core import to_json
-
 from tgen import limits
 from tgen.errors import InputError, LimitError
 from tgen.export.feed import Feed, scratch_beside
 from tgen.export.geotiff import LOCAL_CRS
 from tgen.files import atomic_write
-from tgen.formats.documents import entity_documents
+from tgen.formats.documents import dump_json, entity_documents
 from tgen.terrain.areas import Area
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK
@@ -77,12 +75,12 @@ def _entities(feed: Feed, area: Area) -> Iterator[Point]:
                 if point.group in chunk.fixed_groups:
                     yield point
                 elif place in area:
-                    twins[text := _json(point._replace(z=None))] += 1
+                    twins[text := dump_json(point._replace(z=None))] += 1
                     digest = hashlib.sha256(text + b"%d" % twins[text]).digest()
                     # Only the chunk that it stands in may know its z.
                     if_known = "REPLACE" if place == (chunk.x, chunk.y) else "IGNORE"
                     statement = f"INSERT OR {if_known} INTO points VALUES (?, ?)"
-                    declared.execute(statement, (digest, _json(point)))
+                    declared.execute(statement, (digest, dump_json(point)))
         for (text,) in declared.execute("SELECT point FROM points ORDER BY rowid"):
             yield Point(*json.loads(text))
 
@@ -121,12 +119,12 @@ def _landmarks(feed: Feed, area: Area) -> Iterator[Point]:
 
 def _write_geojson(file: BinaryIO, points: Iterable[Point]) -> None:
     # Today's GeoJSON knows only longitudes. GDAL, and so QGIS, still reads the older `crs`.
-    crs = _json({"type": "name", "properties": {"name": LOCAL_CRS}})
+    crs = dump_json({"type": "name", "properties": {"name": LOCAL_CRS}})
     file.write(b'{"type":"FeatureCollection","crs":%b,"features":[' % crs)
     for number, point in enumerate(points):
         geometry = {"type": "Point", "coordinates": point.coordinates}
         feature = {"type": "Feature", "geometry": geometry, "properties": point.properties}
-        file.write((b",\n" if number else b"\n") + _json(feature))
+        file.write((b",\n" if number else b"\n") + dump_json(feature))
     file.write(b"\n]}\n")
 
 
@@ -135,7 +133,7 @@ def _write_csv(file: BinaryIO, scratch: BinaryIO, points: Iterable[Point]) -> No
     columns = dict.fromkeys(["group", "name", "x", "y", "z"])
     for point in points:
         columns |= dict.fromkeys(point.properties)
-        scratch.write(_json(point) + b"\n")
+        scratch.write(dump_json(point) + b"\n")
     scratch.seek(0)
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel needs the mark
     writer = csv.DictWriter(text, [*columns, "WKT"])
@@ -150,11 +148,7 @@ def _write_csv(file: BinaryIO, scratch: BinaryIO, points: Iterable[Point]) -> No
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
-        return _json(value).decode()
+        return dump_json(value).decode()
     # A spreadsheet would run a guest's text that starts like a formula.
     is_formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
     return f"'{value}" if is_formula else value
-
-
-def _json(value: Any) -> bytes:
-    return to_json(value, inf_nan_mode="null")

@@ -11,7 +11,6 @@ from tgen.cubeworld.entities import ZoneEntity, document_of
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.description import describe
 from tgen.terrain.entities import printable
-from tgen.terrain.layers import Layer
 from tgen.terrain.surface import surface_of
 
 
@@ -33,10 +32,12 @@ def encode_json(chunk: Chunk) -> bytes:
     if chunk.values is not None:
         document["values"] = chunk.values.tolist()
     if chunk.layers:
-        document["layers"] = {name: each.values.tolist() for name, each in _layers(chunk)}
+        document["layers"] = {
+            name: each.values.tolist() for name, each in sorted(chunk.layers.items())
+        }
     if not chunk.is_classic:
         document["description"] = describe(chunk).model_dump()
-    return _dump(document)
+    return dump_json(document)
 
 
 def encode_npz(chunk: Chunk) -> bytes:
@@ -47,15 +48,15 @@ def encode_npz(chunk: Chunk) -> bytes:
         "count": chunk.count,
         "blocks": chunk.blocks,
         "height": chunk.height,
-        "entities": np.array(_dump(entity_documents(chunk))),
+        "entities": np.array(dump_json(entity_documents(chunk))),
     }
     if chunk.values is not None:
         arrays["values"] = chunk.values
     if chunk.voxels is not None:
         arrays["voxels"] = chunk.voxels
-    arrays |= {f"layer_{name}": each.values for name, each in _layers(chunk)}
+    arrays |= {f"layer_{name}": each.values for name, each in sorted(chunk.layers.items())}
     if not chunk.is_classic:
-        arrays["description"] = np.array(_dump(describe(chunk).model_dump()))
+        arrays["description"] = np.array(dump_json(describe(chunk).model_dump()))
     file = io.BytesIO()
     # np.savez_compressed has no way to ask for the quickest level.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -65,13 +66,9 @@ def encode_npz(chunk: Chunk) -> bytes:
     return file.getvalue()
 
 
-def _dump(document: dict[str, Any]) -> bytes:
+def dump_json(document: object) -> bytes:
     # Several times quicker than the json module on large arrays, and JSON has no NaN.
     return to_json(document, inf_nan_mode="null")
-
-
-def _layers(chunk: Chunk) -> list[tuple[str, Layer]]:
-    return sorted(chunk.layers.items())
 
 
 def entity_documents(chunk: Chunk) -> dict[str, Any]:

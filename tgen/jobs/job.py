@@ -7,7 +7,6 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from tgen import limits
-from tgen.errors import LimitError
 from tgen.sources.spec import WorldRecord, WorldSpec
 from tgen.terrain.areas import Area
 from tgen.terrain.rings import Bounds, Coordinates
@@ -74,9 +73,5 @@ class Job(WorldRecord):
 
 def clip(area: Area, world: WorldSpec) -> Area:
     area = area.clipped(world.profile.bounds)
-    if area.count > limits.JOB_CHUNKS:
-        raise LimitError(
-            f"The area has {area.count:,} chunks, and a job may have {limits.JOB_CHUNKS:,}. "
-            "Choose a smaller area; coordinates count chunks, not blocks."
-        )
+    area.check_count(limits.JOB_CHUNKS, "a job")
     return area

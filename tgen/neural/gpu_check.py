@@ -5,7 +5,6 @@ It needs NumPy, PyTorch and ONNX Runtime alone, so it runs from a bare clone on 
 
 import argparse
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from tgen.errors import MissingExtraError, TgenError
 from tgen.neural.catalog import ERODE
 from tgen.neural.devices import choose_device
 from tgen.neural.model import Heights, Model
-from tgen.neural.mountains.trial import Trial
+from tgen.neural.mountains.trial import Trial, a_second
 from tgen.neural.synthetic import synthetic_terrain
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def _run(options: argparse.Namespace) -> bool:
     from tgen.neural.torch_model import FLOAT_TOLERANCE, HALF_TOLERANCE, TorchModel
 
     reference = Model(options.model)
-    core = reference.core_for(options.size)
+    core = reference.tiling.core_for(options.size)
     side = core + 2 * reference.halo
     tiles = np.stack([synthetic_terrain(side, n + 1, slope) for n, slope in enumerate(SLOPES)])
     name = torch.cuda.get_device_name() if device == "cuda" else "CPU"
@@ -114,11 +113,7 @@ def _differences(
 
 
 def chunks_a_second(model: "TorchModel", batch: Heights, seconds: float) -> float:
-    model.predict(batch)  # the first of a shape allocates, and picks kernels
-    start, done = time.perf_counter(), 0
-    while not done or time.perf_counter() - start < seconds:
-        done += len(model.predict(batch))
-    return done / (time.perf_counter() - start)
+    return a_second(lambda: len(model.predict(batch)), seconds)
 
 
 if __name__ == "__main__":

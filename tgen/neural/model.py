@@ -84,9 +84,6 @@ class Model:
             )
         self.tiling = Tiling(self.halo, self.stride, self._core or 0)
 
-    def core_for(self, side: int) -> int:
-        return self.tiling.core_for(side)
-
     def compute(self, work: Work, batch: Sequence[Maps]) -> list[Maps]:
         """Run array code round the network, on the model's device. NumPy arrays in and out."""
         done = (
@@ -115,7 +112,7 @@ class Model:
 
     def check(self) -> None:
         """Raise ModelError unless tiles that overlap agree, as those of neighbouring chunks do."""
-        core = self.core_for(max(64, 8 * self.stride))
+        core = self.tiling.core_for(max(64, 8 * self.stride))
         side = core + 2 * self.halo
         shifts = [n * self.stride for n in (1, 7) if n * self.stride < core]
         land = synthetic_terrain(side + max(shifts, default=0), seed=0, slope=1.0)

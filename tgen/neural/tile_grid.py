@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tgen.terrain.lattice import blocks_of
 from tgen.terrain.rings import Bounds, Coordinates
 
 
@@ -42,9 +43,7 @@ class TileGrid:
 
     def recut(self, size: int) -> "TileGrid":
         """The tiles of another size that cover the same world."""
-        x0, y0, x1, y1 = self.bounds
-        ends = x0 * self.size, y0 * self.size, (x1 + 1) * self.size - 1, (y1 + 1) * self.size - 1
-        x0, y0, x1, y1 = (end // size for end in ends)
+        x0, y0, x1, y1 = (end // size for end in blocks_of(self.bounds, self.size))
         return TileGrid(size, (x0, y0, x1, y1))
 
     def in_cells(self, cell: int) -> "TileGrid":

@@ -31,9 +31,8 @@ def reshape(chunk: Chunk, ground: Ground, change: Ints, tree_shift: Ints) -> Chu
             chunk, voxels=_moved_box(chunk, ground, change, tree_shift, air.id), **entities
         )
 
-    words = np.ascontiguousarray(chunk.blocks).view(np.uint32).ravel()
     air_block = air.id << 24 if air else 0
-    count, words = _moved(chunk, words, ground, change, tree_shift, air_block)
+    count, words = _moved(chunk, chunk.words, ground, change, tree_shift, air_block)
     bottom = chunk.bottom + change
     bottom.ravel()[ground.cave_columns] = chunk.bottom.ravel()[ground.cave_columns]
     blocks = words.view(np.uint8).reshape(-1, 4)

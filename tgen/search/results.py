@@ -6,12 +6,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from tgen import limits
-from tgen.errors import ClosedError, InputError, LimitError
+from tgen.errors import ClosedError, InputError
 from tgen.profile.schema.seeds import whole_number
 from tgen.search.executor import Executor, LocalExecutor
 from tgen.search.outcomes import Hit, Miss, Step
 from tgen.search.plan import Plan
-from tgen.search.search import Steps, search_places, search_seeds
+from tgen.search.prefilter import prefilter_places, prefilter_seeds
+from tgen.search.search import Steps, confirm_all
 from tgen.sources.backend import WorldLike
 from tgen.terrain.areas import Area
 from tgen.workers.loop import result_of
@@ -46,7 +47,12 @@ class Search:
         self.area = area.clipped(profile.bounds)
         """What lies within the world."""
         self._plan = Plan(profile, where, exact=exact, estimate=estimate)
-        self.total = _count_places(self.area) if seeds is None else _count_seeds(seeds, self.area)
+        if seeds is None:
+            self.area.check_count(limits.JOB_CHUNKS, "a search for places")
+            self.total = self.area.count
+        else:
+            self.area.check_count(limits.SEED_SEARCH_CHUNKS, "a search for seeds")
+            self.total = _count_seeds(seeds)
         for seed in (seeds[0], seeds[-1]) if seeds else ():
             profile.normalize_seed(seed)
         if whole_number("skip", skip) < 0:
@@ -116,28 +122,15 @@ class Search:
         return None
 
     def _steps(self, executor: Executor) -> Steps:
-        if self._seeds is None:
-            return search_places(
-                self._plan, self.area, self._source.world.seed, self.reached, executor
-            )
-        return search_seeds(self._plan, self.area, self._seeds, self.reached, executor)
+        plan, area = self._plan, self.area
+        if self._seeds is None:  # Each chunk is judged alone.
+            places = prefilter_places(plan, area, self._source.world.seed, self.reached, executor)
+            return confirm_all(plan, places, 1, executor)
+        seeds = prefilter_seeds(plan, area, self._seeds, self.reached, executor)
+        return confirm_all(plan, seeds, area.count, executor)
 
 
-def _count_places(area: Area) -> int:
-    _check_size(area, limits.JOB_CHUNKS, "places")
-    return area.count
-
-
-def _count_seeds(seeds: range, area: Area) -> int:
-    _check_size(area, limits.SEED_SEARCH_CHUNKS, "seeds")
+def _count_seeds(seeds: range) -> int:
     if not isinstance(seeds, range) or not seeds:
         raise InputError("There are no seeds to try. Give a range from low to high.")
     return (seeds[-1] - seeds[0]) // seeds.step + 1  # `len` stops at 63 bits.
-
-
-def _check_size(area: Area, most: int, what: str) -> None:
-    if area.count > most:
-        raise LimitError(
-            f"The area has {area.count:,} chunks, and a search for {what} may have "
-            f"{most:,}. Choose a smaller area; coordinates count chunks, not blocks."
-        )

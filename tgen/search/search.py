@@ -20,9 +20,8 @@ from tgen.search.executor import Executor, in_worker
 from tgen.search.measures import Values
 from tgen.search.outcomes import Hit, Miss, Step
 from tgen.search.plan import Plan
-from tgen.search.prefilter import Candidate, Prefiltered, prefilter_places, prefilter_seeds
+from tgen.search.prefilter import Candidate, Prefiltered
 from tgen.search.ranges import Range
-from tgen.terrain.areas import Area
 from tgen.workers.loop import abandon, in_order
 
 Steps = AsyncGenerator[Step, None]
@@ -37,19 +36,7 @@ class _Trial(NamedTuple):
     later: list[Step]
 
 
-def search_seeds(plan: Plan, area: Area, seeds: range, done: int, executor: Executor) -> Steps:
-    """Judge the whole area in each of the seeds after the first `done`."""
-    return _confirm_all(
-        plan, prefilter_seeds(plan, area, seeds, done, executor), area.count, executor
-    )
-
-
-def search_places(plan: Plan, area: Area, seed: int, done: int, executor: Executor) -> Steps:
-    """Judge each of the area's chunks after the first `done`."""
-    return _confirm_all(plan, prefilter_places(plan, area, seed, done, executor), 1, executor)
-
-
-async def _confirm_all(
+async def confirm_all(
     plan: Plan, prefiltered: Prefiltered, chunks_each: int, executor: Executor
 ) -> Steps:
     """Pass the steps on, with each candidate replaced by its verdict."""

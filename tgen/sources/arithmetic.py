@@ -8,6 +8,7 @@ the first to add a chunk records its kind in `KEY/arithmetic.json`, and only tha
 import heapq
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple, Protocol
@@ -152,11 +153,9 @@ class ArithmeticGuard:
                 break
         found = {}
         for place in heapq.nsmallest(_SAMPLES, places, lambda at: abs(at[0] - x) + abs(at[1] - y)):
-            try:
+            with suppress(tgc.DamagedChunkError):
                 if data := self._store.read_chunk(world.key, *place):
                     found[place] = data
-            except tgc.DamagedChunkError:
-                continue
         return found
 
 

@@ -155,7 +155,9 @@ class _Run:
         """From a probe that runs where the steps do."""
         post, known = self.source.world.post, self.source.models.arithmetics
         assert post
-        probe = Probe(self.model.core_for(128) + 2 * self.model.halo, post.strength is not None)
+        probe = Probe(
+            self.model.tiling.core_for(128) + 2 * self.model.halo, post.strength is not None
+        )
         if (name := (self.model, probe)) not in known:
             work = partial(_digest, await self._part(probe))
             digest = await self.source.workers.run(work, SECONDS)

@@ -44,6 +44,13 @@ class Area(ABC):
     def to_json(self) -> dict[str, Any]:
         """What `area_from_json` takes."""
 
+    def check_count(self, most: int, use: str) -> None:
+        if self.count > most:
+            raise LimitError(
+                f"The area has {self.count:,} chunks, and {use} may have {most:,}. "
+                "Choose a smaller area; coordinates count chunks, not blocks."
+            )
+
     def __len__(self) -> int:
         return self.count
 
@@ -249,7 +256,7 @@ def area_from_json(data: Mapping[str, Any]) -> Area:
             if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in chunks):
                 return Listed(chunks)
     raise InputError(
-        'That is not an area. Give {"rect": [x0, y0, x1, y1]}, {"chunks": [[x, y], ...]}, '
+        'Give exactly one area: {"rect": [x0, y0, x1, y1]}, {"chunks": [[x, y], ...]}, '
         'or {"center": [x, y], "radius": r} with "shape" "square" or "circle".'
     )
 

@@ -92,6 +92,11 @@ class Chunk(FixedGroups):
         return self.blocks[:, 3] & np.uint8(TYPE_MASK)
 
     @property
+    def words(self) -> NDArray[np.uint32]:
+        """[n]: each of `blocks` as one number, with R in its lowest byte."""
+        return np.ascontiguousarray(self.blocks).view("<u4").ravel()
+
+    @property
     def roles(self) -> NDArray[np.uint8]:
         """[n]: each stored block's `Role`. Air that the sea floods still counts as air here."""
         return roles_of(self.blocks[:, 3], self.type_palette)

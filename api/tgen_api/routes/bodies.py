@@ -13,7 +13,6 @@ from pydantic import (
 )
 
 from tgen import limits
-from tgen.errors import InputError
 from tgen.terrain import areas
 from tgen.world import Service, World
 from tgen_api.dependencies import in_decimal
@@ -63,11 +62,5 @@ class AreaChoice(WorldChoice):
     )
 
     def area(self) -> areas.Area:
-        match self.rect, self.center, self.radius, self.shape, self.chunks:
-            case (x0, y0, x1, y1), None, None, None, None:
-                return areas.Rect(x0, y0, x1, y1)
-            case None, (x, y), int(radius), shape, None:
-                return (areas.Circle if shape == "circle" else areas.Square)(x, y, radius)
-            case None, None, None, None, list(chunks):
-                return areas.Listed(chunks)
-        raise InputError("Give exactly one area: rect, center with radius, or chunks.")
+        keys = {"rect", "center", "radius", "shape", "chunks"}
+        return areas.area_from_json(self.model_dump(include=keys, exclude_none=True))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictInt, W
 from tgen import limits
 from tgen.dumps import Dumps
 from tgen.dumps.folder import DumpInfo
+from tgen.profile.schema.seeds import read_seed
 from tgen_api.access import operator_router
 from tgen_api.dependencies import ServiceDep
 from tgen_api.hangups import wait_for
@@ -25,13 +26,6 @@ def _dumps(request: Request) -> Dumps:
     return dumps
 
 
-def _decimal_or_hexadecimal(value: object) -> object:
-    try:
-        return int(value, 16 if "x" in value.lower() else 10) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError("Give a decimal number, or a hexadecimal one after 0x") from None
-
-
 def _bytes_of(description: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"description": description, "content": {_BINARY: {}}}, **problems(404)}
 
@@ -41,7 +35,7 @@ DumpId = Annotated[str, Path(description="The dump's `id`.", max_length=64)]
 Number = Annotated[
     int,
     Field(ge=0, lt=2**32),
-    BeforeValidator(_decimal_or_hexadecimal),
+    BeforeValidator(lambda given: read_seed(given) if isinstance(given, str) else given),
     WithJsonSchema({"type": "string", "pattern": "^(0[xX][0-9a-fA-F]+|[0-9]+)$"}),
 ]
 

@@ -77,7 +77,7 @@ class Chooser:
     def numbers(self, chunk: Chunk) -> Numbers:
         """[n]: one for each of the chunk's stored blocks."""
         is_box = chunk.voxels is not None
-        keys = chunk.ids if is_box else np.ascontiguousarray(chunk.blocks).view("<u4").ravel()
+        keys = chunk.ids if is_box else chunk.words
         # Neighbours are mostly alike, so only the start of each run is sorted.
         starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]][: len(keys)])
         distinct, places = np.unique(keys[starts], return_inverse=True)

@@ -161,7 +161,7 @@ def repaint(chunk: Chunk, height: Ints, paint: Bytes, swatches: Swatches, cell_o
     if isinstance(chunk, VoxelChunk):
         stored, first, step, lowest = chunk.voxels.flatten(), columns, chunk.size**2, 1
     else:
-        stored, first, step, lowest = _words(chunk).copy(), chunk.start.take(columns), 1, 0
+        stored, first, step, lowest = chunk.words.copy(), chunk.start.take(columns), 1, 0
     for down in range(_DEPTH.max()):
         chosen = np.flatnonzero((depth > down) & (level - down >= lowest))
         at = first[chosen] + (level[chosen] - down) * step
@@ -216,11 +216,7 @@ def _coloured(type_: int, colour: tuple[int, int, int]) -> int:
 
 def _top_words(chunk: Chunk, level: Ints) -> Words:
     if (chunk.count == 1).all():  # as in a grid
-        words = _words(chunk).reshape(level.shape)
+        words = chunk.words.reshape(level.shape)
     else:
-        words = np.append(_words(chunk), np.uint32(0)).take(chunk.start + level)
+        words = np.append(chunk.words, np.uint32(0)).take(chunk.start + level)
     return np.where(level >= 0, words, np.uint32(_coloured(BlockType.ROCK, ROCK_COLOUR)))
-
-
-def _words(chunk: Chunk) -> Words:
-    return np.ascontiguousarray(chunk.blocks).view(np.uint32).ravel()

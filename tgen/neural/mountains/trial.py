@@ -1,7 +1,7 @@
 """`mountains` on a made-up range, to check and time a device against NumPy and ONNX Runtime."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -52,12 +52,7 @@ class Trial:
                 step.infer(model, [batch[n % len(batch)] for n in range(batch_size)])
             return batch_size * len(_PLACES)
 
-        if seconds:
-            once()  # the first of a shape allocates, and picks kernels
-        start, done = time.perf_counter(), 0
-        while not done or time.perf_counter() - start < seconds:
-            done += once()
-        return done / (time.perf_counter() - start)
+        return a_second(once, seconds)
 
     def worker_seconds(self) -> float:
         """What is left to the CPU for each chunk, without trees, caves, decoding or storing."""
@@ -86,6 +81,16 @@ class Trial:
         height = self._heights[y * _SIZE : (y + 1) * _SIZE, x * _SIZE : (x + 1) * _SIZE]
         blocks = blocks_by_height(height, sea=0).reshape(-1, 4)
         return Chunk(x=x, y=y, bottom=height - 1, count=np.ones_like(height), blocks=blocks)
+
+
+def a_second(work: Callable[[], int], seconds: float) -> float:
+    """The rate of `work`, which says how much it did, over about so many seconds."""
+    if seconds:
+        work()  # the first of a shape allocates, and picks kernels
+    start, done = time.perf_counter(), 0
+    while not done or time.perf_counter() - start < seconds:
+        done += work()
+    return done / (time.perf_counter() - start)
 
 
 def _uses_model(need: object) -> bool:

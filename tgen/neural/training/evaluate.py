@@ -1,6 +1,7 @@
 """How closely a model follows the simulator on terrain that it has not seen."""
 
 import time
+import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -66,14 +67,9 @@ class LinearBaseline:
         return np.stack([(_features(h, 1) @ self.weights).reshape(side, side) for h in heights])
 
 
-def least_seconds(work: Callable[[], object], repeats: int = 5) -> float:
-    """The CPU time of the quickest of several runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def least_seconds(work: Callable[[], object]) -> float:
+    """The CPU time of the quickest of five runs."""
+    return min(timeit.repeat(work, timer=time.process_time, repeat=5, number=1))
 
 
 def _features(ground: Heights, every: int) -> NDArray[np.float32]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -28,31 +28,16 @@ def digest(model: Path) -> str:
     return hashlib.sha256(read_model_file(model)).hexdigest()
 
 
-@dataclass(frozen=True)
 class Run:
     """Each step skips what an earlier, interrupted run finished."""
 
-    folder: Path
-
-    @property
-    def data(self) -> Path:
-        return self.folder / "data.h5"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.folder / "checkpoint.npz"
-
-    @property
-    def model(self) -> Path:
-        return self.folder / "model.onnx"
-
-    @property
-    def int8_model(self) -> Path:
-        return self.folder / "model-int8.onnx"
-
-    @property
-    def plan(self) -> Path:
-        return self.folder / "plan.json"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.plan = folder / "plan.json"
+        self.data = folder / "data.h5"
+        self.checkpoint = folder / "checkpoint.npz"
+        self.model = folder / "model.onnx"
+        self.int8_model = folder / "model-int8.onnx"
 
     def starting_model(self, wanted: Path) -> Path:
         """A run that began when the bundled erode.onnx was today's erode-1.onnx goes on from it."""

@@ -4,10 +4,20 @@ import * as THREE from "three";
 import { OrbitControls } from "three/examples/jsm/controls/OrbitControls.js";
 import { GLTFLoader } from "three/examples/jsm/loaders/GLTFLoader.js";
 import { element } from "./dom.js";
+import { clamp } from "./geometry.js";
 import { colourOf } from "./markers.js";
 
 const PIN_LAYER = 1;
 const TURN = Math.PI / 16;
+const MOVES = {
+  ArrowLeft: { around: -TURN },
+  ArrowRight: { around: TURN },
+  ArrowUp: { down: -TURN },
+  ArrowDown: { down: TURN },
+  "+": { away: 0.8 },
+  "=": { away: 0.8 },
+  "-": { away: 1.25 },
+};
 const LEAST_FITTING_ASPECT = 1.2;
 const OPENING_DIRECTION = new THREE.Vector3(0.3, 0.75, 1).normalize();
 
@@ -78,30 +88,12 @@ export class Viewer {
 
   #press(event) {
     const { target, minDistance, maxDistance, maxPolarAngle } = this.#controls;
+    if (!(event.key in MOVES)) return;
+    const { around = 0, down = 0, away = 1 } = MOVES[event.key];
     const orbit = new THREE.Spherical().setFromVector3(this.#camera.position.clone().sub(target));
-    switch (event.key) {
-      case "ArrowLeft":
-        orbit.theta -= TURN;
-        break;
-      case "ArrowRight":
-        orbit.theta += TURN;
-        break;
-      case "ArrowUp":
-        orbit.phi = Math.max(orbit.phi - TURN, 0.01);
-        break;
-      case "ArrowDown":
-        orbit.phi = Math.min(orbit.phi + TURN, maxPolarAngle);
-        break;
-      case "+":
-      case "=":
-        orbit.radius = Math.max(orbit.radius / 1.25, minDistance);
-        break;
-      case "-":
-        orbit.radius = Math.min(orbit.radius * 1.25, maxDistance);
-        break;
-      default:
-        return;
-    }
+    orbit.theta += around;
+    orbit.phi = clamp(orbit.phi + down, 0.01, maxPolarAngle);
+    orbit.radius = clamp(orbit.radius * away, minDistance, maxDistance);
     event.preventDefault();
     this.#camera.position.setFromSpherical(orbit).add(target);
     this.#controls.update();
