@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.formats.voxels.runs import spread
 from tgen.neural.ground import Ground, Indices, Ints, Stems
+from tgen.terrain.blocks import spread
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK
 from tgen.terrain.palette import Role

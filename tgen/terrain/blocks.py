@@ -87,3 +87,11 @@ def is_water(
     if sea_level is not None:
         water |= (roles == np.uint8(Role.AIR)) & (types & DRY_AIR == 0) & (z <= sea_level)
     return water
+
+
+def spread(starts: NDArray[np.integer], lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """The indices of some runs of blocks: range(start, start + length) for each pair, joined."""
+    before = np.cumsum(lengths, dtype=np.int64) - lengths
+    numbers: NDArray[np.int64] = np.repeat(starts - before, lengths)
+    numbers += np.arange(len(numbers))
+    return numbers

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from tgen.errors import InputError
 from tgen.formats.game_blocks import is_a_block_of, spelt_in_full
-from tgen.formats.voxels.runs import spread
-from tgen.terrain.blocks import DRY_AIR, ROCK_COLOUR, TYPE_MASK, BlockType
+from tgen.terrain.blocks import DRY_AIR, ROCK_COLOUR, TYPE_MASK, BlockType, spread
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.palette import Kind, Palette, Role
 

@@ -15,8 +15,8 @@ from tgen.errors import LimitError
 from tgen.export.feed import Feed, scratch_beside
 from tgen.export.games.blocks import AIR, Chooser, Numbers
 from tgen.export.spool import Spool
-from tgen.formats.voxels.runs import spread
 from tgen.terrain.areas import Area
+from tgen.terrain.blocks import spread
 from tgen.terrain.lattice import blocks_of, overlap
 from tgen.terrain.rings import Coordinates
 from tgen.terrain.spawn_point import SpawnPoint, dry_spot

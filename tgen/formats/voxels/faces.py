@@ -13,8 +13,8 @@ from tgen.formats.voxels.runs import (
     Paints,
     Runs,
     run_starts,
-    spread,
 )
+from tgen.terrain.blocks import spread
 
 X, Y, Z = 0, 1, 2
 

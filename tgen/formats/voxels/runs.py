@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.terrain.blocks import ROCK_COLOUR, is_solid, is_water
+from tgen.terrain.blocks import ROCK_COLOUR, is_solid, is_water, spread
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.surface import sea_colour
 
@@ -87,14 +87,6 @@ _RIMS: dict[tuple[int, int], tuple[_Line, _Line]] = {
     (0, 1): (np.s_[-1, 1:-1], np.s_[0, :]),
 }
 SIDES = tuple(_RIMS)
-
-
-def spread(starts: NDArray[np.integer], lengths: NDArray[np.integer]) -> Keys:
-    """range(start, start + length) for each pair, joined."""
-    before = np.cumsum(lengths, dtype=np.int64) - lengths
-    numbers: Keys = np.repeat(starts - before, lengths)
-    numbers += np.arange(len(numbers))
-    return numbers
 
 
 def run_starts(keys: Keys, values: NDArray[np.integer]) -> NDArray[np.bool_]:

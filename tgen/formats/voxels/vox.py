@@ -20,8 +20,8 @@ from tgen.formats.voxels.runs import (
     Keys,
     Paints,
     Runs,
-    spread,
 )
+from tgen.terrain.blocks import spread
 
 MAX_SIDE, MAX_HEIGHT = 2000, 1000
 """MagicaVoxel's world."""
