@@ -144,7 +144,7 @@ class _Job:
             other_seed = spec.world.normalize_seed(_SECOND_SEED % (1 << spec.world.seed_bits))
             _, second = self._run("second", values, other_seed)
             assert second.dump
-            prove_marker(profile, second.dump, other_seed, self.engine)
+            prove_marker(profile, second.dump, other_seed, self.engine, own=terrain)
             record.proven_steps = steps_digest(spec)
         files = sorted(digest for path, digest in run.files.items() if self.game.matters(path))
         parts: list[object] = [files, self.command[1:], values, seed, terrain]
@@ -158,7 +158,14 @@ class _Job:
         (home := folder / "home").mkdir(parents=True)
         numbers = {name: spec.options[name].number(value) for name, value in values.items()}
         command = self.game.command(home, seed or 0, values)
-        run = run_game(spec, command, numbers, folder, Path.cwd() if self.command else home)
+        run = run_game(
+            spec,
+            command,
+            numbers,
+            folder,
+            Path.cwd() if self.command else home,
+            is_kept=name == "first",
+        )
         record = CaptureRecord(
             seed=seed,
             result_sha256=run.result_sha256,

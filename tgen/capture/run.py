@@ -49,9 +49,18 @@ class Run(NamedTuple):
 
 
 def run_game(
-    spec: Spec, command: Sequence[str], options: Mapping[str, Number], folder: Path, cwd: Path
+    spec: Spec,
+    command: Sequence[str],
+    options: Mapping[str, Number],
+    folder: Path,
+    cwd: Path,
+    *,
+    is_kept: bool,
 ) -> Run:
-    """`folder` is empty but for the game's own home. The dump is left there."""
+    """`folder` is empty but for the game's own home. The dump is left there.
+
+    A run that is not kept notes no files and no result, which is quicker.
+    """
     search = os.pathsep.join([os.environ.get("PATH", ""), _ENVIRONMENT["PATH"]])
     command = [shutil.which(command[0], path=search) or command[0], *command[1:]]
     environment, started = _ENVIRONMENT | {"HOME": str(folder / "home")}, time.time()
@@ -60,7 +69,7 @@ def run_game(
         Tracer(command, environment, cwd, log, spec.capture.timeout) as tracer,
     ):
         try:
-            entry, thread = _run_to_location(spec, tracer, options, folder)
+            entry, thread = _run_to_location(spec, tracer, options, folder, notes_files=is_kept)
         except EndedError as ending:
             log.seek(max(log.tell() - 4096, 0))
             lines = log.read().decode(errors="replace").splitlines()[-_LINES_SHOWN:]
@@ -71,7 +80,7 @@ def run_game(
             ) from None
         dump = dump_process(tracer, thread, folder / "dump")
         run = Run(dump, _hashes(tracer, folder, started), _block_names(spec, dump, options))
-        if spec.capture.at is not None and not spec.capture.result:
+        if not is_kept or (spec.capture.at is not None and not spec.capture.result):
             return run
         try:
             return _finish_call(spec, tracer, run, entry, options)
@@ -92,7 +101,7 @@ def _location(spec: Spec) -> int | str | Expression:
 
 
 def _run_to_location(
-    spec: Spec, tracer: Tracer, options: Mapping[str, Number], folder: Path
+    spec: Spec, tracer: Tracer, options: Mapping[str, Number], folder: Path, *, notes_files: bool
 ) -> tuple[int, int]:
     """Gives the program's entry point and the thread. A launcher may become another program."""
     while True:
@@ -109,7 +118,7 @@ def _run_to_location(
                         machine.read(address, 1)
                 except GuestFault as fault:
                     raise InputError(fault.cause.removeprefix("Bad result: ")) from None
-            if thread := tracer.run_to(address):
+            if thread := tracer.run_to(address, notes_files=notes_files):
                 return entry, thread
 
 

@@ -1,6 +1,7 @@
 """Starting a program under ptrace, and running it to a breakpoint. Use it from one thread."""
 
 import ctypes
+import functools
 import os
 import signal
 import struct
@@ -51,9 +52,13 @@ class EndedError(CaptureError):
     """The game ended, or its time did."""
 
 
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def _ptrace(request: Request, thread: int, address: int = 0, data: int = 0) -> None:
-    libc = ctypes.CDLL(None, use_errno=True)
-    if libc.ptrace(*map(ctypes.c_long, (request, thread, address, data))) < 0:
+    if _libc().ptrace(*map(ctypes.c_long, (request, thread, address, data))) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
@@ -163,7 +168,7 @@ class Tracer:
         asked = set[int]()
         while running := self._threads() - self.stopped.keys():
             for thread in running - asked:
-                ctypes.CDLL(None).syscall(
+                _libc().syscall(
                     *map(ctypes.c_long, (_TGKILL, self.process, thread, signal.SIGSTOP))
                 )
             asked |= running

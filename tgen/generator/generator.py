@@ -319,8 +319,18 @@ class Generator:
         self.close()
 
 
-def prove_marker(profile: Profile, second_run: DumpFile, seed: int, engine: EngineRequest) -> None:
-    """Raise unless replacing the marker gives the terrain of a run that had `seed` all along."""
+def prove_marker(
+    profile: Profile,
+    second_run: DumpFile,
+    seed: int,
+    engine: EngineRequest,
+    *,
+    own: str | None = None,
+) -> None:
+    """Raise unless replacing the marker gives the terrain of a run that had `seed` all along.
+
+    `own` is the probe of the marker's own world, if that is known.
+    """
     table, dump = profile.spec.dump, profile.dump
     assert table and dump and table.seed_marker is not None
 
@@ -344,5 +354,5 @@ def prove_marker(profile: Profile, second_run: DumpFile, seed: int, engine: Engi
             f"{seed}. The game derives something from its seed before the dump, or varies by "
             "itself. Dump it earlier, or set that with steps."
         )
-    if replaced == terrain(dump, table.seed_marker, table.seed_marker):
+    if replaced == (own or terrain(dump, table.seed_marker, table.seed_marker)):
         raise InputError("Both runs of the game gave the same terrain. Give it the seed.")

@@ -64,6 +64,7 @@ class Screen(NamedTuple):
 
 
 _screens: cachetools.LRUCache[bytes, Screen] = cachetools.LRUCache(64)
+_offsets: cachetools.LRUCache[bytes, list[tuple[int, bool]]] = cachetools.LRUCache(1024)
 _lock = threading.Lock()
 
 
@@ -129,12 +130,17 @@ def _save(path: Path, found: Screen) -> Screen:
 def _screen(fixed: MemoryImage, bits: int) -> Screen:
     traps, closed = set(), set()
     for code in _stretches(fixed, bits):
-        for match in (match for opcode in _OPCODES for match in opcode.finditer(code.data)):
-            for address, is_sure in code.instructions_at(code.start + match.start()):
-                if is_sure:
-                    traps.add(address)
-                else:
-                    closed.add(address - address % PAGE)
+        # 64-bit code is the same wherever it was loaded, so a game's dumps share what is found.
+        key = hashlib.sha256(code.data).digest() if code.start >> 32 and fixed[0].file else b""
+        if not key or key not in _offsets:
+            matches = (match for opcode in _OPCODES for match in opcode.finditer(code.data))
+            found = (each for m in matches for each in code.instructions_at(code.start + m.start()))
+            _offsets[key] = [(address - code.start, is_sure) for address, is_sure in found]
+        for offset, is_sure in _offsets[key]:
+            if is_sure:
+                traps.add(code.start + offset)
+            else:
+                closed.add((code.start + offset) // PAGE * PAGE)
     return Screen(frozenset(traps), frozenset(closed))
 
 

@@ -1,5 +1,6 @@
 """A Linux process's modules, and the pages that a core leaves to their files."""
 
+import functools
 import io
 import os
 from collections.abc import Iterator, Sequence
@@ -103,6 +104,13 @@ def _why_unusable(path: str, head: bytes, taken: float) -> str | None:
 
 
 def _image_of(path: Path) -> ElfImage | None:
+    status = path.stat()
+    return _read_image(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@functools.lru_cache(256)
+def _read_image(path: Path, _version: tuple[int, ...]) -> ElfImage | None:
+    """A capture dumps the same libraries many times."""
     with path.open("rb") as file:
         try:
             return read_elf(file) if file.read(len(MAGIC)) == MAGIC else None
