@@ -2,6 +2,7 @@ import os
 import platform
 import signal
 import sys
+from functools import partial
 
 import pytest
 
@@ -49,3 +50,12 @@ def native():
 @pytest.fixture(scope="session", params=["unicorn", "wasm", "native"])
 def engine(request):
     return request.getfixturevalue("native") if request.param == "native" else request.param
+
+
+@pytest.fixture(scope="session")
+def luanti_game(tmp_path_factory, native):
+    """Call it for a game folder with Luanti's dump of v7, and of any other map generators given."""
+    from tests.games.luanti import captured
+
+    folder = tmp_path_factory.getbasetemp()
+    return partial(captured, folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder)
