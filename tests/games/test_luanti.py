@@ -1,5 +1,6 @@
 """The built-in `luanti` profile, against Debian's server."""
 
+import re
 import shutil
 from collections import Counter
 
@@ -82,10 +83,10 @@ def test_capturing_again_keeps_the_world(luanti_game, tmp_path):
 
 @thorough
 def test_verify_passes_and_unicorn_gives_the_same(luanti_game, native):
-    done = run_tgen("verify", "--profile", "luanti", "--game", luanti_game())
+    done = run_tgen("verify", "--profile", "luanti", "--game", luanti_game(), "--timeout", 200)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "gives the game's own result" in done.stdout
-    assert "unicorn" in done.stdout
+    assert re.search("the same bytes on native.* unicorn", done.stdout)
 
 
 @thorough
