@@ -139,12 +139,16 @@ def large(folder: Path) -> Iterator[Row]:
         with program.running(environment=WITHOUT_AVX | {"BALLAST_MIB": str(size)}) as game:
             gcore(game.pid, own / "game.core")
         files.append(write_profile(own, "game.core"))
-    started = time.perf_counter()
-    done = run_tgen("chunk", 1, 1, "--profile", files[1], "-o", folder / "chunk.npz")
-    seconds = time.perf_counter() - started
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    yield Row("`tgen chunk` on a new core of 4 GiB", seconds, " s", at_most=10)
+        with (own / "game.core").open("rb") as core:
+            os.fsync(core.fileno())  # so that gcore's writing is not timed
+    command = "chunk", 1, 1, "--profile", files[1], "-o"
+    for name, state in (("first", "a new core"), ("again", "an unpacked core")):
+        started, before = time.perf_counter(), os.times()
+        if (done := run_tgen(*command, folder / f"{name}.npz")).returncode:
+            raise RuntimeError(done.stderr)
+        seconds, busy = time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
+        detail = f"{busy:.1f} s of CPU"
+        yield Row(f"`tgen chunk` on {state} of 4 GiB", seconds, " s", at_most=10, detail=detail)
 
     profiles = [load_profile(each) for each in files]
     with Generator(profiles[0], 1) as small, Generator(profiles[1], 1) as big:
