@@ -1,11 +1,15 @@
 """Windows and Arm give Linux's bytes. Each is a real Python for that system, in an emulator."""
 
+import math
 import re
+from pathlib import Path
 
 import pytest
 
 from tests.dumped.profiles import write_profile
 from tests.dumped.programs import Program
+from tests.dumped.test_replay import opened
+from tests.dumped.test_wasm import chosen
 from tests.hosts.pythons import Arm
 from tests.server import running
 from tests.support import GUESTS
@@ -16,6 +20,7 @@ from tgen.generator import Generator, load_profile
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(900)]
 
 FLOATS = GUESTS / "floats" / "light.toml"
+DUMP_CHECKS = Path(__file__).with_name("dump_checks.py")
 SEED = 26879
 # Windows' Python cannot start under Wine with a file for its output.
 THROUGH_PIPES = ["bash", "-c", 'exec "$@" < <(:) > >(cat) 2> >(cat >&2)', "-"]
@@ -57,6 +62,12 @@ def test_it_verifies_makes_serves_and_pregenerates(host):
 def test_it_runs_a_64_bit_linux_dump_whose_routines_were_chosen_for_this_cpu(host, tmp_path):
     program = Program("linux64", tmp_path)
     unpacked = open_dump(program.dump(avx=True)).path  # which needs none of this host's libraries
+    with opened(unpacked, "native") as machine:
+        routines = [chosen(machine, name) for name in ("pow", "strlen", "memset")]
+    said = host.run(host.spell(DUMP_CHECKS), host.spell(unpacked), *routines)
+    assert said.split() == [*(math.pow(n / 7, 2.3).hex() for n in range(1, 60)), "45", "wasm"]
+    if isinstance(host.python, Arm):  # where translating the whole program would take minutes
+        return
     profile = write_profile(tmp_path, host.spell(unpacked))
     options = ("--profile", host.spell(profile), "--seed", 77, "--engine", "wasm")
     host.tgen("chunk", 9, 2, "-o", "one.tgc", *options)
