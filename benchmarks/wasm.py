@@ -78,8 +78,8 @@ def measure(
             generator._booted = machine.snapshot()
         turns: list[EngineName] = ["native", "wasm"]
         for generator.engine in [*turns * ROUNDS, "unicorn", "unicorn"]:
-            if generator.engine == "wasm":
-                work(generator)  # a turn on native made it give back its memory
+            if generator.engine != "unicorn":
+                work(generator)  # the other's turn made it give back its memory
             with guest_seconds(machine._switch.engines[generator.engine]) as runs:
                 started = cpu_seconds()
                 results.add(work(generator))
@@ -173,10 +173,16 @@ def first_chunk() -> Iterator[Row]:
 
 
 def peer(folder: Path) -> Row:
-    """The demo's source as a Linux program, which times itself."""
+    """The demo's source as a Linux program. Its start and its first chunks do not count."""
     program = plain.build(plain.DEMO, folder)
+
+    def seconds(under: tuple[str, ...], count: int) -> float:
+        started = cpu_seconds()
+        plain.run(program, SEED, PLACES[:1] * count, under)
+        return cpu_seconds() - started
+
     real, emulated = (
-        min(each.seconds for each in plain.run(program, SEED, PLACES[:1] * 2 * ROUNDS, under))
+        (seconds(under, 1 + 2 * ROUNDS) - seconds(under, 1)) / (2 * ROUNDS)
         for under in ((), ("qemu-i386",))
     )
     detail = f"{emulated * 1000:,.1f} ms and {real * 1000:,.1f} ms"
