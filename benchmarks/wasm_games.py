@@ -100,7 +100,8 @@ def peer() -> Row:
 
 def rows(folder: Path) -> Iterator[Row]:
     for name in ("luanti", "openttd"):
-        tgen("capture", "--profile", name, "--game", folder)
+        chosen = ("--option", "mapgen=v7") if name == "luanti" else ()
+        tgen("capture", "--profile", name, "--game", folder, *chosen)
         yield against_native(name, folder)
     yield peer()
     yield first_chunk(folder)

@@ -18,7 +18,7 @@ from tgen.emulator.engines.wasm.layout import Layout
 from tgen.emulator.engines.wasm.state import Reason, number, peek, poke
 from tgen.emulator.engines.wasm.translation.discovery import Explorer, Routine
 
-_LONGEST_INLINED, _LONGEST_IN_A_LOOP, _MOST_INLINED = 24, 160, 1500
+_LONGEST_INLINED, _LONGEST_IN_A_LOOP, _MOST_INLINED = 64, 320, 1500
 _NEGATE = Code(let("taken", "(eqz taken)"))
 _SP, _NEXT, _BACK = BIT["sp"], BIT["next"], BIT["back"]
 
