@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests.dumped.programs import Program, gcore
-from tests.support import GUESTS
+from tests.support import DATA, GUESTS
+from tgen import limits
 from tgen.emulator import DumpMachine
 from tgen.emulator.images.dump import BadDumpError
 from tgen.emulator.images.dump_files import open_dump, save_compact
 from tgen.errors import TgenError
+from tgen.generator import Generator, load_profile
 
 
 @pytest.mark.parametrize("kept", [0.00001, 0.3, 0.99])
@@ -86,6 +88,43 @@ def test_a_new_dump_at_the_same_path_replaces_the_unpacked_one(linux, tmp_path):
     assert not found[0].path.exists()
     made = found[1].path.stat().st_ino
     assert open_dump(tmp_path / "core").path.stat().st_ino == made
+
+
+def test_a_folder_for_copies_keeps_its_other_dumps_and_hides_the_copy(tmp_path, monkeypatch):
+    monkeypatch.setenv("TGEN_UNPACKED", str(tmp_path))
+    monkeypatch.setattr(limits, "UNPACKED_DUMP_BYTES", 0)
+    own = Path(shutil.copy(DATA / "compact-v1.dump", tmp_path / "game.dump"))
+    assert stat.S_IMODE(open_dump(own).path.stat().st_mode) == 0o600
+    assert own.exists()
+
+
+def test_a_compact_dump_of_format_1_opens_and_runs(engine, tmp_path):
+    """Made-up memory: `rise(n)` adds n, a global of 1,000 and a thread-local 200."""
+    (file := tmp_path / "sample.toml").write_text(f"""
+        name = "sample"
+        dump.path = '{DATA / "compact-v1.dump"}'
+        layout = {{ kind = "grid", at = "sums", size = 2, type = "i32" }}
+        [[generate]]
+        sample = "rise"
+        args = ["x + i + 10 * j + rbx"]
+        returns = "i32"
+        size = 2
+        save = "sums"
+    """)
+    profile = load_profile(file)
+    assert (profile.only_seed, profile.dump.world) == (7, "5a" * 32)
+    with Generator(profile, 7, engine=engine) as generator:
+        assert generator.chunk(4, 0).values.tolist() == [[1234, 1235], [1244, 1245]]
+
+
+def test_a_core_with_half_of_a_threads_registers_says_so(programs, tmp_path):
+    data = bytearray(programs("linux64").dump().read_bytes())
+    status = data.rindex(struct.pack("<III5s", 5, 336, 1, b"CORE"))
+    struct.pack_into("<I", data, status + 4, 176)
+    struct.pack_into("<III", data, status + 20 + 176, 0, 336 - 176 - 12, 99)  # a note for the rest
+    (tmp_path / "core").write_bytes(data)
+    with pytest.raises(BadDumpError, match="damaged"):
+        open_dump(tmp_path / "core")
 
 
 def test_other_files_are_told_what_to_be(programs, tmp_path):

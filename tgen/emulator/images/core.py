@@ -51,7 +51,7 @@ def read_core(path: Path) -> Parsed:
                 raise cut_off(path.name)
             notes = [n for each in headers if each.p_type == "PT_NOTE" for n in _notes(file, each)]
             return _parse(path, bits, headers, notes)
-        except (ELFError, ConstructError, struct.error, ValueError, KeyError) as error:
+        except (ELFError, ConstructError, struct.error, ValueError, LookupError) as error:
             raise error if isinstance(error, BadDumpError) else cut_off(path.name) from None
 
 

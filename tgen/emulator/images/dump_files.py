@@ -32,6 +32,7 @@ from tgen.files import atomic_write
 _TAIL = struct.Struct("<Q8s")
 _MARK, _ZSTANDARD = b"tgendump", b"\x28\xb5\x2f\xfd"
 _CONTENTS = TypeAdapter(Contents)
+_COPIES = "-".join(["[0-9a-f]" * 16] * 2) + ".dump"  # the folder may hold the user's own dumps too
 _STEP, _BLOCK = 4 * limits.MIB, 64 * limits.KIB
 
 
@@ -52,6 +53,7 @@ def open_dump(path: Path) -> Dump:
                 return read_unpacked(unpacked)
             _make_room(folder, prefix)
             with atomic_write(unpacked) as file:
+                os.chmod(file.name, 0o600)  # TGEN_UNPACKED may be a folder that others can read
                 _unpack(path, file)
             return read_unpacked(unpacked, path.name)
     except OSError as error:
@@ -72,7 +74,7 @@ def cache_folder() -> Path:
 def _make_room(folder: Path, prefix: str) -> None:
     """Delete the copies of this file's earlier versions, and those used longest ago."""
     room = limits.UNPACKED_DUMP_BYTES
-    for path in sorted(folder.glob("*.dump"), key=lambda each: -each.stat().st_mtime):
+    for path in sorted(folder.glob(_COPIES), key=lambda each: -each.stat().st_mtime):
         status = path.stat()
         room -= getattr(status, "st_blocks", status.st_size // 512) * 512
         if room < 0 or path.name.startswith(prefix):
