@@ -7,6 +7,7 @@ the system gains no foreign architecture and keeps whatever Wine it has. They ne
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,6 +17,8 @@ from tests.support import need_program, unavailable
 
 HOME = CACHE / "wine32"
 _PACKAGES = ("wine32:i386", "libwine:i386", "libz-mingw-w64")
+_ENDINGS = (0, -signal.SIGSEGV)
+"""Wine itself may crash as it exits. A program's own crash is an exit code, not a signal."""
 
 
 def run(program, *arguments):
@@ -23,7 +26,7 @@ def run(program, *arguments):
     if not (HOME / "ready").exists():
         unavailable("32-bit Wine, which `python -m tests.wine32` sets up")
     done = _wine(program, *arguments, folder=program.parent)
-    assert done.returncode == 0, done
+    assert done.returncode in _ENDINGS, done
     return done.stdout.decode("latin-1").replace("\r\n", "\n")
 
 
@@ -76,7 +79,7 @@ def _set_up():
     # Debian's wineserver is a script that looks for the real one at an absolute path.
     (HOME / "usr/lib/wine/wineserver32").replace(HOME / "usr/lib/wine/wineserver")
     done = _wine("cmd", "/c", "exit", folder=HOME)
-    assert done.returncode == 0, done
+    assert done.returncode in _ENDINGS, done
     (HOME / "ready").touch()
 
 
