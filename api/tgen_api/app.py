@@ -30,7 +30,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     metrics = Metrics(service)
     app = DescribedApp(
         title="tgen",
-        summary="Terrain chunks from a 32-bit Windows program's own generator.",
+        summary="Terrain chunks from a game's own generator.",
         version=version("tgen-service"),
         openapi_url=None,  # routes/docs.py serves it, so that its query is checked too.
         generate_unique_id_function=lambda route: route.name,

@@ -105,9 +105,14 @@ async def tgen_error(request: Request, error: TgenError) -> Response:
 
 def _guest_fault(request: Request, fault: GuestFault) -> Response:
     log.error("%s", fault.report or fault)
+    detail = " ".join([fault.cause, *getattr(fault, "__notes__", ())])
+    profiles = request.app.state.service.profiles.values()
+    if any(each.dump for each in profiles) and not has_token(request):
+        # A bad pointer or count is bytes of the dump, which may be a secret's.
+        detail = f"The guest failed: {fault.kind}. The server's log has the cause."
     return problem_response(
         504 if fault.kind is FaultKind.TIMEOUT else 500,
-        " ".join([fault.cause, *getattr(fault, "__notes__", ())]),
+        detail,
         fault=fault.kind.value,
         report=fault.report if has_token(request) else None,
     )

@@ -12,6 +12,7 @@ from tests.dumped.profiles import write_profile
 from tests.dumped.programs import SEED
 from tests.server import serve
 from tests.support import run_tgen
+from tgen.emulator.images.dump_files import open_dump
 from tgen.generator import Generator, ProfileError, load_profile
 
 MARKER = 0x5EED_1234
@@ -120,6 +121,15 @@ def test_the_key_follows_the_dump(programs, tmp_path):
     assert load_profile(write_profile(tmp_path, "b", dump=same)).fingerprint == keys[0].fingerprint
 
 
+def test_the_key_follows_the_thread_and_the_marker(programs, tmp_path):
+    """With no marker, the marker's land is stored as seed 0."""
+    path = programs("linux64").dump()
+    threads = [f"thread = {each.id}" for each in open_dump(path).contents.threads[:2]]
+    tables = ("", f"seed_marker = {MARKER}", *threads)
+    profiles = [load_profile(write_profile(tmp_path, path, boot="", dump=each)) for each in tables]
+    assert len({each.fingerprint for each in profiles}) == 4
+
+
 def test_an_option_may_choose_the_dump(programs, tmp_path):
     program = programs("linux64")
     for name, seed in (("one", 1), ("two", 2)):
@@ -187,13 +197,13 @@ def test_the_commands_above_the_generator_work(linux, tmp_path):
 
 @pytest.mark.thorough
 def test_no_route_without_the_token_shows_the_dumps_bytes(programs, tmp_path):
-    """The fault's report has them: the code, the registers and the stack."""
-    boot = '[[boot]]\ncall = "peek"\nargs = ["8 if seed == 1 else world"]'
-    file = write_profile(tmp_path, programs("linux64").dump(), boot=boot)
+    """The fault's report has them, and so has its cause, if they were taken for a pointer."""
+    boot = '[[boot]]\ncall = "peek"\nargs = ["u32[world + 8] if seed == 1 else world"]'
+    file = write_profile(tmp_path, programs("linux64").dump(seed=MARKER), boot=boot)
     with serve(tmp_path, "--profile", file) as server:
         assert server.client.get("/v1/chunks/0/0.png").status_code == 200
         failed = server.client.get("/v1/chunks/0/0.json?seed=1")
-        assert "Null read" in failed.text
-        assert not any(each in failed.text for each in ("rax", "dword ptr", "peek+"))
+        assert failed.json()["fault"] == "bad read"
+        assert not any(each in failed.text for each in (f"{MARKER:x}", "rax", "dword ptr", "peek+"))
         assert str(programs("linux64").folder) not in server.client.get("/v1/profiles").text
         assert server.client.post("/v1/debug/dumps", json={"x": 0, "y": 0}).status_code == 401

@@ -109,7 +109,7 @@ def _tgen(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Run a 32-bit Windows program's own terrain generator, and serve what it makes."""
+    """Run a game's own terrain generator, and serve what it makes."""
 
 
 def _not_an_option(word: str) -> str:
