@@ -135,7 +135,7 @@ def test_a_far_tile_follows_the_store(service, world):
         wait_until(lambda n=count: chunks_shown(tile_of(world, 13, 2, 1, tiler), 8).sum() == n)
 
     updated = tile_of(world, 13, 2, 1, tiler)
-    world.store.objects.remove(f"{world.key()}/tiles-3")
+    world.store.objects.remove(f"{world.key()}/tiles-4")
     assert tile_of(world, 13, 2, 1) == updated
 
 
@@ -177,7 +177,7 @@ def test_a_damaged_chunk_is_drawn_once_it_has_been_made_again(world):
 
 def test_a_store_that_takes_no_tiles_still_gets_its_map(world):
     store(world, 16, 8, 17, 8)
-    world.store.write_file(world.key(), "tiles-3", b"a file where the folder belongs")
+    world.store.write_file(world.key(), "tiles-4", b"a file where the folder belongs")
 
     assert chunks_shown(tile_of(world, 13, 2, 1), 8).sum() == 2
 

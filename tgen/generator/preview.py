@@ -91,7 +91,7 @@ def read_preview(
     elif entry.colours:
         colours = layers[entry.colours].cell_colours()
     elif top is not None:
-        colours = layout.palette.colours(top)
+        colours = layout.palette.coloured.colours(top)
     else:
         colours = blocks_by_height(ground, sea)[..., :3]
     return Preview(

@@ -1,6 +1,6 @@
 """What a generator's numbers stand for: the kinds of its blocks, or the categories of a layer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.errors import InputError
+from tgen.terrain.block_colours import colour_by_name
 
 Colour = tuple[int, int, int]
 
@@ -72,6 +73,14 @@ class Palette:
             chosen[own] = _own_colours(ids[own])
         return chosen.view(np.uint8).reshape(*ids.shape, 4)[..., :3]
 
+    @cached_property
+    def coloured(self) -> "Palette":
+        """As voxels are drawn: a kind with no colour has that of its name, if there is one.
+
+        Chunks store the palette as it was given, so that their bytes do not depend on this.
+        """
+        return Palette(tuple(map(_with_colour, self.kinds)))
+
     def _places(self, ids: NDArray[Any]) -> NDArray[Any]:
         """Where each id stands in `kinds`, or one past the end."""
         if ids.size and ids.min() >= 0 and ids.max() < _TABLE_IDS:
@@ -104,6 +113,13 @@ class Palette:
 
     def __reduce__(self) -> tuple[type["Palette"], tuple[tuple[Kind, ...]]]:
         return Palette, (self.kinds,)  # without the tables
+
+
+def _with_colour(kind: Kind) -> Kind:
+    if kind.colour or kind.role == Role.AIR or not (named := colour_by_name(kind.name)):
+        return kind
+    red, green, blue = bytes.fromhex(named[1:])
+    return replace(kind, colour=(red, green, blue))
 
 
 def _own_colours(ids: NDArray[Any]) -> NDArray[np.uint32]:

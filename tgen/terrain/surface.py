@@ -28,7 +28,8 @@ def surface_of(chunk: Chunk) -> Surface:
 
 def sea_colour(chunk: Chunk) -> Colour | None:
     """A sea is made of the palette's first water."""
-    water = chunk.palette.first(Role.WATER)
+    palette = chunk.palette.coloured if isinstance(chunk, VoxelChunk) else chunk.palette
+    water = palette.first(Role.WATER)
     return water.colour if water else None
 
 
@@ -59,12 +60,12 @@ def _of_voxels(chunk: VoxelChunk) -> Surface:
         return ids
 
     ids = ids_under(chunk.height)
-    colours = chunk.palette.colours(ids)
+    colours = chunk.palette.coloured.colours(ids)
     colours[chunk.height == chunk.floor] = ROCK_COLOUR
 
     lakes = chunk.floor + top_of(chunk.voxel_roles == np.uint8(Role.WATER))
     level = _with_sea(chunk, np.maximum(lakes, chunk.height))
-    water = chunk.palette.colours(ids_under(lakes))
+    water = chunk.palette.coloured.colours(ids_under(lakes))
     water[level > lakes] = sea_colour(chunk) or 0
     return Surface(ids, colours, level - chunk.height, water)
 

@@ -93,7 +93,7 @@ class VoxelChunk(_WithoutGivenColumns):
         starts = np.flatnonzero(np.r_[True, ids[1:] != ids[:-1]][: len(ids)])
         lengths, ids = np.diff(starts, append=len(ids)), ids[starts]
         roles, blocks = self.palette.roles(ids), np.empty((len(ids), 4), np.uint8)
-        blocks[:, :3] = self.palette.colours(ids)
+        blocks[:, :3] = self.palette.coloured.colours(ids)
         blocks[roles == Role.AIR] = 0
         blocks[:, 3] = _TYPE_OF_ROLE[roles]
         blocks[np.isin(ids, self._foliage), 3] = BlockType.LEAVES

@@ -75,9 +75,10 @@ class Legend(BaseModel):
     def of(cls, profile: Profile, **rest: Any) -> Self:
         """`rest` is the fields of a subclass."""
         layout = profile.spec.layout
+        palette = layout.palette.coloured if layout.kind == "voxels" else layout.palette
         return cls(
             sea_level=layout.sea,
-            blocks=describe_blocks(layout.palette),
+            blocks=describe_blocks(palette),
             layers=[LayerLegend.declared(*each) for each in layout.layers.items()],
             entity_groups=list(layout.entities),
             height_ramp=_stops(height_ramp(layout.sea)),

@@ -21,7 +21,7 @@ from tgen.tiles.scheme import NEAR_ZOOM, Tile
 from tgen.tiles.viewer import Viewer, within
 from tgen.workers.loop import all_of, in_thread
 
-FOLDER = "tiles-3"
+FOLDER = "tiles-4"
 """Holds the format's version: files of another version are simply never read."""
 _STAMPS = struct.Struct("<4Q")
 

@@ -81,7 +81,7 @@ class Chooser:
         starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]][: len(keys)])
         distinct, places = np.unique(keys[starts], return_inverse=True)
         if is_box:
-            ids, colours = distinct, chunk.palette.colours(distinct)
+            ids, colours = distinct, chunk.palette.coloured.colours(distinct)
         else:
             parts = distinct.view(np.uint8).reshape(-1, 4)
             ids, colours = parts[:, 3] & TYPE_MASK, parts[:, :3]

@@ -112,7 +112,7 @@ export class Chunk {
 
     if (this.voxels) {
       const { id, name, role, colour } = this.#kindOf(this.voxels[level * this.size ** 2 + column]);
-      return { id, name, role, colour: role === "air" ? null : colourOf(id, colour) };
+      return { id, name, role, colour: role === "air" ? null : colourOf(id, colour ?? colourByName(name)) };
     }
     const at = 4 * (this.#start[column] + level);
     const [red, green, blue, type] = this.blocks.subarray(at, at + 4);
@@ -258,6 +258,33 @@ function readEntities(section, records) {
   return [...fixed, ...(records?.entities ?? [])].map(([group, position, fields]) => {
     return { group, position: position.map((units) => Number(units) / UNITS_PER_BLOCK), fields };
   });
+}
+
+const WORDS_BY_COLOUR = {
+  "#5f9f3f": "grass turf meadow",
+  "#3366cc": "water sea ocean river lake",
+  "#2f6f2c": "leaves leaf needles foliage bush cactus moss",
+  "#7d7a76": "stone rock cobble cobblestone granite",
+  "#3c3a3a": "bedrock basalt obsidian coal",
+  "#dbcf9c": "sand sandstone beach",
+  "#f4f7fa": "snow snowblock",
+  "#a5c8f0": "ice",
+  "#7a5636": "dirt soil earth mud",
+  "#8f8880": "gravel",
+  "#a39a8e": "clay",
+  "#6b4f2c": "wood log trunk tree",
+  "#b08f58": "plank planks",
+  "#9c4f3c": "brick bricks",
+  "#e2601a": "lava magma",
+};
+const COLOURS_BY_WORD = new Map(
+  Object.entries(WORDS_BY_COLOUR).flatMap(([hex, words]) => words.split(" ").map((w) => [w, hex])),
+);
+
+/** The last word that is known decides, as in tgen/terrain/block_colours.py. */
+function colourByName(name) {
+  const words = name.toLowerCase().match(/[a-z]+/g) ?? [];
+  return COLOURS_BY_WORD.get(words.findLast((word) => COLOURS_BY_WORD.has(word)));
 }
 
 /** [R, G, B] from "#rrggbb", or for none from a hash of the id. */
