@@ -131,7 +131,7 @@ class Caller:
         try:
             return_address = self._machine.read_pointer(top)
             values, popped = shim.decode(self._machine, self._held, top + word)
-            entry = shim.describe(values)
+            entry = shim.describe(self._machine, values)
             result = shim.function(self._machine, *values)
             shim.check_result(result)
             entry += "" if shim.returns == "void" else f" = {show(shim.returns, result)}"

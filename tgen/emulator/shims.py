@@ -11,6 +11,7 @@ import inspect
 import numbers
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -18,11 +19,15 @@ import numpy as np
 
 from tgen.emulator.cpu.conventions import Convention, Kind
 from tgen.emulator.cpu.values import check_choice
+from tgen.emulator.memory.regions import PAGE, BadAddressError
 from tgen.emulator.view import MachineView
 from tgen.errors import InputError
 
 U32 = Annotated[int, "u32"]
 Pointer = Annotated[int, "pointer"]
+Text = Annotated[int, "text"]
+"""A pointer, which reports show as text: wide if an argument `wide` or `NAME_wide` is set."""
+WideText = Annotated[int, "wide text"]
 I64 = Annotated[int, "i64"]
 U64 = Annotated[int, "u64"]
 F32 = Annotated[float, "f32"]
@@ -32,6 +37,9 @@ _KINDS |= {U32: "u32", Pointer: "pointer", I64: "i64", U64: "u64", F32: "f32"}
 # Under `from __future__ import annotations`, an annotation is its name.
 _KINDS |= {"int": "i32", "bool": "i32", "float": "f64", "bytes": "string"}
 _KINDS |= {"U32": "u32", "Pointer": "pointer", "I64": "i64", "U64": "u64", "F32": "f32"}
+_KINDS |= {Text: "text", WideText: "wide text"}
+_TEXTS = ("text", "wide text")
+_LONGEST_SHOWN = 60
 _PASSED_AS: dict[str, Kind] = {"i64": "i64", "u64": "i64", "f32": "f32", "f64": "f64"}
 _MARK = "_tgen_shim"
 
@@ -90,7 +98,7 @@ class Shim:
         stack, values = machine.read(stack_at, size), []
         for kind, place in zip(kinds, places, strict=True):
             data = stack[place:] if isinstance(place, int) else held(place)
-            code = abi.code("ptr" if kind in ("pointer", "string") else kind)
+            code = abi.code("ptr" if kind in ("pointer", "string", *_TEXTS) else kind)
             (value,) = struct.unpack_from(code, data)
             values.append(machine.read_string(value) if kind == "string" else value)
         return values, size * abi.rules(self.convention).callee_pops
@@ -102,19 +110,36 @@ class Shim:
                 f"The shim {self.names[0]} returned {result!r}, which its annotation rules out."
             )
 
-    def describe(self, values: list[Any]) -> str:
+    def describe(self, machine: MachineView, values: list[Any]) -> str:
         """The call as text, for traces and fault reports."""
-        shown = (
-            f"{name}={show(kind, value)}"
-            for (name, kind), value in zip(self.parameters, values, strict=True)
-        )
+        arguments = list(zip(self.parameters, values, strict=True))
+        given, shown = {name: value for (name, _), value in arguments}, []
+        for (name, kind), value in arguments:
+            if kind in _TEXTS:
+                is_wide = kind == "wide text" or given.get(f"{name}_wide", given.get("wide"))
+                shown.append(f"{name}={_text_at(machine, value, wide=bool(is_wide))}")
+            else:
+                shown.append(f"{name}={show(kind, value)}")
         return f"{self.names[0]}({', '.join(shown)})"
 
 
 def show(kind: str, value: Any) -> str:
     if kind == "string":
-        return repr(value[:60])[1:] + "..." * (len(value) > 60)
+        return _quoted(value.decode("latin-1"))
     return f"{value:#x}" if kind == "pointer" else repr(value)
+
+
+def _quoted(text: str) -> str:
+    return ascii(text[:_LONGEST_SHOWN]) + "..." * (len(text) > _LONGEST_SHOWN)
+
+
+def _text_at(machine: MachineView, address: int, *, wide: bool) -> str:
+    """Or the number, for a null pointer, an ordinal or a bad address."""
+    for size in (2 * _LONGEST_SHOWN + 2, PAGE - address % PAGE):
+        with suppress(BadAddressError):
+            text = machine.read(address, size).decode("utf-16-le" if wide else "latin-1", "replace")
+            return _quoted(text.partition("\0")[0])
+    return show("pointer", address)
 
 
 def is_shim(value: object) -> bool:

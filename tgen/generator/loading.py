@@ -74,6 +74,10 @@ def _load_binaries(machine: Machine, profile: Profile, shims: Shims) -> Sequence
     for each in shims.sets:
         machine.keep(each)
     machine.provide(*shims.all)
+    for stub in shims.of_windows:
+        machine.process.linker.provide(stub, of_windows=True)
+    if profile.spec.command_line:
+        machine.process.set_arguments(profile.spec.command_line)
     if profile.spec.threads == "at-once":
         machine.run_threads_at_once()
     for file, names in zip(profile.data, guest_names(profile.spec), strict=True):

@@ -85,7 +85,12 @@ def game_folder(game: str | os.PathLike[str] | None) -> Path:
 
 
 def find_file(folder: Path, relative: str) -> Path | None:
-    """The file at `relative`, in any letter case, as Windows would find it."""
+    path = find_path(folder, relative)
+    return path if os.path.isfile(path) else None
+
+
+def find_path(folder: Path, relative: str) -> Path:
+    """Where `relative` leads, in any letter case, as Windows would find it."""
     path = folder
     for part in Path(relative).parts:
         if not os.path.exists(path / part):
@@ -93,7 +98,7 @@ def find_file(folder: Path, relative: str) -> Path | None:
                 names = sorted(name for name in os.listdir(path) if name.lower() == part.lower())
                 part = names[0] if names else part
         path /= part
-    return path if os.path.isfile(path) else None
+    return path
 
 
 def _read(path: Path) -> bytes:

@@ -24,7 +24,12 @@ from tgen.profile.checks.meaning import (
     idle_stubs,
     widened_seeds,
 )
-from tgen.profile.data_files import folders_that_matter
+from tgen.profile.data_files import (
+    files_of_folders,
+    folders_that_matter,
+    guest_names,
+    with_files_listed,
+)
 from tgen.profile.dump_file import DumpFile, dump_path, find_dump, only_seed, with_block_names
 from tgen.profile.expressions.tree import Number
 from tgen.profile.extending import Build, builtin_profiles, read_builds
@@ -273,8 +278,8 @@ def load_profile(
     for build in builds:
         with blame(build.file):
             check_meaning(build.spec)
-    build, (binary, *others) = _choose_build(builds, game_folder(game))
-    file, spec = build.file, build.spec
+    build, spec, (binary, *others) = _choose_build(builds, game_folder(game))
+    file = build.file
     libraries, data = others[: len(spec.library)], others[len(spec.library) :]
     with blame(file):
         images = _checked_images(spec, binary, libraries)
@@ -284,7 +289,9 @@ def load_profile(
     warnings += (*missing_air(spec),)
     for warning in warnings:
         log.warning(warning)
-    fingerprint = _fingerprint(spec, binary, libraries, data, images)
+    # A guest may list a data folder, so all of its names count.
+    names = folders_that_matter(spec, images) if spec is build.spec else guest_names(spec)
+    fingerprint = _fingerprint(spec, binary, libraries, data, names)
     return Profile(
         source=str(name_or_path if is_builtin else file.absolute()),
         fingerprint=fingerprint,
@@ -365,19 +372,19 @@ def _checked_images(spec: Spec, binary: HashedFile, libraries: Sequence[HashedFi
     return images
 
 
-def _choose_build(builds: list[Build], game: Path) -> tuple[Build, list[HashedFile]]:
+def _choose_build(builds: list[Build], game: Path) -> tuple[Build, Spec, list[HashedFile]]:
     """The one profile whose hashes the binary has, with that binary, its libraries and its data."""
-    found = [(build, _find_files(build, game)) for build in builds]
+    found = [(build, *_find_files(build, game)) for build in builds]
     fitting = [
-        (build, files)
-        for build, files in found
+        (build, spec, files)
+        for build, spec, files in found
         if build.spec.binary and accepts(build.spec.binary, files[0].sha256, files[0].md5)
     ]
     if len(fitting) > 1:
-        folder, names = builds[0].file.parent, ", ".join(build.file.name for build, _ in fitting)
+        folder, names = builds[0].file.parent, ", ".join(build.file.name for build, *_ in fitting)
         raise ProfileError(f"{folder} holds several profiles ({names}). Give one file.")
     if not fitting:
-        binary = found[0][1][0]
+        binary = found[0][2][0]
         known = "".join(
             f"\n  {build.spec.description or build.spec.name} ({build.file.name}): "
             + ", ".join(
@@ -395,14 +402,19 @@ def _choose_build(builds: list[Build], game: Path) -> tuple[Build, list[HashedFi
     return fitting[0]
 
 
-def _find_files(build: Build, game: Path) -> list[HashedFile]:
+def _find_files(build: Build, game: Path) -> tuple[Spec, list[HashedFile]]:
+    """The spec that comes back lists a data folder's files one by one."""
     spec = build.spec
     assert spec.binary
+    with blame(build.file):
+        in_game = spec.binary.folder == "game"
+        folders = files_of_folders(spec, lambda path: game if in_game else build.folder_of(path))
     wanted = {"binary.path": (spec.binary.folder, spec.binary.path)}
     for number, library in enumerate(spec.library, 1):
         wanted[f"library[{number}].path"] = (library.folder or spec.binary.folder, library.path)
     for number, data in enumerate(spec.data, 1):
-        wanted[f"data[{number}].path"] = (spec.binary.folder, data.path)
+        if data.path not in folders:
+            wanted[f"data[{number}].path"] = (spec.binary.folder, data.path)
     paths = {
         key: find_file(game if folder == "game" else build.folder_of(path), path)
         for key, (folder, path) in wanted.items()
@@ -421,7 +433,11 @@ def _find_files(build: Build, game: Path) -> list[HashedFile]:
             for key, (_, path) in missing.items()
         )
         raise ProfileError("\n".join(problems) + " A path is relative to the profile.")
-    return [HashedFile.of(path) for path in paths.values() if path]
+    found = [path for key, path in paths.items() if not key.startswith("data")]
+    for number, data in enumerate(spec.data, 1):
+        is_folder = data.path in folders
+        found += folders[data.path].values() if is_folder else [paths[f"data[{number}].path"]]
+    return with_files_listed(spec, folders), [HashedFile.of(path) for path in found if path]
 
 
 def _unknown_data(spec: Spec, files: Sequence[HashedFile]) -> tuple[str, ...]:
@@ -440,12 +456,12 @@ def _fingerprint(
     binary: HashedFile,
     libraries: Sequence[HashedFile],
     data: Sequence[HashedFile],
-    images: Sequence[Image],
+    names: list[list[str]],
 ) -> str:
     meaning = _meaning(spec, exclude=_NO_BEARING)
     if libraries:
         meaning["library"] = [(file.path.name.lower(), file.sha256) for file in libraries]
-    if names := folders_that_matter(spec, images):
+    if names:
         meaning["data"] = names
     files = [(file.path.name.lower(), file.sha256) for file in data]
     builds = spec.binary.same_terrain if spec.binary else ()

@@ -9,10 +9,11 @@ from collections.abc import Callable
 
 from tgen.emulator.images.pe import Import
 from tgen.emulator.memory.regions import LOWEST_ADDRESS, Protection
-from tgen.emulator.shims import U32, Pointer, shim
+from tgen.emulator.shims import U32, Pointer, Text, WideText, shim
 from tgen.emulator.view import MachineView
 from tgen.emulator.windows.addresses import PROCESS_BLOCK
 from tgen.emulator.windows.dll_names import is_of_windows, stem
+from tgen.emulator.windows.failed_lookups import FailedLookups
 from tgen.emulator.windows.linker import Linker
 from tgen.emulator.windows.loader import PeModule
 from tgen.emulator.windows.runtime.host import VARIANTS, answers_to, variant_of
@@ -30,6 +31,7 @@ _Variables = list[tuple[int, bytes]]
 class Libraries:
     def __init__(self, linker: Linker, startup: Startup, warn: Callable[[str], None]) -> None:
         self._linker, self._startup, self._warn = linker, startup, warn
+        self.failed = FailedLookups()
         self._uses: dict[int, int] = {}
         """For each DLL that LoadLibrary started, its loads less its frees."""
         self._as_loaded: dict[int, _Variables] = {}
@@ -48,7 +50,7 @@ class Libraries:
         return self._load(machine, name.decode("latin-1"), 0)
 
     @shim("LoadLibraryW", convention="stdcall")
-    def load_library_wide(self, machine: MachineView, name: Pointer) -> Pointer:
+    def load_library_wide(self, machine: MachineView, name: WideText) -> Pointer:
         return self._load(machine, _text(machine, name, wide=True), 0)
 
     @shim("LoadLibraryExA", convention="stdcall")
@@ -57,7 +59,7 @@ class Libraries:
 
     @shim("LoadLibraryExW", convention="stdcall")
     def load_library_ex_wide(
-        self, machine: MachineView, name: Pointer, file: U32, flags: U32
+        self, machine: MachineView, name: WideText, file: U32, flags: U32
     ) -> Pointer:
         return self._load(machine, _text(machine, name, wide=True), flags)
 
@@ -81,6 +83,7 @@ class Libraries:
             f"The guest asked for the DLL {name[-80:]}, and was told that it does not exist. "
             "If it should, list it under [[library]]."
         )
+        self.failed.library(name)
         return fail(machine, _MODULE_NOT_FOUND)
 
     def _forget_freed(self, machine: MachineView) -> None:
@@ -110,7 +113,7 @@ class Libraries:
         return bool(self._name_of(handle) or fail(machine, _MODULE_NOT_FOUND))
 
     @shim("GetProcAddress", convention="stdcall")
-    def get_proc_address(self, machine: MachineView, handle: Pointer, name: Pointer) -> Pointer:
+    def get_proc_address(self, machine: MachineView, handle: Pointer, name: Text) -> Pointer:
         symbol = name if name < LOWEST_ADDRESS else _text(machine, name)
         handle = handle or machine.read_u32(PROCESS_BLOCK + 8)
         if module := next((each for each in self._linker.modules[1:] if each.base == handle), None):
@@ -121,6 +124,8 @@ class Libraries:
                 targets = [each for each in self._linker.modules[1:] if forwarded in each]
                 self._startup.start(targets, with_process=False)
                 return forwarded
+            if address := self._linker.shim_for(Import(module.name, symbol, 0)):
+                return address
         elif not (library := self._name_of(handle)):
             return fail(machine, _MODULE_NOT_FOUND)
         elif address := self._linker.resolve(Import(library, symbol, 0))[1]:
@@ -129,23 +134,29 @@ class Libraries:
         for each in (each for owner in self._linker.modules for each in owner.image.delay_imports):
             if each.symbol == symbol and handle == self._delayed_handle(machine, each.dll):
                 return self._linker.bind(each)
+        if isinstance(symbol, str):
+            self.failed.function(symbol)
+        elif module:
+            self.failed.function(f"{stem(module.name)}#{symbol}")
+        else:  # Windows' DLLs share a handle, so it is not known whose ordinal this is.
+            self.failed.function(f"ordinal {symbol}", can_be_stubbed=False)
         return fail(machine, _PROCEDURE_NOT_FOUND)
 
     @shim("GetModuleHandleA", convention="stdcall")
-    def get_handle(self, machine: MachineView, name: Pointer) -> Pointer:
+    def get_handle(self, machine: MachineView, name: Text) -> Pointer:
         return self._handle(machine, name, wide=False)
 
     @shim("GetModuleHandleW", convention="stdcall")
-    def get_handle_wide(self, machine: MachineView, name: Pointer) -> Pointer:
+    def get_handle_wide(self, machine: MachineView, name: WideText) -> Pointer:
         return self._handle(machine, name, wide=True)
 
     @shim("GetModuleHandleExA", convention="stdcall")
-    def get_handle_ex(self, machine: MachineView, flags: U32, name: Pointer, to: Pointer) -> bool:
+    def get_handle_ex(self, machine: MachineView, flags: U32, name: Text, to: Pointer) -> bool:
         return self._handle_ex(machine, flags, name, to, wide=False)
 
     @shim("GetModuleHandleExW", convention="stdcall")
     def get_handle_ex_wide(
-        self, machine: MachineView, flags: U32, name: Pointer, to: Pointer
+        self, machine: MachineView, flags: U32, name: WideText, to: Pointer
     ) -> bool:
         return self._handle_ex(machine, flags, name, to, wide=True)
 

@@ -12,7 +12,7 @@ from tgen.emulator.gate import Gate
 from tgen.emulator.images.pe import Import
 from tgen.emulator.shims import Shim
 from tgen.emulator.windows.addresses import TRAPS_START
-from tgen.emulator.windows.dll_names import stem
+from tgen.emulator.windows.dll_names import is_of_windows, stem
 from tgen.emulator.windows.loader import PeModule
 from tgen.emulator.windows.runtime.host import VARIANTS, supplies, variant_of
 from tgen.errors import LimitError
@@ -29,6 +29,7 @@ class Linker:
         self._traps: dict[str, int] = {}
         self._shims: dict[str, int] = {}
         self._runtime_shims: dict[str, int] = {}
+        self._windows_shims: dict[str, int] = {}
         self.modules: tuple[PeModule, ...] = ()
         """In the order of loading; the C runtime is the first."""
 
@@ -38,9 +39,11 @@ class Linker:
     def load(self, saved: tuple[PeModule, ...], /) -> None:
         self.modules = saved
 
-    def provide(self, shim: Shim, *, of_runtime: bool = False) -> None:
+    def provide(self, shim: Shim, *, of_runtime: bool = False, of_windows: bool = False) -> None:
+        """`of_windows` serves only what is imported from the system's own DLLs."""
         address = self._gate.add_shim(shim)
         shims = self._runtime_shims if of_runtime else self._shims
+        shims = self._windows_shims if of_windows else shims
         for name in shim.names:
             library, is_ordinal, number = name.rpartition("#")
             shims[f"{stem(library)}#{number}" if is_ordinal else name] = address
@@ -52,6 +55,14 @@ class Linker:
     def resolve(self, wanted: Import) -> tuple[Supplier, int | None]:
         """A user's shim comes first, then a loaded DLL of that name, then the C runtime."""
         return self._follow(wanted)[1:]
+
+    def shim_for(self, wanted: Import) -> int | None:
+        """A user's."""
+        symbol = wanted.symbol
+        key = symbol if isinstance(symbol, str) else f"{stem(wanted.dll)}#{symbol}"
+        if key in self._windows_shims and is_of_windows(wanted.dll):
+            return self._windows_shims[key]
+        return self._shims.get(key)
 
     def supplier(self, wanted: Import) -> Supplier:
         return self._follow(wanted)[1]
@@ -90,9 +101,8 @@ class Linker:
         """Where forwarders lead, and what supplies that."""
         for _ in range(_LONGEST_FORWARDING):
             symbol = wanted.symbol
-            key = symbol if isinstance(symbol, str) else f"{stem(wanted.dll)}#{symbol}"
-            if key in self._shims:
-                return wanted, "shim", self._shims[key]
+            if address := self.shim_for(wanted):
+                return wanted, "shim", address
             for module in self.named(wanted.dll):
                 if symbol in module.image.exports:
                     return wanted, "module", module.export(symbol)

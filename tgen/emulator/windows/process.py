@@ -16,7 +16,7 @@ from tgen.emulator.memory.regions import DATA, Region
 from tgen.emulator.process import Process, checked_size
 from tgen.emulator.shims import Shim, shims_in
 from tgen.emulator.view import MachineControl
-from tgen.emulator.windows import addresses, loader
+from tgen.emulator.windows import addresses, command_line, loader
 from tgen.emulator.windows.handlers import Handlers
 from tgen.emulator.windows.libraries import Libraries
 from tgen.emulator.windows.linker import Linker
@@ -57,7 +57,8 @@ class PeProcess(Process):
         self._startup = Startup(machine, self.linker, self._call_as_loader)
         libraries = Libraries(self.linker, self._startup, self._warnings.add)
         self.states += (self.linker, self._pages, self._startup, libraries)
-        self.states += (self.host.files, self.host.console)
+        self._failed = libraries.failed
+        self.states += (self.host.files, self.host.console, self._failed)
         for source in (*self.host.shims(), libraries, self._pages):
             for each in shims_in(source):
                 self.linker.provide(each, of_runtime=True)
@@ -99,9 +100,15 @@ class PeProcess(Process):
 
     @contextmanager
     def calling(self, *, is_nested: bool) -> Iterator[None]:
+        if not is_nested:
+            self._failed.begin_call()
         try:
             with self._handlers.calling(is_nested=is_nested):
                 yield
+        except GuestFault as fault:
+            if not fault.is_described:
+                self._failed.explain(fault)
+            raise
         finally:
             self.host.console.flush()
 
@@ -112,6 +119,11 @@ class PeProcess(Process):
         for source in sources:
             for each in shims_in(source):
                 self.linker.provide(each)
+
+    def set_arguments(self, arguments: Sequence[str]) -> None:
+        """The command line, after the program's name, for the binaries loaded from now on."""
+        for each in command_line.install(self.machine, self.runtime, self.allocate, arguments):
+            self.linker.provide(each, of_runtime=True)
 
     def load_images(self, wanted: Sequence[tuple[Image, int | None]]) -> tuple[PeModule, ...]:
         """Each at its base, if it is given one."""
@@ -142,11 +154,12 @@ class PeProcess(Process):
             if fault.kind != FaultKind.EXIT:
                 raise
         place = address - program.base + program.preferred_base if address in program else address
-        raise guest_fault(
+        ended = guest_fault(
             FaultKind.EXIT,
             f"{program.name} ran to its end without reaching {place:#x}. "
             "Give the start of an instruction that it runs.",
         )
+        raise self._failed.explain(ended)
 
     def _call_runtime(self, name: str, *arguments: int) -> int:
         frame = self.abi.frame("cdecl", None, arguments)

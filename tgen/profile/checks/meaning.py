@@ -260,6 +260,9 @@ def idle_stubs(spec: Spec, images: Sequence[Image]) -> Iterator[str]:
             (_ordinal(library, number) if is_ordinal else name) in imports or name in spec.replace
         ):
             idle.append(name)
+    if idle and "GetProcAddress" in imports:  # which is given a name that the binary holds
+        contents = [bytes(each.content) for image in images for each in image.sections]
+        idle = [name for name in idle if not any(f"{name}\0".encode() in c for c in contents)]
     for place, name in enumerate(idle):
         advice = f" {suggest(name, imports)}" if place < _MOST_SUGGESTIONS else ""
         problem = f"{images[0].name} does not import it" if images else "[replace] does not name it"

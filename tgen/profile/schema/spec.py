@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
@@ -46,8 +47,10 @@ from tgen.profile.schema.seeds import normalize_seed, normalize_wide_seed
 from tgen.profile.schema.steps import SavedName, Step
 from tgen.terrain.areas import Bounds, Rect
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.palette import Palette
 
 FORMAT = 1
+_OF_BINARIES = {"library", "data", "threads", "command_line", "shims"}
 
 Layout = GridLayout | VoxelLayout | ZoneLayout
 LAYOUT_KINDS = [get_args(each.model_fields["kind"].annotation)[0] for each in get_args(Layout)]
@@ -71,6 +74,16 @@ def _code(text: object) -> bytes:
     if not isinstance(text, str) or not re.fullmatch(r"\s*([0-9a-fA-F]{2}\s*)+", text, re.ASCII):
         raise ValueError('give pairs of hexadecimal digits, such as "89 EC 5D C3".')
     return bytes.fromhex(text)
+
+
+def _command_line(words: object) -> tuple[str, ...]:
+    if not isinstance(words, list | tuple) or not all(isinstance(each, str) for each in words):
+        raise ValueError('give a list with each argument in quotes, such as ["--size", "64"].')
+    if any(re.search(r"[\x00-\x1f]", each) for each in words):
+        raise ValueError("it has a control character. Write a backslash inside 'single quotes'.")
+    if len(" ".join(words)) > limits.COMMAND_LINE_CHARACTERS:
+        raise ValueError(f"the limit is {limits.COMMAND_LINE_CHARACTERS:,} characters.")
+    return tuple(words)
 
 
 def _one_or_many(value: object) -> object:
@@ -182,6 +195,9 @@ class KnownAnswer(ZoneAnswer):
     @classmethod
     def facts_of(cls, chunk: Chunk) -> dict[str, object]:
         """All that a known answer may state about it."""
+        if chunk.voxels is not None:  # Colours that come from names must not change the hash.
+            nameless = tuple(replace(kind, name="") for kind in chunk.palette.kinds)
+            chunk = replace(chunk, palette=Palette(nameless))
         arrays = {"values_sha256": chunk.values, "blocks_sha256": chunk.blocks}
         return super().facts_of(chunk) | {
             key: None if array is None else hashlib.sha256(array.tobytes()).hexdigest()
@@ -219,6 +235,7 @@ class Spec(Table):
     memory: Memory = Memory()
     cpu: Cpu = Cpu()
     threads: Literal["none", "at-once"] = "none"
+    command_line: Annotated[tuple[str, ...], BeforeValidator(_command_line)] = ()
     shims: ShimSets = ShimSets()
     stubs: dict[str, Stub] = Field({}, max_length=limits.STUBS)
     replace: dict[str, Annotated[tuple[Function, ...], BeforeValidator(_one_or_many)]] = Field({})
@@ -252,7 +269,7 @@ class Spec(Table):
     def _has_one_guest(self) -> Self:
         if (self.binary is None) == (self.dump is None):
             raise ValueError("binary: give either [binary] with an EXE or a DLL, or [dump].")
-        foreign = {"library", "data", "threads", "shims"} if self.dump else {"capture"}
+        foreign = _OF_BINARIES if self.dump else {"capture"}
         for key in sorted(foreign & self.model_fields_set):
             guest = "a dump, which holds all that the game had loaded" if self.dump else "a binary"
             raise ValueError(f"{key}: this does not apply to {guest}. Remove it.")

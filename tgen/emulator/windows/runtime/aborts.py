@@ -12,7 +12,7 @@ from tgen.emulator.faults import (
     unsupplied,
 )
 from tgen.emulator.memory.regions import BadAddressError
-from tgen.emulator.shims import U32, U64, Pointer, is_shim, shim
+from tgen.emulator.shims import U32, U64, Pointer, WideText, is_shim, shim
 from tgen.emulator.view import MachineView
 from tgen.emulator.windows.text import LONGEST_QUOTE, quote, read_text
 
@@ -82,7 +82,7 @@ def _assert(machine: MachineView, condition: bytes, file: bytes, line: U32) -> N
 
 
 @shim("_wassert")
-def _assert_wide(machine: MachineView, condition: Pointer, file: Pointer, line: U32) -> None:
+def _assert_wide(machine: MachineView, condition: WideText, file: WideText, line: U32) -> None:
     text = read_text(machine, condition, LONGEST_QUOTE, wide=True)
     _assert(machine, text.encode("latin-1"), b"", line)
 

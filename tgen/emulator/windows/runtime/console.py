@@ -4,7 +4,7 @@ import logging
 
 from tgen import limits
 from tgen.emulator.faults import printable
-from tgen.emulator.shims import U32, Pointer, shim
+from tgen.emulator.shims import U32, Pointer, WideText, shim
 from tgen.emulator.view import MachineView
 from tgen.emulator.windows.runtime.printf import LONGEST_TEXT, format_text
 from tgen.emulator.windows.text import read_units, to_wide
@@ -70,7 +70,7 @@ def _format_wide(
     machine: MachineView,
     to: Pointer,
     room: U32,
-    template: Pointer,
+    template: WideText,
     values: Pointer,
     exponent: int,
     s_is_wide: int,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tgen.emulator.shims import U32, U64, Pointer, shim
+from tgen.emulator.shims import U32, U64, Pointer, Text, WideText, shim
 from tgen.emulator.view import MachineView
 from tgen.emulator.windows.runtime.file_system import (
     LONGEST_PATH,
@@ -36,41 +36,41 @@ class FileCalls:
         return node
 
     @shim("tgen_file_find")
-    def find(self, machine: MachineView, name: Pointer, wide: int) -> int:
+    def find(self, machine: MachineView, name: Text, wide: int) -> int:
         return self.look_for(_text(machine, name, wide))
 
     @shim("tgen_file_find_quietly")
-    def find_quietly(self, machine: MachineView, name: Pointer, wide: int) -> int:
+    def find_quietly(self, machine: MachineView, name: Text, wide: int) -> int:
         path = self._path(machine, name, wide)
         return path if isinstance(path, int) else self._files.find(path)
 
     @shim("tgen_file_create")
-    def create(self, machine: MachineView, name: Pointer, wide: int, folder: int) -> int:
+    def create(self, machine: MachineView, name: Text, wide: int, folder: int) -> int:
         path = self._path(machine, name, wide)
         return path if isinstance(path, int) else self._files.create(path, is_folder=bool(folder))
 
     @shim("tgen_file_remove")
-    def remove(self, machine: MachineView, name: Pointer, wide: int, folder: int) -> int:
+    def remove(self, machine: MachineView, name: Text, wide: int, folder: int) -> int:
         path = self._path(machine, name, wide)
         return path if isinstance(path, int) else self._files.remove(path, is_folder=bool(folder))
 
     @shim("tgen_file_rename")
     def rename(
-        self, machine: MachineView, old: Pointer, wide: int, new: Pointer, too: int, replaces: int
+        self, machine: MachineView, old: Text, wide: int, new: Text, new_wide: int, replaces: int
     ) -> int:
         if isinstance(source := self._path(machine, old, wide), int):
             return source
-        if isinstance(target := self._path(machine, new, too), int):
+        if isinstance(target := self._path(machine, new, new_wide), int):
             return target
         return self._files.rename(source, target, replaces=bool(replaces))
 
     @shim("tgen_file_enter")
-    def enter(self, machine: MachineView, name: Pointer, wide: int) -> int:
+    def enter(self, machine: MachineView, name: Text, wide: int) -> int:
         path = self._path(machine, name, wide)
         return path if isinstance(path, int) else self._files.enter(path)
 
     @shim("tgen_file_next")
-    def next_match(self, machine: MachineView, pattern: Pointer, wide: int, last: Pointer) -> int:
+    def next_match(self, machine: MachineView, pattern: Text, wide: int, last: WideText) -> int:
         path = self._files.resolve(_text(machine, pattern, wide), is_pattern=True)
         if isinstance(path, int):
             return path
@@ -80,9 +80,7 @@ class FileCalls:
         return node
 
     @shim("tgen_file_full_path")
-    def full_path(
-        self, machine: MachineView, name: Pointer, wide: int, to: Pointer, room: U32
-    ) -> U32:
+    def full_path(self, machine: MachineView, name: Text, wide: int, to: Pointer, room: U32) -> U32:
         """The whole path's length. It is written, with a NUL, only if that fits."""
         text = _text(machine, name, wide)
         if not isinstance(path := self._files.resolve(text, is_pattern=True), int):
@@ -94,7 +92,7 @@ class FileCalls:
         return length
 
     @shim("tgen_narrow")
-    def narrow(self, machine: MachineView, name: Pointer, to: Pointer) -> None:
+    def narrow(self, machine: MachineView, name: WideText, to: Pointer) -> None:
         machine.write(to, to_ansi(_text(machine, name, wide=True)))
 
     @shim("tgen_file_size")

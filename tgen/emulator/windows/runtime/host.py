@@ -7,7 +7,7 @@ from tgen.emulator.shims import U32, Pointer, Shim, shim, shims_in
 from tgen.emulator.view import MachineView
 from tgen.emulator.windows.dll_names import stem
 from tgen.emulator.windows.runtime import aborts as aborts
-from tgen.emulator.windows.runtime import code_pages, console
+from tgen.emulator.windows.runtime import code_pages, console, timers
 from tgen.emulator.windows.runtime.file_calls import FileCalls
 from tgen.emulator.windows.runtime.file_system import FileSystem
 from tgen.emulator.windows.runtime.ini_files import IniFiles
@@ -51,7 +51,7 @@ class Host:
 
     def shims(self) -> Iterator[Shim]:
         holders = (self.console, self._file_calls, IniFiles(self._read), _module_base)
-        for source in (*console.SHIMS, *aborts.SHIMS, *code_pages.SHIMS, *holders):
+        for source in (*console.SHIMS, *aborts.SHIMS, *code_pages.SHIMS, *timers.SHIMS, *holders):
             yield from shims_in(source)
 
     def _read(self, name: str) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tgen import limits
 from tgen.emulator.faults import FaultKind, guest_fault
-from tgen.emulator.shims import U32, Pointer, shim
+from tgen.emulator.shims import U32, Pointer, Text, shim
 from tgen.emulator.view import MachineView
 from tgen.emulator.windows.text import encode, from_ansi, read_windows_text
 
@@ -26,12 +26,12 @@ class IniFiles:
         self,
         machine: MachineView,
         wide: int,
-        section: Pointer,
-        key: Pointer,
-        default: Pointer,
+        section: Text,
+        key: Text,
+        default: Text,
         to: Pointer,
         room: U32,
-        file: Pointer,
+        file: Text,
     ) -> U32:
         is_list = not (section and key)
         text = self._look_up(machine, wide, section, key, file)
@@ -52,10 +52,10 @@ class IniFiles:
         self,
         machine: MachineView,
         wide: int,
-        section: Pointer,
-        key: Pointer,
+        section: Text,
+        key: Text,
         default: int,
-        file: Pointer,
+        file: Text,
     ) -> int:
         text = self._look_up(machine, wide, section, key, file)
         if not text or not (number := _NUMBER.match(text)):
