@@ -82,6 +82,11 @@ def test_verify_fails_a_dump_that_does_not_give_the_games_result(programs, tmp_p
     ("more", "command", "message"),
     [
         ("", (), "Give the command that starts the game"),
+        (
+            "[options]\nland = { default = 1 }",
+            ("{program}", "{{land}}", "generate"),
+            "Put {land} in dump.path",
+        ),
         ("", ("no-such-game",), "Cannot start no-such-game"),
         ("", ("sh", "-c", "echo no licence; exit 3"), "ended with status 3, and had not reached"),
         ("[capture]\ntimeout = 2", ("{program}", 1, "idle"), "still running after 2 seconds"),

@@ -96,6 +96,13 @@ def test_a_dump_whose_seed_is_not_set_is_one_seeds_world(programs, tmp_path, dum
         tgen.World(profile=file, seed=26879, store="off")
 
 
+def test_a_warning_about_the_seed_does_not_set_it(programs, tmp_path):
+    boot = '[[boot]]\ncheck = "u32[world + 8]"\nequals = "seed"\nwarn = true'
+    file = write_profile(tmp_path, programs("linux64").dump(), boot=boot, dump=f"seed = {SEED}")
+    with pytest.raises(tgen.InputError, match=f"world of seed {SEED} alone"):
+        heights(file, SEED + 1, 0, 0)
+
+
 def test_a_marker_counts_only_once_a_second_run_has_proven_it(linux, tmp_path):
     marker, first = f"seed_marker = {MARKER}\n", linux.dump(seed=MARKER)
     file = write_profile(tmp_path, first, boot="", dump=marker)

@@ -21,7 +21,14 @@ from tgen.errors import InputError, TgenError
 from tgen.generator.generator import Generator, prove_marker
 from tgen.generator.probes import probe
 from tgen.generator.verify.dumps import replay
-from tgen.profile.dump_file import CaptureRecord, DumpFile, dump_path, options_in, steps_digest
+from tgen.profile.dump_file import (
+    CaptureRecord,
+    DumpFile,
+    dump_path,
+    is_used,
+    options_in,
+    steps_digest,
+)
 from tgen.profile.extending import Build, read_builds
 from tgen.profile.profile import Profile, dump_build, dump_folder, profile_of_dump
 from tgen.profile.schema.options import OptionValue, choose
@@ -63,6 +70,12 @@ def capture(
     folder = dump_folder(build, game)
     job = _Job(source, build, folder, launch, list(command), scratch.resolve(), engine)
     varying = [name for name in options_in(build.spec.dump.path) if name in spec.options]
+    for name in options_in(" ".join(command)):
+        if name in spec.options and name not in varying and not is_used(spec, name):
+            raise InputError(
+                f"Only the command uses the option {name}, so one dump would be served for all "
+                f"its values. Put {{{name}}} in dump.path."
+            )
     choices = {name: spec.options[name].choices for name in varying if name not in given}
     choices = {name: each for name, each in choices.items() if each}
     for chosen in itertools.product(*(each or () for each in choices.values())):

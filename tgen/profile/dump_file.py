@@ -17,8 +17,9 @@ from tgen.profile.expressions.tree import suggest
 from tgen.profile.hashed_files import HashedFile, find_file
 from tgen.profile.reading import ProfileError
 from tgen.profile.schema.layout import VoxelLayout
-from tgen.profile.schema.outline import expressions
+from tgen.profile.schema.outline import expressions, steps
 from tgen.profile.schema.spec import Spec
+from tgen.profile.schema.steps import Check
 
 _OPTION = re.compile(r"\{(\w+)\}")
 
@@ -108,11 +109,17 @@ def find_dump(source: str, folder: Path, path: str, values: Mapping[str, object]
     return DumpFile.of(found)
 
 
+def is_used(spec: Spec, name: str) -> bool:
+    """Whether it can bear on a chunk, which it cannot from a check that only warns."""
+    idle = tuple(f"{key}." for key, step in steps(spec) if isinstance(step, Check) and step.warn)
+    found = expressions(spec.without_preview)
+    return any(name in each.names for key, each in found if not key.startswith(idle))
+
+
 def only_seed(spec: Spec, record: CaptureRecord) -> int | None:
     """A dump is one seed's world, unless its profile sets the seed. An unknown one is called 0."""
     assert spec.dump
-    is_used = any("seed" in each.names for _, each in expressions(spec.without_preview))
-    if is_used or spec.dump.seed_marker is not None:
+    if is_used(spec, "seed") or spec.dump.seed_marker is not None:
         return None
     known = {spec.world.normalize_seed(s) for s in (spec.dump.seed, record.seed) if s is not None}
     if len(known) > 1:
