@@ -74,6 +74,15 @@ def zlib1():
     return _cached("zlib1.dll", ZLIB_SHA256, _fetch_zlib)
 
 
+def debian_program(package, path):
+    """A stripped program, from whichever version of its package the system would install."""
+    name = Path(path).name
+    if not (CACHE / name).exists():
+        with tempfile.TemporaryDirectory() as folder:
+            _keep(name, _from_debian(Path(folder), package, path))
+    return CACHE / name
+
+
 def _from_wheel(member, sha256, *wheel):
     def fetch(folder):
         _pip_download(folder, "--only-binary=:all:", "--platform", "win32", *wheel)
@@ -99,9 +108,13 @@ def _built_cubiomes(name, compiler, *flags):
 
 
 def _fetch_zlib(folder):
-    _run(folder, need_program("apt-get"), "download", "libz-mingw-w64=1.2.13+dfsg-1")
+    return _from_debian(folder, "libz-mingw-w64=1.2.13+dfsg-1", "usr/i686-w64-mingw32/lib/zlib1.dll")
+
+
+def _from_debian(folder, package, path):
+    _run(folder, need_program("apt-get"), "download", package)
     _run(folder, need_program("dpkg-deb"), "--extract", next(folder.glob("*.deb")), ".")
-    return (folder / "usr/i686-w64-mingw32/lib/zlib1.dll").read_bytes()
+    return (folder / path).read_bytes()
 
 
 def _run(folder, *command):

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from tgen.emulator.finding.scanning import Scanner
 
 _PLAIN = re.compile(r"\w+(::\w+)*", re.ASCII)
+_ITANIUM_NAME = re.compile(rb"\*?((?:N|St)?\d\w+)\0")
+_VISUAL_NAME = re.compile(rb"(\.\?A[UV]([!-~]+)@@)\0")
+_LONGEST_NAME = 512
 
 
 def vtables(scanner: Scanner, name: str) -> list[int]:
@@ -50,3 +53,27 @@ def _visual_cpp(scanner: Scanner, name: str) -> Iterator[int]:
             if (scanner.number(locator, 4), scanner.number(locator + 4, 4)) == (is_wide, 0):
                 starts = (at + scanner.word for at in scanner.holders(locator))
                 yield from (at for at in starts if scanner.is_code(scanner.number(at)))
+
+
+def class_of(scanner: Scanner, table: int) -> str | None:
+    """The name by which `vtables` finds it, if this is the first vtable of a class."""
+    word, module = scanner.word, scanner.module
+    info, is_wide = scanner.number(table - word), word == 8
+    if (text := scanner.number(info + word)) in module and not scanner.number(table - 2 * word):
+        if found := _ITANIUM_NAME.match(scanner.read_up_to(text, _LONGEST_NAME)):
+            return _plain(found[1].decode())
+    if (scanner.number(info, 4), scanner.number(info + 4, 4)) == (is_wide, 0):
+        text = scanner.number(info + 12, 4) + module.base * is_wide + 2 * word
+        if found := _VISUAL_NAME.match(scanner.read_up_to(text, _LONGEST_NAME)):
+            plain = "::".join(found[2].decode().split("@")[::-1])
+            return plain if _PLAIN.fullmatch(plain) else found[1].decode()
+    return None
+
+
+def _plain(name: str) -> str:
+    parts, rest = [], name.removeprefix("N")
+    while length := re.match(r"\d+", rest):
+        parts.append(rest[length.end() :][: int(length[0])])
+        rest = rest[length.end() + int(length[0]) :]
+    plain = "::".join(parts)
+    return plain.removeprefix("_GLOBAL__N_1::") if parts and mangled(plain) == name else name

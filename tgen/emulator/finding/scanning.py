@@ -2,6 +2,7 @@
 
 import functools
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -27,11 +28,21 @@ class Scanner:
         self.pages = [each for each in image if each.region.start in module]
         self._space = AddressSpace()
         self._space.restore(image)
+        readable = (each for each in self.pages if each.region.protection)
+        self._parts = [(0, memoryview(b"")), *((p.region.start, p.read().data) for p in readable)]
+        self._starts = [start for start, _ in self._parts]
 
     def read(self, address: int, size: int) -> bytes:
         """Zeros, unless all of it is there."""
+        if len(data := self.read_up_to(address, size)) == size:
+            return data
         ends = (protection_at(self._space.regions, at) for at in (address, address + size - 1))
         return self._space.read(address, size).tobytes() if all(ends) else bytes(size)
+
+    def read_up_to(self, address: int, size: int) -> bytes:
+        """As far as the module has it in one region."""
+        start, data = self._parts[bisect_right(self._starts, address) - 1]
+        return bytes(data[address - start : address - start + size]) if address >= start else b""
 
     def number(self, address: int, size: int = 0) -> int:
         """A pointer by default."""
@@ -51,6 +62,9 @@ class Scanner:
             while match := search(data, at):
                 yield pages.region.start + match.start()
                 at = match.start() + 1
+
+    def places_of(self, data: bytes) -> Iterator[int]:
+        return self.matches(re.escape(data))
 
     def holders(self, value: int, size: int = 0) -> list[int]:
         """The aligned places that hold a pointer, or a number of this size."""

@@ -1,0 +1,1 @@
+"""Finding a game's generator, and what it writes, without symbols."""
