@@ -108,7 +108,9 @@ def _built_cubiomes(name, compiler, *flags):
 
 
 def _fetch_zlib(folder):
-    return _from_debian(folder, "libz-mingw-w64=1.2.13+dfsg-1", "usr/i686-w64-mingw32/lib/zlib1.dll")
+    return _from_debian(
+        folder, "libz-mingw-w64=1.2.13+dfsg-1", "usr/i686-w64-mingw32/lib/zlib1.dll"
+    )
 
 
 def _from_debian(folder, package, path):

@@ -179,4 +179,6 @@ def _place(space: AddressSpace, module: Module, span: range, flags: int, data: b
         raise ValueError("a section lies outside it")
     if span:
         space.write(span.start, data or b"\0")
-        space.protect(span.start // PAGE * PAGE, round_up(span.stop), Protection(flags), module.name)
+        space.protect(
+            span.start // PAGE * PAGE, round_up(span.stop), Protection(flags), module.name
+        )

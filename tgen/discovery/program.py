@@ -64,7 +64,9 @@ class Program:
     def _aimed(self) -> dict[int, list[int]]:
         calls, jumps = self.references.calls, self.references.jumps
         leaves = self.functions.holding(jumps.sources) != self.functions.holding(jumps.targets)
-        return self.by_function(Links(*(np.r_[a, b[leaves]] for a, b in zip(calls, jumps, strict=True))))
+        return self.by_function(
+            Links(*(np.r_[a, b[leaves]] for a, b in zip(calls, jumps, strict=True)))
+        )
 
     @cached_property
     def callees(self) -> dict[int, set[int]]:
@@ -79,7 +81,8 @@ class Program:
         """The functions whose address it takes, or that lie in a table that it uses."""
         tables = self._tables()
         return {
-            f: {each for at in self.used[f] for each in tables.get(at, ())} - {f} for f in self.spans
+            f: {each for at in self.used[f] for each in tables.get(at, ())} - {f}
+            for f in self.spans
         }
 
     @cached_property
@@ -96,7 +99,9 @@ class Program:
         places, values = self.references.pointers
         tables, virtual = defaultdict(set, {f: {f} for f in self.spans}), self._slots
         before = np.r_[0, heads][np.searchsorted(heads, places, "right")]
-        for head, place, value in zip(before.tolist(), places.tolist(), values.tolist(), strict=True):
+        for head, place, value in zip(
+            before.tolist(), places.tolist(), values.tolist(), strict=True
+        ):
             if value in self.spans and place - head < _LONGEST_TABLE and place not in virtual:
                 tables[head].add(value)
         return tables
@@ -106,13 +111,15 @@ class Program:
         """The functions of other modules that each one calls."""
         aimed = {each for targets in self._aimed.values() for each in targets}
         names = {**self.loaded.imports}
-        names |= {at: name for at in aimed if (name := names.get(self._slot_of_stub(at)))}
+        names |= {at: name for at in aimed if (name := names.get(self.slot_of_stub(at)))}
         return {
-            function: {names[at] for at in (*self._aimed[function], *self.used[function]) if at in names}
+            function: {
+                names[at] for at in (*self._aimed[function], *self.used[function]) if at in names
+            }
             for function in self.starts.tolist()
         }
 
-    def _slot_of_stub(self, address: int) -> int:
+    def slot_of_stub(self, address: int) -> int:
         if not (stub := _STUB.match(self.scanner.read(address, 12))):
             return 0
         origin = address + stub.end() if self.scanner.word == 8 else 0
@@ -161,7 +168,11 @@ class Program:
         def is_slot(place: int) -> bool:
             # A pure function is another module's, and an abstract class has no destructors.
             value = self.pointers.get(place)
-            return is_code(value) if value else place in self.loaded.imports or place < table + 2 * word
+            return (
+                is_code(value)
+                if value
+                else place in self.loaded.imports or place < table + 2 * word
+            )
 
         for place, value in self.pointers.items():
             if value not in self.spans and (name := class_of(self.scanner, table := place + word)):

@@ -53,7 +53,11 @@ _WRAPPER_DEPTH = 3
 
 def sources(program: Program) -> dict[int, Source]:
     """With the small functions that wrap them."""
-    found = {at: Source(f"{min(names & _IMPORTS)}()", False) for at, names in program.imports.items() if names & _IMPORTS}
+    found = {
+        at: Source(f"{min(names & _IMPORTS)}()", False)
+        for at, names in program.imports.items()
+        if names & _IMPORTS
+    }
     found |= {at: Source("what looks like a random generator", False) for at in _by_shape(program)}
     for table, is_noise in ((_RANDOM, False), (_NOISE, True)):
         for name, patterns in table.items():

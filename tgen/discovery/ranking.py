@@ -87,7 +87,11 @@ class Ranking:
         """What it is called. A method that classes share says little of any of them."""
         classes = sorted({name for name, _ in self._program.methods.get(function, ())})
         symbol = [self._symbols[function]] if function in self._symbols else []
-        return [*symbol, *sorted(self._program.labels.get(function, ())), *classes * (len(classes) == 1)]
+        return [
+            *symbol,
+            *sorted(self._program.labels.get(function, ())),
+            *classes * (len(classes) == 1),
+        ]
 
     @cached_property
     def _users(self) -> Counter[str]:
@@ -121,7 +125,9 @@ class Ranking:
         if users := sum(1 for each in below if self._drawn_from(each)):
             reasons.append(f"reaches noise or random numbers in {users} of the functions below it")
         for how, near in (("reaches", below), ("is called near", program.callers[function])):
-            texts = (text for each in sorted(near) for text in (*program.texts[each], *self._names(each)))
+            texts = (
+                text for each in sorted(near) for text in (*program.texts[each], *self._names(each))
+            )
             reasons += _quoted(f"{how} the text", [*texts])[: 1 + (len(reasons) < 3)]
         return reasons or ["is far above noise, random numbers or such texts in the call graph"]
 

@@ -325,6 +325,10 @@ class Guest(Generic[P]):
         self._check_open()
         self._switch.debugger.watch(address, callback)
 
+    def watch_coverage(self, callback: Callable[[range], None]) -> None:
+        """From the next restore, be told of the code that runs under Unicorn."""
+        self._switch.debugger.watch_coverage(callback)
+
     def float_registers(self) -> tuple[list[bytes], list[float]]:
         """The XMM registers and ST(0) to ST(7), for use inside a `watch` callback."""
         return self._switch.debugger.float_registers()

@@ -1,6 +1,6 @@
 """A booted guest that makes chunks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -32,6 +32,7 @@ from tgen.profile.hashed_files import ChangeGuard
 from tgen.profile.profile import Profile
 from tgen.profile.schema.outline import calls, steps_before_seed
 from tgen.profile.schema.preview import PREVIEW_NAMES
+from tgen.profile.schema.steps import Step
 from tgen.profile.shims import Shims
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import Lattice
@@ -51,7 +52,7 @@ class Generator:
 
     An engine that the profile pins replaces `engine`. `timeout` is the seconds for one chunk, by
     default the profile's. For debuggers, `prepare` sees the machine between loading and booting,
-    and `on_fault` sees it as a fault left it.
+    `on_fault` sees it as a fault left it, and `after_step` is told of each step that has run.
 
     A guest that reaches a CPU-dependent instruction on `native` moves to an emulator, and `engine`
     changes, unless the profile pins `native` or `real_cpu` is set.
@@ -66,6 +67,7 @@ class Generator:
         timeout: float | None = None,
         prepare: Callable[[AnyGuest], object] | None = None,
         on_fault: Callable[[AnyGuest, GuestFault], object] | None = None,
+        after_step: Callable[[Step], object] | None = None,
         real_cpu: bool = False,
     ) -> None:
         self.profile = profile
@@ -87,6 +89,7 @@ class Generator:
             if not real_cpu and profile.engine != "native":
                 self.machine.keep_portable()
             self._load()
+            self._runner.after_step = after_step
             if prepare:
                 prepare(self.machine)
             self._loaded = self.machine.snapshot()
@@ -107,6 +110,18 @@ class Generator:
         with self._guarded(f"chunk ({x}, {y})", self.timeout):
             self._runner.run("generate", self.profile.spec.generate)
             return self._layout.read(x, y, self._snapshot)
+
+    def run_steps(self, x: int, y: int) -> tuple[Snapshot, Mapping[str, Number]]:
+        """Generate and read nothing. Gives the memory from before the terrain, and the names."""
+
+        def run() -> None:
+            self.machine.restore(self._snapshot, engine=self.engine)
+            self._runner.names = self._booted_names | {"x": x, "y": y}
+            with self._guarded(f"chunk ({x}, {y})", self.timeout):
+                self._runner.run("generate", self.profile.spec.generate)
+
+        self._portably(run)
+        return self._snapshot if self.profile.spec.generate else self._loaded, self._runner.names
 
     def _may_depend_on_cpu(self) -> bool:
         return may_depend_on_cpu(self._snapshot.memory)

@@ -47,10 +47,14 @@ class Build:
         return next(file.parent for file, own in reversed(self.files) if _gives(own, path))
 
 
-def read_builds(name_or_path: str | os.PathLike[str]) -> list[Build]:
+def read_builds(name_or_path: str | os.PathLike[str], *, steps_only: bool = False) -> list[Build]:
     """Those of a built-in profile, a TOML file, or a folder that has a file for each build."""
     read: dict[Path, Files] = {file: [] for file in _files(name_or_path)}
     joined = {file: _joined(file, files, ()) for file, files in read.items()}
+    for document in joined.values() if steps_only else ():
+        document["layout"] = {"kind": "grid", "at": 0, "size": 1, "type": "u8"}
+        for key in ("preview", "export", "known_answer"):
+            document.pop(key, None)
     bases = {base.resolve() for files in read.values() for base, _ in files[:-1]}
     return [
         Build(validated(file, document, Spec), read[file])
@@ -93,8 +97,7 @@ def _joined(file: Path, read: Files, above: tuple[Path, ...]) -> Document:
                     )
                 joined = _merged(joined, _joined(base, read, above), "")
         read.append((file, own))
-        whole: Document = _merged(joined, own, "")
-        return whole
+        return dict(_merged(joined, own, ""))
 
 
 def _base(file: Path, name: object) -> Path:

@@ -260,14 +260,18 @@ def matching_profiles(binary: bytes) -> list[str]:
 
 
 def load_profile(
-    name_or_path: str | os.PathLike[str], game: str | os.PathLike[str] | None = None
+    name_or_path: str | os.PathLike[str],
+    game: str | os.PathLike[str] | None = None,
+    *,
+    steps_only: bool = False,
 ) -> Profile:
     """Load a built-in profile, a TOML file, or a folder that has one file for each build.
 
-    `game` is the folder of the user's own files. Nothing of the binary runs.
+    `game` is the folder of the user's own files. Nothing of the binary runs. With `steps_only`,
+    the profile needs no layout, and any that it has is set aside.
     """
     is_builtin = isinstance(name_or_path, str) and name_or_path in builtin_profiles()
-    builds = read_builds(name_or_path)
+    builds = read_builds(name_or_path, steps_only=steps_only)
     if build := dump_build(builds):
         assert build.spec.dump
         source = str(name_or_path if is_builtin else build.file.absolute())

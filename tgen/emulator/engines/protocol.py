@@ -89,5 +89,9 @@ class Debugger(Engine):
     def watch(self, address: int, callback: Callable[[AnyRegisters], None]) -> None: ...
 
     @abstractmethod
+    def watch_coverage(self, callback: Callable[[range], None]) -> None:
+        """From the next restore, be told at least once of each block of code that runs."""
+
+    @abstractmethod
     def float_registers(self) -> tuple[list[bytes], list[float]]:
         """The XMM registers and ST(0) to ST(7), for use inside a `watch` callback."""

@@ -28,6 +28,7 @@ class Finder:
     ) -> None:
         self._image, self._architecture, self._modules = image, architecture, modules
         self._found: dict[str, int] = {}
+        self._functions: dict[Module, Functions] = {}
 
     def vtable(self, name: str, slot: int | None = None) -> int:
         """The table, or the function in one of its slots."""
@@ -58,7 +59,10 @@ class Finder:
 
     def user_of(self, text: str) -> int:
         remedy = "Give a text, or a part of one, whose address one function takes."
-        return self._one(f"user_of({text!r})", lambda each: _users(each, text), remedy)
+        return self._one(f"user_of({text!r})", lambda each: self._users(each, text), remedy)
+
+    def _users(self, scanner: Scanner, text: str) -> set[int]:
+        return _users(scanner, self._functions.setdefault(scanner.module, Functions(scanner)), text)
 
     def _one(self, what: str, search: Callable[[Scanner], Iterable[int]], remedy: str) -> int:
         if what not in self._found:
@@ -79,9 +83,9 @@ def compile_pattern(text: str) -> bytes:
     return b"".join(b"." if "?" in each else re.escape(bytes.fromhex(each)) for each in pairs)
 
 
-def _users(scanner: Scanner, text: str) -> set[int]:
+def _users(scanner: Scanner, functions: Functions, text: str) -> set[int]:
     """A string that is exactly the text comes before those that only hold it."""
-    functions, exact, holding = Functions(scanner), set[int](), set[int]()
+    exact, holding = set[int](), set[int]()
     for encoding in ("utf-8", "utf-16-le") if text else ():
         data, step = text.encode(encoding), len("\0".encode(encoding))
         for count, at in enumerate(scanner.matches(re.escape(data))):

@@ -95,7 +95,9 @@ class Functions:
         aimed = np.setdiff1d(np.r_[references.pointers[1], taken], [*self._switch_cases()])
         for start, data in scanner.code():
             at = np.arange(16, len(data), 16)  # Visual C++ pads with int3
-            found.append(start + at[(data[at - 2] == 0xCC) & (data[at - 1] == 0xCC) & (data[at] != 0xCC)])
+            found.append(
+                start + at[(data[at - 2] == 0xCC) & (data[at - 1] == 0xCC) & (data[at] != 0xCC)]
+            )
             for addresses, step in ((references.calls[1], 1), (aimed, 4)):
                 at = addresses[(addresses >= start) & (addresses < start + len(data))]
                 follows_one = np.isin(data[at - start - 1], _BEFORE_A_FUNCTION)

@@ -35,7 +35,7 @@ _BYTE_FOLLOWS, _WORD_FOLLOWS = (0x6B, 0x80, 0x83, 0xC6, 0xF6), (0x69, 0x81, 0xC7
 
 class Use(IntEnum):
     ADDRESS = 0
-    """It is taken, or is the start of an array."""
+    """It is only taken."""
     READ = 1
     WRITE = 2
 
@@ -99,7 +99,11 @@ class References:
             if self._module.base + self._module.size <= 1 << 32 - is_wide:
                 low = np.uint32(self._module.base)
                 (at,) = np.nonzero(words.view("<u4") - low < self._module.size)
-                uses = np.where(data[at - 1] & 0xC7 == 5, _uses(data, at), Use.ADDRESS)
+                modrm, before = data[at - 1], data[at - 2]
+                is_indexed = (before & 0xC7 == 4) & (modrm & 7 == 5)  # `modrm` is then a SIB byte
+                is_operand = (modrm & 0xC7 == 5) | (modrm >> 6 == 2) & (modrm < 0xB8)
+                kinds = [_uses(data, at - 1), _uses(data, at)]
+                uses = np.select([is_indexed, is_operand], kinds, Use.ADDRESS)
                 uses[np.isin(data[at - 1], _SHORT_LOADS)] = Use.READ
                 uses[np.isin(data[at - 1], _SHORT_STORES)] = Use.WRITE
                 found.append((start + at, words.view("<u4")[at], uses))
@@ -117,7 +121,9 @@ class References:
         return Links(*_joined(found, 2))
 
     def _is_inside(self, addresses: Addresses) -> NDArray[np.bool_]:
-        return (addresses >= self._module.base) & (addresses < self._module.base + self._module.size)
+        return (addresses >= self._module.base) & (
+            addresses < self._module.base + self._module.size
+        )
 
 
 def _uses(data: Bytes, at: Addresses) -> Addresses:

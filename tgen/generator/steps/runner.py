@@ -3,7 +3,7 @@
 import itertools
 import logging
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -43,6 +43,7 @@ class Runner:
     names: dict[str, Number]
     warnings: dict[str, str] = field(default_factory=dict)
     """The first failure of each check that only warns."""
+    after_step: Callable[[Step], object] | None = None
     _functions: dict[int, int | Expression] = field(default_factory=dict)
     _loops: dict[int, SampleLoop] = field(default_factory=dict)
     """Both by the `id` of their steps."""
@@ -68,6 +69,8 @@ class Runner:
                 if key not in fault.cause:
                     fault.report += f"\nThe profile's step was {key}."
                 raise
+            if self.after_step:
+                self.after_step(step)
 
     def _run(self, key: str, step: Step) -> None:
         match step:

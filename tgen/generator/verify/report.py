@@ -11,6 +11,7 @@ from tgen.errors import TgenError
 from tgen.generator.generator import Generator
 from tgen.generator.verify.dumps import check_dump
 from tgen.generator.verify.engines import Outcome, compare_engines
+from tgen.generator.verify.forgotten import check_globals, idle_inputs
 from tgen.generator.verify.preview_bounds import check_bounds
 from tgen.profile.checks.meaning import unrun_start_up
 from tgen.profile.extending import builtin_profiles
@@ -116,6 +117,16 @@ class _Run:
             if profile.dump:
                 self.check = "dump"
                 yield from (self.found(*each) for each in check_dump(second, chunks[profile.home]))
+
+            self.check = "inputs"
+            yield from (
+                self.found("warning", text) for text in idle_inputs(second, chunks[profile.home])
+            )
+        if not profile.dump:  # which holds all that the game had set
+            self.check = "globals"
+            yield from (
+                self.found(*each) for each in check_globals(profile, self.seed, self.timeout)
+            )
 
         self.check = "known answer"
         for answer in profile.spec.known_answer:

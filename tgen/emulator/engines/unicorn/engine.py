@@ -45,10 +45,11 @@ class UnicornEngine(Debugger):
         self._snapshot = Snapshot(())
         self._watches: list[tuple[int, Callable[[AnyRegisters], None]]] = []
         self._hooks: list[int] = []
+        self._covered: Callable[[range], None] | None = None
         """Empty while it is closed."""
 
     def restore(self, snapshot: Snapshot) -> None:
-        if self._hooks and _is_alike(snapshot, self._snapshot):
+        if self._hooks and not self._covered and _is_alike(snapshot, self._snapshot):
             self._snapshot = snapshot
             self._uc.context_restore(self._fresh_cpu)
             self._mark_dirty()
@@ -106,6 +107,13 @@ class UnicornEngine(Debugger):
         self._fresh_cpu = self._uc.context_save()
         for address, callback in self._watches:
             self._hook(address, callback)
+        if covered := self._covered:
+            self._hooks.append(
+                self._uc.hook_add(
+                    unicorn.UC_HOOK_EDGE_GENERATED,
+                    lambda _, block, *__: covered(range(block.pc, block.pc + block.size)),
+                )
+            )
 
     def _map(self, parts: list[LiveRegion]) -> None:
         """Physical memory is the tables and then each block. Only the tables protect a page."""
@@ -235,6 +243,9 @@ class UnicornEngine(Debugger):
             self._hook(address, callback)
             if Protection.EXECUTE in protection_at(self._memory.regions, address):
                 self._uc.ctl_remove_cache(address, address + 1)
+
+    def watch_coverage(self, callback: Callable[[range], None]) -> None:
+        self._covered = callback
 
     @contextmanager
     def diverting(self, address: int, to: int) -> Iterator[None]:

@@ -1,0 +1,124 @@
+"""Proposing a `[layout]` for a profile that has only steps."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgen import limits
+from tgen.discovery.shapes import Shape, shapes
+from tgen.discovery.sheet import contact_sheet
+from tgen.discovery.written import Written, written
+from tgen.emulator import EngineRequest
+from tgen.errors import InputError
+from tgen.generator import Generator, load_profile
+from tgen.profile.schema.outline import steps
+from tgen.profile.schema.spec import Spec
+
+_MOST_ARRAYS = 400
+_PER_HOP = 0.85
+_USUAL_SIDE = 256
+_RELIEF = 100
+"""Blocks from the lowest to the highest, for numbers that are no heights in blocks."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    address: int
+    type: str
+    strides: tuple[int, ...]
+    """Along x, y and perhaps z, in elements."""
+    title: str
+    toml: str
+    picture: NDArray[np.float32]
+    """From above, [y, x]."""
+
+
+def propose(
+    source: str,
+    count: int,
+    *,
+    seed: int | None = None,
+    game: str | None = None,
+    engine: EngineRequest = "auto",
+    timeout: float | None = None,
+    options: Mapping[str, object] | None = None,
+) -> Iterator[Proposal]:
+    """The likeliest first."""
+    profile = load_profile(source, game, steps_only=True).with_options(options or {})
+    seed = profile.default_seed if seed is None else seed
+    with Generator(profile, seed, engine=engine, timeout=timeout) as generator:
+        before, names = generator.run_steps(*profile.home)
+        saves = (getattr(step, "save", None) for _, step in steps(profile.spec))
+        saved = {name: names[name] for name in saves if name}
+        arrays = sorted(written(generator.machine, before, saved), key=lambda each: -len(each.data))
+        found = [(array, shape) for array in arrays[:_MOST_ARRAYS] for shape in shapes(array.data)]
+    found.sort(key=lambda each: -each[1].score * _PER_HOP ** each[0].hops)
+    for array, shape in found[:count]:
+        yield _proposal(array, shape, profile.spec)
+
+
+def propose_with_sheet(
+    source: str, count: int, **how: Any
+) -> Iterator[tuple[list[dict[str, str]], bytes]]:
+    """As plain values, for a worker to send."""
+    if not (found := [*propose(source, count, **how)]):
+        raise InputError(
+            "The steps wrote nothing that looks like a map. `save` what the generator returns or "
+            "is given, and check with `tgen discover FILE --function` what must be set first."
+        )
+    sheet = contact_sheet([(each.title, each.picture) for each in found])
+    yield [{"title": each.title, "toml": each.toml} for each in found], sheet
+
+
+def _proposal(array: Written, shape: Shape, spec: Spec) -> Proposal:
+    values, sides = shape.values, shape.values.shape
+    strides = [shape.step * math.prod(sides[n + 1 :]) for n in range(len(sides))]
+    is_box = len(sides) == 3 and values.dtype.kind != "f"
+    up = _vertical(values) if len(sides) == 3 else None
+    y, x = (axis for axis in range(len(sides)) if axis != up)
+    size, at, world = min(sides[x], sides[y], limits.CHUNK_SIDE), array.at, ""
+    at += f" + {shape.offset}" * bool(shape.offset)
+    if not spec.generate:  # a finite world, which the layout cuts into chunks
+        common = math.gcd(sides[x], sides[y])
+        size = next(n for n in range(min(common, _USUAL_SIDE), 0, -1) if common % n == 0)
+        at += f" + {values.itemsize * size} * ({strides[x]} * x + {strides[y]} * y)"
+        world = "# Under [world]: " if "world" in spec.model_fields_set else "[world]\n"
+        world += f"bounds = [0, 0, {sides[x] // size - 1}, {sides[y] // size - 1}]\n\n"
+    keys: dict[str, object] = {"kind": '"voxels"' if is_box else '"grid"', "at": f'"{at}"'}
+    keys |= {"size": size, "type": f'"{shape.type}"'}
+    along = {"x": strides[x], "y": strides[y]}
+    if is_box and up is not None:
+        along["z"], keys["height"] = strides[up], sides[up]
+        air = int(np.median(values.take(-1, up)))
+        keys["blocks"] = f'{{ {air} = {{ name = "air", role = "air" }} }}'
+        picture = np.where(values != air, np.indices(sides, sparse=True)[up], 0).max(axis=up)
+    else:
+        picture = values if up is None else values.take(0, up)
+        keys |= _scale(picture)
+    keys["strides"] = f"{{ {', '.join(f'{axis} = {each}' for axis, each in along.items())} }}"
+    toml = world + "[layout]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+    title = f"{' x '.join(map(str, sides[::-1]))} {shape.type} at {array.at}"
+    title += f" + {shape.offset}" * bool(shape.offset)
+    address = array.address + shape.offset
+    with np.errstate(all="ignore"):
+        shown = np.nan_to_num(picture.astype(np.float32), posinf=0, neginf=0)
+    return Proposal(address, shape.type, tuple(along.values()), title, toml, shown)
+
+
+def _vertical(values: NDArray[Any]) -> int:
+    """The axis along which the two ends differ most: rock below, and air above."""
+    return int(np.argmax([(values.take(0, n) != values.take(-1, n)).mean() for n in range(3)]))
+
+
+def _scale(values: NDArray[Any]) -> dict[str, object]:
+    low, high = np.nanpercentile(values, [1, 99])
+    if values.dtype.kind != "f" and high - low < 1000 or not 0 < high - low < math.inf:
+        return {}
+    if _RELIEF / 10 < high - low < 10 * _RELIEF:
+        return {}
+    scale = float(f"{_RELIEF / (high - low):.1g}")
+    return {"scale": scale, "offset": round(_RELIEF / 5 - scale * (low + high) / 2)}
