@@ -51,14 +51,30 @@ def propose(
     profile = load_profile(source, game, steps_only=True).with_options(options or {})
     seed = profile.default_seed if seed is None else seed
     with Generator(profile, seed, engine=engine, timeout=timeout) as generator:
-        before, names = generator.run_steps(*profile.home)
-        saves = (getattr(step, "save", None) for _, step in steps(profile.spec))
-        saved = {name: names[name] for name in saves if name}
-        arrays = sorted(written(generator.machine, before, saved), key=lambda each: -len(each.data))
+        arrays = sorted(_arrays(generator, *profile.home), key=lambda each: -len(each.data))
         found = [(array, shape) for array in arrays[:_MOST_ARRAYS] for shape in shapes(array.data)]
-    found.sort(key=lambda each: -each[1].score * _PER_HOP ** each[0].hops)
-    for array, shape in found[:count]:
-        yield _proposal(array, shape, profile.spec)
+        found.sort(key=lambda each: -each[1].score * _PER_HOP ** each[0].hops)
+        del arrays, found[count:]
+        east = _to_the_east(generator, found)
+    for (array, shape), neighbour in zip(found, east, strict=True):
+        yield _proposal(array, shape, neighbour, profile.spec)
+
+
+def _to_the_east(generator: Generator, found: list[tuple[Written, Shape]]) -> list[Shape | None]:
+    """The same arrays in the next chunk."""
+    spec, (x, y) = generator.profile.spec, generator.profile.home
+    if not spec.generate or not spec.world.contains(x + 1, y):
+        return [None] * len(found)
+    there = {each.at: each.data for each in _arrays(generator, x + 1, y)}
+    return [shape.in_other(there.get(array.at)) for array, shape in found]
+
+
+def _arrays(generator: Generator, x: int, y: int) -> Iterator[Written]:
+    before, names = generator.run_steps(x, y)
+    saves = (getattr(step, "save", None) for _, step in steps(generator.profile.spec))
+    return written(
+        generator.machine, before, {name: names[name] for name in saves if name in names}
+    )
 
 
 def propose_with_sheet(
@@ -74,39 +90,54 @@ def propose_with_sheet(
     yield [{"title": each.title, "toml": each.toml} for each in found], sheet
 
 
-def _proposal(array: Written, shape: Shape, spec: Spec) -> Proposal:
+def _proposal(array: Written, shape: Shape, east: Shape | None, spec: Spec) -> Proposal:
     values, sides = shape.values, shape.values.shape
     strides = [shape.step * math.prod(sides[n + 1 :]) for n in range(len(sides))]
-    is_box = len(sides) == 3 and values.dtype.kind != "f"
     up = _vertical(values) if len(sides) == 3 else None
+    air = (
+        int(np.median(values.take(-1, up))) if up is not None and values.dtype.kind != "f" else None
+    )
+    picture = _from_above(values, up, air)
     y, x = (axis for axis in range(len(sides)) if axis != up)
-    size, at, world = min(sides[x], sides[y], limits.CHUNK_SIDE), array.at, ""
-    at += f" + {shape.offset}" * bool(shape.offset)
+    if east and _runs_down(picture, _from_above(east.values, up, air)):
+        x, y, picture = y, x, picture.T
+    size, world = min(sides[x], sides[y], limits.CHUNK_SIDE), ""
+    at = start = array.at + f" + {shape.offset}" * bool(shape.offset)
     if not spec.generate:  # a finite world, which the layout cuts into chunks
         common = math.gcd(sides[x], sides[y])
         size = next(n for n in range(min(common, _USUAL_SIDE), 0, -1) if common % n == 0)
         at += f" + {values.itemsize * size} * ({strides[x]} * x + {strides[y]} * y)"
         world = "# Under [world]: " if "world" in spec.model_fields_set else "[world]\n"
         world += f"bounds = [0, 0, {sides[x] // size - 1}, {sides[y] // size - 1}]\n\n"
-    keys: dict[str, object] = {"kind": '"voxels"' if is_box else '"grid"', "at": f'"{at}"'}
-    keys |= {"size": size, "type": f'"{shape.type}"'}
-    along = {"x": strides[x], "y": strides[y]}
-    if is_box and up is not None:
-        along["z"], keys["height"] = strides[up], sides[up]
-        air = int(np.median(values.take(-1, up)))
+    keys: dict[str, object] = {"kind": '"grid"', "at": f'"{at}"', "size": size}
+    keys["type"], along = f'"{shape.type}"', {"x": strides[x], "y": strides[y]}
+    if up is not None and air is not None:
+        keys["kind"], keys["height"], along["z"] = '"voxels"', sides[up], strides[up]
         keys["blocks"] = f'{{ {air} = {{ name = "air", role = "air" }} }}'
-        picture = np.where(values != air, np.indices(sides, sparse=True)[up], 0).max(axis=up)
     else:
-        picture = values if up is None else values.take(0, up)
         keys |= _scale(picture)
     keys["strides"] = f"{{ {', '.join(f'{axis} = {each}' for axis, each in along.items())} }}"
     toml = world + "[layout]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
-    title = f"{' x '.join(map(str, sides[::-1]))} {shape.type} at {array.at}"
-    title += f" + {shape.offset}" * bool(shape.offset)
-    address = array.address + shape.offset
+    title = (
+        f"{' x '.join(str(sides[n]) for n in (x, y, up) if n is not None)} {shape.type} at {start}"
+    )
+    return Proposal(
+        array.address + shape.offset, shape.type, (*along.values(),), title, toml, picture
+    )
+
+
+def _from_above(values: NDArray[Any], up: int | None, air: int | None) -> NDArray[np.float32]:
+    if up is not None and air is not None:
+        values = np.where(values != air, np.indices(values.shape, sparse=True)[up], 0).max(axis=up)
+    elif up is not None:
+        values = values.take(0, up)
     with np.errstate(all="ignore"):
-        shown = np.nan_to_num(picture.astype(np.float32), posinf=0, neginf=0)
-    return Proposal(address, shape.type, tuple(along.values()), title, toml, shown)
+        return np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+
+
+def _runs_down(home: NDArray[np.float32], east: NDArray[np.float32]) -> bool:
+    """Whether the next chunk goes on from the last row, and not from the last column."""
+    return bool(np.abs(home[-1] - east[0]).mean() < np.abs(home[:, -1] - east[:, 0]).mean())
 
 
 def _vertical(values: NDArray[Any]) -> int:

@@ -30,6 +30,14 @@ class Shape(NamedTuple):
     """With two or three axes, of which the last varies fastest."""
     score: float
 
+    def in_other(self, data: Bytes | None) -> "Shape | None":
+        """The same field of another array, if that is long enough."""
+        values, record = self.values, self.step * self.values.itemsize
+        if data is None or len(data) < values.size * record:
+            return None
+        flat = np.ndarray(values.size, values.dtype, data.copy(), self.offset, record)
+        return self._replace(values=flat.reshape(values.shape))
+
 
 def shapes(data: Bytes) -> Iterator[Shape]:
     """One for each field that looks like a map."""
