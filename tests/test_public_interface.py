@@ -75,17 +75,19 @@ def flags(name, command):
         yield from flags(f"{name} {child}", subcommand)
 
 
-def fields(schema, definitions, path):
+def fields(schema, definitions, path, above=()):
     """Every property that a JSON schema reaches, as a dotted path."""
-    if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    if reference := schema.get("$ref"):
+        if reference in above:  # a step may hold steps
+            return
+        schema, above = definitions[reference.rpartition("/")[2]], (*above, reference)
     for name, child in schema.get("properties", {}).items():
         yield f"{path}.{name}"
-        yield from fields(child, definitions, f"{path}.{name}")
+        yield from fields(child, definitions, f"{path}.{name}", above)
     inner = [schema.get("items"), schema.get("additionalProperties")]
     for child in (*schema.get("anyOf", ()), *schema.get("oneOf", ()), *inner):
         if isinstance(child, dict):
-            yield from fields(child, definitions, path)
+            yield from fields(child, definitions, path, above)
 
 
 def routes():

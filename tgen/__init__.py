@@ -1,4 +1,4 @@
-"""Run a 32-bit Windows game's own terrain generator, and get its chunks.
+"""Run a game's own terrain generator, and get its chunks.
 
 with tgen.World(profile="demo", seed=26879) as world:
     chunk = world.chunk(32803, 32803)

@@ -86,6 +86,7 @@ def test_the_kinds_that_are_the_callers_doing(engine):
 
 def test_no_kind_is_left_out():
     elsewhere = {FaultKind.STACK_IMBALANCE, FaultKind.BAD_RESULT, FaultKind.HOST_LIMIT}
+    elsewhere.add(FaultKind.LOCK_HELD)  # only a dump has other threads
     assert {kind for kind, _, _ in CASES} | elsewhere == set(FaultKind)
 
 

@@ -121,7 +121,7 @@ def test_closed_machines_give_their_memory_back():
         return machine, psutil.Process().memory_info().rss
 
     kept = [use_a_machine() for _ in range(12)]
-    assert kept[-1][1] - kept[1][1] < 8 << 20
+    assert kept[-1][1] - kept[1][1] < 24 << 20  # a leak would keep 80 MiB
 
 
 def test_closing_gives_back_address_space_without_the_garbage_collector(request):

@@ -68,7 +68,9 @@ def _typed(rng, grammar):
 def expression(rng):
     """A `sample` step works out all of an argument's values at once, and must get the same."""
     names = {"i": 0, "j": 0, "x": -7, "seed": 2**63 + 5, "strength": 0.75}
-    scope = SimpleNamespace(names=names, apply=lambda kind, *_: 1.5 if "_f" in kind else 3)
+    scope = SimpleNamespace(
+        names=names, abi=WINDOWS_32, apply=lambda kind, *_: 1.5 if "_f" in kind else 3
+    )
     axes = {"i": np.arange(3), "j": np.arange(2)[:, None]}
     tree = parse(_typed(rng, _EXPRESSIONS))
     tree.check_argument({name: isinstance(value, float) for name, value in names.items()})

@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperOption
 from tgen.cli.commands import jobs, store
 from tgen.cli.commands.capture import capture
 from tgen.cli.commands.chunk import chunk
+from tgen.cli.commands.discover import discover
 from tgen.cli.commands.dump import dump
 from tgen.cli.commands.export import export
 from tgen.cli.commands.find import find_places, find_seeds
@@ -26,7 +27,7 @@ from tgen.cli.commands.verify import verify
 from tgen.cli.failures import explain
 from tgen.cli.options import Command
 
-_COMMANDS = (capture, chunk, dump, export, inspect, pregen, serve, train, verify)
+_COMMANDS = (capture, chunk, discover, dump, export, inspect, pregen, serve, train, verify)
 _GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
     "find": (
         "Search for seeds or places. Nothing is stored.",

@@ -49,7 +49,9 @@ def propose(
 ) -> Iterator[Proposal]:
     """The likeliest first."""
     profile = load_profile(source, game, steps_only=True).with_options(options or {})
-    seed = profile.default_seed if seed is None else seed
+    # Replacing a marker is proven through a layout, so until then a dump has its own seed alone.
+    marker = profile.spec.dump and profile.spec.dump.seed_marker
+    seed = marker or (profile.default_seed if seed is None else seed)
     with Generator(profile, seed, engine=engine, timeout=timeout) as generator:
         arrays = sorted(_arrays(generator, *profile.home), key=lambda each: -len(each.data))
         found = [(array, shape) for array in arrays[:_MOST_ARRAYS] for shape in shapes(array.data)]
@@ -63,7 +65,7 @@ def propose(
 def _to_the_east(generator: Generator, found: list[tuple[Written, Shape]]) -> list[Shape | None]:
     """The same arrays in the next chunk."""
     spec, (x, y) = generator.profile.spec, generator.profile.home
-    if not spec.generate or not spec.world.contains(x + 1, y):
+    if not spec.generate or x >= generator.profile.bounds[2]:
         return [None] * len(found)
     there = {each.at: each.data for each in _arrays(generator, x + 1, y)}
     return [shape.in_other(there.get(array.at)) for array, shape in found]

@@ -53,7 +53,7 @@ def read_builds(name_or_path: str | os.PathLike[str], *, steps_only: bool = Fals
     joined = {file: _joined(file, files, ()) for file, files in read.items()}
     for document in joined.values() if steps_only else ():
         document["layout"] = {"kind": "grid", "at": "x", "size": 1, "type": "u8"}
-        for key in ("preview", "export", "known_answer"):
+        for key in ("preview", "export", "known_answer", "capture"):
             document.pop(key, None)
     bases = {base.resolve() for files in read.values() for base, _ in files[:-1]}
     return [

@@ -43,10 +43,6 @@ Sheet = Annotated[
 _MOST_LISTED = 40
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(discover)
-
-
 @with_settings("profile", "seed", "options", "engine", "timeout", "game")
 def discover(
     settings: "Settings",

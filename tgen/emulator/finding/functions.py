@@ -117,10 +117,11 @@ class Functions:
 
     def _got(self) -> int:
         """From which position-independent 32-bit code counts."""
-        at = self._elf_segment(_DYNAMIC) if self._is_elf else 0
+        at = self._elf_segment(_DYNAMIC) if self._is_elf and self._scanner.word == 4 else 0
         while at and (tag := self._scanner.number(at)):
             if tag == _PLT_GOT:
-                return self._scanner.number(at + 4)
+                got, module = self._scanner.number(at + 4), self._scanner.module
+                return got if got in module else got - module.preferred_base + module.base
             at += 8
         return 0
 

@@ -16,6 +16,7 @@ from tgen.generator.generator import Generator
 from tgen.generator.verify.engines import Outcome
 from tgen.profile.profile import Profile
 from tgen.profile.schema.steps import Initializers, Start, Step
+from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk
 
 _LARGEST_GLOBAL = 4096
@@ -35,10 +36,10 @@ def idle_inputs(generator: Generator, home: Chunk) -> Iterator[str]:
         pairs += [(other.layers[name].values, each.values) for name, each in home.layers.items()]
         return all(np.array_equal(*pair) for pair in pairs)
 
-    world, seed = generator.profile.spec.world, generator.seed
+    world, seed = Rect(*generator.profile.bounds), generator.seed
     for name, (east, south) in {"x": (1, 0), "y": (0, 1)}.items():
         places = [(home.x + east * each, home.y + south * each) for each in _DISTANCES]
-        places = [each for each in places if world.contains(*each)]
+        places = [each for each in places if each in world]
         if places and all(is_as_home(*each) for each in places):
             yield f"{name} changes nothing. Use it in a step or in layout.at, or set world.bounds."
     for other in (seed ^ 1, seed ^ 0x5A5A):
