@@ -18,7 +18,7 @@ from tgen.generator import Generator, load_profile
 from tgen.profile.schema.outline import steps
 from tgen.profile.schema.spec import Spec
 
-_MOST_ARRAYS = 400
+_MOST_BYTES = 96 * limits.MIB
 _PER_HOP = 0.85
 _USUAL_SIDE = 256
 _RELIEF = 100
@@ -53,8 +53,10 @@ def propose(
     marker = profile.spec.dump and profile.spec.dump.seed_marker
     seed = marker or (profile.default_seed if seed is None else seed)
     with Generator(profile, seed, engine=engine, timeout=timeout) as generator:
-        arrays = sorted(_arrays(generator, *profile.home), key=lambda each: -len(each.data))
-        found = [(array, shape) for array in arrays[:_MOST_ARRAYS] for shape in shapes(array.data)]
+        arrays = [*_arrays(generator, *profile.home)]
+        sizes = np.cumsum([len(each.data) for each in arrays])
+        del arrays[np.searchsorted(sizes, _MOST_BYTES) :]
+        found = [(array, shape) for array in arrays for shape in shapes(array.data)]
         found.sort(key=lambda each: -each[1].score * _PER_HOP ** each[0].hops)
         del arrays, found[count:]
         east = _to_the_east(generator, found)

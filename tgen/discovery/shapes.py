@@ -13,9 +13,10 @@ from tgen.terrain.layers import NUMBER_TYPES
 Floats = NDArray[np.float64]
 
 SHORTEST_SIDE = 4
+_FEWEST_VALUES = 64
 _LONGEST_RECORD = 64
 _SAMPLED_BYTES = 1 << 16
-_MOST_VALUES = 1 << 22
+_MOST_VALUES = 1 << 23
 _DIP = 0.8
 """At a stride, values differ at most this much of what they do at the lags around it."""
 
@@ -41,10 +42,12 @@ class Shape(NamedTuple):
 
 def shapes(data: Bytes) -> Iterator[Shape]:
     """One for each field that looks like a map."""
+    if len(data) < _FEWEST_VALUES:
+        return
     record = _record_size(data)
     records = data[: min(len(data) // record, _MOST_VALUES) * record].reshape(-1, record)
     offset = 0
-    while offset < record and len(records) >= SHORTEST_SIDE**2:
+    while offset < record and len(records) >= _FEWEST_VALUES:
         name, values = next(_readings(records, offset))
         if found := _shape(values):
             yield Shape(name, offset, record // values.itemsize, *found)
@@ -109,6 +112,8 @@ def _shape(values: NDArray[Any]) -> tuple[NDArray[Any], float] | None:
     shares = counts / len(values)
     variety = min(float(-(shares * np.log2(shares)).sum()), 8) ** 0.25
     score = smoothness * variety * math.log2(len(values))
+    if len(sides) == 3 and values.dtype.kind == "f":
+        score /= 2  # a box of densities is a means to blocks
     return values[: math.prod(sides)].reshape(sides), score
 
 

@@ -14,11 +14,12 @@ from tgen.emulator.finding.scanning import Scanner
 from tgen.emulator.guest import AnyGuest
 from tgen.emulator.memory.address_space import AddressSpace
 from tgen.emulator.memory.pages import Bytes
-from tgen.emulator.memory.regions import Protection, find_region
+from tgen.emulator.memory.regions import Protection, find_region, round_up
 from tgen.profile.expressions.tree import Number
 
 _DEPTH = 4
 _OBJECT_BYTES = 1024
+_STEP = 1 << 16
 _MOST_OBJECTS = 20_000
 _SMALLEST, _LARGEST = 16, 64 * limits.MIB
 
@@ -59,6 +60,7 @@ class _Memory:
         self.now, self._before = AddressSpace(), AddressSpace()
         self.now.restore(self._image)
         self._before.restore(before.memory)
+        self._is_windows = any(each.name.lower().endswith(".dll") for each in machine.modules)
         self._global_sizes: dict[int, int] = {}
 
     def is_data(self, address: int) -> bool:
@@ -94,13 +96,20 @@ class _Memory:
         if machine.process.has_block_headers and address in machine.heap:
             block = machine.heap_blocks.find(address)
             return min(max(block.start + block.size - address, 0), _LARGEST) if block else 0
-        later = (int(at) for at in (*saved.values(), *self._global_sizes) if at > address)
+        later = (int(at) for at in saved.values() if at > address)
         room = min(region.end, *later, address + _LARGEST) - address
-        if size := self._glibc_size(address, region.start, room):
+        if not self._is_windows and (size := self._glibc_size(address, region.start, room)):
             return size
-        if not self.has_changed(address, self.now.read(address, min(room, _OBJECT_BYTES))):
+        if address not in saved.values() and not self._is_windows:  # the inside of a block
             return min(room, _OBJECT_BYTES)
-        return len(np.trim_zeros(self.now.read(address, room), "b").tobytes() + bytes(7)) // 8 * 8
+        size = 0
+        while size < room:  # on through what has changed
+            part = self.now.read(address + size, min(_STEP, room - size))
+            if not self.has_changed(address + size, part):
+                break
+            size += len(part)
+        used = len(np.trim_zeros(self.now.read(address, size), "b")) if size else _OBJECT_BYTES
+        return min(round_up(used, 8), room)
 
     def _glibc_size(self, address: int, lowest: int, room: int) -> int:
         """Before each of its blocks lies the size, with flags in the lowest bits."""
