@@ -57,7 +57,9 @@ def capture(
             "tgen capture needs x86-64 Linux. Capture there and copy the dump, or on Windows "
             'use Task Manager\'s "Create memory dump file".'
         )
-    build = dump_build(read_builds(source))
+    build = dump_build(read_builds(source, steps_only=True))
+    if build and build.has_layout:  # without one, the dump is for `tgen discover`
+        build = dump_build(read_builds(source))
     if build is None or build.spec.dump is None:
         raise InputError(f"The profile {source} has no [dump], so there is nothing to capture.")
     spec, given = build.spec, dict(options or {})
@@ -142,6 +144,9 @@ class _Job:
         run, profile = self._run("first", values, seed)
         assert profile.dump and spec.dump
         record = profile.dump.record
+        if not self.build.has_layout:  # so there is no terrain to know its world by
+            record.world = run.dump.contents.sha256
+            return run, record
         own = profile.default_seed if spec.dump.seed_marker is None else spec.dump.seed_marker
         with Generator(profile, own, engine=self.engine) as generator:
             terrain = probe(profile, generator.chunk)

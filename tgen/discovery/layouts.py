@@ -20,7 +20,7 @@ from tgen.profile.schema.spec import Spec
 
 _MOST_BYTES = 96 * limits.MIB
 _PER_HOP = 0.85
-_USUAL_SIDE = 256
+_SMALL_SIDE, _USUAL_SIDE = 32, 256
 _RELIEF = 100
 """Blocks from the lowest to the highest, for numbers that are no heights in blocks."""
 
@@ -110,6 +110,7 @@ def _proposal(array: Written, shape: Shape, east: Shape | None, spec: Spec) -> P
     if not spec.generate:  # a finite world, which the layout cuts into chunks
         common = math.gcd(sides[x], sides[y])
         size = next(n for n in range(min(common, _USUAL_SIDE), 0, -1) if common % n == 0)
+        size = size if size >= _SMALL_SIDE else min(_SMALL_SIDE, sides[x], sides[y])
         at += f" + {values.itemsize * size} * ({strides[x]} * x + {strides[y]} * y)"
         world = "# Under [world]: " if "world" in spec.model_fields_set else "[world]\n"
         world += f"bounds = [0, 0, {sides[x] // size - 1}, {sides[y] // size - 1}]\n\n"

@@ -143,7 +143,7 @@ def _stride(apart: Floats, count: int) -> int | None:
     # Slopes that run aslant put the best lag beside the true one, which divides the array.
     best = int(dips.argmin())
     near = (lag for lag in (best, best - 1, best + 1, best - 2, best + 2) if count % lag == 0)
-    return next(near, best)
+    return next((lag for lag in near if apart[lag] <= 1.2 * apart[best]), best)
 
 
 def _sides(apart: Floats, stride: int, count: int) -> tuple[int, ...]:

@@ -20,7 +20,7 @@ from tgen.profile.expressions.tree import Number
 _DEPTH = 4
 _OBJECT_BYTES = 1024
 _STEP = 1 << 16
-_MOST_OBJECTS = 20_000
+_MOST_OBJECTS = 30_000
 _SMALLEST, _LARGEST = 16, 64 * limits.MIB
 
 
@@ -36,7 +36,7 @@ def written(machine: AnyGuest, before: Snapshot, saved: Mapping[str, Number]) ->
     """The nearest to a saved name first."""
     memory = _Memory(machine, before)
     queue = deque((name, 0, value) for name, value in saved.items() if isinstance(value, int))
-    queue += ((at, 2, address) for at, address in memory.changed_globals())
+    queue += memory.globals()
     seen: set[int] = set()
     while queue and len(seen) < _MOST_OBJECTS:
         at, hops, address = queue.popleft()
@@ -72,8 +72,8 @@ class _Memory:
             return not np.array_equal(self._before.read(address, len(data)), data)
         return bool(data.any())
 
-    def changed_globals(self) -> Iterator[tuple[str, int]]:
-        """Each reaches to the next that the program's code uses."""
+    def globals(self) -> Iterator[tuple[str, int, int]]:
+        """Those that changed, and what others point to. Each reaches to the next one in use."""
         machine = self._machine
         module = next(
             each for each in machine.modules if each is not getattr(machine, "runtime", None)
@@ -83,8 +83,13 @@ class _Memory:
         for address, following in zip(used, [*used[1:], module.base + module.size], strict=True):
             if (region := find_region(self.now.regions, address)) and self.is_data(address):
                 size = self._global_sizes[address] = min(following, region.end) - address
+                name = module.names.get(address, "")
+                shown = f"{address - module.base + module.preferred_base:#x}"
+                at = f"address({repr(name) if name.isascii() and name.isidentifier() else shown})"
                 if self.has_changed(address, self.now.read(address, size)):
-                    yield f"address({address - module.base + module.preferred_base:#x})", address
+                    yield at, 2, address
+                elif self.is_data(target := scanner.number(address)) and target not in module:
+                    yield f"ptr[{at}]", _DEPTH - 1, target
 
     def size_at(self, address: int, saved: Mapping[str, Number]) -> int:
         """To the end of its heap block, or else to the next thing that is known."""

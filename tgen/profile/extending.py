@@ -42,6 +42,10 @@ class Build:
     def file(self) -> Path:
         return self.files[-1][0]
 
+    @property
+    def has_layout(self) -> bool:
+        return any("layout" in own for _, own in self.files)
+
     def folder_of(self, path: str) -> Path:
         """A path is relative to the file that gives it."""
         return next(file.parent for file, own in reversed(self.files) if _gives(own, path))
@@ -53,8 +57,10 @@ def read_builds(name_or_path: str | os.PathLike[str], *, steps_only: bool = Fals
     joined = {file: _joined(file, files, ()) for file, files in read.items()}
     for document in joined.values() if steps_only else ():
         document["layout"] = {"kind": "grid", "at": "x", "size": 1, "type": "u8"}
-        for key in ("preview", "export", "known_answer", "capture"):
+        for key in ("preview", "export", "known_answer"):
             document.pop(key, None)
+        if isinstance(capture := document.get("capture"), dict):
+            document["capture"] = {key: capture[key] for key in capture.keys() - {"block_names"}}
     bases = {base.resolve() for files in read.values() for base, _ in files[:-1]}
     return [
         Build(validated(file, document, Spec), read[file])
