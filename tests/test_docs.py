@@ -15,12 +15,13 @@ import httpx
 import pytest
 
 from tests.server import environment, wait_until
-from tests.support import ROOT, need_module, need_program
+from tests.support import ROOT, need_module, need_program, unavailable
 from tgen.profile.schema.spec import Spec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN_HERE = {
     r"pytest|^pip install|binaries\.build": "CI's own steps, which would recurse or change it",
+    r"^apt install ": "needs root; .ci/run installs the games",
     r"^docker ": "needs an engine; tests/api/test_deployment.py runs the services' commands",
     r"-m benchmarks\.": "takes minutes, and needs a quiet machine",
 }
@@ -29,7 +30,8 @@ MODULES_THAT_A_PAGE_NEEDS = {
     "erosion.md": ("torch",),
     "training.md": ("torch", "onnx", "h5py", "numba"),
 }
-PROFILE_THAT_THE_GUIDE_WRITES = {"bring-your-own-generator.md": "noise.toml"}
+PROFILES_THAT_THE_GUIDE_WRITES = {"my-openttd": "land.toml", "my-pyfastnoiselite": "noise.toml"}
+GAMES = {"luanti": "minetestserver", "openttd": "openttd"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -84,7 +86,8 @@ class Reader:
 
         try:
             wait_until(listening, 280)
-            picture = httpx.get(f"{url}/v1/chunks/32803/32803.png", timeout=60, trust_env=False)
+            place = "0/0" if any(game in command for game in GAMES) else "32803/32803"
+            picture = httpx.get(f"{url}/v1/chunks/{place}.png", timeout=60, trust_env=False)
             assert picture.content.startswith(b"\x89PNG")
             yield
         finally:
@@ -95,6 +98,9 @@ class Reader:
     def follow(self, command, servers):
         if command.startswith("curl"):
             need_program("curl")
+        for game, program in GAMES.items():
+            if game in command and not Path("/usr/games", program).exists():
+                unavailable(f"the program {program}")
         if "tgen serve" in command:
             servers.close()
         if NEEDS_THE_GAME in command:
@@ -124,7 +130,9 @@ def test_the_examples_run(page, tmp_path):
             elif language == "sh":
                 for command in commands(text):
                     reader.follow(command, servers)
-            elif name := PROFILE_THAT_THE_GUIDE_WRITES.get(page.name):
+            elif page.name == "bring-your-own-generator.md":
+                if begun := re.match(r'name = "(.*)"', text):
+                    name = PROFILES_THAT_THE_GUIDE_WRITES[begun[1]]
                 with (reader.folder / name).open("a", encoding="utf-8") as profile:
                     profile.write(text)
 

@@ -29,7 +29,7 @@ class Signature(NamedTuple):
 def instructions(program: Program, span: range) -> Iterator[Any]:
     """Capstone's, with their typed operands."""
     code = program.scanner.read(span.start, len(span))
-    return iter(_capstone(program.scanner.architecture.bits).disasm(code, span.start))
+    yield from (_capstone(program.scanner.architecture.bits).disasm(code, span.start))
 
 
 @functools.cache
@@ -77,7 +77,7 @@ def _read_first(code: list[Any]) -> set[str]:
     for each in code:
         reads, writes = ({_family(each.reg_name(r)) for r in ids} for ids in each.regs_access())
         named = [_family(each.reg_name(o.reg)) for o in each.operands if o.type == X86_OP_REG]
-        if each.mnemonic in ("push", "nop") and named or each.mnemonic == "nop":
+        if (each.mnemonic in ("push", "nop") and named) or each.mnemonic == "nop":
             continue  # Visual C++ pushes ecx to make room
         if _CLEARS.fullmatch(each.mnemonic) and len(named) > 1 and len({*named}) == 1:
             reads = set()
@@ -118,7 +118,7 @@ def _stack_words(code: list[Any], word: int) -> int:
 
 
 def main_of(program: Program) -> int | None:
-    """Start-up code hands it to the C library on Linux, and calls it with three or more on Windows."""
+    """On Linux the entry point hands it on. On Windows it is called with three arguments."""
     scanner, module = program.scanner, program.module
     if not program.loaded.is_windows:
         entry = module.base + scanner.number(module.base + 24) - module.preferred_base
@@ -148,11 +148,8 @@ def _given_three(program: Program, function: int) -> Iterator[int]:
             is_own = len(program.callers[target]) == 1 and not program.slot_of_stub(target)
             yield from [target] * (len(given) >= 3 and is_own)
             given = set()
-        elif (
-            each.mnemonic == "push"
-            or first
-            and first.type == X86_OP_MEM
-            and each.reg_name(first.mem.base) == "esp"
+        elif each.mnemonic == "push" or (
+            first and first.type == X86_OP_MEM and each.reg_name(first.mem.base) == "esp"
         ):
             given.add(each.address)
         elif first and first.type == X86_OP_REG and program.scanner.word == 8:

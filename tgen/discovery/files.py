@@ -79,7 +79,15 @@ def load(path: Path, module: str | None = None) -> Loaded:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     try:
         return (_from_pe if head.startswith(b"MZ") else _from_elf)(path.name, data)
-    except (pefile.PEFormatError, ELFError, struct.error, LookupError, ValueError) as error:
+    except (
+        pefile.PEFormatError,
+        ELFError,
+        struct.error,
+        LookupError,
+        ValueError,
+        OverflowError,
+        MemoryError,
+    ) as error:
         raise InputError(f"{path.name} is damaged ({error}). Copy it again.") from None
 
 
@@ -109,7 +117,7 @@ def _from_pe(name: str, data: bytes) -> Loaded:
     module = FileModule(name, base := header.ImageBase, header.SizeOfImage, base)
     module.entry = base + header.AddressOfEntryPoint
     space = _space(module)
-    space.write(base, data[:PAGE])
+    space.write(base, data[: min(header.SizeOfHeaders, PAGE)])
     for each in pe.sections:
         start, size = base + each.VirtualAddress, each.Misc_VirtualSize or each.SizeOfRawData
         if each.SizeOfRawData and each.PointerToRawData + min(size, each.SizeOfRawData) > len(data):

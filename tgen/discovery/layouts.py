@@ -75,7 +75,7 @@ def _to_the_east(generator: Generator, found: list[tuple[Written, Shape]]) -> li
 
 def _arrays(generator: Generator, x: int, y: int) -> Iterator[Written]:
     before, names = generator.run_steps(x, y)
-    saves = (getattr(step, "save", None) for _, step in steps(generator.profile.spec))
+    saves = (getattr(step, "save", "") for _, step in steps(generator.profile.spec))
     return written(
         generator.machine, before, {name: names[name] for name in saves if name in names}
     )
@@ -142,7 +142,7 @@ def _from_above(values: NDArray[Any], up: int | None, air: int | None) -> NDArra
 
 def _runs_down(home: NDArray[np.float32], east: NDArray[np.float32]) -> bool:
     """Whether the next chunk goes on from the last row, and not from the last column."""
-    return bool(np.abs(home[-1] - east[0]).mean() < np.abs(home[:, -1] - east[:, 0]).mean())
+    return bool(np.abs(home[-1] - east[0]).mean() * 2 < np.abs(home[:, -1] - east[:, 0]).mean())
 
 
 def _vertical(values: NDArray[Any]) -> int:
@@ -152,7 +152,7 @@ def _vertical(values: NDArray[Any]) -> int:
 
 def _scale(values: NDArray[Any]) -> dict[str, object]:
     low, high = np.nanpercentile(values, [1, 99])
-    if values.dtype.kind != "f" and high - low < 1000 or not 0 < high - low < math.inf:
+    if (values.dtype.kind != "f" and high - low < 1000) or not 0 < high - low < math.inf:
         return {}
     if _RELIEF / 10 < high - low < 10 * _RELIEF:
         return {}

@@ -72,7 +72,7 @@ class Ranking:
         shares = _DECAY * self._strengths / callers**sharing
         total = passed = own
         for _ in range(_DEPTH):
-            passed = np.bincount(self._callers, shares * passed[self._callees], len(own))
+            passed = _sums(self._callers, shares * passed[self._callees], len(own))
             total = total + passed
         return total
 
@@ -81,7 +81,7 @@ class Ranking:
         fans = np.bincount(self._callers, minlength=len(own))[self._callers]
         callers = np.bincount(self._callees, minlength=len(own))[self._callees]
         shares = _DECAY * (fans <= _FEW_CALLEES) / callers
-        return np.bincount(self._callees, shares * own[self._callers], len(own))
+        return _sums(self._callees, shares * own[self._callers], len(own))
 
     def _names(self, function: int) -> list[str]:
         """What it is called. A method that classes share says little of any of them."""
@@ -130,6 +130,10 @@ class Ranking:
             )
             reasons += _quoted(f"{how} the text", [*texts])[: 1 + (len(reasons) < 3)]
         return reasons or ["is far above noise, random numbers or such texts in the call graph"]
+
+
+def _sums(groups: NDArray[np.int64], values: Scores, count: int) -> Scores:
+    return np.bincount(groups, values, count).astype(float)
 
 
 def _terms(texts: list[str]) -> dict[str, float]:

@@ -79,8 +79,10 @@ class Survey:
         """The functions that use each global in each way."""
         program, users = self._program, {use: defaultdict[int, set[int]](set) for use in Use}
         regions = [each.region for each in program.scanner.pages]
-        for use in Use:
-            for function, targets in program.operands(use).items():
+        found = [(use, program.operands(use)) for use in Use]
+        found.append((Use.WRITE, program.by_function(program.references.stores_through_lea())))
+        for use, by_function in found:
+            for function, targets in by_function.items():
                 for at in targets:
                     is_data = Protection.WRITE in protection_at(regions, at)
                     if is_data and at not in program.loaded.imports:
@@ -93,7 +95,7 @@ class Survey:
         while level := {
             callee
             for each in level
-            for callee in program.called[each] - family
+            for callee in program.callees[each] - family
             if len(program.callers[callee]) <= _FEW_CALLERS
         }:
             family |= level

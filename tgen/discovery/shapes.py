@@ -55,13 +55,13 @@ def shapes(data: Bytes) -> Iterator[Shape]:
 
 
 def _record_size(data: Bytes) -> int:
-    """The least distance at which bytes are about as alike as at any."""
+    """The least distance at which bytes are much more alike than at most."""
     step = max(len(data) // _SAMPLED_BYTES, 1)
     lags = range(1, min(_LONGEST_RECORD, len(data) // 32) + 1)
     at = np.arange(0, len(data) - len(lags), step | 1)
     differences = [np.abs(data[at].astype(int) - data[at + lag]).mean() for lag in lags]
-    least = min(differences, default=0)
-    return next((lag for lag in lags if differences[lag - 1] <= 1.25 * least), 1)
+    least, usual = np.percentile(differences, [0, 50])
+    return next(lag for lag in lags if differences[lag - 1] <= least + 0.4 * (usual - least))
 
 
 def _readings(records: Bytes, offset: int) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -21,7 +21,8 @@ def contact_sheet(pictures: Sequence[tuple[str, NDArray[np.float32]]]) -> bytes:
     draw = ImageDraw.Draw(sheet)
     for index, (title, values) in enumerate(pictures):
         left, top = _MARGIN + index % _COLUMNS * width, _MARGIN + index // _COLUMNS * height
-        levels = np.linspace(*np.percentile(values, [0.5, 99.5]), len(_RAMP))
+        low, high = np.percentile(values, [0.5, 99.5]).tolist()
+        levels = np.linspace(low, high, len(_RAMP))
         channels = [np.interp(values, levels, ramp) for ramp in zip(*_RAMP, strict=True)]
         picture = Image.fromarray(np.dstack(channels).astype(np.uint8))
         size = [max(side * _SIDE // max(picture.size), 1) for side in picture.size]

@@ -1,7 +1,7 @@
 """`tgen discover`: a stripped game's generator, and the layout of what it writes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -66,7 +66,7 @@ def discover(
     survey = Survey(file, module)
     found = [survey.function(function)] if function else [*survey.candidates(count)]
     if as_json:
-        lines = map(json.dumps, found)
+        lines: Iterator[str] = map(json.dumps, found)
     else:
         lines = _details(found[0]) if function else _list(survey.overview(), found)
     typer.echo("\n".join(lines))
@@ -74,7 +74,7 @@ def discover(
 
 def _list(overview: dict[str, Any], candidates: list[dict[str, Any]]) -> Iterator[str]:
     main = f", main at {overview['main']:#x}" if overview["main"] else ""
-    yield f"{overview['name']!a}: {overview['architecture']}, {overview['functions']:,} functions{main}"
+    yield "{name!a}: {architecture}, {functions:,} functions".format_map(overview) + main
     for number, each in enumerate(candidates, 1):
         yield from ("", *_summary(each, f"{number}. ", f"  (score {each['score']:.3g})"))
     if candidates:
@@ -103,7 +103,13 @@ def _details(function: dict[str, Any]) -> Iterator[str]:
         return f"{each['address']:#x}{name}: {uses}; set by {setters or 'no plain store'}"
 
     yield from _summary(function)
-    forms = {"callers": hex, "calls": hex, "imports": ascii, "strings": ascii, "globals": about}
+    forms: dict[str, Callable[[Any], str]] = {
+        "callers": hex,
+        "calls": hex,
+        "imports": ascii,
+        "strings": ascii,
+        "globals": about,
+    }
     for key, form in forms.items():
         yield f"\n{key.capitalize()} ({len(function[key]):,}):"
         yield from (f"   {form(each)}" for each in function[key][:_MOST_LISTED])

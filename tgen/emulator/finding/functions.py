@@ -117,7 +117,8 @@ class Functions:
 
     def _got(self) -> int:
         """From which position-independent 32-bit code counts."""
-        at = self._elf_segment(_DYNAMIC) if self._is_elf and self._scanner.word == 4 else 0
+        is_movable = self._is_elf and not self._scanner.module.preferred_base
+        at = self._elf_segment(_DYNAMIC) if is_movable and self._scanner.word == 4 else 0
         while at and (tag := self._scanner.number(at)):
             if tag == _PLT_GOT:
                 got, module = self._scanner.number(at + 4), self._scanner.module

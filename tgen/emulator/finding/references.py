@@ -18,7 +18,8 @@ from tgen.emulator.memory.pages import Bytes
 Addresses = NDArray[np.int64]
 
 _LEA, _SHORT_LOADS, _SHORT_STORES = 0x8D, (0xA0, 0xA1), (0xA2, 0xA3)
-_STORES = [0x86, 0x87, 0x88, 0x89, 0xC6, 0xC7, *range(0, 0x38, 8), *range(1, 0x38, 8)]
+_MOVES = (0x88, 0x89, 0xC6, 0xC7)
+_STORES = [0x86, 0x87, *_MOVES, *range(0, 0x38, 8), *range(1, 0x38, 8)]
 _STORES_AFTER_0F = [0x11, 0x13, 0x17, 0x29, 0x7E, 0x7F, 0xD6, *range(0x90, 0xA0)]
 _STORES_OF_GROUPS = [  # an opcode, and the middle of its ModRM byte
     8 * opcode + middle
@@ -110,6 +111,20 @@ class References:
         columns = _joined(found, 3)
         is_inside = self._is_inside(columns[1])
         return [each[is_inside] for each in columns]
+
+    def stores_through_lea(self) -> Links:
+        """Those of `operands` that go into a register, which a store soon uses as its address."""
+        (places, targets), found = self.operands, []
+        for start, data in self._scanner.code():
+            chosen = (
+                (self.uses == Use.ADDRESS) & (places > start) & (places < start + len(data) - 32)
+            )
+            at = places[chosen] - start
+            register, after = data[at - 1, None] >> 3 & 7, at[:, None] + np.arange(4, 24)
+            stores = np.isin(data[after], _MOVES) & (data[after + 1] & 0xC7 == register)
+            is_stored = (data[at - 2] == _LEA) & stores.any(axis=1)
+            found.append((start + at[is_stored], targets[chosen][is_stored]))
+        return Links(*_joined(found, 2))
 
     def _aimed(self, is_opcode: Callable[[Bytes], NDArray[np.bool_]]) -> Links:
         """The instructions that end in a distance of four bytes."""

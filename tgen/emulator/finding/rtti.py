@@ -59,9 +59,9 @@ def class_of(scanner: Scanner, table: int) -> str | None:
     """The name by which `vtables` finds it, if this is the first vtable of a class."""
     word, module = scanner.word, scanner.module
     info, is_wide = scanner.number(table - word), word == 8
-    if (text := scanner.number(info + word)) in module and not scanner.number(table - 2 * word):
-        if found := _ITANIUM_NAME.match(scanner.read_up_to(text, _LONGEST_NAME)):
-            return _plain(found[1].decode())
+    text, offset = scanner.number(info + word), scanner.number(table - 2 * word)
+    if not offset and (found := _ITANIUM_NAME.match(scanner.read_up_to(text, _LONGEST_NAME))):
+        return _plain(found[1].decode())
     if (scanner.number(info, 4), scanner.number(info + 4, 4)) == (is_wide, 0):
         text = scanner.number(info + 12, 4) + module.base * is_wide + 2 * word
         if found := _VISUAL_NAME.match(scanner.read_up_to(text, _LONGEST_NAME)):

@@ -111,7 +111,8 @@ def _unset(machine: AnyGuest, module: Module, coverage: _Coverage) -> Iterator[s
     reads = (uses == Use.READ) & worked[offsets]
     entered = functions.holding(np.flatnonzero(ran) + module.base)
     never_ran = is_write & ~np.isin(functions.holding(places), entered)
-    unwritten = np.setdiff1d(targets[reads], targets[is_write & ran[offsets]])
+    # A function that ran and could have set it, as a lazy start does, chose not to.
+    unwritten = np.setdiff1d(targets[reads], targets[is_write & ~never_ran])
     for at in np.intersect1d(unwritten, targets[never_ran]).tolist():
         following = used[np.searchsorted(used, at, "right") :][:1]
         was = before.read_up_to(at, int(min(_LARGEST_GLOBAL, *(following - at), module.size)))
