@@ -168,13 +168,15 @@ def test_mistakes_are_named(programs, tmp_path, parts, message):
         load_profile(write_profile(tmp_path, programs("linux64").dump(), **parts))
 
 
-def test_verify_fails_a_profile_whose_seed_changes_nothing(programs, tmp_path):
+def test_a_profile_whose_seed_changes_nothing_serves_no_seed(programs, tmp_path):
     idle = '[[boot]]\nwrite = "world + 12"\nvalue = "i32(seed)"'
     done = run_tgen(
         "verify", "--profile", write_profile(tmp_path, programs("linux64").dump(), boot=idle)
     )
     assert done.returncode == 1
-    assert "FAILED   dump          other seeds give the same chunk" in done.stdout
+    assert "FAILED   boot          Other seeds give the same chunks" in done.stdout
+    with pytest.raises(tgen.InputError, match="does not set the seed"):
+        heights(tmp_path / "threaded.toml", 5, 0, 0)
 
 
 @pytest.mark.thorough

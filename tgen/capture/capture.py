@@ -163,6 +163,7 @@ class _Job:
             _, second = self._run("second", values, other_seed)
             assert second.dump
             prove_marker(profile, second.dump, other_seed, self.engine, own=terrain)
+        if profile.only_seed is None:  # the Generator has checked a step that sets the seed
             record.proven_steps = steps_digest(spec)
         files = sorted(digest for path, digest in run.files.items() if self.game.matters(path))
         parts: list[object] = [files, self.command[1:], values, seed, terrain]

@@ -1,7 +1,7 @@
 """A booted guest that makes chunks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
@@ -40,7 +40,7 @@ from tgen.terrain.preview import Landmark, Preview, in_order, joined
 
 T = TypeVar("T")
 _proven: set[str] = set()
-"""The fingerprints whose `dump.second_run` this process has checked."""
+"""The fingerprints of dumps whose way of setting the seed this process has checked."""
 _ONLY_ONE_CPU = (
     " It was moved there from native, as it also uses an instruction in which CPUs differ. "
     'To take this CPU\'s terrain as a world of its own, put engine = "native" in the profile.'
@@ -84,6 +84,7 @@ class Generator:
         self._data_files = ChangeGuard(profile.data)
         self._shims = Shims(profile.spec, [file.path for file in profile.data])
         self._check_marker(self.seed)
+        _check_seed_steps(profile, self.seed, self.engine, timeout)
         self.machine = new_machine(profile)
         try:
             if not real_cpu and profile.engine != "native":
@@ -332,6 +333,43 @@ class Generator:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _check_seed_steps(
+    profile: Profile, seed: int, engine: EngineName, timeout: float | None
+) -> None:
+    """A step that writes the seed to the wrong place would serve one world under every seed."""
+    dump, table = profile.dump, profile.spec.dump
+    if not (dump and table) or profile.only_seed is not None or table.seed_marker is not None:
+        return
+    digest = steps_digest(profile.spec)
+    if profile.fingerprint in _proven or dump.record.proven_steps == digest:
+        return
+    trusted = replace(dump, record=dump.record.model_copy(update={"proven_steps": digest}))
+    # A fault is left to the real run, which reports it.
+    with (
+        suppress(GuestFault),
+        Generator(replace(profile, binary=trusted), seed, engine=engine, timeout=timeout) as trial,
+    ):
+
+        def differ(look: Callable[[], object]) -> bool:
+            trial.reseed(seed)
+            own = look()
+            for other in (seed ^ 1, seed ^ 1 << 9):
+                trial.reseed(other)
+                if look() != own:
+                    return True
+            return False
+
+        if not (
+            differ(partial(trial.chunk, *profile.home))
+            or differ(partial(probe, profile, trial.chunk))
+        ):
+            raise InputError(
+                f"Other seeds give the same chunks, so {profile.name} does not set the seed. "
+                "Correct the step that uses `seed`, or remove it to serve the dump's own world."
+            )
+        _proven.add(profile.fingerprint)
 
 
 def prove_marker(

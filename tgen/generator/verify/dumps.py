@@ -21,7 +21,6 @@ from tgen.profile.profile import Profile
 from tgen.profile.schema.spec import Spec
 from tgen.profile.schema.steps import Call, Value
 from tgen.profile.shapes import axes_of
-from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import NUMBER_TYPES
 
 _STACK_ARGUMENTS = 256
@@ -65,7 +64,7 @@ def replay(profile: Profile, engine: EngineName, timeout: float) -> str | None:
         return own_result(profile.spec, runner, machine.registers[AX])
 
 
-def check_dump(generator: Generator, home: Chunk) -> Iterator[tuple[Outcome, str]]:
+def check_dump(generator: Generator) -> Iterator[tuple[Outcome, str]]:
     profile = generator.profile
     assert profile.dump
     if recorded := profile.dump.record.result_sha256:
@@ -78,12 +77,3 @@ def check_dump(generator: Generator, home: Chunk) -> Iterator[tuple[Outcome, str
         yield "skipped", "the dump has no result of the game's own. `tgen capture` records one."
     if profile.only_seed is not None:
         yield "ok", f"it serves seed {profile.only_seed} alone, since no step uses `seed`"
-        return
-    others = (profile.normalize_seed(generator.seed ^ 1 << bit) for bit in (0, 9))
-    if all(_same_chunk(generator, seed, home) for seed in others):
-        yield "FAILED", "other seeds give the same chunk, so the profile does not set the seed."
-
-
-def _same_chunk(generator: Generator, seed: int, chunk: Chunk) -> bool:
-    with Generator(generator.profile, seed, engine=generator.engine) as other:
-        return other.chunk(chunk.x, chunk.y) == chunk

@@ -116,7 +116,7 @@ class _Run:
                 yield self.found(outcome, _FOLDERS.sub("", detail))
             if profile.dump:
                 self.check = "dump"
-                yield from (self.found(*each) for each in check_dump(second, chunks[profile.home]))
+                yield from (self.found(*each) for each in check_dump(second))
 
             self.check = "inputs"
             yield from (
