@@ -120,9 +120,18 @@ def test_a_reseeded_generator_makes_what_a_new_one_does(engine):
             assert generator.chunk(3, 4).values.tolist() == grid_values(3, 4, seed)
 
 
-@pytest.mark.parametrize("use", ['args = ["seed"]', 'args = ["i32(seed)"]', 'args = ["copy"]'])
+@pytest.mark.parametrize(
+    "use",
+    [
+        'args = ["seed"]',
+        'args = ["i32(seed)"]',
+        'args = ["copy"]',
+        'args = ["u32[word]"]\nrepeat = 1\nbefore = [{ write = "word", value = "seed" }]',
+    ],
+)
 def test_boot_steps_before_the_seed_are_not_run_for_each_seed(engine, use, tmp_path, monkeypatch):
     before = '[[boot]]\ncall = "grid"\nargs = ["alloc(8)", 1, 2]\n\n'
+    before += '[[boot]]\nvalue = "alloc(4)"\nsave = "word"\n\n' * ("word" in use)
     if "copy" in use:
         before += '[[boot]]\nvalue = "seed"\nsave = "copy"\n\n'
     text = GRID.read_text().replace("[[boot]]", before + "[[boot]]").replace('args = ["seed"]', use)

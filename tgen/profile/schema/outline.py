@@ -55,7 +55,8 @@ def steps_before_seed(spec: Spec) -> int:
     if spec.shims.msvc_streams or (spec.dump and spec.dump.seed_marker is not None):
         return 0  # the guest can read the seed at any time
     for number, step in enumerate(spec.boot):
-        if any("seed" in each.names for _, each in expressions_of(step)):
+        parts = (step, *(inner for _, inner in steps_before(step)))
+        if any("seed" in each.names for part in parts for _, each in expressions_of(part)):
             return number
     return len(spec.boot)
 
