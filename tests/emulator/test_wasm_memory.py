@@ -15,6 +15,7 @@ from tgen.emulator import EngineError
 from tgen.emulator.cpu.architecture import X86, X86_64, Registers, Registers64
 from tgen.emulator.engines.protocol import Vector
 from tgen.emulator.engines.wasm import engine as wasm
+from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.runtime import compiler, pages, processor
 from tgen.emulator.memory.address_space import AddressSpace
 from tgen.emulator.memory.pages import FilePages, Pages
@@ -67,6 +68,15 @@ def test_no_index_leads_from_one_area_into_another(engine):
         for base in (TEXT, HEAP, HEAP - 0x1000, 0):
             engine.restore(start)
             assert run(engine, rbx=base, rcx=index).address == base + 8 * index
+
+
+def test_a_stack_pointer_that_walks_off_leaves_the_engines_tables_alone(engine):
+    # add rsp, 0x4000; dec rcx; jnz back; push rax
+    engine.restore(snapshot("4881c400400000 48ffc9 75f4 50 cc", *FAR_AWAY))
+    table = engine._processor.memory.state[state.PROTECTION : state.DIRECTORY]
+    before = table.copy()
+    assert run(engine, rcx=(65 << 30) // 0x4000).vector == Vector.PAGE_FAULT
+    assert np.array_equal(table, before)
 
 
 def test_memory_that_is_spread_too_widely_is_told_of(engine):

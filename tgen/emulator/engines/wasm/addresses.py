@@ -6,6 +6,7 @@ all accesses near it. The variable `sp` holds only that, and RSP itself is worke
 
 from typing import NamedTuple
 
+from tgen import limits
 from tgen.emulator.engines.wasm import state
 from tgen.emulator.engines.wasm.layout import ADDRESS_BITS, WILD, WINDOW_BITS, Layout
 from tgen.emulator.engines.wasm.state import number, peek, poke
@@ -58,7 +59,9 @@ class Linear(NamedTuple):
     def page(self) -> str:
         if self.bits == 32:
             return f"(i32.shr_u {self} 12I)"
-        return f"(i32.wrap_i64 (i64.shr_u {self} 12L))"
+        # `sp` can step past the end, and a page is marked before the store that then traps.
+        inside = f"(i64.rem_u {self} {limits.WASM_ADDRESS_BYTES}L)"
+        return f"(i32.wrap_i64 (i64.shr_u {inside} 12L))"
 
     def operands(self, lane: str = "", *, exactly: bool = False) -> str:
         """Of a load or a store. An offset does not wrap round as x86's sum does, but then traps."""
