@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import need_program, run_tgen
+from tgen import limits
 from tgen.discovery.report import Survey
 from tgen.errors import InputError
 
@@ -88,6 +89,33 @@ def test_a_damaged_file_is_read_or_refused(game, tmp_path):
         except InputError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("location", "cause"),
+    [("vtable('')", "matches nothing"), ("vtable('A', x)", "Give an address")],
+)
+def test_a_bad_location_is_named(game, location, cause):
+    with pytest.raises(InputError, match=cause):
+        Survey(game[1]).function(location)
+
+
+def test_an_exports_name_cannot_drive_the_terminal(tmp_path):
+    path, _ = stripped("elf64", tmp_path, "-rdynamic")
+    path.write_bytes(path.read_bytes().replace(b"roll_damage", b"roll\x1b[2Jage"))
+    with pytest.raises(InputError, match=r"roll\?\[2Jage"):
+        Survey(path).function("roll")
+
+
+def test_a_whole_file_that_is_refused_is_not_called_damaged(tmp_path, monkeypatch):
+    path, _ = stripped("elf64", tmp_path)
+    data = path.read_bytes()
+    path.write_bytes(data[:18] + b"\xb7" + data[19:])  # AArch64
+    with pytest.raises(InputError, match=r"^game.exe is for another CPU"):
+        Survey(path)
+    monkeypatch.setattr(limits, "BINARY_BYTES", 5000)
+    with pytest.raises(InputError, match=r"^game.exe has more than 5,000 bytes"):
+        Survey(path)
 
 
 @pytest.mark.parametrize(

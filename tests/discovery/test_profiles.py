@@ -9,7 +9,7 @@ from PIL import Image
 from tests import outside
 from tests.discovery.test_functions import SOURCE
 from tests.support import GUESTS, need_program, run_tgen
-from tgen.generator import Generator, load_profile
+from tgen.generator import Generator, ProfileError, load_profile
 from tgen.generator.verify.report import verify
 
 HEAD = 'name = "game"\n[binary]\npath = "game.dll"\n[[boot]]\nstart = true\n'
@@ -85,3 +85,9 @@ def test_steps_that_write_no_map_are_told_so(folder, tmp_path):
     done = run_tgen("discover", "--profile", path, cwd=tmp_path)
     assert "wrote nothing that looks like a map" in done.stderr
     assert not [*tmp_path.iterdir()]
+
+
+def test_a_profile_without_a_layout_is_pointed_to_discover(folder):
+    (path := folder / "steps.toml").write_text(HEAD + MAKE.format(["x", "y", "seed"]))
+    with pytest.raises(ProfileError, match="tgen discover --profile"):
+        load_profile(path)

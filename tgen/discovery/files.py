@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from tgen import limits
 from tgen.emulator import DumpMachine
 from tgen.emulator.cpu.architecture import X86, X86_64
+from tgen.emulator.faults import printable
 from tgen.emulator.finding.scanning import Scanner
 from tgen.emulator.images import elf
 from tgen.emulator.images.dump_files import open_dump
@@ -74,11 +75,18 @@ def load(path: Path, module: str | None = None) -> Loaded:
                     f"{path.name} is no PE file, ELF program or dump. If it is a script or an "
                     "installer, give the program that it starts."
                 )
+            if path.stat().st_size > limits.BINARY_BYTES:
+                raise LimitError(
+                    f"{path.name} has more than {limits.BINARY_BYTES:,} bytes, which is the "
+                    "limit. Strip it, or give a dump of it."
+                )
             data = head + file.read(limits.BINARY_BYTES)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     try:
         return (_from_pe if head.startswith(b"MZ") else _from_elf)(path.name, data)
+    except InputError:  # a ValueError too, and has its own remedy
+        raise
     except (
         pefile.PEFormatError,
         ELFError,
@@ -97,7 +105,7 @@ def _from_dump(path: Path, name: str | None) -> Loaded:
         image, modules, architecture = machine.memory(), machine.modules, machine.architecture
     by_name = {each.name.lower(): each for each in modules}
     if not (module := by_name.get(name.lower()) if name else modules[0]):
-        raise InputError(f"{name} is not in the dump. {suggest(str(name), by_name)}")
+        raise InputError(f"{name} is not in the dump. {printable(suggest(str(name), by_name))}")
     scanner, imports = Scanner(image, architecture, module), {}
     names = {at: n for each in modules if each is not module for at, n in each.names.items()}
     for pages in scanner.pages:

@@ -41,15 +41,16 @@ class Locations:
             place = location.strip().removeprefix(self._program.loaded.prefix)
             return Binaries([self._program.module]).locate(place)
         call = parse(location)
-        if call.kind not in FINDERS or call.kind == "instance":
+        is_constant = all(each.kind in ("string", "number") for each in call.operands)
+        if call.kind not in FINDERS or call.kind == "instance" or not is_constant:
             raise InputError("Give an address, a name, or one vtable(), user_of() or pattern().")
-        operands = (each.string or int(each.number) for each in call.operands)
-        return int(getattr(self._finder, call.kind)(*operands))
+        return int(getattr(self._finder, call.kind)(*(each.location for each in call.operands)))
 
     def _spellings(self, function: int) -> Iterator[str]:
         program = self._program
         for name, slot in program.methods.get(function, [])[:2]:
-            yield f"vtable('{name}', {slot})"
+            if not {*name} & {*"\"'\\"}:  # which would end the quotes in a profile
+                yield f"vtable('{name}', {slot})"
         own = [t for t in program.texts[function] if self._users[t] == 1 and _QUOTABLE.fullmatch(t)]
         for text in sorted(own, key=lambda text: abs(len(text) - 30))[:_MOST_TEXTS_TRIED]:
             yield f"user_of('{text}')"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from tgen.emulator import Image
+from tgen.emulator.faults import printable
 from tgen.emulator.finding.finder import Finder
 from tgen.emulator.finding.scanning import only
 from tgen.emulator.guest import AnyGuest
@@ -109,7 +110,9 @@ class Binaries:
         names = [each for each in module.exports if isinstance(each, str)]
         # A decorated name holds the plain one: _f@8, ?f@@YAHH@Z.
         near = [each for each in names if name in each] or names
-        return suggest(name, near) if near else "It exports no names, so give an address."
+        if not near:
+            return "It exports no names, so give an address."
+        return printable(suggest(name, near))
 
 
 def _address(module: Module, address: int) -> int:

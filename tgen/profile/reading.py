@@ -121,6 +121,8 @@ def _complaint(problem: ErrorDetails) -> str:
     match problem["type"]:
         case "value_error":
             return str(context["error"])
+        case "missing" if problem["loc"] == ("layout",):
+            return "this is missing. Add it; `tgen discover --profile FILE` proposes one."
         case "missing":
             return "this is missing. Add it."
         case "literal_error" if isinstance(given, str) and "'" in context["expected"]:
