@@ -101,7 +101,7 @@ def test_fastnoiselite_equals_its_linux_build(engine, seed, x, y, options):
 
 def test_the_guide_builds_a_right_profile(tmp_path):
     guide = (ROOT / "docs" / "bring-your-own-generator.md").read_text("utf-8")
-    walk = guide.partition("\n## Other shapes")[0]
+    walk = guide.partition("\n## A library")[2].partition("\n## Other shapes")[0]
     (tmp_path / "wheel" / "pyfastnoiselite").mkdir(parents=True)
     shutil.copy(outside.fastnoiselite(), tmp_path / "wheel" / "pyfastnoiselite")
     path = tmp_path / "noise.toml"
