@@ -142,10 +142,10 @@ class Minidump:
         for region in self._regions:
             module = next((m for m in self._machine.modules if region.start in m), None)
             base, kind = (module.base, _MEM_IMAGE) if module else (region.start, _MEM_PRIVATE)
-            rights = _protection(region.protection)
-            entries.append((region.start, base, rights, region.size, _MEM_COMMIT, rights, kind))
+            access = _protection(region.protection)
+            entries.append((region.start, base, access, region.size, _MEM_COMMIT, access, kind))
             if region == self.heap and (rest := self._machine.heap.end - region.end):
-                entries.append((region.end, base, rights, rest, _MEM_RESERVE, 0, kind))
+                entries.append((region.end, base, access, rest, _MEM_RESERVE, 0, kind))
         packed = b"".join(struct.pack("<QQI4xQIII4x", *entry) for entry in entries)
         return struct.pack("<IIQ", 16, 48, len(entries)) + packed
 
@@ -176,6 +176,6 @@ def _exception(fault: GuestFault, registers: AnyRegisters) -> bytes:
     return struct.pack("<I4xI12xQI4xQQ104x", _THREAD_ID, code, registers[IP], *details)
 
 
-def _protection(rights: Protection) -> int:
+def _protection(access: Protection) -> int:
     """PAGE_READONLY or PAGE_READWRITE; their executable forms are 16 times as much."""
-    return (4 if Protection.WRITE in rights else 2) * (16 if Protection.EXECUTE in rights else 1)
+    return (4 if Protection.WRITE in access else 2) * (16 if Protection.EXECUTE in access else 1)

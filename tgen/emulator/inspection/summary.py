@@ -12,7 +12,7 @@ from tgen.emulator.memory.regions import Protection
 from tgen.emulator.windows.loader import PeModule
 from tgen.errors import InputError
 
-_RIGHTS = {Protection.READ: "r", Protection.WRITE: "w", Protection.EXECUTE: "x"}
+_LETTERS = {Protection.READ: "r", Protection.WRITE: "w", Protection.EXECUTE: "x"}
 
 
 def summary(image: Image) -> Iterator[tuple[str, str]]:
@@ -37,7 +37,7 @@ def sections(image: Image) -> Iterator[str]:
     for each in image.sections:
         start = image.preferred_base + each.offset
         protection = "".join(
-            letter if bit in each.protection else "-" for bit, letter in _RIGHTS.items()
+            letter if bit in each.protection else "-" for bit, letter in _LETTERS.items()
         )
         yield f"  {start:#010x}  {each.size:>11,} bytes  {protection}  {each.name}"
 

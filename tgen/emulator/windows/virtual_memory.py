@@ -34,9 +34,9 @@ from tgen.emulator.windows.text import fail
 BACKING = "pages from VirtualAlloc"
 _PROTECTIONS = {Protection.READ: 0x02, DATA: 0x04, CODE: 0x20, DATA | CODE: 0x40}
 _NO_ACCESS, _WRITE_COPY, _EXECUTE, _EXECUTE_WRITE_COPY, _GUARD = 0x01, 0x08, 0x10, 0x80, 0x100
-_PRIVATE_RIGHTS = {value: rights for rights, value in _PROTECTIONS.items()}
-_PRIVATE_RIGHTS |= {_NO_ACCESS: DATA, _EXECUTE: CODE}
-_RIGHTS = _PRIVATE_RIGHTS | {_WRITE_COPY: DATA, _EXECUTE_WRITE_COPY: DATA | CODE}
+_PRIVATE_ACCESS = {value: access for access, value in _PROTECTIONS.items()}
+_PRIVATE_ACCESS |= {_NO_ACCESS: DATA, _EXECUTE: CODE}
+_ACCESS = _PRIVATE_ACCESS | {_WRITE_COPY: DATA, _EXECUTE_WRITE_COPY: DATA | CODE}
 _CACHE_HINTS = 0x200 | 0x400 | 0x4000_0000
 _COMMIT, _RESERVE, _DECOMMIT, _RELEASE, _FREE = 0x1000, 0x2000, 0x4000, 0x8000, 0x1_0000
 _RESET, _TOP_DOWN = 0x8_0000, 0x10_0000
@@ -48,7 +48,7 @@ _INFORMATION = struct.Struct("<7I")
 
 
 class VirtualMemory:
-    """`protect` gives pages their rights on the running engine, and backs those that lack it."""
+    """`protect` gives pages their access on the running engine, and backs those that lack it."""
 
     def __init__(
         self, space: AddressSpace, protect: Callable[[int, int, Protection], None]
@@ -107,7 +107,7 @@ class VirtualMemory:
             raise unsupplied("asked VirtualAlloc for guard, watched, physical or large pages")
         action = kind & ~_TOP_DOWN
         is_known = action in (_COMMIT, _RESERVE, _COMMIT | _RESERVE, _RESET)
-        if not size or not is_known or protection & ~_CACHE_HINTS not in _PRIVATE_RIGHTS:
+        if not size or not is_known or protection & ~_CACHE_HINTS not in _PRIVATE_ACCESS:
             return fail(machine, _INVALID_PARAMETER)
         start, end = _pages(address, size)
         if address and end > _USER_END:
@@ -154,7 +154,7 @@ class VirtualMemory:
         elif end > whole[1]:
             return fail(machine, _INVALID_PARAMETER)
         for span in self._map.committed(start, end):
-            self._set_rights(span.start, span.end, DATA)
+            self._set_access(span.start, span.end, DATA)
             zero(machine.unchecked, span.start, span.end)
             self._committed -= span.end - span.start
         self._map = (self._map.release if kind == _RELEASE else self._map.decommit)(start, end)
@@ -168,8 +168,8 @@ class VirtualMemory:
             raise unsupplied("asked VirtualProtect for guard pages or unreadable ones")
         start, end = _pages(address, size)
         is_private = self._map.at(start) is not None
-        rights = (_PRIVATE_RIGHTS if is_private else _RIGHTS).get(protection & ~_CACHE_HINTS)
-        if rights is None or not size:
+        access = (_PRIVATE_ACCESS if is_private else _ACCESS).get(protection & ~_CACHE_HINTS)
+        if access is None or not size:
             return fail(machine, _INVALID_PARAMETER)
         if not old:
             return fail(machine, _BAD_POINTER)
@@ -214,14 +214,14 @@ class VirtualMemory:
                 self._protect(low, high, DATA)
             self._map = self._map.commit(start, end, protection)
             self._committed += more
-        self._set_rights(start, end, _RIGHTS[protection & ~_CACHE_HINTS])
+        self._set_access(start, end, _ACCESS[protection & ~_CACHE_HINTS])
 
-    def _set_rights(self, start: int, end: int, rights: Protection) -> None:
+    def _set_access(self, start: int, end: int, access: Protection) -> None:
         if any(
-            each.protection != rights
+            each.protection != access
             for each, *_ in pieces(self._space.regions, start, end - start)
         ):
-            self._protect(start, end, rights)
+            self._protect(start, end, access)
 
     def _uncommitted(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         return gaps((span[:2] for span in self._map.committed(start, end)), start, end)
@@ -254,14 +254,14 @@ class VirtualMemory:
         whole = self._map.allocation(start) or self._other_allocation(machine, start)
         return whole is not None and end <= whole[1]
 
-    def _allows(self, machine: MachineView, address: int, size: int, right: Protection) -> bool:
+    def _allows(self, machine: MachineView, address: int, size: int, needed: Protection) -> bool:
         page, end = _pages(address, size)
         while size and page < end:
             if page >= _USER_END:
                 return False
             _, _, _, length, state, protection, _ = self._describe(machine, page)
             protection &= ~_CACHE_HINTS
-            if state != _COMMIT or protection == _NO_ACCESS or right not in _RIGHTS[protection]:
+            if state != _COMMIT or protection == _NO_ACCESS or needed not in _ACCESS[protection]:
                 return False
             page += length
         return True
