@@ -31,6 +31,7 @@ def disk_use(folder):
     return sum(max(size.st_size, 512 * getattr(size, "st_blocks", 0)) for size in sizes)
 
 
+@pytest.mark.thorough
 def test_a_walk_through_seeds_is_served_and_stores_a_bounded_number_of_worlds(tmp_path):
     def walk(server, seeds):
         for seed in seeds:
@@ -134,5 +135,5 @@ def test_one_process_keeps_compiled_code_within_its_limit(tmp_path, monkeypatch)
     monkeypatch.setattr(compiler, "cache_folder", lambda: tmp_path / "wasm")
     monkeypatch.setattr("tgen.limits.COMPILED_CODE_BYTES", 4 * 64 * KIB)
     for number in range(20):
-        compiler.compiled(f"{tmp_path} {number}", lambda: ("(module)", []))
+        compiler.compiled(f"{tmp_path} {number}", lambda: ("(module)", []), 1)
     assert 1 < len(list((tmp_path / "wasm").iterdir())) <= 5

@@ -59,6 +59,7 @@ def test_a_function_lists_what_it_needs(game):
     assert (setting["uses"], setting["set_by"]) == (["read"], [symbols["load_settings"]])
 
 
+@pytest.mark.thorough
 def test_a_location_survives_a_rebuild(game, tmp_path):
     kind, path, symbols = game
     other, moved = stripped(kind, tmp_path, "-falign-functions=256")
@@ -75,6 +76,7 @@ def test_the_command_prints_an_object_a_line(game):
     assert first["address"] == symbols["make"]
 
 
+@pytest.mark.thorough
 def test_a_damaged_file_is_read_or_refused(game, tmp_path):
     whole, rng, outcomes = game[1].read_bytes(), random.Random(1), set()
     for _ in range(40):

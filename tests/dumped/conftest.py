@@ -23,7 +23,7 @@ def programs(tmp_path_factory):
     scope="session",
     params=[
         "linux64",
-        "linux32",
+        pytest.param("linux32", marks=pytest.mark.thorough),
         pytest.param("windows64", marks=pytest.mark.thorough),
         pytest.param("windows32", marks=pytest.mark.thorough),
     ],
@@ -32,7 +32,9 @@ def program(request, programs):
     return programs(request.param)
 
 
-@pytest.fixture(scope="session", params=["linux64", "linux32"])
+@pytest.fixture(
+    scope="session", params=["linux64", pytest.param("linux32", marks=pytest.mark.thorough)]
+)
 def linux(request, programs):
     return programs(request.param)
 

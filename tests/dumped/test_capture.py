@@ -38,6 +38,7 @@ def test_a_capture_needs_no_other_file_and_keeps_its_key(linux, tmp_path):
     assert "gives the game's own result" in run_tgen("verify", "--profile", file).stdout
 
 
+@pytest.mark.thorough
 def test_another_world_gets_another_key_and_no_secret_is_in_it(programs, tmp_path):
     program, file = programs("linux64"), write_profile(tmp_path, "game.dump", boot="")
     (script := tmp_path / "start").write_text(f'#!/bin/sh\nexec {program.path} "$@" generate\n')
@@ -53,6 +54,7 @@ def test_another_world_gets_another_key_and_no_secret_is_in_it(programs, tmp_pat
     assert b"hunter2" not in profile.dump.open().path.read_bytes()
 
 
+@pytest.mark.thorough
 def test_a_marker_is_proven_by_a_second_run(programs, tmp_path):
     program = programs("linux64")
     file = write_profile(tmp_path, "game.dump", boot="", dump="seed_marker = 0x5EED1234")
