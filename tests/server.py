@@ -67,7 +67,8 @@ def environment(folder: Path) -> dict[str, str]:
 @contextmanager
 def serve(folder: Path, *arguments: object, env: Mapping[str, str] = {}) -> Iterator[Server]:
     """Serve from `folder`, which holds the store, the dumps and the log, and may be used again."""
-    command = [sys.executable, "-m", "tgen", "serve", "--port", "0", *map(str, arguments)]
+    port = () if "--port" in arguments else ("--port", "0")
+    command = [sys.executable, "-m", "tgen", "serve", *port, *map(str, arguments)]
     with running(command, folder, {**environment(folder), "TGEN_TOKEN": TOKEN, **env}) as server:
         yield server
 

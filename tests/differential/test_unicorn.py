@@ -64,6 +64,6 @@ def test_it_agrees_with_wasm_where_cpus_differ():
     "seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.thorough)], ids=str
 )
 def test_random_programs(native, seeds):
-    left_out = f"{ANY_NAN}|ldmxcsr|fnstsw"
+    left_out = f"{ANY_NAN}|ldmxcsr|stmxcsr|fnstsw"  # Unicorn keeps no exception flags
     pieces = [program(seed, left_out=left_out) for seed in seeds]
     assert compare("unicorn", pieces, unflushed(64)) == ("", [])

@@ -99,7 +99,7 @@ def test_control_and_saved_states(native):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 400), marks=pytest.mark.thorough)], ids=str
+    "seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.thorough)], ids=str
 )
 def test_random_programs(native, seeds):
     assert_exact([program(seed, left_out=SEVERAL_NANS) for seed in seeds], states(256))

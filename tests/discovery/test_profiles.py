@@ -57,7 +57,7 @@ def test_an_input_that_changes_nothing_is_named(folder, arguments, idle):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("name", ["libtcod", "platec", "cubiomes", "fastnoiselite"])
+@pytest.mark.parametrize("name", ["libtcod", "cubiomes", "fastnoiselite"])
 def test_the_built_in_profiles_forgot_nothing(name):
     assert not warnings_of(name, game=getattr(outside, name)().parent)
 

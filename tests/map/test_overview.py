@@ -21,6 +21,7 @@ def share_of_land(pixels):
 
 
 def test_an_empty_store_shows_land_and_landmarks_that_lead_to_their_place(server, visit):
+    wait_until(lambda: not server.client.get("/healthz").json()["busy"])  # with earlier tests' work
     generated = server.metric("tgen_chunks_generated_total")
     map = visit(server.url, f"{HOME}&zoom=13&landmarks=village&seed=11")
     page = map.page

@@ -40,5 +40,7 @@ def under_tgen(program, engine, *, call="main", boot='[[boot]]\nstart = "main"')
     with Generator(load_profile(folder / "profile.toml"), 1, engine=engine) as generator:
         for x in range(2):
             generator.chunk(x, 0)
-            assert generator.machine.engine == engine
+            # The C++ library asks which CPU it is on, and that moves a guest off the real one.
+            may_move = engine == "native" and program.stem == "standard"
+            assert generator.machine.engine in ({engine, "wasm"} if may_move else {engine})
             yield generator.machine.output.decode("latin-1")

@@ -66,7 +66,7 @@ class Health(BaseModel):
     queued: int = Field(description="Chunks that wait for a worker.", examples=[0])
 
 
-@router.get("/v1/profiles")
+@router.get("/v1/profiles", responses=problems(404))
 async def list_profiles(
     request: Request, service: ServiceDep, profile: ProfileName = None, seed: Seed = None
 ) -> Served:
