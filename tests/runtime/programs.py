@@ -41,6 +41,6 @@ def under_tgen(program, engine, *, call="main", boot='[[boot]]\nstart = "main"')
         for x in range(2):
             generator.chunk(x, 0)
             # The C++ library asks which CPU it is on, and that moves a guest off the real one.
-            may_move = engine == "native" and program.stem == "standard"
+            may_move = engine == "native" and any(folder.glob("libstdc++*"))
             assert generator.machine.engine in ({engine, "wasm"} if may_move else {engine})
             yield generator.machine.output.decode("latin-1")
