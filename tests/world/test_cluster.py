@@ -22,6 +22,7 @@ from tests.world.rig import (
     started_tgen,
 )
 from tgen.errors import ClusterError, StoreError
+from tgen.formats import tgc
 from tgen.neural.catalog import ERODE
 from tgen.store import Identity, Store
 from tgen.terrain.areas import Rect
@@ -88,8 +89,8 @@ def test_workers_prove_their_files_and_their_store(cluster, open_service, tmp_pa
         assert (job.state, job.generated, job.failures[0].cause[:10]) == ("done", 1, "Null write")
 
         assert run_on(cluster, service, Rect(5, 5, 5, 6), "erode").generated == 2
-        here = open_service(store="off").world().request(5, 6, post="erode").result()
-        assert service.world().source("erode").read(5, 6) == here
+        here = open_service(store="off").world().chunk(5, 6, post="erode")
+        assert tgc.decode(service.world().source("erode").read(5, 6)) == here
 
         own = open_service(models={"erode-1": ERODE})
         assert run_on(cluster, own, Rect(6, 6, 6, 6), "erode-1").generated == 1
