@@ -73,7 +73,7 @@ print(world.chunk(3, 4).y, world.run(mine.seed_of).result())
 @pytest.mark.parametrize(("pinned", "asked"), [("unicorn", "native"), ("native", "unicorn")])
 @pytest.mark.thorough
 def test_an_override_never_changes_what_a_pinned_world_serves(tmp_path, native, pinned, asked):
-    """The guest's one value is its code segment, which differs between the engines."""
+    """The guest asks for the CPU's family, which a pin to `native` takes from the real one."""
 
     def chunk(name, top, *options):
         (tmp_path / name).mkdir()
@@ -84,7 +84,7 @@ def test_an_override_never_changes_what_a_pinned_world_serves(tmp_path, native, 
         )
         return formats.load(output), done.stderr, profile
 
-    own, other = (chunk(engine, "", "--engine", engine)[0] for engine in (pinned, asked))
+    own, other = (chunk(engine, f'engine = "{engine}"')[0] for engine in (pinned, asked))
     served, log, profile = chunk("pinned", f'engine = "{pinned}"', "--engine", asked)
     assert served == own != other
     notice = f"the profile pins it, so --engine {asked} does not apply"
