@@ -294,7 +294,7 @@ def main() -> None:
             rows = [
                 bare("A stored `.tgc` against a bare FastAPI route", "tgc", 60),
                 bare("A cached `.png` against it", "png", 60),
-                bare("The same `.png` with a seed in the query", "png?seed=26879", 60),
+                bare("The same `.png` through FastAPI's routing", "png?_=routed", 60),
                 during_a_job(server, port),
             ]
         rows.append(beside_a_busy_program(Path(folder)))

@@ -18,6 +18,7 @@ from tgen_api.middleware.address import Normalize
 from tgen_api.middleware.compression import CompressText
 from tgen_api.middleware.hosts import OwnHostsOnly
 from tgen_api.middleware.observer import Observe
+from tgen_api.middleware.shortcut import ChunkShortcut
 from tgen_api.openapi import DescribedApp
 from tgen_api.parameters import check_parameters
 from tgen_api.problems import HANDLERS, problems
@@ -40,6 +41,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
             Middleware(Normalize, settings.root_path),
             Middleware(Observe, settings, metrics),
             Middleware(OwnHostsOnly, settings),
+            Middleware(ChunkShortcut),
             Middleware(CompressText),
         ],
     )

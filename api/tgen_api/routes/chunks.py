@@ -105,7 +105,10 @@ async def get_chunk_file(
     layer = choose_layer(source.world.layers, layer)
     if layer != "colour" and with_layer(format, layer) == format:
         raise Problem(422, f"Only .png and .r16 show one layer. Leave it out for .{format}.")
-    return await _answer(request, source, x, y, format, layer)
+    return await answer(request, source, x, y, format, layer)
+
+
+FILE_ROUTE = router.routes[-1]
 
 
 @router.get("/{x}/{y}", responses=_answers())
@@ -118,10 +121,10 @@ async def get_chunk(
     post: PostName = None,
 ) -> Response:
     """A chunk's heights, surface and entities. It is generated if the store lacks it."""
-    return await _answer(request, await source_of(request, profile, seed, post), x, y, "json")
+    return await answer(request, await source_of(request, profile, seed, post), x, y, "json")
 
 
-async def _answer(
+async def answer(
     request: Request, source: Stored, x: int, y: int, extension: str, layer: str = "colour"
 ) -> Response:
     source.world.profile.check(x, y)
