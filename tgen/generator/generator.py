@@ -102,27 +102,22 @@ class Generator:
     def chunk(self, x: int, y: int) -> Chunk:
         """Restore the snapshot, call the generator and the getter, read the chunk."""
         self.profile.check(x, y)
-        return self._portably(partial(self._chunk, int(x), int(y)))
+        x, y = int(x), int(y)
+        read = partial(self._layout.read, x, y, self._snapshot)
+        return self._portably(partial(self._generate, x, y, read))
 
-    def _chunk(self, x: int, y: int) -> Chunk:
+    def run_steps(self, x: int, y: int) -> tuple[Snapshot, Mapping[str, Number]]:
+        """Generate and read nothing. Gives the memory from before the terrain, and the names."""
+        names = self._portably(partial(self._generate, x, y, lambda: self._runner.names))
+        return self._snapshot if self.profile.spec.generate else self._loaded, names
+
+    def _generate(self, x: int, y: int, then: Callable[[], T]) -> T:
         self.machine.restore(self._snapshot, engine=self.engine)
         self._runner.names = self._booted_names | {"x": x, "y": y}
         self._layout.expect(x, y)
         with self._guarded(f"chunk ({x}, {y})", self.timeout):
             self._runner.run("generate", self.profile.spec.generate)
-            return self._layout.read(x, y, self._snapshot)
-
-    def run_steps(self, x: int, y: int) -> tuple[Snapshot, Mapping[str, Number]]:
-        """Generate and read nothing. Gives the memory from before the terrain, and the names."""
-
-        def run() -> None:
-            self.machine.restore(self._snapshot, engine=self.engine)
-            self._runner.names = self._booted_names | {"x": x, "y": y}
-            with self._guarded(f"chunk ({x}, {y})", self.timeout):
-                self._runner.run("generate", self.profile.spec.generate)
-
-        self._portably(run)
-        return self._snapshot if self.profile.spec.generate else self._loaded, self._runner.names
+            return then()
 
     def _may_depend_on_cpu(self) -> bool:
         return may_depend_on_cpu(self._snapshot.memory)
