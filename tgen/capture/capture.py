@@ -30,7 +30,8 @@ from tgen.profile.dump_file import (
     steps_digest,
 )
 from tgen.profile.extending import Build, read_builds
-from tgen.profile.profile import Profile, dump_build, dump_folder, profile_of_dump
+from tgen.profile.loading import dump_build, dump_folder, profile_of_dump
+from tgen.profile.profile import Profile
 from tgen.profile.schema.options import OptionValue, choose
 from tgen.profile.schema.seeds import DEFAULT_SEED
 

@@ -2,7 +2,8 @@
 
 from tgen.generator.generator import Generator
 from tgen.profile.extending import builtin_profiles
-from tgen.profile.profile import Profile, load_profile, matching_profiles
+from tgen.profile.loading import load_profile, matching_profiles
+from tgen.profile.profile import Profile
 from tgen.profile.reading import ProfileError
 from tgen.profile.schema.options import Option
 from tgen.profile.schema.seeds import normalize_seed

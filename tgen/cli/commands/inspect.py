@@ -64,7 +64,7 @@ def _overview(image: "Image", data: bytes, needed: list["NeededDll"]) -> Iterato
     from tgen.emulator import Machine
     from tgen.emulator.inspection import summary as inspection
     from tgen.profile.hashed_files import hashes
-    from tgen.profile.profile import matching_specs
+    from tgen.profile.loading import matching_specs
     from tgen.profile.shims import Shims
 
     sha256, md5 = hashes(data)

@@ -16,7 +16,8 @@ from tgen.generator.verify.preview_bounds import check_bounds
 from tgen.profile.checks.meaning import unrun_start_up
 from tgen.profile.extending import builtin_profiles
 from tgen.profile.hashed_files import game_folder
-from tgen.profile.profile import Profile, load_profile
+from tgen.profile.loading import load_profile
+from tgen.profile.profile import Profile
 from tgen.profile.schema.spec import KnownAnswer
 from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk

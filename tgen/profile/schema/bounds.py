@@ -10,7 +10,7 @@ from tgen.emulator.cpu.conventions import WINDOWS_32, Abi
 from tgen.errors import InputError
 from tgen.profile.expressions.tree import Expression, Number
 from tgen.profile.schema.fields import Coordinate, to_formula
-from tgen.terrain.areas import Bounds
+from tgen.terrain.rings import Bounds
 
 
 def _edge(value: object, as_number: ValidatorFunctionWrapHandler) -> Any:

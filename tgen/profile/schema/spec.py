@@ -45,9 +45,10 @@ from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.preview import LandmarkTable, PreviewTables
 from tgen.profile.schema.seeds import normalize_seed, normalize_wide_seed
 from tgen.profile.schema.steps import SavedName, Step
-from tgen.terrain.areas import Bounds, Rect
+from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.palette import Palette
+from tgen.terrain.rings import Bounds
 
 FORMAT = 1
 _OF_BINARIES = {"library", "data", "threads", "command_line", "shims"}
