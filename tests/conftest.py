@@ -21,6 +21,8 @@ def _private_folders(tmp_path_factory):
                 patch.delenv(name)
         # Without cached bytecode, each of the many commands and workers takes twice as long.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        # Otherwise a PE file holds the time, and no two builds of a test's guest are alike.
+        patch.setenv("SOURCE_DATE_EPOCH", "1700000000")
         patch.setenv("XDG_DATA_HOME", str(home))
         patch.setenv("TGEN_UNPACKED", str(home / "unpacked"))
         patch.setenv("TGEN_STORE", str(home / "store"))

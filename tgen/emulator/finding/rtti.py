@@ -13,6 +13,8 @@ _LONGEST_NAME = 512
 
 def vtables(scanner: Scanner, name: str) -> list[int]:
     """What an object's first word holds. `name` is plain, or as its compiler mangled it."""
+    if not name:  # which every zero byte would spell
+        return []
     return sorted({*_itanium(scanner, name), *_visual_cpp(scanner, name)})
 
 
