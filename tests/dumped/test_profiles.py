@@ -8,7 +8,7 @@ import pytest
 from minidump.minidumpfile import MinidumpFile
 
 import tgen
-from tests.dumped.profiles import write_profile
+from tests.dumped.profiles import SETS_THE_SEED, write_profile
 from tests.dumped.programs import SEED
 from tests.server import serve
 from tests.support import run_tgen
@@ -179,6 +179,15 @@ def test_a_profile_whose_seed_changes_nothing_serves_no_seed(programs, tmp_path)
         heights(tmp_path / "threaded.toml", 5, 0, 0)
 
 
+def test_a_fault_on_other_seeds_is_no_proof_that_the_seed_is_set(programs, tmp_path):
+    boot = '[[boot]]\ncall = "peek"\nargs = ["world if seed == 4 else 8"]'
+    file = write_profile(tmp_path, programs("linux64").dump(), boot=boot)
+    with pytest.raises(tgen.InputError, match=r"No seed was seen .* null read with seed 5"):
+        heights(file, 4, 0, 0)
+    with pytest.raises(tgen.GuestFault):
+        heights(file, 5, 0, 0)
+
+
 @pytest.mark.thorough
 def test_the_commands_above_the_generator_work(linux, tmp_path):
     given = "--profile", write_profile(tmp_path, linux.dump()), "--store", tmp_path / "store"
@@ -208,7 +217,8 @@ def test_the_commands_above_the_generator_work(linux, tmp_path):
 def test_no_route_without_the_token_shows_the_dumps_bytes(programs, tmp_path):
     """The fault's report has them, and so has its cause, if they were taken for a pointer."""
     boot = '[[boot]]\ncall = "peek"\nargs = ["u32[world + 8] if seed == 1 else world"]'
-    file = write_profile(tmp_path, programs("linux64").dump(seed=MARKER), boot=boot)
+    dump = programs("linux64").dump(seed=MARKER)
+    file = write_profile(tmp_path, dump, boot=boot + SETS_THE_SEED)
     with serve(tmp_path, "--profile", file) as server:
         assert server.client.get("/v1/chunks/0/0.png").status_code == 200
         failed = server.client.get("/v1/chunks/0/0.json?seed=1")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tgen.capture.games import GAMES, Game
@@ -18,8 +19,9 @@ from tgen.emulator import EngineRequest, FaultKind, GuestFault
 from tgen.emulator.engines.protocol import CpuDependentError
 from tgen.emulator.images.dump_files import save_compact
 from tgen.errors import InputError, TgenError
-from tgen.generator.generator import Generator, prove_marker
+from tgen.generator.generator import Generator
 from tgen.generator.probes import probe
+from tgen.generator.seed_proofs import prove_marker
 from tgen.generator.verify.dumps import replay
 from tgen.profile.dump_file import (
     CaptureRecord,
@@ -163,7 +165,8 @@ class _Job:
             other_seed = spec.world.normalize_seed(_SECOND_SEED % (1 << spec.world.seed_bits))
             _, second = self._run("second", values, other_seed)
             assert second.dump
-            prove_marker(profile, second.dump, other_seed, self.engine, own=terrain)
+            boot = partial(Generator, engine=self.engine)
+            prove_marker(profile, second.dump, other_seed, boot, own=terrain)
         if profile.only_seed is None:  # the Generator has checked a step that sets the seed
             record.proven_steps = steps_digest(spec)
         files = sorted(digest for path, digest in run.files.items() if self.game.matters(path))

@@ -1,7 +1,7 @@
 """A booted guest that makes chunks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
@@ -22,11 +22,10 @@ from tgen.generator.preview import (
     read_landmarks,
     read_preview,
 )
-from tgen.generator.probes import probe
 from tgen.generator.seed_marker import replace_marker
+from tgen.generator.seed_proofs import check_marker, check_seed_steps
 from tgen.generator.steps.runner import following
 from tgen.profile.checks.meaning import unrun_start_up
-from tgen.profile.dump_file import DumpFile, find_dump, steps_digest
 from tgen.profile.expressions.tree import Number
 from tgen.profile.hashed_files import ChangeGuard
 from tgen.profile.profile import Profile
@@ -39,8 +38,6 @@ from tgen.terrain.lattice import Lattice
 from tgen.terrain.preview import Landmark, Preview, in_order, joined
 
 T = TypeVar("T")
-_proven: set[str] = set()
-"""The fingerprints of dumps whose way of setting the seed this process has checked."""
 _ONLY_ONE_CPU = (
     " It was moved there from native, as it also uses an instruction in which CPUs differ. "
     'To take this CPU\'s terrain as a world of its own, put engine = "native" in the profile.'
@@ -82,9 +79,10 @@ class Generator:
         # A debugger's watches see only what Unicorn runs.
         self._is_watched = prepare is not None
         self._data_files = ChangeGuard(profile.data)
+        self._trial = partial(Generator, engine=self.engine, timeout=timeout)
+        check_marker(profile, self.seed, self._trial)
+        self._unproven = check_seed_steps(profile, self.seed, self._trial)
         self._shims = Shims(profile.spec, [file.path for file in profile.data])
-        self._check_marker(self.seed)
-        _check_seed_steps(profile, self.seed, self.engine, timeout)
         self.machine = new_machine(profile)
         try:
             if not real_cpu and profile.engine != "native":
@@ -202,31 +200,9 @@ class Generator:
         """Become another seed's generator, by booting again from the first step that needs it."""
         seed = self.profile.normalize_seed(seed)
         if seed != self.seed or self._booted is None:
-            self._check_marker(seed)
+            check_marker(self.profile, seed, self._trial)
             self.seed = seed
             self._portably(partial(self._boot, steps_before_seed(self.profile.spec)))
-
-    def _check_marker(self, seed: int) -> None:
-        """Replacing it is right only if the game had derived nothing from its seed."""
-        profile, table = self.profile, self.profile.spec.dump
-        if (
-            not (table and profile.dump)
-            or table.seed_marker is None
-            or profile.fingerprint in _proven
-        ):
-            return
-        is_proven = profile.dump.record.proven_steps == steps_digest(profile.spec)
-        if is_proven or seed == profile.normalize_seed(table.seed_marker):
-            return
-        if not (second := table.second_run):
-            raise InputError(
-                f"Replacing the seed_marker of {profile.name} has not been proven for these steps, "
-                f"so the dump serves seed {profile.normalize_seed(table.seed_marker)} alone. Run "
-                "tgen capture again, or give dump.second_run."
-            )
-        other = find_dump(profile.source, profile.dump_folder, second.path, profile.option_values)
-        prove_marker(profile, other, second.seed, self.engine)
-        _proven.add(profile.fingerprint)
 
     @property
     def _emulator(self) -> EngineName:
@@ -295,6 +271,8 @@ class Generator:
             if self._on_fault:
                 self._on_fault(self.machine, fault)
             raise
+        if self._unproven and doing != "boot":
+            raise InputError(self._unproven)
 
     def _advice(self, fault: GuestFault, doing: str) -> Iterator[str]:
         """The profile's keys that may help, where the machine cannot know them."""
@@ -328,79 +306,3 @@ class Generator:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _check_seed_steps(
-    profile: Profile, seed: int, engine: EngineName, timeout: float | None
-) -> None:
-    """A step that writes the seed to the wrong place would serve one world under every seed."""
-    dump, table = profile.dump, profile.spec.dump
-    if not (dump and table) or profile.only_seed is not None or table.seed_marker is not None:
-        return
-    digest = steps_digest(profile.spec)
-    if profile.fingerprint in _proven or dump.record.proven_steps == digest:
-        return
-    trusted = replace(dump, record=dump.record.model_copy(update={"proven_steps": digest}))
-    # A fault is left to the real run, which reports it.
-    with (
-        suppress(GuestFault),
-        Generator(replace(profile, binary=trusted), seed, engine=engine, timeout=timeout) as trial,
-    ):
-
-        def differ(look: Callable[[], object]) -> bool:
-            trial.reseed(seed)
-            own = look()
-            for other in (seed ^ 1, seed ^ 1 << 9):
-                trial.reseed(other)
-                if look() != own:
-                    return True
-            return False
-
-        if not (
-            differ(partial(trial.chunk, *profile.home))
-            or differ(partial(probe, profile, trial.chunk))
-        ):
-            raise InputError(
-                f"Other seeds give the same chunks, so {profile.name} does not set the seed. "
-                "Correct the step that uses `seed`, or remove it to serve the dump's own world."
-            )
-        _proven.add(profile.fingerprint)
-
-
-def prove_marker(
-    profile: Profile,
-    second_run: DumpFile,
-    seed: int,
-    engine: EngineRequest,
-    *,
-    own: str | None = None,
-) -> None:
-    """Raise unless replacing the marker gives the terrain of a run that had `seed` all along.
-
-    `own` is the probe of the marker's own world, if that is known.
-    """
-    table, dump = profile.spec.dump, profile.dump
-    assert table and dump and table.seed_marker is not None
-
-    def terrain(file: DumpFile, marker: int | None, seed: int) -> str:
-        spec = profile.spec.model_copy(
-            update={
-                "dump": table.model_copy(
-                    update={"seed_marker": marker, "seed": None if marker else seed}
-                )
-            }
-        )
-        trusted = file.record.model_copy(update={"proven_steps": steps_digest(spec), "seed": None})
-        trial = replace(profile, spec=spec, binary=replace(file, record=trusted))
-        with Generator(trial, seed, engine=engine) as generator:
-            return probe(trial, generator.chunk)
-
-    replaced = terrain(dump, table.seed_marker, seed)
-    if replaced != terrain(second_run, None, seed):
-        raise InputError(
-            f"Replacing the seed_marker does not give the terrain of the game's own run with seed "
-            f"{seed}. The game derives something from its seed before the dump, or varies by "
-            "itself. Dump it earlier, or set that with steps."
-        )
-    if replaced == (own or terrain(dump, table.seed_marker, table.seed_marker)):
-        raise InputError("Both runs of the game gave the same terrain. Give it the seed.")
