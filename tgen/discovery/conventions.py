@@ -1,14 +1,13 @@
 """How a function seems to take its arguments, from what it reads before it writes it."""
 
-import functools
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import capstone
 from capstone.x86_const import X86_OP_IMM, X86_OP_MEM, X86_OP_REG
 
 from tgen.discovery.program import Program
+from tgen.emulator.cpu.disassembler import disassembler
 
 _MOST_BYTES = 4096
 _CLEARS = re.compile(r"v?p?xor(p[sd])?|sub|sbb|v?pcmpeq.")
@@ -28,16 +27,8 @@ class Signature(NamedTuple):
 
 def instructions(program: Program, span: range) -> Iterator[Any]:
     """Capstone's, with their typed operands."""
-    code = program.scanner.read(span.start, len(span))
-    yield from (_capstone(program.scanner.architecture.bits).disasm(code, span.start))
-
-
-@functools.cache
-def _capstone(bits: int) -> Any:
-    mode = capstone.CS_MODE_64 if bits == 64 else capstone.CS_MODE_32
-    decoder = capstone.Cs(capstone.CS_ARCH_X86, mode)
-    decoder.detail = True
-    return decoder
+    code, bits = program.scanner.read(span.start, len(span)), program.scanner.architecture.bits
+    yield from disassembler(bits, detail=True).disasm(code, span.start)
 
 
 def signature(program: Program, function: int) -> Signature:

@@ -1,11 +1,10 @@
 """x86 code as text."""
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
+from tgen.emulator.cpu.disassembler import disassembler
 from tgen.errors import LimitError
 
 LONGEST_INSTRUCTION = 15
@@ -23,18 +22,9 @@ class Instruction:
         return self.address + len(self.code)
 
 
-@functools.cache
-def _capstone(bits: int) -> Any:
-    # Slow to import, and a guest that never faults never needs it.
-    import capstone
-
-    decoder = capstone.Cs(capstone.CS_ARCH_X86, getattr(capstone, f"CS_MODE_{bits}"))
-    decoder.skipdata = True
-    return decoder
-
-
 def _decode(code: bytes, address: int, bits: int) -> Iterator[Instruction]:
-    for at, size, mnemonic, operands in _capstone(bits).disasm_lite(code, address):
+    decoded = disassembler(bits, skipdata=True).disasm_lite(code, address)
+    for at, size, mnemonic, operands in decoded:
         offset = at - address
         yield Instruction(at, code[offset : offset + size], f"{mnemonic} {operands}".rstrip())
 

@@ -6,7 +6,8 @@ the same length.
 """
 
 import functools
-from typing import Any
+
+from tgen.emulator.cpu.disassembler import disassembler
 
 LONGEST = 15
 PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
@@ -48,7 +49,7 @@ def decode(code: bytes, address: int, count: int = 0, bits: int = 32) -> list[De
     while done < len(code) and not 0 < count <= len(found):
         first, before = usual_spelling(code[done : done + LONGEST], bits), done
         rest, left = first + code[done + LONGEST : done + _WINDOW], count and count - len(found)
-        for each in _capstone(bits).disasm_lite(rest, address + done, left):
+        for each in disassembler(bits).disasm_lite(rest, address + done, left):
             if done > before and code[done] in _MAY_DIFFER:
                 spelled = code[done : done + each[1]]
                 if usual_spelling(spelled, bits) != spelled:
@@ -155,12 +156,3 @@ def _usual_prefixes(given: bytes, body: bytes, bits: int) -> bytes:
         repeat = b""
     kept = segment + bytes(each for each in b"\x67\xf0" if each in given) + narrow + repeat
     return (kept + bytes([extension]).strip(b"\0")).rjust(len(given), _IDLE)
-
-
-@functools.cache
-def _capstone(bits: int) -> Any:
-    import capstone  # slow to import, and many commands run no guest
-
-    return capstone.Cs(
-        capstone.CS_ARCH_X86, capstone.CS_MODE_64 if bits == 64 else capstone.CS_MODE_32
-    )

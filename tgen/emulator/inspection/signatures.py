@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Place = Literal["stack", "sse", "x87"]
+Passing = Literal["stack", "sse", "x87"]
 
 
 class Signature(NamedTuple):
     parameters: tuple[tuple[str, str], ...]
     """Each one's name and kind, as for a shim. One called `this` is in ECX."""
     returns: str
-    place: Place = "stack"
+    place: Passing = "stack"
     """Where floating-point arguments travel."""
 
 
@@ -45,7 +45,7 @@ def _read_table() -> dict[str, Signature]:
             typed = tuple((each[:-2], kinds[each[-1]]) for each in parameters.split())
             signature = Signature(typed, kinds[result.strip()])
             signatures |= dict.fromkeys(names.replace("*", ending).split(), signature)
-    forms: tuple[tuple[str, str, Place], ...] = (
+    forms: tuple[tuple[str, str, Passing], ...] = (
         ("{}", "f64", "stack"),
         ("{}f", "f32", "stack"),
         ("_CI{}", "f64", "x87"),

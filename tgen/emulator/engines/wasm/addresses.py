@@ -16,7 +16,7 @@ SPARE = "(local.get $spare)"
 """An i64 that every function has, for use within one statement."""
 
 
-class Place(NamedTuple):
+class EffectiveAddress(NamedTuple):
     """A guest address: base + (index << shift) + displacement."""
 
     base: str = ""
@@ -26,8 +26,8 @@ class Place(NamedTuple):
     """An expression as wide as the guest's addresses."""
     shift: int = 0
 
-    def plus(self, distance: int) -> "Place":
-        return Place(self.base, self.displacement + distance, self.index, self.shift)
+    def plus(self, distance: int) -> "EffectiveAddress":
+        return EffectiveAddress(self.base, self.displacement + distance, self.index, self.shift)
 
     def value(self, layout: Layout) -> str:
         bits, total = layout.bits, self.base and register(self.base, layout)

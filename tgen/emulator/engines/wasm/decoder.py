@@ -5,15 +5,15 @@ read from its C structures, at the offsets that its bindings declare.
 """
 
 import ctypes
-import functools
 import struct
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import capstone
 from capstone import x86
 
+from tgen.emulator.cpu.disassembler import disassembler
 from tgen.emulator.engines import decoding
-from tgen.emulator.engines.wasm.addresses import Place, register
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, register
 from tgen.emulator.engines.wasm.state import GENERAL, Dialect
 
 
@@ -37,7 +37,7 @@ class Operand(NamedTuple):
     """The whole register that holds it."""
     value: int = 0
     """A number, a register's number in its kind, or how far up a general register it lies."""
-    place: Place = Place()
+    place: EffectiveAddress = EffectiveAddress()
     segment: int = 0
     """The base that the place includes."""
 
@@ -89,7 +89,6 @@ REGISTERS = {
 _BY_NUMBER = {getattr(x86, f"X86_REG_{name.upper()}"): each for name, each in REGISTERS.items()}
 _OTHER = Operand("other")
 _NO_REGISTER = (x86.X86_REG_INVALID, x86.X86_REG_EIZ, x86.X86_REG_RIZ)
-_MODES = {32: capstone.CS_MODE_32, 64: capstone.CS_MODE_64}
 _EVEX, _ADDRESS_SIZE = 0x62, 0x67
 
 _COUNT = capstone._cs_detail.arch.offset + x86.CsX86.op_count.offset
@@ -97,18 +96,10 @@ _FIRST = capstone._cs_detail.arch.offset + x86.CsX86.operands.offset
 _STRIDE, _VALUE, _SIZE = ctypes.sizeof(x86.X86Op), x86.X86Op.value.offset, x86.X86Op.size.offset
 _REGISTER, _NUMBER, _MEMORY = map(struct.Struct, ("I", "q", "IIIiq"))
 _CURSOR = struct.Struct("QQQ15s")  # where the code is, its size and its address; and the code
-# It is too quick to be worth letting go of Python's lock.
+# It keeps Python's lock, which is quicker, and lets threads share one disassembler.
 _next_instruction = ctypes.PYFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * 5)(
     ("cs_disasm_iter", capstone._cs)
 )
-
-
-@functools.cache
-def _capstone(bits: int) -> Any:
-    """Threads can share it, since each call holds Python's lock."""
-    made = capstone.Cs(capstone.CS_ARCH_X86, _MODES[bits])
-    made.detail = True
-    return made
 
 
 class Decoder:
@@ -123,7 +114,7 @@ class Decoder:
         self._cursor = ctypes.create_string_buffer(_CURSOR.size)
         self._code = ctypes.addressof(self._cursor) + 24
         cursor = (ctypes.addressof(self._cursor) + offset for offset in (0, 8, 16))
-        self._handle = _capstone(self._bits)
+        self._handle = disassembler(self._bits, detail=True)
         self._arguments = (self._handle.csh.value, *cursor, ctypes.addressof(self._found))
         self.used_address = False
         """Whether the last instruction's operands depend on where it lies."""
@@ -159,10 +150,10 @@ class Decoder:
             base, displacement = x86.X86_REG_INVALID, end + displacement
             self.used_address = True
         name = "" if base in _NO_REGISTER else _BY_NUMBER[base].name
-        place = Place(name, displacement + (start or 0))
+        place = EffectiveAddress(name, displacement + (start or 0))
         if index not in _NO_REGISTER:
             indexes, shift = _BY_NUMBER[index], scale.bit_length() - 1
             if indexes.kind == "xmm":
                 return indexes._replace(kind="gather", place=place._replace(shift=shift))
-            place = Place(name, place.displacement, register(indexes.name, self._layout), shift)
+            place = place._replace(index=register(indexes.name, self._layout), shift=shift)
         return Operand("memory", bits, place=place, segment=start or 0)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tgen.emulator.engines.wasm import addresses
-from tgen.emulator.engines.wasm.addresses import Linear, Place, resized
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, Linear, resized
 from tgen.emulator.engines.wasm.code import RARELY, SAVED, Code, StackUse, Statement, do, let
 from tgen.emulator.engines.wasm.decoder import Instruction, Operand
 from tgen.emulator.engines.wasm.layout import SMALL_INDEX, Layout
@@ -61,7 +61,7 @@ class Emitter:
         self._codes: list[Code] = []
         self._statements: list[Statement] = []
         self._stores: list[Linear] = []
-        self._found: dict[Place, str] = {}
+        self._found: dict[EffectiveAddress, str] = {}
         self._wide = self._is_nested = False
 
     def size(self, bits: int) -> int:
@@ -135,15 +135,15 @@ class Emitter:
             self.do(addresses.stack_base("q3", self.layout))
 
     def advance(self, name: str, distance: int) -> None:
-        self.set(name, Place(name, distance).value(self.layout))
+        self.set(name, EffectiveAddress(name, distance).value(self.layout))
 
     # Memory
 
-    def load(self, place: Place, bits: int, operation: str = "") -> str:
+    def load(self, place: EffectiveAddress, bits: int, operation: str = "") -> str:
         where = self.reach(place, bits // 8, Protection.READ)
         return f"({operation or _LOADS[bits]} {where.operands(exactly=self.dialect.careful)})"
 
-    def store(self, place: Place, bits: int, value: str, operation: str = "") -> None:
+    def store(self, place: EffectiveAddress, bits: int, value: str, operation: str = "") -> None:
         """The place's registers must be as the instruction found them, except inside `repeat`."""
         where = self.reach(place, bits // 8, Protection.WRITE)
         operands = where.operands(exactly=self.dialect.careful)
@@ -154,7 +154,7 @@ class Emitter:
         if self.dialect.careful and target.kind == "memory":
             self.reach(target.place, target.bits // 8, Protection.WRITE)
 
-    def reach(self, place: Place, size: int, access: Protection) -> Linear:
+    def reach(self, place: EffectiveAddress, size: int, access: Protection) -> Linear:
         """What comes before any use of the guest's memory."""
         first = self._linear(place)
         if access is Protection.WRITE:
@@ -175,13 +175,13 @@ class Emitter:
             self.do(f"(drop (i32.load8_u offset={DIRTY - access} {allowed}))")
         return first
 
-    def _linear(self, place: Place) -> Linear:
+    def _linear(self, place: EffectiveAddress) -> Linear:
         base, displacement, index, shift = place
         layout, bits = self.layout, self.layout.linear_bits
         if not (base or index):
             return Linear("", layout.linear(displacement), bits)
         if layout.bits == 32:
-            registers = Place(base, 0, index, shift).value(layout) if index else base
+            registers = EffectiveAddress(base, 0, index, shift).value(layout) if index else base
             return Linear(registers, (displacement + (1 << 31)) % (1 << 32) - (1 << 31), bits)
         is_near = abs(displacement) < LOWEST_ADDRESS and not self.dialect.careful
         if is_near and not index:
@@ -197,7 +197,7 @@ class Emitter:
         return Linear(self._found[place], offset, bits)
 
     def push(self, value: str, bits: int) -> None:
-        self.store(Place("sp", -bits // 8), bits, value)
+        self.store(EffectiveAddress("sp", -bits // 8), bits, value)
         self.move_stack(bits // 8)
 
     def move_stack(self, down: int) -> None:

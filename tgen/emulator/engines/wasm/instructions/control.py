@@ -1,7 +1,7 @@
 """Jumps, calls and returns; and the instructions that stop a run or go to the host."""
 
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.addresses import Place, flipped, resized
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, flipped, resized
 from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import (
     Emitter,
@@ -78,7 +78,7 @@ def _call(out: Emitter, target: Operand) -> None:
 def _return(out: Emitter, arguments: Operand | None = None) -> None:
     if out.narrow:
         raise UnsupportedError
-    out.let("next", out.load(Place("sp"), out.bits))
+    out.let("next", out.load(EffectiveAddress("sp"), out.bits))
     out.move_stack(-out.bits // 8)
     if arguments:
         out.move_stack(-(arguments.value & 0xFFFF))

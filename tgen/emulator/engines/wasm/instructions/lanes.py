@@ -5,7 +5,7 @@ The low two lanes of the first 16 registers are variables, and all else stays in
 
 from collections.abc import Callable, Sequence
 
-from tgen.emulator.engines.wasm.addresses import Place, resized
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, resized
 from tgen.emulator.engines.wasm.code import BIT, ZEROS
 from tgen.emulator.engines.wasm.decoder import Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError
@@ -109,7 +109,9 @@ def joined(values: Sequence[str], size: int) -> str:
     return total
 
 
-def move_chosen(out: Emitter, size: int, where: Callable[[str], Place], *, stores: bool) -> None:
+def move_chosen(
+    out: Emitter, size: int, where: Callable[[str], EffectiveAddress], *, stores: bool
+) -> None:
     """Between memory and the scratch area, the elements whose bits `q1` has. No other can fault.
 
     `where` gives the place of the element whose number an i32 holds.
@@ -124,10 +126,10 @@ def move_chosen(out: Emitter, size: int, where: Callable[[str], Place], *, store
         out.let("q1", "(i64.and q1 (i64.sub q1 1L))")
 
 
-def in_a_row(out: Emitter, operand: Operand, size: int) -> Callable[[str], Place]:
+def in_a_row(out: Emitter, operand: Operand, size: int) -> Callable[[str], EffectiveAddress]:
     start = place_of(operand).value(out.layout)
     step = "(mul {} " + f"{size})"
-    return lambda n: Place(
+    return lambda n: EffectiveAddress(
         index=f"(i{out.bits}.add {start} {resized(step.format(n), 32, out.bits)})"
     )
 

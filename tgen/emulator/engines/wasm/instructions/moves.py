@@ -2,7 +2,7 @@
 
 from tgen.emulator.engines.decoding import FLAT_SEGMENTS, REX
 from tgen.emulator.engines.protocol import Vector
-from tgen.emulator.engines.wasm.addresses import Place, resized, view
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, resized, view
 from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import (
     Emitter,
@@ -111,7 +111,7 @@ def _fixed(out: Emitter) -> None:
 def _push(out: Emitter, source: Operand) -> None:
     bits = _width(out)
     if source.kind == "segment":  # it leaves the upper half of its slot
-        out.store(Place("sp", -bits // 8), 16, _read(out, source, 16))
+        out.store(EffectiveAddress("sp", -bits // 8), 16, _read(out, source, 16))
         out.move_stack(bits // 8)
     else:
         out.push(out.read(source._replace(bits=bits), bits), bits)
@@ -120,7 +120,7 @@ def _push(out: Emitter, source: Operand) -> None:
 @translates("pop")
 def _pop(out: Emitter, target: Operand) -> None:
     bits = _width(out)
-    out.let("a", out.load(Place("sp"), bits))
+    out.let("a", out.load(EffectiveAddress("sp"), bits))
     if target.name == "sp":
         out.advance("sp", bits // 8)
         out.write(target, "a")
@@ -135,7 +135,7 @@ def _pop(out: Emitter, target: Operand) -> None:
 def _push_several(out: Emitter, *registers: Operand) -> None:
     size = out.bits // 8
     for count, register in enumerate(registers, 1):
-        out.store(Place("sp", -count * size), out.bits, register.name)
+        out.store(EffectiveAddress("sp", -count * size), out.bits, register.name)
     out.move_stack(size * len(registers))
 
 
@@ -143,7 +143,7 @@ def _push_several(out: Emitter, *registers: Operand) -> None:
 def _pop_several(out: Emitter, *registers: Operand) -> None:
     size = out.bits // 8
     for count, register in enumerate(registers):
-        out.write(register, out.load(Place("sp", count * size), out.bits))
+        out.write(register, out.load(EffectiveAddress("sp", count * size), out.bits))
     out.move_stack(-size * len(registers))
 
 
@@ -151,7 +151,7 @@ def _pop_several(out: Emitter, *registers: Operand) -> None:
 def _push_all(out: Emitter) -> None:
     bits = _width(out)
     for count, name in enumerate(GENERAL[:8], 1):
-        out.store(Place("sp", -count * bits // 8), bits, name)
+        out.store(EffectiveAddress("sp", -count * bits // 8), bits, name)
     out.move_stack(bits)
 
 
@@ -160,7 +160,7 @@ def _pop_all(out: Emitter) -> None:
     bits = _width(out)
     for count, name in enumerate(reversed(GENERAL[:8])):
         if name != "sp":
-            value = out.load(Place("sp", count * bits // 8), bits)
+            value = out.load(EffectiveAddress("sp", count * bits // 8), bits)
             out.write(REGISTERS[name if out.narrow else f"e{name}"], value)
     out.move_stack(-bits)
 
@@ -169,7 +169,7 @@ def _pop_all(out: Emitter) -> None:
 def _enter(out: Emitter, size: Operand, level: Operand) -> None:
     if level.value or out.narrow:
         raise UnsupportedError
-    slot = Place("sp", -out.bits // 8)
+    slot = EffectiveAddress("sp", -out.bits // 8)
     out.store(slot, out.bits, "bp")
     out.set("bp", slot.value(out.layout))
     out.move_stack(out.bits // 8 + (size.value & 0xFFFF))
@@ -178,8 +178,8 @@ def _enter(out: Emitter, size: Operand, level: Operand) -> None:
 @translates("leave")
 def _leave(out: Emitter) -> None:
     bits = _width(out)
-    out.let("a", out.load(Place("bp"), bits))
-    out.set("sp", Place("bp", bits // 8).value(out.layout))
+    out.let("a", out.load(EffectiveAddress("bp"), bits))
+    out.set("sp", EffectiveAddress("bp", bits // 8).value(out.layout))
     out.write(REGISTERS["bp"]._replace(bits=bits), "a")
 
 
@@ -198,7 +198,7 @@ def _push_flags(out: Emitter) -> None:
 @translates("popfq", "popfd", "popf")
 def _pop_flags(out: Emitter) -> None:
     bits = 16 if out.narrow else out.bits
-    out.let("t", resized(out.load(Place("sp"), bits), bits, 32))
+    out.let("t", resized(out.load(EffectiveAddress("sp"), bits), bits, 32))
     out.fail_if("(and t 0x100)", Reason.REFUSED)  # single steps
     out.move_stack(-bits // 8)
     out.do(poke("direction", "(select -1 1 (and t 0x400))"))
@@ -229,4 +229,4 @@ def _look_up(out: Emitter) -> None:
     if out.prefixes.strip(FLAT_SEGMENTS + REX + b"\x66"):  # which its operands would not show
         raise UnsupportedError
     index = resized(out.read(REGISTERS["al"]), 8, out.bits)
-    out.write(REGISTERS["al"], out.load(Place("bx", 0, index), 8))
+    out.write(REGISTERS["al"], out.load(EffectiveAddress("bx", 0, index), 8))

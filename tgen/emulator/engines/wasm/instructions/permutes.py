@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 
-from tgen.emulator.engines.wasm.addresses import Place, resized
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, resized
 from tgen.emulator.engines.wasm.code import ZEROS
 from tgen.emulator.engines.wasm.decoder import Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, translates
@@ -166,7 +166,7 @@ def _gather(out: Emitter, target: Operand, source: Operand, choice: Operand) -> 
         out.do(f"(i64.store offset={SCRATCH + 8} 0 0L)")
     out.let("q1", f"(i64.and {lanes.signs(out, choice, size)} {(1 << elements) - 1}L)")
 
-    def where(n: str) -> Place:
+    def where(n: str) -> EffectiveAddress:
         load = "i64.load" if index_size == 8 else "i64.load32_s"
         index = f"({load} offset={SCRATCH + _INDEXES} (mul {n} {index_size}))"
         return source.place._replace(index=resized(out.let("q2", index), 64, out.bits))

@@ -1,6 +1,6 @@
 """`movs`, `stos`, `lods`, `cmps` and `scas`, alone and repeated."""
 
-from tgen.emulator.engines.wasm.addresses import Place
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress
 from tgen.emulator.engines.wasm.decoder import Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, cut, translates
 from tgen.emulator.engines.wasm.instructions import flags
@@ -64,7 +64,7 @@ def _in_vectors(out: Emitter, target: Operand, source: Operand, pointers: list[s
             with out.repeat(f"({word}.ge_u cx {number(count, out.bits)})"):
                 for at in range(0, size, 16):
                     value = out.load(source.place.plus(at), 128) if copies else "v1"
-                    out.store(Place("di", at), 128, value)
+                    out.store(EffectiveAddress("di", at), 128, value)
                 for name in pointers:
                     out.advance(name, size)
                 out.advance("cx", -count)

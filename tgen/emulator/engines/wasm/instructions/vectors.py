@@ -7,7 +7,7 @@ only where the whole register is read.
 from collections.abc import Iterable
 
 from tgen.emulator.engines.decoding import FLAT_SEGMENTS, REX
-from tgen.emulator.engines.wasm.addresses import Place, resized
+from tgen.emulator.engines.wasm.addresses import EffectiveAddress, resized
 from tgen.emulator.engines.wasm.code import ZEROS, Statement, let
 from tgen.emulator.engines.wasm.decoder import REGISTERS, Operand
 from tgen.emulator.engines.wasm.emitter import Emitter, UnsupportedError, bit, translates
@@ -28,7 +28,7 @@ def scalar_kind(suffix: str) -> str:
     return "f32" if suffix[-1] == "s" else "f64"
 
 
-def place_of(operand: Operand) -> Place:
+def place_of(operand: Operand) -> EffectiveAddress:
     if operand.kind != "memory":
         raise UnsupportedError
     return operand.place
@@ -319,7 +319,7 @@ def _store_chosen_bytes(out: Emitter, source: Operand, choice: Operand) -> None:
     both(out, source, choice)
     out.let("t", "(i8x16.bitmask v2)")
     out.let("n", 0)
-    place = Place("di", 0, resized("n", 32, out.bits))
+    place = EffectiveAddress("di", 0, resized("n", 32, out.bits))
     with out.repeat("(shr_u t n)"):
         with out.only_if(bit("t", "n")):
             out.store(place, 8, "(i8x16.extract_lane_u #0 (i8x16.swizzle v1 (i8x16.splat n)))")
