@@ -124,8 +124,8 @@ def test_every_changed_or_missing_byte_is_noticed():
 
 
 def test_a_later_version_asks_for_an_upgrade():
-    with pytest.raises(tgc.DamagedChunkError, match=r"version 3.*Upgrade"):
-        tgc.decode(sealed(b"\x89TGC....\x03\x00"))
+    with pytest.raises(tgc.DamagedChunkError, match=r"version 4.*Upgrade"):
+        tgc.decode(sealed(b"\x89TGC....\x04\x00"))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tgen import limits
 from tgen.errors import InputError, LimitError
 from tgen.files import atomic_write
-from tgen.formats import documents, tgc
+from tgen.formats import documents, levels, tgc, tiled
 from tgen.formats.voxels import glb, qb, vox
 from tgen.formats.voxels.extent import Extent
 from tgen.formats.voxels.runs import Runs
@@ -17,6 +17,7 @@ from tgen.render import picture
 from tgen.render.png_files import to_png
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import HEIGHT_LAYERS, choose_layer
+from tgen.terrain.level import Level, not_for_levels
 
 FORMATS = {
     "json": "application/json",
@@ -28,7 +29,9 @@ FORMATS = {
     "qb": "application/octet-stream",
     "glb": "model/gltf-binary",
 }
-"""The media type of each extension."""
+"""The media type of each extension that terrain has."""
+MEDIA_TYPES = FORMATS | {"tmj": "application/json"}
+"""With the one that only a level has."""
 
 _ZERO_HEIGHT = 1 << 15
 
@@ -39,6 +42,9 @@ def encode(chunk: Chunk, extension: str) -> bytes:
     A layer may stand before "png" or "r16": "ground.r16" and "height.png" are 16-bit heights, and
     "biome.png" is a picture of that layer.
     """
+    if isinstance(chunk, Level):
+        return levels.encode(chunk, extension)
+    check_format(extension, is_level=False)
     layer, _, kind = extension.rpartition(".")
     if layer and kind in ("png", "r16"):
         return _encode_layer(chunk, choose_layer(chunk.layers, layer), kind)
@@ -58,25 +64,39 @@ def encode(chunk: Chunk, extension: str) -> bytes:
     raise InputError(f"There is no format {extension!r}. Use one of {', '.join(FORMATS)}.")
 
 
+def check_format(extension: str, *, is_level: bool) -> None:
+    """Refuse one of MEDIA_TYPES that only the other kind of world has."""
+    if is_level and extension not in levels.LEVEL_FORMATS:
+        raise not_for_levels(f".{extension}")
+    if not is_level and extension == "tmj":
+        raise InputError(f"A .tmj holds a level. For terrain, use one of {', '.join(FORMATS)}.")
+
+
 def format_of(path: Path | str) -> str:
-    """The one of FORMATS that a file's name asks for."""
+    """The one of MEDIA_TYPES that a file's name asks for."""
     extension = Path(path).suffix.lower().removeprefix(".")
-    if extension not in FORMATS:
-        known = ", ".join(f".{name}" for name in FORMATS)
+    if extension not in MEDIA_TYPES:
+        known = ", ".join(f".{name}" for name in MEDIA_TYPES)
         raise InputError(f"Cannot tell a format from the name {path}. End it with one of {known}.")
     return extension
 
 
 def save(chunk: Chunk, path: Path | str) -> None:
-    """Write the chunk, whole or not at all, in the format that the extension names."""
-    data = encode(chunk, format_of(path))
+    """Write the chunk, whole or not at all, in the format that the extension names.
+
+    A `.tmj` gets the picture of its tile set beside it.
+    """
+    data = encode(chunk, extension := format_of(path))
+    if isinstance(chunk, Level) and extension == "tmj":
+        with atomic_write(Path(path).with_name(tiled.tile_set_name(chunk))) as file:
+            file.write(tiled.tile_set_png(chunk))
     with atomic_write(Path(path)) as file:
         file.write(data)
 
 
 def load(path: Path | str) -> Chunk:
     """Read a `.tgc` file, the one format that holds all of a chunk."""
-    if Path(path).suffix.lower().removeprefix(".") in FORMATS.keys() - {"tgc"}:
+    if Path(path).suffix.lower().removeprefix(".") in MEDIA_TYPES.keys() - {"tgc"}:
         raise InputError(f"Cannot load {path}: only .tgc is read back. Save the chunk as .tgc.")
     if Path(path).stat().st_size > limits.STORED_BYTES:
         raise LimitError(

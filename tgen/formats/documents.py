@@ -2,15 +2,17 @@
 
 import io
 import zipfile
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from tgen.cubeworld.entities import ZoneEntity, document_of
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.description import describe
-from tgen.terrain.entities import printable
+from tgen.terrain.entities import printable_fields
 from tgen.terrain.surface import surface_of
 
 
@@ -41,7 +43,7 @@ def encode_json(chunk: Chunk) -> bytes:
 
 
 def encode_npz(chunk: Chunk) -> bytes:
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         "x": np.array(chunk.x, np.int64),
         "y": np.array(chunk.y, np.int64),
         "bottom": chunk.bottom,
@@ -57,6 +59,10 @@ def encode_npz(chunk: Chunk) -> bytes:
     arrays |= {f"layer_{name}": each.values for name, each in sorted(chunk.layers.items())}
     if not chunk.is_classic:
         arrays["description"] = np.array(dump_json(describe(chunk).model_dump()))
+    return zipped(arrays)
+
+
+def zipped(arrays: Mapping[str, NDArray[Any]]) -> bytes:
     file = io.BytesIO()
     # np.savez_compressed has no way to ask for the quickest level.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -76,13 +82,9 @@ def entity_documents(chunk: Chunk) -> dict[str, Any]:
     groups = {name: list(map(_fields, group)) for name, group in chunk.fixed_groups.items()}
     for entity in chunk.entities:
         fields = {"position": entity.position, **entity.fields}
-        groups.setdefault(entity.group, []).append(_printable(fields))
+        groups.setdefault(entity.group, []).append(printable_fields(fields))
     return groups
 
 
 def _fields(entity: ZoneEntity) -> dict[str, Any]:
-    return _printable(document_of(entity))
-
-
-def _printable(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: printable(each) if isinstance(each, str) else each for key, each in fields.items()}
+    return printable_fields(document_of(entity))

@@ -11,11 +11,12 @@ from tgen.emulator.faults import bad_result
 from tgen.errors import InputError, LimitError, OutsideWorldError
 from tgen.generator.layouts.arrays import read_array
 from tgen.generator.layouts.computed import computed_layer
+from tgen.generator.layouts.entities import field_values, position_units, positions
 from tgen.generator.layouts.grid import heights_of
-from tgen.generator.layouts.records import position_units, positions, read_records
+from tgen.generator.layouts.records import read_records
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.profile import Profile
-from tgen.profile.schema.layout import Array, BaseLayout
+from tgen.profile.schema.layout import Array, LayoutParts
 from tgen.profile.schema.preview import CellTable, Colours, LandmarkTable, PreviewLayer, Voxels
 from tgen.profile.schema.spec import PreviewEntry
 from tgen.profile.shapes import axes_of
@@ -67,7 +68,7 @@ def landmark_pieces(profile: Profile, blocks: Lattice) -> Iterator[Lattice]:
 
 
 def read_preview(
-    runner: Runner, entry: PreviewEntry, lattice: Lattice, layout: BaseLayout
+    runner: Runner, entry: PreviewEntry, lattice: Lattice, layout: LayoutParts
 ) -> Preview:
     """After the entry's steps have run."""
     sea, top = layout.sea, None
@@ -132,9 +133,9 @@ def read_landmarks(runner: Runner, table: LandmarkTable, blocks: Lattice) -> lis
     landmarks, heights = [], ["z"] * ("z" in table.fields)
     with following("preview.landmarks"):
         records = read_records(runner, table)
-        columns = [records["kind"], *positions(runner, table, records).values()]
-        columns += [records[each] for each in heights]
-        for kind, *place in zip(*(each.tolist() for each in columns), strict=True):
+        kinds, *levels = (field_values(runner, records, each) for each in ("kind", *heights))
+        places = (each.tolist() for each in positions(runner, records))
+        for kind, *place in zip(kinds, *places, *levels, strict=True):
             if name := table.names.get(str(kind)):
                 x, y, *z = (position_units(each, table) // UNITS_PER_BLOCK for each in place)
                 if 0 <= x - blocks.x < blocks.columns and 0 <= y - blocks.y < blocks.rows:

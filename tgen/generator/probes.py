@@ -22,7 +22,7 @@ def probe(profile: Profile, make: Callable[[int, int], Chunk]) -> str:
     for place in probed_places(profile):
         chunk = make(*place)
         layers = (each.values for each in chunk.layers.values())
-        for array in (chunk.bottom, chunk.count, chunk.blocks, chunk.values, *layers):
+        for array in (*chunk.arrays, *layers):
             digest.update(b"" if array is None else array.tobytes())
         digest.update(
             repr([(e.group, e.position, dict(e.fields)) for e in chunk.entities]).encode()

@@ -12,10 +12,12 @@ from tgen.profile.dump_file import DumpFile, dump_path, find_dump, only_seed, wi
 from tgen.profile.expressions.tree import Number
 from tgen.profile.fingerprint import digest_of, meaning_of
 from tgen.profile.hashed_files import HashedFile
+from tgen.profile.schema.level import TileLayout
 from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.seeds import DEFAULT_SEED, whole_number
 from tgen.profile.schema.spec import PreviewEntry, Spec
 from tgen.terrain.areas import Rect
+from tgen.terrain.level import not_for_levels
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,16 @@ class Profile:
     @property
     def chunk_size(self) -> int:
         return self.spec.layout.size
+
+    @property
+    def level(self) -> TileLayout | None:
+        """The layout, if the world is one flat level and not terrain."""
+        return self.spec.layout if isinstance(self.spec.layout, TileLayout) else None
+
+    def need_terrain(self, what: str) -> None:
+        """Refuse `what` for a level."""
+        if self.level:
+            raise not_for_levels(what)
 
     @cached_property
     def bounds(self) -> tuple[int, int, int, int]:
@@ -179,6 +191,11 @@ class Profile:
 
     def check(self, x: int, y: int) -> None:
         if (whole_number("x", x), whole_number("y", y)) not in Rect(*self.bounds):
+            if self.level:
+                raise OutsideWorldError(
+                    f"{self.name} serves levels, and each is chunk (0, 0), not ({x}, {y}). "
+                    "The seed and the options choose the level."
+                )
             x0, y0, x1, y1 = self.bounds
             raise OutsideWorldError(
                 f"Chunk ({x}, {y}) lies outside the world of {self.name}. "

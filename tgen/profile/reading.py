@@ -108,10 +108,11 @@ def _causes(problems: list[ErrorDetails]) -> list[ErrorDetails]:
 
 def _explain(problem: ErrorDetails) -> str:
     key = ""
-    for part in problem["loc"]:
+    for place, part in enumerate(problem["loc"]):
+        is_kind = place == 1 and key == "layout" and part in LAYOUT_KINDS
         if isinstance(part, int):
             key += f"[{part + 1}]"
-        elif not part.startswith(("<", "[key]")) and part not in LAYOUT_KINDS:
+        elif not part.startswith(("<", "[key]")) and not is_kind:
             key += f".{part}" if key else part
     return f"{key}: {_complaint(problem)}" if key else _complaint(problem)
 

@@ -107,6 +107,11 @@ class Chunk(FixedGroups):
         return self.palette
 
     @property
+    def arrays(self) -> tuple[NDArray[Any] | None, ...]:
+        """All of its terrain, to compare or to hash."""
+        return self.bottom, self.count, self.blocks, self.values
+
+    @property
     def is_classic(self) -> bool:
         """Whether it is plain columns with the default palette and sea, and has no layers."""
         usual = self.palette == CLASSIC and self.sea_level == SEA_LEVEL
@@ -184,7 +189,7 @@ class Chunk(FixedGroups):
         return len(self.blocks), max(-int(self.bottom.min()), int(self.bottom.max()))
 
     def _terrain(self) -> tuple[NDArray[Any] | None, ...]:
-        return self.bottom, self.count, self.blocks, self.values
+        return self.arrays
 
     def _content(self) -> tuple[object, ...]:
         # Bytes and text rather than numbers, so that a NaN equals itself.

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.layers import Layer, type_name
+from tgen.terrain.level import Level
 from tgen.terrain.palette import Colour, Kind, Palette, Role
 from tgen.terrain.voxel_chunk import VoxelChunk
 
@@ -31,6 +32,10 @@ class Category(_Frozen):
 class Block(Category):
     role: RoleName
     foliage: bool = Field(description="Of a plant: it hangs from a trunk.")
+
+
+class Tile(Category):
+    solid: bool
 
 
 class LayerDescription(_Frozen):
@@ -86,6 +91,41 @@ class Description(_Frozen):
                 for each in self.blocks
             )
         )
+
+
+class LevelDescription(_Frozen):
+    type: IdType
+    origin: tuple[int, int]
+    tiles: tuple[Tile, ...]
+    layers: tuple[LayerDescription, ...]
+    groups: tuple[str, ...]
+
+    @classmethod
+    def of(cls, level: Level) -> Self:
+        layers = sorted(level.layers.items())
+        return cls(
+            type=type_name(level.tiles.dtype),
+            origin=level.origin,
+            tiles=describe_tiles(level.palette),
+            layers=tuple(LayerDescription.of(name, layer, level.rows) for name, layer in layers),
+            groups=level.groups,
+        )
+
+    @property
+    def palette(self) -> Palette:
+        return Palette(
+            tuple(
+                Kind(e.id, e.name, from_hex(e.colour), Role.GROUND if e.solid else Role.AIR)
+                for e in self.tiles
+            )
+        )
+
+
+def describe_tiles(palette: Palette) -> tuple[Tile, ...]:
+    return tuple(
+        Tile(id=kind.id, name=kind.name, colour=to_hex(kind.colour), solid=kind.role != Role.AIR)
+        for kind in palette.kinds
+    )
 
 
 def describe(chunk: Chunk) -> Description:

@@ -31,3 +31,7 @@ class Entity:
 def printable(text: str) -> str:
     """A guest's UTF-16 may hold half of a surrogate pair, which is not valid in UTF-8."""
     return text.encode(errors="replace").decode()
+
+
+def printable_fields(fields: Fields) -> dict[str, Any]:
+    return {key: printable(each) if isinstance(each, str) else each for key, each in fields.items()}

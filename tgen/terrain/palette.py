@@ -73,6 +73,12 @@ class Palette:
             chosen[own] = _own_colours(ids[own])
         return chosen.view(np.uint8).reshape(*ids.shape, 4)[..., :3]
 
+    def with_colours(self, ids: list[int]) -> "Palette":
+        """Just these kinds, listed or not, each with the colour that it is drawn in."""
+        colours = self.colours(np.array(ids, np.int64)).tolist()
+        pairs = zip(ids, colours, strict=True)
+        return Palette(tuple(replace(self[each], colour=(r, g, b)) for each, (r, g, b) in pairs))
+
     @cached_property
     def coloured(self) -> "Palette":
         """As voxels are drawn: a kind with no colour has that of its name, if there is one.

@@ -24,7 +24,7 @@ _BATCH = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _WithoutGivenColumns(Chunk):
+class WithoutGivenColumns(Chunk):
     """Takes the columns out of the constructor, so that a subclass can make them properties."""
 
     bottom: NDArray[np.int32] = field(init=False)
@@ -34,7 +34,7 @@ class _WithoutGivenColumns(Chunk):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class VoxelChunk(_WithoutGivenColumns):
+class VoxelChunk(WithoutGivenColumns):
     """Keeps the guest's ids as they are, and works out its columns only when asked for them.
 
     Each column runs from `floor` to its highest block that is not air. An id may not fit a block's

@@ -17,7 +17,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="The extension picks the format: .json .npz .png .r16 .tgc .vox .qb .glb",
+        help="The extension picks the format: .json .npz .png .r16 .tgc .vox .qb .glb .tmj",
     ),
 ]
 
@@ -31,7 +31,8 @@ def chunk(
     from tgen.files import protect_inputs
     from tgen.world import Service
 
-    formats.format_of(output)  # A wrong extension should not cost a generation.
+    extension = formats.format_of(output)  # A wrong one should not cost a generation.
     with Service(settings) as service:
+        formats.check_format(extension, is_level=bool(service.world().profile.level))
         protect_inputs([output], inputs_of(context, service))
         formats.save(service.world().chunk(x, y, post=post), output)

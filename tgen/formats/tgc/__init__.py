@@ -9,17 +9,18 @@ import zlib
 import zstandard
 
 from tgen.errors import InputError
-from tgen.formats.tgc import v1, v2
+from tgen.formats.tgc import v1, v2, v3
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.level import Level
 
 MAGIC = b"\x89TGC"
-VERSION = 2
+VERSION = 3
 """The newest that can be read."""
 
 # Magic, the CRC-32 of all that follows it, version. Every later version starts the same way.
 _PREFIX = struct.Struct("<4sIH")
 _CHECKED_FROM = 8
-# Both versions go on with a number of their own, then x, y, columns a side and blocks.
+# Each goes on with a number of its own, x, y, and columns a side and blocks, or a level's sides.
 _POSITION_AND_SIZE = struct.Struct("<2xqqII")
 
 
@@ -28,8 +29,11 @@ class DamagedChunkError(InputError):
 
 
 def encode(chunk: Chunk) -> bytes:
-    version, pack = (1, v1.pack) if v1.holds(chunk) else (2, v2.pack)
-    checked = b"".join([version.to_bytes(2, "little"), *pack(chunk)])
+    if isinstance(chunk, Level):
+        version, parts = 3, v3.pack(chunk)
+    else:
+        version, parts = (1, v1.pack(chunk)) if v1.holds(chunk) else (2, v2.pack(chunk))
+    checked = b"".join([version.to_bytes(2, "little"), *parts])
     return MAGIC + zlib.crc32(checked).to_bytes(4, "little") + checked
 
 
@@ -47,22 +51,22 @@ def check(data: bytes) -> tuple[int, int]:
             f"The chunk is in .tgc version {version}, and this tgen reads versions 1 to {VERSION}. "
             "Upgrade tgen, or generate the chunk again."
         )
-    if len(data) < _PREFIX.size + v1.HEADER.size:  # version 2's is longer
+    if len(data) < _PREFIX.size + v1.HEADER.size:  # the later ones are longer
         raise _damaged("its header is cut short")
     x, y, _, _ = _POSITION_AND_SIZE.unpack_from(data, _PREFIX.size)
     return x, y
 
 
 def measure(data: bytes) -> tuple[int, int]:
-    """How many columns and blocks a checked .tgc holds; a voxel is a block. Unpacks nothing."""
+    """How many columns and blocks a checked .tgc holds. A voxel or a tile is a block."""
     _, _, size, blocks = _POSITION_AND_SIZE.unpack_from(data, _PREFIX.size)
-    return size * size, blocks
+    return (0, size * blocks) if _PREFIX.unpack_from(data)[2] == 3 else (size * size, blocks)
 
 
 def decode(data: bytes) -> Chunk:
     check(data)
     _, _, version = _PREFIX.unpack_from(data)
-    unpack = v1.unpack if version == 1 else v2.unpack
+    unpack = (v1.unpack, v2.unpack, v3.unpack)[version - 1]
     try:
         return unpack(memoryview(data)[_PREFIX.size :])
     except (ValueError, struct.error, zstandard.ZstdError) as error:

@@ -1,4 +1,4 @@
-"""What both versions of `.tgc` share: compressed sections, and the four that hold columns."""
+"""What all versions of `.tgc` share: compressed sections, and the four that hold columns."""
 
 from collections.abc import Sequence
 from typing import Any

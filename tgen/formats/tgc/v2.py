@@ -1,6 +1,7 @@
 """`.tgc` version 2, after its first ten bytes: any chunk, with a description of what it holds."""
 
 import struct
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +20,7 @@ from tgen.terrain.voxel_chunk import VoxelChunk
 DESCRIPTION_BYTES = 8 * limits.MIB
 
 # The number of sections, x, y, size, blocks. Each section's stored and unpacked length follow.
-_HEADER = struct.Struct("<HqqII")
+HEADER = struct.Struct("<HqqII")
 _LENGTHS = struct.Struct("<II")
 _ENTITIES, _DESCRIPTION, _RECORDS, _VOXELS, _FIRST_LAYER = range(4, 9)
 _JSON_LIMITS = {
@@ -37,31 +38,50 @@ def pack(chunk: Chunk) -> list[bytes]:
         b"" if chunk.voxels is None else sections.split_bytes(chunk.voxels),
         *(sections.split_bytes(layer.values) for _, layer in sorted(chunk.layers.items())),
     ]
-    for index, (what, limit) in _JSON_LIMITS.items():
+    blocks = len(chunk.blocks) if chunk.voxels is None else chunk.voxels.size
+    return framed(chunk, parts, (chunk.size, blocks), _JSON_LIMITS)
+
+
+def framed(
+    chunk: Chunk,
+    parts: Sequence[Any],
+    counts: tuple[int, int],
+    json_limits: Mapping[int, tuple[str, int]],
+) -> list[bytes]:
+    """The header, the table of lengths and the compressed sections."""
+    for index, (what, limit) in json_limits.items():
         if len(parts[index]) > limit:
             raise LimitError(
                 f"Chunk ({chunk.x}, {chunk.y}) needs more than the limit of {limit:,} bytes for "
                 f"its {what}. Declare less in the profile's layout."
             )
     frames = sections.compress(chunk, parts)
-    blocks = len(chunk.blocks) if chunk.voxels is None else chunk.voxels.size
     lengths = map(_LENGTHS.pack, map(len, frames), map(len, parts))
-    return [_HEADER.pack(len(parts), chunk.x, chunk.y, chunk.size, blocks), *lengths, *frames]
+    return [HEADER.pack(len(parts), chunk.x, chunk.y, *counts), *lengths, *frames]
+
+
+def unframed(
+    data: memoryview,
+    count: int,
+    claims: tuple[int, int],
+    json_limits: Mapping[int, tuple[str, int]],
+) -> list[bytes]:
+    """The sections, once their sizes and the `claims` of columns a side and blocks are checked."""
+    numbers = struct.unpack_from(f"<{2 * count}I", data, HEADER.size)
+    lengths, sizes = numbers[::2], numbers[1::2]
+    sections.check_claims(sizes, *claims)
+    for index, (what, limit) in json_limits.items():
+        if sizes[index] > limit:
+            raise ValueError(f"it is past the limit of {limit:,} bytes for its {what}")
+    return sections.decompress(data[HEADER.size + count * _LENGTHS.size :], lengths, sizes)
 
 
 def unpack(data: memoryview) -> Chunk:
-    count, x, y, size, blocks = _HEADER.unpack_from(data)
+    count, x, y, size, blocks = HEADER.unpack_from(data)
     if not _FIRST_LAYER <= count <= _FIRST_LAYER + limits.CHUNK_LAYERS:
         raise ValueError(f"it claims {count} sections")
-    body = _HEADER.size + count * _LENGTHS.size
-    numbers = struct.unpack_from(f"<{2 * count}I", data, _HEADER.size)
-    lengths, sizes = numbers[::2], numbers[1::2]
-    sections.check_claims(sizes, size, blocks)
-    for index, (what, limit) in _JSON_LIMITS.items():
-        if sizes[index] > limit:
-            raise ValueError(f"it is past the limit of {limit:,} bytes for its {what}")
-
-    parts = sections.decompress(data[body:], lengths, sizes)
+    parts = unframed(data, count, (size, blocks), _JSON_LIMITS)
+    sizes = [*map(len, parts)]
     described = _read_description(parts[_DESCRIPTION])
     if [*sizes[:_ENTITIES], *sizes[_VOXELS:]] != _array_sizes(described, size, blocks):
         raise ValueError("its sections differ from its description")

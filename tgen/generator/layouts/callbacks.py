@@ -59,16 +59,16 @@ class Box:
         self.axes = [
             Axis("x", layout.size, dtype.itemsize),
             Axis("y", layout.size, dtype.itemsize * width),
-            Axis("z", layout.height, dtype.itemsize * width * length),
+            Axis("z", layout.levels, dtype.itemsize * width * length),
         ]
         """Of one chunk."""
         empty, plane = air.id if air else 0, self.axes[2].stride
-        self._cells = machine.alloc(plane * layout.height)
-        for z in range(layout.height if empty else 0):
+        self._cells = machine.alloc(plane * layout.levels)
+        for z in range(layout.levels if empty else 0):
             machine.write(self._cells + z * plane, np.full(width * length, empty, dtype).data)
 
         origin = (bounds[0] * layout.size, bounds[1] * layout.size, layout.bottom)
-        words = (each % 2**32 for each in (*origin, width, length, layout.height))
+        words = (each % 2**32 for each in (*origin, width, length, layout.levels))
         record = struct.pack("<6I", *words) + machine.architecture.pack_pointer(self._cells)
         record += struct.pack("<3I", dtype.itemsize, dtype.kind == "i", empty % 2**32)
         machine.write(self._record, record)

@@ -16,12 +16,15 @@ from tgen.files import bundled
 from tgen.generator.layouts import callbacks
 from tgen.generator.layouts.arrays import check_array, cut_array, read_array
 from tgen.generator.layouts.computed import computed_layer
+from tgen.generator.layouts.entities import Groups
 from tgen.generator.layouts.grid import grid_chunk
-from tgen.generator.layouts.records import read_entities
 from tgen.generator.layouts.sections import stacked
+from tgen.generator.layouts.tiles import read_level
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.expressions.tree import Expression
-from tgen.profile.schema.layout import Array, GridLayout, VoxelLayout
+from tgen.profile.schema.layout import Array, BaseLayout, GridLayout, VoxelLayout
+from tgen.profile.schema.layout_tables import LayerTable
+from tgen.profile.schema.level import TileLayout
 from tgen.profile.schema.spec import Spec
 from tgen.profile.shapes import Axis, axes_of
 from tgen.terrain.chunk import Chunk
@@ -40,7 +43,8 @@ class LayoutReader:
         """Where the last chunk was found; None after a fault before that."""
         self._layout, self._runner, self._machine = spec.layout, runner, runner.machine
         self._is_finite = not spec.generate
-        expressions = (each for _, each in spec.layout.chunk_expressions())
+        expressions = [each for _, each in spec.layout.chunk_expressions()]
+        expressions += [each for _, each, *_ in spec.layout.record_formulas()]
         self._is_as_booted = self._is_finite and not any(map(_has_effects, expressions))
         self._categories = {name: layer.palette for name, layer in spec.layout.layers.items()}
         self._helper: Module | None = None
@@ -60,7 +64,7 @@ class LayoutReader:
                 )
         if isinstance(spec.layout, ZoneLayout):
             self._zones = ZoneReader(spec.layout, self._machine)
-        if self._is_finite:
+        if self._is_finite and spec.layout.callbacks:
             self._make_box(spec.world.bounds_with(runner.names))
 
     def booted(self) -> None:
@@ -77,18 +81,37 @@ class LayoutReader:
 
     def read(self, x: int, y: int, booted: Snapshot) -> Chunk:
         self._booted = booted
-        layers = {name: self._layer(name) for name in self._layout.layers}
-        with following("layout"):
-            chunk = self._terrain(x, y, layers)
-        entities = [each for name in self._layout.entities for each in self._entities(name, chunk)]
+        layout = self._layout
+        chunk: Chunk
+        if isinstance(layout, TileLayout):
+            chunk, groups = read_level(self._runner, layout, self._cells)
+        else:
+            layers = {name: self._layer(layout, name) for name in layout.layers}
+            with following("layout"):
+                chunk = self._terrain(layout, x, y, layers)
+            corners = {"world": (0, 0), "chunk": (x * layout.size, y * layout.size)}
+            groups = Groups(self._runner, layout.entities, corners)
+        entities = [e for name in layout.entities for e in self._entities(groups, name, chunk)]
         return replace(chunk, entities=tuple(entities)) if entities else chunk
 
     def _make_box(self, bounds: tuple[int, int, int, int]) -> None:
         if isinstance(self._layout, VoxelLayout) and self._layout.set_block:
-            self._box = callbacks.Box(self._machine, self._export, self._layout, bounds)
+            layout = self._with_height(self._layout)
+            self._box = callbacks.Box(self._machine, self._export, layout, bounds)
 
-    def _terrain(self, x: int, y: int, layers: dict[str, Layer]) -> Chunk:
-        layout = self._layout
+    def _with_height(self, layout: VoxelLayout) -> VoxelLayout:
+        if isinstance(layout.height, int):
+            return layout
+        with following("layout.height"):
+            return layout.with_height(self._runner.signed_word(layout.height))
+
+    def _terrain(
+        self,
+        layout: GridLayout | VoxelLayout | ZoneLayout,
+        x: int,
+        y: int,
+        layers: dict[str, Layer],
+    ) -> Chunk:
         if isinstance(layout, VoxelLayout):
             return VoxelChunk(
                 x=x,
@@ -99,18 +122,19 @@ class LayoutReader:
                 sea_level=layout.sea,
                 layers=layers,
             )
-        self.address = self._pointer("layout", layout.at)
+        self.address = _pointer(self._runner, "layout", layout.at)
         if isinstance(layout, GridLayout):
             return grid_chunk(layout, self._array(layout.array, self.address), layers, x, y)
         return self._zones.read(self.address, x, y, layers)
 
     def _voxels(self, layout: VoxelLayout, x: int, y: int) -> NDArray[Any]:
+        layout = layout if self._box else self._with_height(layout)
         if (array := layout.array) and layout.sections:
             return stacked(
                 layout, self._runner.signed_word(layout.sections), partial(self._section, array)
             )
         if array:
-            self.address = self._pointer(array.key, array.at)
+            self.address = _pointer(self._runner, array.key, array.at)
             return self._array(array, self.address)
         assert self._box
         self.address = self._box.address_of(x, y)
@@ -122,23 +146,27 @@ class LayoutReader:
         self.address = self.address or address or None
         return self._array(array, address) if address else None
 
-    def _layer(self, name: str) -> Layer:
-        array, table = self._layout.layer_array(name), self._layout.layers[name]
+    def _layer(self, layout: BaseLayout, name: str) -> Layer:
+        array, table = layout.layer_array(name), layout.layers[name]
         with following(array.key):
-            address = self._pointer(array.key, array.at)
-            axes = axes_of(array, self._runner.signed_word)
-            if table.value:
-                values = computed_layer(self._runner, table, address, axes)
-            else:
-                values = self._elements(address, array.type, axes)
+            values = self._cells(self._runner, array, table)
         return Layer(values.copy(), self._categories[name], table.range or Layer.range)
 
-    def _entities(self, name: str, chunk: Chunk) -> list[Entity]:
+    def _cells(self, scope: Runner, array: Array, table: LayerTable) -> NDArray[Any]:
+        address, axes = _pointer(scope, array.key, array.at), axes_of(array, scope.signed_word)
+        if array.key == "layout":
+            self.address = address
+        if table.value:
+            return computed_layer(scope, table, address, axes)
+        return self._elements(address, array.type, axes)
+
+    def _entities(self, groups: Groups, name: str, chunk: Chunk) -> list[Entity]:
         key, table = f"layout.entities.{name}", self._layout.entities[name]
-        clip = self._is_finite if table.clip is None else table.clip
+        is_cut_up = self._is_finite and not isinstance(self._layout, TileLayout)
+        clip = is_cut_up if table.clip is None else table.clip
         try:
             with following(key):
-                return read_entities(self._runner, name, table, chunk, clip=clip)
+                return groups.entities(name, chunk, clip=clip)
         except GuestFault as fault:
             if not table.optional or fault.kind != FaultKind.BAD_RESULT:
                 raise
@@ -146,12 +174,6 @@ class LayoutReader:
                 self._runner.warnings[key] = f"The {name} are left out. {fault}"
                 log.warning(self._runner.warnings[key])
             return []
-
-    def _pointer(self, key: str, at: Expression) -> int:
-        if not (address := self._runner.word(at)):
-            what = "chunk" if key == "layout" else "layer"
-            raise bad_result(f"the guest gave a null pointer for the {what} ({key}.at).")
-        return address
 
     def _array(self, array: Array, address: int) -> NDArray[Any]:
         axes = axes_of(array, self._runner.signed_word)
@@ -164,6 +186,13 @@ class LayoutReader:
             return read_array(self._machine, self._helper, address, dtype, axes)
         check_array(self._machine, address, dtype.itemsize, axes)
         return cut
+
+
+def _pointer(runner: Runner, key: str, at: Expression) -> int:
+    if not (address := runner.word(at)):
+        what = "chunk" if key == "layout" else "layer"
+        raise bad_result(f"the guest gave a null pointer for the {what} ({key}.at).")
+    return address
 
 
 def _has_effects(expression: Expression) -> bool:

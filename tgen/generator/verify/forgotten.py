@@ -1,6 +1,7 @@
 """What a profile has left out: settings that no step made, and inputs that change nothing."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -30,9 +31,7 @@ def idle_inputs(generator: Generator, home: Chunk) -> Iterator[str]:
 
     def is_as_home(x: int, y: int) -> bool:
         other = generator.chunk(x, y)
-        pairs = [
-            (getattr(other, key), getattr(home, key)) for key in ("values", "blocks", "bottom")
-        ]
+        pairs: list[tuple[Any, Any]] = [*zip(other.arrays, home.arrays, strict=True)]
         pairs += [(other.layers[name].values, each.values) for name, each in home.layers.items()]
         return all(np.array_equal(*pair) for pair in pairs)
 

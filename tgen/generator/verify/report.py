@@ -21,6 +21,7 @@ from tgen.profile.profile import Profile
 from tgen.profile.schema.spec import KnownAnswer
 from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.level import Level
 from tgen.terrain.rings import Coordinates
 
 # From the root of an absolute path to its last separator.
@@ -138,8 +139,9 @@ class _Run:
                     chunk = generator.chunk(answer.x, answer.y)
             yield self.compare_answer(answer, chunk)
         if not profile.spec.known_answer:
-            digest = KnownAnswer.facts_of(chunks[profile.home])["blocks_sha256"]
-            yield self.found("skipped", f"none given; {profile.home} has blocks_sha256 {digest}")
+            key = "tiles_sha256" if profile.level else "blocks_sha256"
+            digest = KnownAnswer.facts_of(chunks[profile.home])[key]
+            yield self.found("skipped", f"none given; {profile.home} has {key} {digest}")
 
     def compared(self, differing: Sequence[Coordinates], how: str) -> Finding:
         if differing:
@@ -167,4 +169,6 @@ def _places(profile: Profile) -> list[Coordinates]:
 
 
 def _summary(chunk: Chunk) -> str:
+    if isinstance(chunk, Level):
+        return f"{chunk.columns} × {chunk.rows} tiles, {len(chunk.entities)} entities"
     return f"({chunk.x}, {chunk.y}) z {chunk.height.min()}..{chunk.height.max()}"

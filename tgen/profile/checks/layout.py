@@ -87,7 +87,7 @@ def _check_world_fits(spec: Spec, array: Array, span: int, room: int) -> None:
 def _check_box(spec: Spec, layout: VoxelLayout) -> None:
     x0, y0, x1, y1 = spec.bounds_for({})
     chunks = 1 if spec.generate else (x1 - x0 + 1) * (y1 - y0 + 1)
-    needed = chunks * layout.size**2 * layout.height * NUMBER_TYPES[layout.type].itemsize
+    needed = chunks * layout.size**2 * layout.levels * NUMBER_TYPES[layout.type].itemsize
     if needed >= spec.memory.heap_mib * MIB:
         advice = "" if spec.generate else ", or give world.bounds of the world that the boot makes"
         raise InputError(

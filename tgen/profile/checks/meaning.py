@@ -61,7 +61,9 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
     _check_steps("boot", spec.boot, names, bits)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):
-            expression.check_argument(names, bits)
+            # The box that a boot fills is made before it.
+            is_early = key == "layout.height" and not spec.generate
+            expression.check_argument(at_breakpoint if is_early else names, bits)
     if spec.preview:
         _check_preview(spec.preview, names, bits)
     names |= {"x": False, "y": False}

@@ -13,7 +13,7 @@ from tgen.profile.schema.fields import Coordinate, to_formula
 from tgen.terrain.rings import Bounds
 
 
-def _edge(value: object, as_number: ValidatorFunctionWrapHandler) -> Any:
+def number_or_formula(value: object, as_number: ValidatorFunctionWrapHandler) -> Any:
     return to_formula(value) if isinstance(value, str) else as_number(value)
 
 
@@ -24,7 +24,7 @@ def written(edge: int | Expression) -> int | str:
 if TYPE_CHECKING:
     Edge = int | Expression
 else:
-    Edge = Annotated[Coordinate, WrapValidator(_edge), PlainSerializer(written)]
+    Edge = Annotated[Coordinate, WrapValidator(number_or_formula), PlainSerializer(written)]
 
 
 @dataclass

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, WrapValidator, model_validator
 
 from tgen import limits
 from tgen.cubeworld.groups import FIXED_GROUPS
 from tgen.errors import InputError
-from tgen.profile.expressions.tree import suggest
+from tgen.profile.expressions.tree import Expression, suggest
+from tgen.profile.schema.bounds import number_or_formula, written
+from tgen.profile.schema.entities import EntityTable
 from tgen.profile.schema.fields import Formula, Int, Real, Table
 from tgen.profile.schema.layout_tables import (
     Block,
     BoxStrides,
     ById,
-    EntityTable,
     Getter,
     Keyed,
     LayerTable,
@@ -47,6 +48,14 @@ def _sea_level(value: object) -> int | str:
 
 SeaLevel = Annotated[int | str, PlainValidator(_sea_level)]
 Side = Annotated[Int, Field(ge=1, le=limits.CHUNK_SIDE)]
+if TYPE_CHECKING:
+    Height = int | Expression
+else:
+    Height = Annotated[
+        Annotated[Int, Field(ge=1, le=limits.BLOCK_Z)],
+        WrapValidator(number_or_formula),
+        PlainSerializer(written),
+    ]
 
 
 class Array(NamedTuple):
@@ -64,9 +73,9 @@ class Array(NamedTuple):
         return NUMBER_TYPES[self.type].itemsize
 
 
-class BaseLayout(Table):
-    size: Side
-    sea_level: SeaLevel = SEA_LEVEL
+class LayoutParts(Table):
+    """What every kind of layout has."""
+
     layers: Annotated[dict[str, LayerTable], by_name(*BUILT_IN_LAYERS)] = Field(
         {}, max_length=limits.CHUNK_LAYERS
     )
@@ -76,7 +85,7 @@ class BaseLayout(Table):
 
     @property
     def sea(self) -> int | None:
-        return self.sea_level if isinstance(self.sea_level, int) else None
+        return None
 
     @property
     def palette(self) -> Palette:
@@ -96,13 +105,9 @@ class BaseLayout(Table):
     def entity_groups(self) -> list[str]:
         return [*self.entities]
 
-    def layer_array(self, name: str) -> Array:
-        layer = self.layers[name]
-        cells = (self.size // layer.step,) * 2
-        return Array(f"layout.layers.{name}", layer.at, layer.type, cells, layer.strides)
-
     def arrays(self) -> Iterator[Array]:
-        return map(self.layer_array, self.layers)
+        """Those whose shape is known before anything runs."""
+        yield from ()
 
     def boot_expressions(self) -> Keyed:
         """Those worked out once, after the boot, each with its key."""
@@ -120,7 +125,49 @@ class BaseLayout(Table):
         for name, layer in self.layers.items():
             yield from layer.record_formulas(f"layout.layers.{name}")
         for name, group in self.entities.items():
-            yield from group.record_formulas(f"layout.entities.{name}")
+            parent = self.entities[group.within] if group.within else None
+            yield from group.record_formulas(f"layout.entities.{name}", parent)
+
+    def check_parent(self, key: str, group: str) -> None:
+        if group not in self.entities or self.entities[group].tiles:
+            names = [name for name, each in self.entities.items() if not each.tiles]
+            raise ValueError(f"{key}.within names no group of records. {suggest(group, names)}")
+
+    @model_validator(mode="after")
+    def _parents_exist(self) -> Self:
+        for name in self.entities:
+            line = [name]
+            while parent := self.entities[line[-1]].within:
+                self.check_parent(f"entities.{line[-1]}", parent)
+                if parent in line:
+                    raise ValueError(f"entities.{parent} would be within itself. Mend within.")
+                line.append(parent)
+        return self
+
+
+class BaseLayout(LayoutParts):
+    """Of terrain: square chunks of columns."""
+
+    size: Side
+    sea_level: SeaLevel = SEA_LEVEL
+
+    @property
+    def sea(self) -> int | None:
+        return self.sea_level if isinstance(self.sea_level, int) else None
+
+    def layer_array(self, name: str) -> Array:
+        layer = self.layers[name]
+        cells = (self.size // layer.step,) * 2
+        return Array(f"layout.layers.{name}", layer.at, layer.type, cells, layer.strides)
+
+    def arrays(self) -> Iterator[Array]:
+        return map(self.layer_array, self.layers)
+
+    @model_validator(mode="after")
+    def _has_records(self) -> Self:
+        for name in (name for name, group in self.entities.items() if group.tiles):
+            raise ValueError(f'entities.{name}.tiles goes with kind = "tiles". Give records.')
+        return self
 
     @model_validator(mode="after")
     def _layers_fit(self) -> Self:
@@ -171,7 +218,7 @@ class GridLayout(BaseLayout):
 class VoxelLayout(BaseLayout):
     kind: Literal["voxels"]
     at: Formula | None = None
-    height: Int = Field(ge=1, le=limits.BLOCK_Z)
+    height: Height
     bottom: Int = Field(0, ge=-limits.BLOCK_Z)
     type: IdType
     strides: BoxStrides = BoxStrides()
@@ -199,6 +246,24 @@ class VoxelLayout(BaseLayout):
         yield from super().chunk_expressions()
         if self.sections:
             yield "layout.sections", self.sections
+        if isinstance(self.height, Expression) and not self.set_block:
+            yield "layout.height", self.height
+
+    def boot_expressions(self) -> Keyed:
+        if isinstance(self.height, Expression) and self.set_block:
+            yield "layout.height", self.height
+
+    @property
+    def levels(self) -> int:
+        """`height`, or the least that it can be while it is an expression."""
+        return self.height if isinstance(self.height, int) else max(self.overhang, 1)
+
+    def with_height(self, height: int) -> Self:
+        """With the number that its expression gave."""
+        if height < self.levels:
+            raise InputError(f"it is {height:,}. Give {self.levels} or more.")
+        self.check_levels(height)
+        return self.model_copy(update={"height": height})
 
     def check_levels(self, levels: int) -> None:
         if (voxels := self.size**2 * levels) > limits.CHUNK_BLOCKS:
@@ -220,7 +285,7 @@ class VoxelLayout(BaseLayout):
 
     @property
     def array(self) -> Array | None:
-        counts = self.size, self.size, self.height + self.overhang
+        counts = self.size, self.size, self.levels + self.overhang
         return Array("layout", self.at, self.type, counts, self.strides) if self.at else None
 
     def arrays(self) -> Iterator[Array]:
@@ -242,12 +307,12 @@ class VoxelLayout(BaseLayout):
             raise ValueError("set_block and get_block must have the same coordinates.")
         if self.sections and not (self.at and "k" in self.at.names):
             raise ValueError("with sections, at must use k, which counts them from the lowest.")
-        if self.overhang > (self.height if self.sections else 0):
+        if self.overhang > (self.levels if self.sections else 0):
             raise ValueError("overhang goes with sections, and is at most their height.")
         if self.blocks and self.named_blocks:
             raise ValueError("give blocks by id or named_blocks by name, but not both.")
         try:
-            self.check_levels(self.height)
+            self.check_levels(self.levels)
         except InputError as error:
             raise ValueError(str(error)) from None
         check_ids("blocks", self.blocks, self.type)

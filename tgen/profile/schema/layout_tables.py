@@ -1,4 +1,4 @@
-"""The tables within a profile's `[layout]`: strides, palettes, layers, entities and callbacks."""
+"""The tables within a profile's `[layout]`: strides, palettes, layers and callbacks."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from tgen import limits
 from tgen.profile.expressions.tree import Expression
 from tgen.profile.schema.fields import Flag, Formula, Int, Location, Real, Table, Word
 from tgen.terrain.description import NumberType, RoleName, from_hex
-from tgen.terrain.layers import NUMBER_TYPES, is_plain_name
+from tgen.terrain.layers import is_plain_name
 from tgen.terrain.palette import Kind, Palette, Role
 
 NAME_LENGTH = 256
@@ -135,6 +135,13 @@ Bits = tuple[Annotated[Int, Field(ge=0, lt=512)], Annotated[Int, Field(ge=1, le=
 """The first, counted from the lowest of a record's first byte, and how many."""
 
 
+def check_bits(bits: Mapping[str, tuple[int, int]], value: Expression | None) -> None:
+    if bool(bits) != bool(value):
+        raise ValueError('bits and value go together: bits.kind = [4, 4] and value = "kind".')
+    if sum(count for _, count in bits.values()) > 63:
+        raise ValueError("bits may name up to 63 bits in all.")
+
+
 class LayerTable(Table):
     at: Formula
     type: NumberType
@@ -164,90 +171,8 @@ class LayerTable(Table):
             raise ValueError("categories need a whole-number type, and no range.")
         if self.range and not 0 < self.range[1] - self.range[0] < math.inf:
             raise ValueError("range is [low, high], with low < high.")
-        if bool(self.bits) != bool(self.value):
-            raise ValueError('bits and value go together: bits.kind = [4, 4] and value = "kind".')
-        if sum(count for _, count in self.bits.values()) > 63:
-            raise ValueError("bits may name up to 63 bits in all.")
+        check_bits(self.bits, self.value)
         check_ids("categories", self.categories, self.type)
-        return self
-
-
-FIELD_FORMATS = {name: dtype.str for name, dtype in NUMBER_TYPES.items()}
-FIELD_FORMATS |= {"i64": "<i8", "u64": "<u8", "bool": "|u1", "text": "|u1", "bytes": "|u1"}
-
-
-class RecordField(Table):
-    at: Int = Field(ge=0, lt=limits.RECORD_BYTES)
-    type: Literal[NumberType, "i64", "u64", "bool", "text", "bytes"]
-    length: Annotated[Int, Field(ge=1, le=limits.RECORD_BYTES)] | None = None
-    names: Annotated[dict[str, Name], ById] = Field({})
-    pointer: Flag = False
-
-    @property
-    def end(self) -> int:
-        """A pointer's width is checked once the guest's is known."""
-        size = int(FIELD_FORMATS[self.type][2:]) * (self.length or 1)
-        return self.at + (4 if self.pointer else size)
-
-    @property
-    def is_one_number(self) -> bool:
-        return self.length is None and self.type != "bool"
-
-    @model_validator(mode="after")
-    def _is_sound(self) -> Self:
-        if self.type in ("text", "bytes") and not self.length:
-            raise ValueError(f"{self.type} needs a length, in bytes.")
-        if self.pointer and self.type != "text":
-            raise ValueError('pointer goes with type = "text".')
-        if self.names:
-            if not self.is_one_number or self.type[0] == "f":
-                raise ValueError("names go with one whole number.")
-            check_ids("names", self.names, self.type)
-        return self
-
-
-class EntityTable(Table):
-    at: Formula | None = None
-    count: Formula | None = None
-    vector: Formula | None = None
-    size: Int = Field(ge=1, le=limits.RECORD_BYTES)
-    pointers: Flag = False
-    coordinates: Coordinates
-    units: Int = Field(1, ge=1, le=1 << 32)
-    clip: Flag | None = None
-    optional: Flag = False
-    position: tuple[Formula, Formula] | None = None
-    fields: Annotated[dict[str, RecordField], by_name("position")] = Field(
-        max_length=limits.RECORD_FIELDS
-    )
-
-    def expressions(self, key: str) -> Keyed:
-        for name in ("at", "count", "vector"):
-            if expression := getattr(self, name):
-                yield f"{key}.{name}", expression
-
-    def record_formulas(self, key: str) -> RecordFormulas:
-        names = {name: f.type[0] == "f" for name, f in self.fields.items() if f.is_one_number}
-        yield from ((f"{key}.position", each, names, True) for each in self.position or ())
-
-    @model_validator(mode="after")
-    def _is_sound(self) -> Self:
-        if (bool(self.at), bool(self.count)) != (not self.vector,) * 2:
-            raise ValueError("give at and count for an array, or vector for a std::vector.")
-        if self.position and {"x", "y"} & self.fields.keys():
-            raise ValueError("give position, or fields x and y, but not both.")
-        if not self.position and not {"x", "y"} <= self.fields.keys():
-            raise ValueError("fields needs an x and a y, which place each entity.")
-        for name, field in self.fields.items():
-            if field.end > self.size:
-                raise ValueError(
-                    f"fields.{name} ends at byte {field.end:,}, past the record's size of "
-                    f"{self.size:,}. Mend one of them."
-                )
-            if name in ("x", "y", "z") and not field.is_one_number:
-                raise ValueError(f"fields.{name} must be one number.")
-            if field.names and f"{name}_name" in self.fields:
-                raise ValueError(f"the names of fields.{name} become {name}_name. Rename one.")
         return self
 
 

@@ -68,6 +68,7 @@ def expressions(spec: Spec) -> Iterator[tuple[str, Expression]]:
         yield from ((f"{step_key}.{key}", each) for key, each in expressions_of(step))
     yield from spec.layout.boot_expressions()
     yield from spec.layout.chunk_expressions()
+    yield from ((key, each) for key, each, *_ in spec.layout.record_formulas())
     if spec.preview:
         yield from spec.preview.expressions()
         if spec.preview.landmarks:

@@ -7,10 +7,10 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from tgen import limits
 from tgen.profile.expressions.tree import suggest
+from tgen.profile.schema.entities import EntityTable
 from tgen.profile.schema.fields import Formula, Int, Real, Table
 from tgen.profile.schema.layout_tables import (
     BoxStrides,
-    EntityTable,
     Keyed,
     LayerTable,
     Strides,
@@ -66,9 +66,10 @@ class LandmarkTable(EntityTable):
 
     @model_validator(mode="after")
     def _has_names(self) -> Self:
-        if unused := sorted(self.model_fields_set & {"clip", "optional"}):
+        if unused := sorted(self.model_fields_set & {"clip", "optional", "within", "tiles"}):
             raise ValueError(f"{unused[0]} does not apply to landmarks. Remove it.")
-        used = {"x", "y", "z", "kind"}.union(*(each.names for each in self.position or ()))
+        formulas = (each for _, each, *_ in self.record_formulas(""))
+        used = {"x", "y", "z", "kind"}.union(*(each.names for each in formulas))
         if unused := sorted(self.fields.keys() - used):
             raise ValueError(f"a landmark has only x, y, z and kind. Remove fields.{unused[0]}.")
         if "kind" not in self.fields or not self.names:

@@ -22,7 +22,7 @@ from tgen.cubeworld.schema import ZoneAnswer, ZoneLayout
 from tgen.emulator import EngineName
 from tgen.emulator.cpu.values import checked_x87_control
 from tgen.errors import InputError
-from tgen.profile.expressions.tree import Expression, Number
+from tgen.profile.expressions.tree import Expression, Number, suggest
 from tgen.profile.schema.bounds import Edge, worked_out
 from tgen.profile.schema.dump import CaptureTable, DumpTable
 from tgen.profile.schema.export import ExportTables
@@ -41,19 +41,21 @@ from tgen.profile.schema.fields import (
     to_location,
 )
 from tgen.profile.schema.layout import GridLayout, VoxelLayout
+from tgen.profile.schema.level import TileLayout
 from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.preview import LandmarkTable, PreviewTables
 from tgen.profile.schema.seeds import normalize_seed, normalize_wide_seed
 from tgen.profile.schema.steps import SavedName, Step
 from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.level import Level
 from tgen.terrain.palette import Palette
 from tgen.terrain.rings import Bounds
 
 FORMAT = 1
 _OF_BINARIES = {"library", "data", "threads", "command_line", "shims"}
 
-Layout = GridLayout | VoxelLayout | ZoneLayout
+Layout = GridLayout | VoxelLayout | TileLayout | ZoneLayout
 LAYOUT_KINDS = [get_args(each.model_fields["kind"].annotation)[0] for each in get_args(Layout)]
 
 
@@ -191,6 +193,7 @@ class KnownAnswer(ZoneAnswer):
     y: Coordinate
     values_sha256: Sha256 | None = None
     blocks_sha256: Sha256 | None = None
+    tiles_sha256: Sha256 | None = None
     warn: Flag = False
 
     @classmethod
@@ -199,7 +202,9 @@ class KnownAnswer(ZoneAnswer):
         if chunk.voxels is not None:  # Colours that come from names must not change the hash.
             nameless = tuple(replace(kind, name="") for kind in chunk.palette.kinds)
             chunk = replace(chunk, palette=Palette(nameless))
-        arrays = {"values_sha256": chunk.values, "blocks_sha256": chunk.blocks}
+        tiles = chunk.tiles if isinstance(chunk, Level) else None
+        blocks = chunk.blocks if tiles is None else None
+        arrays = {"values_sha256": chunk.values, "blocks_sha256": blocks, "tiles_sha256": tiles}
         return super().facts_of(chunk) | {
             key: None if array is None else hashlib.sha256(array.tobytes()).hexdigest()
             for key, array in arrays.items()
@@ -256,6 +261,8 @@ class Spec(Table):
     def bounds_for(self, options: Mapping[str, object]) -> Bounds:
         """The world's chunks. An option that is not given has its default."""
         chosen = choose(self.options, options, self.name)
+        if isinstance(self.layout, TileLayout):
+            return 0, 0, 0, 0
         try:
             return self.world.bounds_with({n: self.options[n].number(v) for n, v in chosen.items()})
         except InputError as error:
@@ -274,6 +281,20 @@ class Spec(Table):
         for key in sorted(foreign & self.model_fields_set):
             guest = "a dump, which holds all that the game had loaded" if self.dump else "a binary"
             raise ValueError(f"{key}: this does not apply to {guest}. Remove it.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_a_level(self) -> Self:
+        if not isinstance(self.layout, TileLayout):
+            return self
+        given = {*self.model_fields_set, *(f"world.{n}" for n in self.world.model_fields_set)}
+        if self.world.bounds == (0, 0, 0, 0):
+            given -= {"world.bounds", "world.home"}
+        for key in sorted(given & {"preview", "export", "world.bounds", "world.home"}):
+            raise ValueError(f"{key}: this does not apply to a level, chunk (0, 0). Remove it.")
+        whole = [name for name, each in self.options.items() if not each.fractional]
+        if (name := self.layout.option) and name not in whole:
+            raise ValueError(f"layout.option names no whole-number option. {suggest(name, whole)}")
         return self
 
     @field_validator("preview")
