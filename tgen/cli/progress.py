@@ -13,6 +13,8 @@ from tgen.cli.text import duration
 
 _LINE_SECONDS = 5.0
 _RATE_SECONDS = 30.0
+_SETTLING_SECONDS, _SETTLING_COUNT = 4.0, 8
+"""No time left is given until so much has followed the first result."""
 
 
 class Progress:
@@ -20,7 +22,10 @@ class Progress:
 
     def __init__(self, total: int, *, unit: str = "chunks") -> None:
         self._total, self._unit = total, unit
-        self._samples = deque([(time.monotonic(), 0)])
+        self._started = time.monotonic()
+        self._samples = deque[tuple[float, int]]()
+        """From the first result on. That one also paid for the boot and for its neighbours."""
+        self._is_settled = False
         self._next_line = time.monotonic() + 1
         self._text = self._shown = ""
         self._bar = Bar(
@@ -46,16 +51,14 @@ class Progress:
 
     def update(self, done: int, *, worked: int | None = None, note: str = "") -> None:
         """`worked` leaves out the chunks that cost nothing, which would flatter the rate."""
-        now, samples = time.monotonic(), self._samples
-        samples.append((now, done if worked is None else worked))
-        while len(samples) > 2 and samples[1][0] < now - _RATE_SECONDS:
-            samples.popleft()
-        rate = (samples[-1][1] - samples[0][1]) / max(now - samples[0][0], 1e-3)
+        now, worked = time.monotonic(), done if worked is None else worked
         self._text = f"{done:,}/{self._total:,} {self._unit} ({100 * done // self._total}%)"
-        if rate > 0:
+        if rate := self._rate(now, worked):
             self._text += f", {rate:,.1f} a second"
             if done < self._total:
                 self._text += f", {duration((self._total - done) / rate)} left"
+        elif done == self._total and worked:
+            self._text += f", {worked / max(now - self._started, 1e-3):,.1f} a second"
         if note:
             self._text += f", {note}"
         self._bar.update(self._task, completed=done, description=self._text)
@@ -69,6 +72,17 @@ class Progress:
             self._bar.console.out(line, highlight=False)
         else:
             print(line, flush=True)
+
+    def _rate(self, now: float, worked: int) -> float | None:
+        samples = self._samples
+        if not worked:
+            return None
+        samples.append((now, worked))
+        while len(samples) > _SETTLING_COUNT and samples[1][0] < now - _RATE_SECONDS:
+            samples.popleft()
+        seconds, count = now - samples[0][0], worked - samples[0][1]
+        self._is_settled |= seconds >= _SETTLING_SECONDS and count >= _SETTLING_COUNT
+        return count / max(seconds, 1e-3) if self._is_settled else None
 
     def _print(self) -> None:
         self._shown = self._text
