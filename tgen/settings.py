@@ -17,10 +17,20 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from tgen import limits
 from tgen.emulator import EngineRequest
 from tgen.errors import InputError
 from tgen.generator import Profile, load_profile, normalize_seed
+from tgen.heightmap import load_heightmap
 from tgen.profile.schema.seeds import DEFAULT_SEED, normalize_wide_seed, read_seed
+
+HEIGHTMAP_SETTINGS = (
+    "heightmap",
+    "heightmap_scale",
+    "sea_level",
+    "heightmap_mask",
+    "heightmap_width",
+)
 
 
 def data_folder() -> Path:
@@ -64,6 +74,16 @@ class Settings(BaseSettings):
 
     profile: Names = Field(("demo",), min_length=1)
     """Built-in names or TOML paths. The first is the default."""
+    heightmap: Path | None = None
+    """A file of heights, in place of the profiles."""
+    heightmap_scale: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """Blocks for each unit of its values. None chooses one to suit the file."""
+    sea_level: int | Literal["none"] | None = None
+    """z of its sea's highest water. None chooses that too."""
+    heightmap_mask: Path | None = None
+    """A picture that is white where post-processors must leave its land alone."""
+    heightmap_width: int | None = Field(None, ge=1)
+    """Pixels in a row of a raw file."""
     seed: int = DEFAULT_SEED
     """Unsigned if it fits in 32 bits. A profile takes `signed_seed`."""
     options: Names = ()
@@ -117,6 +137,10 @@ class Settings(BaseSettings):
     def load(cls, **given: Any) -> Self:
         """The values given, then for each that is None or missing its variable or default."""
         given = {name: value for name, value in given.items() if value is not None}
+        if "profile" in given and given.get("heightmap"):
+            raise InputError("--heightmap stands in place of --profile. Give one of them.")
+        if "profile" in given:  # which wins over TGEN_HEIGHTMAP
+            given = dict.fromkeys(HEIGHTMAP_SETTINGS) | given
         try:
             return cls(**given)
         except ValidationError as error:
@@ -129,7 +153,7 @@ class Settings(BaseSettings):
 
     def load_profiles(self) -> list[Profile]:
         """Each with those of the options that it has. Every one must take the seed."""
-        profiles = [load_profile(source, game=self.game) for source in self.profile]
+        profiles = self._heightmap() or [load_profile(name, self.game) for name in self.profile]
         known = {name for profile in profiles for name in profile.options}
         for number, profile in enumerate(profiles):
             others = known - profile.options.keys()
@@ -137,6 +161,16 @@ class Settings(BaseSettings):
             profiles[number] = profile.with_options(own)
             self.seed_for(profiles[number])
         return profiles
+
+    def _heightmap(self) -> list[Profile]:
+        choices = self.heightmap_scale, self.sea_level, self.heightmap_mask, self.heightmap_width
+        if self.heightmap:
+            return [load_heightmap(self.heightmap, *choices)]
+        for name in HEIGHTMAP_SETTINGS:
+            if getattr(self, name) is not None:
+                option = "--" + name.replace("_", "-")
+                raise InputError(f"{option} goes with --heightmap. Leave it out, or add that.")
+        return []
 
     @model_validator(mode="wrap")
     @classmethod
@@ -162,7 +196,14 @@ class Settings(BaseSettings):
             raise ValueError(f"The option {twice} is given more than once. Give it one value")
         return options
 
-    @field_validator("engine", "device", mode="before")
+    @field_validator("sea_level")
+    @classmethod
+    def _is_a_height(cls, level: int | str | None) -> int | str | None:
+        if isinstance(level, int) and abs(level) >= limits.BLOCK_Z:
+            raise ValueError(f"The limit is ±{limits.BLOCK_Z - 1:,}")
+        return level
+
+    @field_validator("engine", "device", "sea_level", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
@@ -179,7 +220,7 @@ class Settings(BaseSettings):
     def _store_as_text(cls, value: object) -> object:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    @field_validator("game", "dumps", "jobs")
+    @field_validator("game", "dumps", "jobs", "heightmap", "heightmap_mask")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and Path(os.path.abspath(os.path.expanduser(path)))

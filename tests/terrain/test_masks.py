@@ -11,6 +11,7 @@ from tests.terrain.samples import boxed, feed_of, from_columns, hills
 from tgen.errors import InputError
 from tgen.export import export_area
 from tgen.terrain.areas import Rect
+from tgen.terrain.layers import Layer
 
 GRASS, SAND, WATER, LEAVES, AIR = ((1, 2, 3, kind) for kind in (4, 9, 2, 8, 0))
 SHORE = from_columns(
@@ -25,6 +26,7 @@ def masks(folder, chunk, name="h.r16", **options):
     written = export_area(feed, Rect(*place), folder / name, masks=True, **options)
     files = json.loads((folder / "h.json").read_text())["masks"]
     assert written[2:] == [folder / each for each in files.values()]
+    del files["slope"]
     return {
         key: (np.asarray(Image.open(folder / file)) / 255).tolist() for key, file in files.items()
     }
@@ -81,3 +83,31 @@ def test_a_preset_tells_of_the_ground_layer_unless_a_layer_was_chosen(tmp_path):
     assert "--layer ground" in said[0]
     notes = json.loads((tmp_path / "b.json").read_text())
     assert (notes["width"], notes["height"], notes["bbp"]) == (64, 64, 16)
+
+
+FLOW = np.arange(400).reshape(20, 20).astype(np.uint8)
+
+
+def eroded_feed():
+    """A slope of 45°, with a forest on half of it."""
+    slope = [[(x, [GRASS, *[LEAVES] * (y % 2)]) for x in range(20)] for y in range(20)]
+    ranges = {"flow": (0.0, 255.0), "wear": (0.0, 51.0)}
+    chunk = replace(from_columns(slope), layers={name: Layer(FLOW) for name in ranges})
+    feed = feed_of(lambda *_: chunk, 20, (chunk.x, chunk.y) * 2)
+    return replace(feed, layers=ranges, post_layers=ranges, is_raw=False), Rect(*feed.bounds)
+
+
+def test_masks_have_the_slope_and_the_post_processors_layers(tmp_path):
+    export_area(*eroded_feed(), tmp_path / "h.r16", masks=True, layer="ground")
+    slope, flow, wear = (Image.open(tmp_path / f"h.{n}.png") for n in ("slope", "flow", "wear"))
+    assert np.abs(np.asarray(slope) / 255 * 90 - 45).max() < 0.5
+    assert np.array_equal(flow, FLOW)
+    assert np.array_equal(wear, (FLOW.astype(int) * 5).clip(0, 255))
+
+
+@pytest.mark.parametrize("name", ["flow.png", "flow.r16"])
+def test_the_flow_is_exported_as_numbers(tmp_path, name):
+    export_area(*eroded_feed(), path := tmp_path / name, layer="flow")
+    levels = np.asarray(Image.open(path)) if name == "flow.png" else np.fromfile(path, "<u2")
+    notes = json.loads((tmp_path / "flow.json").read_text())
+    assert np.array_equal(levels.reshape(20, 20) * notes["scale"] + notes["offset"], FLOW)

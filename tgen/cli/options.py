@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+_ONE_AREA = (
+    "Give exactly one area: --rect X0,Y0,X1,Y1, --center X,Y with --radius R, or --list FILE."
+)
+
 
 def _quiet_dask(scheduler: str | None) -> str | None:
     if scheduler is not None:
@@ -29,7 +33,7 @@ X = Annotated[int, Argument(help="The chunk's x.", show_default=False)]
 Y = Annotated[int, Argument(help="The chunk's y.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Post = Annotated[
-    str | None, Option(metavar="NAME", help="A post-processor: mountains, mountains:0.5, erode...")
+    str | None, Option(metavar="NAME", help="A post-processor: rivers, mountains:0.5, erode...")
 ]
 Scheduler = Annotated[
     str | None,
@@ -44,13 +48,31 @@ Scheduler = Annotated[
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:
-    """Give a command the shared options (all, or those named) as its `settings` parameter."""
+    """Give a command the shared options (all, or those named) as its `settings` parameter.
+
+    "heightmap" stands for that option and those that go with it.
+    """
+    if "heightmap" in names:
+        names += ("heightmap_scale", "sea_level", "heightmap_mask", "heightmap_width")
     return _expand("settings", _settings, names)
 
 
 def with_area(command: Command) -> Command:
-    """Give a command the AREA options as its `area` parameter, not yet clipped to a world."""
-    return _expand("area", _area)(command)
+    """Give a command the AREA options as its `area` parameter, not yet clipped to a world.
+
+    Without them, the area is the whole of a heightmap.
+    """
+
+    @functools.wraps(command)
+    def with_default(*, area: "Area | None", settings: "Settings", **arguments: Any) -> None:
+        from tgen.terrain.areas import Rect
+
+        if area is None and not settings.heightmap:
+            raise InputError(_ONE_AREA)
+        area = Rect(*settings.load_profiles()[0].bounds) if area is None else area
+        command(area=area, settings=settings, **arguments)
+
+    return _expand("area", _area)(with_default)
 
 
 def setting(name: str, metavar: str, text: str) -> Any:
@@ -63,6 +85,22 @@ def _settings(
     profile: Annotated[
         list[str] | None,
         setting("profile", "NAME|FILE", "A built-in profile or a TOML file. Default: demo."),
+    ] = None,
+    heightmap: Annotated[
+        str | None,
+        setting("heightmap", "FILE", "In place of --profile: a .png, .tif, .hgt, .zip or .r16."),
+    ] = None,
+    heightmap_scale: Annotated[
+        str | None, setting("heightmap-scale", "S", "A pixel's height is its value × S blocks.")
+    ] = None,
+    sea_level: Annotated[
+        str | None, setting("sea-level", "Z|none", "z of the highest water in a heightmap's sea.")
+    ] = None,
+    heightmap_mask: Annotated[
+        str | None, setting("heightmap-mask", "FILE", "White where --post must leave land alone.")
+    ] = None,
+    heightmap_width: Annotated[
+        str | None, setting("heightmap-width", "N", "Pixels in a row of a .r16, if tgen asks.")
     ] = None,
     seed: Annotated[
         str | None,
@@ -121,22 +159,21 @@ def _area(
     chunk_list: Annotated[
         Path | None, Option("--list", metavar="FILE", help="AREA: a text file of x,y lines.")
     ] = None,
-) -> "Area":
+) -> "Area | None":
     from tgen.formats.chunk_list import read_chunk_list
     from tgen.terrain import areas
 
-    if [rect, center, chunk_list].count(None) != 2:
-        raise InputError(
-            "Give exactly one area: --rect X0,Y0,X1,Y1, --center X,Y with --radius R, "
-            "or --list FILE."
-        )
+    if [rect, center, chunk_list].count(None) < 2:
+        raise InputError(_ONE_AREA)
     if center is None and (radius is not None or shape is not None):
         raise InputError("--radius and --shape go with --center. Leave them out, or use --center.")
     if rect is not None:
         return areas.Rect(*_numbers("--rect", "X0,Y0,X1,Y1", rect))
     if chunk_list is not None:
         return read_chunk_list(chunk_list)
-    if center is None or radius is None:
+    if center is None:
+        return None
+    if radius is None:
         raise InputError("--center needs a size. Add --radius R; 0 is the one chunk.")
     x, y = _numbers("--center", "X,Y", center)
     return (areas.Circle if shape == "circle" else areas.Square)(x, y, radius)

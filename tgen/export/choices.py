@@ -91,7 +91,7 @@ def export_area(
     if shown != "colour" and extension in _MODELS:
         what = "A heightmap" if shown in HEIGHT_LAYERS else "A layer"
         raise InputError(f"{what} cannot be a {extension}. Name the file .png or .r16.")
-    if needs_heights and shown not in HEIGHT_LAYERS:
+    if (needs_heights and shown == "colour") or (masks and shown not in HEIGHT_LAYERS):
         raise InputError(
             ".r16, .raw, --for and --masks are for heightmaps. Leave them out, or use "
             "--layer height or ground."
@@ -107,7 +107,8 @@ def export_area(
     takes(f"A {extension}", "--layer", "--scale", "--estimate", *heightmap_options)
     if estimate and exact:
         raise InputError("An export is either --exact or an --estimate. Leave out one of them.")
-    is_picture = shown == "colour" or (extension == ".png" and shown not in HEIGHT_LAYERS)
+    is_numbers = needs_heights or shown in (*HEIGHT_LAYERS, *feed.post_layers)
+    is_picture = shown == "colour" or (extension == ".png" and not is_numbers)
     may_estimate = estimate or (is_picture and scale > 1 and not exact)
     source = _source(feed, shown, scale, may_estimate and not masks)
     raster = Raster.of(feed, area.clipped(feed.bounds), scale, source)
@@ -115,9 +116,9 @@ def export_area(
         feed.say("This is an estimate from the preview. --exact gives the true terrain.")
     if extension in _GEOTIFFS:
         export_geotiff(raster, path, shown)
-    elif shown in HEIGHT_LAYERS:
+    elif is_numbers:
         written = export_heightmap(raster, path, target, shown, masks=masks, may_round=estimate)
-        if target and not layer and not raster.is_estimate:
+        if target and not layer and not raster.is_estimate and not feed.heightmap:
             feed.say("These heights include any trees and roofs. --layer ground leaves them out.")
         if (target, extension) == ("unity", ".r16"):
             feed.say("Unity's import dialog lists only .raw files. Name the output that way.")

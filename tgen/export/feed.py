@@ -4,17 +4,27 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from tgen import limits
 from tgen.errors import LimitError
 from tgen.terrain.areas import Area
 from tgen.terrain.chunk import Chunk
-from tgen.terrain.lattice import Lattice
+from tgen.terrain.georeference import Georeference
+from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.preview import Landmark, Preview
 from tgen.terrain.rings import Bounds, Coordinates
 
 T = TypeVar("T")
+
+
+class Imported(NamedTuple):
+    """The heightmap that a world was read from."""
+
+    size: tuple[int, int]
+    scale: float
+    """Blocks for each unit of its values."""
+    georeference: Georeference | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,16 @@ class Feed:
     """The files that the export is made from, which it must not overwrite."""
     is_raw: bool = True
     """False if the chunks are post-processed, and so differ from the previews."""
+    post_layers: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Those of `layers` that the post-processor added, each with its usual range."""
+    heightmap: Imported | None = None
+
+    @property
+    def extent(self) -> Bounds:
+        """The world's first and last blocks. A heightmap may end inside a chunk."""
+        if self.heightmap:
+            return 0, 0, self.heightmap.size[0] - 1, self.heightmap.size[1] - 1
+        return blocks_of(self.bounds, self.chunk_size)
 
     def read(self, area: Area) -> Iterator[Chunk]:
         places = self.order(area, self.chunk_size) if self.order else area

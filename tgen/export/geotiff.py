@@ -1,4 +1,4 @@
-"""An area as a GeoTIFF, in the coordinates of `LOCAL_CRS`."""
+"""An area as a GeoTIFF: in the coordinates of `LOCAL_CRS`, or of the heightmap it came from."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,10 @@ from tgen.export.feed import scratch_beside
 from tgen.export.picture import shaded_windows
 from tgen.export.raster import Raster, Records, numbers_of
 from tgen.files import atomic_write
+from tgen.terrain import georeference as codes
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.georeference import Georeference
+from tgen.terrain.heightmap_layers import ELEVATION
 from tgen.terrain.layers import HEIGHT_LAYERS
 from tgen.terrain.palette import Kind
 from tgen.terrain.preview import Preview
@@ -23,10 +26,9 @@ LOCAL_CRS = 'LOCAL_CS["tgen",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing
 _TILE = 256
 _NO_NUMBER = np.int32(np.iinfo(np.int32).min)
 _SMALL_TIFF_BYTES = 1 << 31
-_PIXEL_SCALE, _TIE_POINT, _GEO_KEYS, _GEO_TEXTS = 33550, 33922, 34735, 34737
-_GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
 # The header, then: a model of our own; pixels are areas; the name; the unit is the metre.
-_KEYS = (1, 1, 0, 4, 1024, 0, 1, 32767, 1025, 0, 1, 1, 1026, _GEO_TEXTS, 5, 0, 3076, 0, 1, 9001)
+_KEYS = (1, 1, 0, 4, 1024, 0, 1, 32767, 1025, 0, 1, 1, 1026, 34737, 5, 0, 3076, 0, 1, 9001)
+_LOCAL = Georeference((1, 0, 0, 0, -1, 0), _KEYS, texts="tgen|")
 
 Tag = tuple[int, str, int, Any, bool]
 
@@ -35,12 +37,8 @@ def export_geotiff(raster: Raster, path: Path, layer: str) -> None:
     import tifffile
 
     x, y, step, width, height = raster.lattice
-    tags: list[Tag] = [
-        (_PIXEL_SCALE, "d", 3, (step, step, 0), True),
-        (_TIE_POINT, "d", 6, (0, 0, 0, x, -y, 0), True),
-        (_GEO_KEYS, "H", len(_KEYS), _KEYS, True),
-        (_GEO_TEXTS, "s", 0, "tgen|", True),
-    ]
+    imported = raster.feed.heightmap
+    tags = _tags_of(((imported and imported.georeference) or _LOCAL).of_part(x, y, step))
     with atomic_write(path) as file, scratch_beside(path) as scratch:
         is_colour = layer == "colour"
         window = (
@@ -70,6 +68,19 @@ def export_geotiff(raster: Raster, path: Path, layer: str) -> None:
         next(tiles, None)  # so that the progress is seen to end
 
 
+def _tags_of(place: Georeference) -> list[Tag]:
+    a, b, c, d, e, f = place.transform
+    numbers: dict[int, tuple[float, ...]] = {codes.GEO_NUMBERS: place.numbers}
+    if b or d or a < 0 or e > 0:
+        numbers[codes.TRANSFORMATION] = (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1)
+    else:
+        numbers |= {codes.PIXEL_SCALE: (a, -e, 0), codes.TIE_POINT: (0, 0, 0, c, f, 0)}
+    tags: list[Tag] = [(code, "d", len(each), each, True) for code, each in numbers.items()]
+    tags.append((codes.GEO_KEYS, "H", len(place.keys), place.keys, True))
+    tags.append((codes.GEO_TEXTS, "s", 0, place.texts.encode(), True))
+    return [tag for tag in tags if tag[3]]
+
+
 def _numbers(
     raster: Raster, scratch: BinaryIO, name: str, tags: list[Tag]
 ) -> Callable[[int, int, int, int], NDArray[Any]]:
@@ -79,16 +90,22 @@ def _numbers(
     def records_of(terrain: Chunk | Preview) -> Records:
         if name not in HEIGHT_LAYERS and (categories := terrain.layers[name].categories):
             kinds[:] = categories.kinds
-        return numbers_of(terrain, name)
+        return numbers_of(raster.feed, terrain, name)
 
     canvas = raster.draw(scratch, records_of)
     own = canvas.dtype["value"]
     dtype = own if own.kind == "f" else np.dtype(np.float64 if own == np.uint32 else np.int32)
+    imported, unit = raster.feed.heightmap, 1.0
+    place = imported and imported.georeference
+    if imported and place and place.is_on_earth and name in (*HEIGHT_LAYERS, ELEVATION):
+        dtype, unit = np.dtype(np.float32), imported.scale
+        raster.feed.say("The heights are in the heightmap's own units, and not in blocks.")
     nothing = np.array(np.nan if dtype.kind == "f" else _NO_NUMBER, dtype)
 
     def window(left: int, top: int, width: int, height: int) -> NDArray[Any]:
         records = canvas.read(left, top, width, height)
-        return np.where(records["known"], records["value"], nothing)
+        values = records["value"] if unit == 1 else records["value"] / np.float64(unit)
+        return np.where(records["known"], values, nothing).astype(dtype, copy=False)
 
     label = name
     if raster.is_estimate:
@@ -97,5 +114,6 @@ def _numbers(
     # GDAL unescapes a value twice.
     items += [f'<Item name="CATEGORY_{k.id}">{escape(escape(k.name))}</Item>' for k in kinds]
     text = f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode(errors="replace")
-    tags += (_GDAL_METADATA, "s", 0, text, True), (_GDAL_NO_DATA, "s", 0, str(nothing), True)
+    tags += [(codes.GDAL_METADATA, "s", 0, text, True)]
+    tags += [(codes.GDAL_NO_DATA, "s", 0, str(nothing), True)]
     return window

@@ -1,7 +1,8 @@
-"""Black and white pictures beside a heightmap: where its water is, and each of its materials."""
+"""Grey pictures beside a heightmap: its water, its materials, its slope, and what erosion did."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,30 @@ from tgen.terrain.chunk import Chunk
 MAX_MATERIALS = 127
 WATER = 0x80
 """A column's mark is its material's number, from 1, with this added under water."""
+SLOPE_RANGE = (0.0, 90.0)
+"""Degrees."""
+
+
+def slope_greys(heights: NDArray[np.float64], spacing: int) -> NDArray[np.uint8]:
+    """Of all but the first and the last row: level is black, and upright is white."""
+    wide = np.pad(heights, [(0, 0), (1, 1)], mode="reflect", reflect_type="odd")
+    # Sobel's weights, or each step of a whole block would show as a line.
+    down, along = wide[2:] - wide[:-2], wide[:, 2:] - wide[:, :-2]
+    down = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:]
+    along = along[:-2] + 2 * along[1:-1] + along[2:]
+    return greys_of(np.degrees(np.arctan(np.hypot(down, along) / (8 * spacing))), SLOPE_RANGE)
+
+
+def greys_of(values: NDArray[Any], ends: tuple[float, float]) -> NDArray[np.uint8]:
+    return np.asarray(np.interp(values, ends, (0, 255)) + 0.5, np.uint8)
 
 
 class Materials:
     """Numbers the materials as they are met."""
 
-    def __init__(self) -> None:
+    def __init__(self, taken: Collection[str] = ()) -> None:
+        """`taken` are the names of other masks."""
+        self._taken = {"water", *taken}
         self._names: list[str] = []
 
     def of(self, chunk: Chunk, heights: NDArray[np.int32]) -> NDArray[np.uint8]:
@@ -52,7 +71,7 @@ class Materials:
     def _number(self, name: str) -> int:
         """The name goes into a file's, so it keeps only letters and digits."""
         name = re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:40] or "unnamed"
-        name = "solid-water" if name == "water" else name
+        name = f"solid-{name}" if name in self._taken else name
         if name not in self._names:
             if len(self._names) == MAX_MATERIALS:
                 raise LimitError(

@@ -15,6 +15,7 @@ from tgen.export.feed import Feed
 from tgen.render.canvas import Canvas
 from tgen.terrain.areas import Area, Listed, Rect
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.heightmap_layers import ELEVATION
 from tgen.terrain.lattice import Lattice, blocks_of
 from tgen.terrain.layers import HEIGHT_LAYERS
 from tgen.terrain.preview import Preview
@@ -50,6 +51,7 @@ class Raster:
     @classmethod
     def of(cls, feed: Feed, area: Area, scale: int = 1, source: Source = Source.CHUNKS) -> Self:
         x0, y0, x1, y1 = blocks_of(area.bounds, feed.chunk_size)
+        x1, y1 = min(x1, feed.extent[2]), min(y1, feed.extent[3])
         lattice = Lattice(x0, y0, scale, (x1 - x0) // scale + 1, (y1 - y0) // scale + 1)
         return cls(feed, area, lattice, source)
 
@@ -81,7 +83,7 @@ class Raster:
         if (width, height) == self.size:
             return self
         size = self.feed.chunk_size
-        lattice = self.lattice.part(0, 0, width, height).within(blocks_of(self.feed.bounds, size))
+        lattice = self.lattice.part(0, 0, width, height).within(self.feed.extent)
         assert lattice
         area = Rect(*self.area.bounds[:2], *(each // size for each in lattice.last))
         return replace(self, area=area, lattice=lattice)
@@ -179,15 +181,16 @@ class Raster:
         )
 
 
-def numbers_of(terrain: Chunk | Preview, layer: str, *more: tuple[str, str]) -> Records:
+def numbers_of(feed: Feed, terrain: Chunk | Preview, layer: str, *more: tuple[str, str]) -> Records:
     """A layer's numbers as the field "value". `more` are further fields, left as zeros."""
     is_height = layer in HEIGHT_LAYERS
     if isinstance(terrain, Chunk):
-        values = terrain.layer(layer)
+        values = terrain.layer(ELEVATION if is_height and feed.heightmap else layer)
     else:
         values = terrain.ground if is_height else terrain.layers[layer].values
     records = np.zeros(values.shape, [("value", values.dtype), ("known", "?"), *more])
-    records["value"], records["known"] = values, _has_height(terrain) if is_height else True
+    records["value"] = values
+    records["known"] = _has_height(terrain) if is_height else np.isfinite(values)
     return records
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.heightmap_layers import ELEVATION
 from tgen.terrain.layers import find_layer
 from tgen.terrain.preview import Preview
 from tgen.terrain.surface import surface_of
@@ -42,7 +43,12 @@ def top_view(terrain: Chunk | Preview, layer: str | None = None) -> NDArray[np.v
 
     The layer "ground" has heights alone. In a preview, the ground is the top of each column.
     """
-    return _of_chunk(terrain, layer) if isinstance(terrain, Chunk) else _of_preview(terrain, layer)
+    if not isinstance(terrain, Chunk):
+        return _of_preview(terrain, layer)
+    view = _of_chunk(terrain, layer)
+    if terrain.values is not None and ELEVATION in terrain.layers:
+        view[np.isnan(terrain.values)] = 0  # past a heightmap's edge
+    return view
 
 
 def _of_chunk(chunk: Chunk, layer: str | None) -> NDArray[np.void]:
@@ -54,8 +60,11 @@ def _of_chunk(chunk: Chunk, layer: str | None) -> NDArray[np.void]:
     surface = surface_of(chunk)
     view["type"] = surface.ids
     if layer is not None:
-        view["colour"] = find_layer(chunk.layers, layer).colours(chunk.size)
+        shown = find_layer(chunk.layers, layer)
+        view["colour"] = shown.colours(chunk.size)
         view["height"] = chunk.height + surface.water_depth
+        if shown.categories is None:  # The shadows of trees would pass for numbers.
+            np.copyto(view["height"], chunk.ground, where=surface.water_depth == 0)
         return view
     view["colour"] = surface.colours
     view["height"] = chunk.height

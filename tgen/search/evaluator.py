@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tgen.emulator import EngineName, GuestFault
 from tgen.generator import Generator, Profile
 from tgen.generator.verify.preview_bounds import check_bounds
+from tgen.heightmap import open_generator
 from tgen.search.measures import Column, Condition, Measure, Values, evaluate
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import BLOCK
@@ -26,7 +27,7 @@ class Evaluator:
     """A worker's one machine for all the seeds of a search. It boots when it is first asked."""
 
     def __init__(self, profile: Profile, engine: EngineName, timeout: float) -> None:
-        self._make = partial(Generator, profile, engine=engine, timeout=timeout)
+        self._make = partial(open_generator, profile, engine=engine, timeout=timeout)
         self._generator: Generator | None = None
 
     def at(self, seed: int) -> Generator:

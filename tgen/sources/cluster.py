@@ -24,6 +24,7 @@ from tgen.errors import (
     TgenError,
 )
 from tgen.generator import load_profile
+from tgen.heightmap import HeightmapProfile
 from tgen.neural.catalog import catalog
 from tgen.settings import Settings
 from tgen.sources.backend import Backend
@@ -73,7 +74,11 @@ class Cluster:
         self._unfit: set[str] = set()
         """The Dask workers whose arithmetic is not the world's."""
         sent = settings.model_dump(mode="json", include=_MACHINE_SETTINGS | {"timeout"})
-        sent |= {"profile": [world.profile.source], "seed": world.seed}
+        sent["seed"] = world.seed
+        if isinstance(world.profile, HeightmapProfile):
+            sent |= world.profile.settings
+        else:
+            sent["profile"] = [world.profile.source]
         sent["options"] = dict(world.profile.option_values)
         sent["store"] = backend.store.location if stores else "off"
         own_models = catalog(settings.models).items() - catalog([]).items()
@@ -239,7 +244,7 @@ def _open_site(assignment: _Assignment, workers: int) -> _Site:
     own = Settings.load()
     given = assignment.settings | own.model_dump(include=_MACHINE_SETTINGS, exclude_unset=True)
     # A worker may keep the profile at another path.
-    for path in own.profile if "profile" in own.model_fields_set else ():
+    for path in own.profile if "profile" in own.model_fields_set and "profile" in given else ():
         if load_profile(path, game=given["game"]).name == assignment.profile:
             given["profile"] = [path]
     settings = Settings.load(**given, workers=workers)

@@ -10,6 +10,7 @@ from tgen.emulator import EngineName, GuestFault
 from tgen.emulator.engines.screening import this_cpu
 from tgen.formats import tgc
 from tgen.generator import Generator
+from tgen.heightmap import open_generator
 from tgen.sources.arithmetic import Arithmetic, Variant
 from tgen.sources.spec import WorldSpec
 from tgen.workers.pool import Pool, Resident
@@ -64,7 +65,7 @@ class Generated:
     async def run(self, function: Callable[[Generator], T]) -> T:
         """`function(generator)` in a worker, within the time of one chunk."""
         profile, timeout = self.world.profile, self.timeout
-        boot = partial(Generator, profile, self.world.seed)
+        boot = partial(open_generator, profile, self.world.seed)
         generator = Resident(
             # Profiles that differ only in their previews share a key.
             (self.world.key, profile.preview_fingerprint, timeout, self.real_cpu),

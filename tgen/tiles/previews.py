@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from tgen.generator import Profile
 from tgen.generator.preview import entry_of
+from tgen.heightmap import extent_of
 from tgen.render.picture import MARGIN, top_view
 from tgen.render.views import View, blank, pick
 from tgen.sources.previewed import Previewed
-from tgen.terrain.lattice import Lattice, blocks_of
+from tgen.terrain.lattice import Lattice
 from tgen.terrain.preview import Preview
 from tgen.tiles.scheme import CHUNK_ZOOM, Tile
 
@@ -31,7 +32,7 @@ class TilePreview:
         blocks, side = tile.span * profile.chunk_size, tile.side(profile.chunk_size)
         # A step is a whole number of blocks, so each pixel takes the nearest cell.
         step = blocks // min(side, entry_of(profile).tile_cells)
-        x0, y0, x1, y1 = blocks_of(profile.bounds, profile.chunk_size)
+        x0, y0, x1, y1 = extent_of(profile)
         x, columns = _cells(tile.x * blocks, blocks, side, step, x0, x1)
         y, rows = _cells(tile.y * blocks, blocks, side, step, y0, y1)
         lattice = Lattice(x, y, step, columns.max() + 1, rows.max() + 1)

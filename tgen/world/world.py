@@ -46,6 +46,11 @@ class World:
         profile: PathLike | None = None,
         seed: int | None = None,
         *,
+        heightmap: PathLike | None = None,
+        heightmap_scale: float | None = None,
+        sea_level: int | str | None = None,
+        heightmap_mask: PathLike | None = None,
+        heightmap_width: int | None = None,
         options: Mapping[str, object] | None = None,
         engine: str | None = None,
         store: PathLike | None = None,
@@ -57,6 +62,11 @@ class World:
     ) -> None:
         settings = Settings.load(
             profile=None if profile is None else [profile],
+            heightmap=heightmap,
+            heightmap_scale=heightmap_scale,
+            sea_level=sea_level,
+            heightmap_mask=heightmap_mask,
+            heightmap_width=heightmap_width,
             seed=seed,
             options=options,
             engine=engine,

@@ -35,7 +35,7 @@ Layer = Annotated[
     Option(
         metavar="NAME",
         help="colour (a shaded picture), height, ground (heights without plants and buildings), "
-        "or one of the profile's layers. For points: entities or landmarks.",
+        "or a layer of the profile or of --post. For points: entities or landmarks.",
     ),
 ]
 Target = Annotated[
@@ -61,7 +61,7 @@ Estimate = Annotated[
 ]
 Solid = Annotated[bool, Option("--solid", help="Fill the inside of a .vox, not only its surface.")]
 Masks = Annotated[
-    bool, Option("--masks", help="Write masks of the water and each material beside a heightmap.")
+    bool, Option("--masks", help="Beside a heightmap, write masks: water, materials, slope, flow.")
 ]
 Blocks = Annotated[
     Path | None,
@@ -163,8 +163,13 @@ def _feed(
     say: Callable[[str], None],
 ) -> "Feed":
     from tgen.export import Feed
+    from tgen.export.feed import Imported
+    from tgen.heightmap import HeightmapProfile
 
     profile, preview, spec = world.profile, world.profile.preview, world.source(post).world
+    imported = None
+    if isinstance(profile, HeightmapProfile):
+        imported = Imported(profile.size, profile.scale, profile.georeference)
     return Feed(
         chunks=functools.partial(world.chunks, post=post),
         chunk_size=profile.chunk_size,
@@ -179,6 +184,8 @@ def _feed(
         block_tables=dict(profile.spec.export),
         inputs=inputs,
         is_raw=spec.post is None,
+        post_layers=spec.post.layers if spec.post else {},
+        heightmap=imported,
     )
 
 

@@ -29,7 +29,7 @@ Limit = Annotated[int | None, Option(min=1, metavar="N", help="Stop after so man
 Skip = Annotated[int, Option(min=0, metavar="N", help="Leave out the N nearest places.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 
-_SETTINGS = ("profile", "options", "engine", "store", "workers", "timeout", "game")
+_SETTINGS = ("profile", "heightmap", "options", "engine", "store", "workers", "timeout", "game")
 
 
 @with_settings(*_SETTINGS)
