@@ -22,7 +22,7 @@ from tgen_api.middleware.shortcut import ChunkShortcut
 from tgen_api.openapi import DescribedApp
 from tgen_api.parameters import check_parameters
 from tgen_api.problems import HANDLERS, problems
-from tgen_api.routes import chunks, docs, dumps, jobs, search, spawn, status
+from tgen_api.routes import chunks, docs, dumps, jobs, luanti, search, spawn, status
 from tgen_api.settings import ServerSettings
 
 
@@ -55,6 +55,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
     for router in (
         chunks.router,
         spawn.router,
+        luanti.router,
         status.router,
         jobs.router,
         search.router,

@@ -47,12 +47,16 @@ class Encoder:
 
     async def convert(self, data: bytes, function: Callable[..., T], *, is_3d: bool = False) -> T:
         """`function(chunk)`, for the chunk in `data`."""
-        columns, blocks = tgc.measure(data)
-        # Fitted to the peaks of every format on the demo, on smooth hills and on noise. What
-        # compresses badly has many faces.
-        per_column, per_byte = (450, 165) if is_3d else (200, 2)
-        memory = per_column * columns + 10 * blocks + per_byte * len(data)
-        return await self.run(partial(_decoded, function, data), memory)
+        return await self.run(partial(_decoded, function, data), memory_for(data, is_3d))
+
+
+def memory_for(data: bytes, is_3d: bool = False) -> int:
+    """The bytes that turning the chunk in `data` into something else is expected to take."""
+    columns, blocks = tgc.measure(data)
+    # Fitted to the peaks of every format on the demo, on smooth hills and on noise. What
+    # compresses badly has many faces.
+    per_column, per_byte = (450, 165) if is_3d else (200, 2)
+    return per_column * columns + 10 * blocks + per_byte * len(data)
 
 
 def compress(body: bytes) -> bytes:

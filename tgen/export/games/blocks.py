@@ -3,8 +3,10 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +27,17 @@ _EYE = np.array([3, 4, 2])
 """How much a difference in red, green and blue counts."""
 
 
+@cache
+def game_data(game: str) -> dict[str, Any]:
+    """That game's file beside this one."""
+    return tomllib.loads(files(__package__).joinpath(f"{game}.toml").read_text("utf-8"))
+
+
 class Catalogue:
-    """The blocks that tgen knows in one game, from that game's file beside this one."""
+    """The blocks that tgen knows in one game."""
 
     def __init__(self, game: str) -> None:
-        data = tomllib.loads(files(__package__).joinpath(f"{game}.toml").read_text("utf-8"))
+        data = game_data(game)
         self.states = {state.partition("[")[0]: state for state in data["colours"]}
         self.colours = {
             name: tuple(bytes.fromhex(data["colours"][state][1:]))
