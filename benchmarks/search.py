@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 from benchmarks.report import Row, report
 from tgen.terrain.areas import Listed, Square
-from tgen.world import World
+from tgen.world import Service, Settings, World
 
 HOME = 32803
 ROUNDS = 3
 SEEDS = 150
 LANDMARK = 'count("village") >= 1'
 COAST = f'{LANDMARK} and share(water == "sea") > 0.2'
+NEAR = "distance(village, water == sea) < 150 and distance(village, ground > 150) < 500"
+NEAR_SEEDS = 200
 CONDITIONS = (
     "max(height) > 120",
     "max(height) > 60 and share(height < 0) < 0.1",
@@ -37,7 +39,27 @@ def seconds_a_new_world(seed: int) -> float:
     return time.perf_counter() - started
 
 
+def near_against_generating() -> Iterator[Row]:
+    """Taking turns on one worker. Generating is timed on a tenth of the seeds."""
+    area, hits, searching, generating = Square(HOME, HOME, 2), 0, 0.0, 0.0
+    with Service(Settings.load(profile=["demo"], store="off", workers=1)) as service:
+        world = service.world()
+        world.chunk(HOME, HOME)
+        list(world.find_seeds(range(-2, 0), area, NEAR))
+        for first in range(0, NEAR_SEEDS, 10):
+            started = time.perf_counter()
+            hits += len(list(world.find_seeds(range(first, first + 10), area, NEAR)))
+            middle = time.perf_counter()
+            list(service.world(seed=first).chunks(area))
+            searching += (middle - started) / NEAR_SEEDS
+            generating += (time.perf_counter() - middle) * 10 / NEAR_SEEDS
+    measure = "A village near a coast and a mountain, against generating each seed's 5 × 5 chunks"
+    detail = f"{1000 * searching:.0f} and {1000 * generating:.0f} ms a seed, {hits} hits"
+    yield Row(measure, generating / searching, at_least=10, detail=detail)
+
+
 def measured() -> Iterator[Row]:
+    yield from near_against_generating()
     with World("demo", store="off", workers=1) as one, World("demo", store="off", workers=2) as two:
         rounds = [
             (seconds_a_new_world(n), seconds_a_seed(one, n * SEEDS), seconds_a_seed(two, n * SEEDS))

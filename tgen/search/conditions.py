@@ -9,8 +9,24 @@ from tgen.errors import InputError, LimitError
 from tgen.profile.expressions.operators import COMPARISONS, ExpressionError
 from tgen.profile.expressions.syntax import PRECEDENCE, Parser
 from tgen.profile.expressions.tree import Expression
-from tgen.search.measures import Column, Condition, Kind, Measure, Node, Operation, leaves
-from tgen.search.vocabulary import Vocabulary, listing, spelled
+from tgen.search.measures import (
+    BLOCKS,
+    Column,
+    Columns,
+    Condition,
+    Distance,
+    End,
+    Kind,
+    Measure,
+    Node,
+    Operation,
+    Order,
+    Thing,
+    joined,
+    layers_of,
+    thresholds,
+)
+from tgen.search.vocabulary import BLOCK, Vocabulary, find, listing, spelled
 
 _EXAMPLE = "max(height) > 60 and share(height < 0) < 0.1"
 # What word processors and phones put in the place of what was typed.
@@ -23,19 +39,52 @@ _QUOTED = re.compile(r"""("[^"]*"|'[^']*')""")
 _SIGNS = {"negate": "-", "invert": "~", "not": "not "}
 
 
-def read_condition(text: str, vocabulary: Vocabulary) -> Condition:
+def read_condition(text: str, vocabulary: Vocabulary, sort: str | None = None) -> Condition:
+    reader = _Reader(vocabulary)
+    test = reader.truth(_parse(text))
+    if not Condition(test).figures:
+        raise InputError(f"The condition measures nothing. Give one such as {_EXAMPLE}.")
+    _check_numbers(test)
+    return Condition(test, None if sort is None else _read_order(sort, reader))
+
+
+def _read_order(text: str, reader: "_Reader") -> Order:
+    """The best come first: the highest, or of a distance the nearest."""
+    *words, last = text.split() or [""]
+    descending = {"asc": False, "desc": True}.get(last.lower())
+    try:
+        score = reader.number(_parse(text if descending is None else " ".join(words)))
+        if not Condition(score).figures:
+            raise InputError("It measures nothing.")
+    except InputError as error:
+        raise InputError(
+            f"Cannot sort by that. Give a measure, as in max(height) or mean(ground) asc. {error}"
+        ) from None
+    return Order(score, not isinstance(score, Distance) if descending is None else descending)
+
+
+def _check_numbers(test: Node) -> None:
+    for figure, sign, number in thresholds(test):
+        if isinstance(figure, Distance):
+            if number > limits.DISTANCE_BLOCKS:
+                raise LimitError(
+                    f"{figure.text[:80]} is compared with {number:,g}, and a search looks "
+                    f"{limits.DISTANCE_BLOCKS:,} blocks far at most. Give a smaller number."
+                )
+        elif figure.kind == "share" and number > 1:
+            meant = f"For {number:g}%, write" if number <= 100 else "For half, write"
+            raise InputError(
+                f"Shares run from 0 and end at 1. {meant} {figure.text[:80]} {sign} "
+                f"{number / 100 if number <= 100 else 0.5:g}."
+            )
+
+
+def _parse(text: str) -> Expression:
     if len(text) > limits.CONDITION_CHARACTERS:
         raise LimitError(
             f"The condition has {len(text):,} characters, and the limit is "
             f"{limits.CONDITION_CHARACTERS:,}. Give a shorter one."
         )
-    condition = Condition(_Reader(vocabulary).truth(_parse(text)))
-    if not condition.measures:
-        raise InputError(f"The condition measures nothing. Give one such as {_EXAMPLE}.")
-    return condition
-
-
-def _parse(text: str) -> Expression:
     plain = " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).split())
     parts = _QUOTED.split(plain)
     # People write = for ==.
@@ -76,19 +125,23 @@ class _Reader:
 
     def __init__(self, vocabulary: Vocabulary, *, of_columns: bool = False) -> None:
         self._known, self._of_columns = vocabulary, of_columns
+        self._distances: dict[frozenset[End], Distance] = {}
 
     def truth(self, node: Expression) -> Node:
         match node.kind:
             case "and" | "or" | "chain":
                 name = "or" if node.kind == "or" else "and"
-                return _joined(name, [self.truth(each) for each in node.operands])
+                return joined(name, [self.truth(each) for each in node.operands])
             case "not":
                 return Operation("not", (self.truth(*node.operands),))
             case name if name in COMPARISONS:
+                self._check_is_of_an_area(node)
                 return self._comparison(name, *node.operands)
             case "name" if self._has_categories(node.name):
                 names = listing(self._known.layers[node.name] or ())
                 raise InputError(f"Compare {node.name} with a name, by == or !=. It has: {names}.")
+            case "name" | "string" if not self._of_columns:
+                raise self._no_measure(_word(node) or "", " > 0")
         self.number(node)
         shown = _written(node)[:60]
         raise InputError(f"{shown} is a number. Compare it with one, as in {shown} > 0.")
@@ -102,17 +155,16 @@ class _Reader:
             case "+" | "-" | "*" | "/":
                 return Operation(node.kind, tuple(map(self.number, node.operands)))
             case "function" if not self._of_columns:
-                kind = cast(Kind, spelled(node.name, get_args(Kind), "measure"))
-                if len(node.operands) != 1:
-                    raise InputError(f"{kind} takes one thing between its brackets.")
-                return self._measure(kind, *node.operands)
+                kind = spelled(node.name, (*get_args(Kind), "distance"), "measure")
+                if kind == "distance":
+                    return self._distance(node)
+                return self._measure(cast(Kind, kind), _only_argument(node))
+            case "function" if node.name == "blocks":
+                return self._blocks(_only_argument(node))
             case "name" if self._of_columns:
                 return Column(self._known.layer(node.name))
             case "name":
-                raise InputError(
-                    f"{node.name[:60]} is no measure. Use min(LAYER), max(LAYER), mean(LAYER), "
-                    f'share(LAYER < NUMBER) or count("NAME"), as in {_EXAMPLE}.'
-                )
+                raise self._no_measure(node.name)
         wanted = "a layer" if self._of_columns else "a measure"
         raise InputError(f"Cannot use {_written(node)[:60]} there. Give a number or {wanted}.")
 
@@ -128,26 +180,100 @@ class _Reader:
     def _has_categories(self, layer: str) -> bool:
         return self._of_columns and self._known.layers.get(layer) is not None
 
+    def _check_is_of_an_area(self, comparison: Expression) -> None:
+        left, right = comparison.operands
+        if self._of_columns or left.kind != "name" or left.name not in self._known.layers:
+            return
+        test = _written(comparison)[:80]
+        advice = f"Ask how much of the land passes, as in share({test}) > 0.5"
+        if self._known.layers[left.name] is None:
+            advice += f", or use max({left.name}) {comparison.kind} {_written(right)[:40]}"
+        raise InputError(f"{left.name} is no measure: each column has its own. {advice}.")
+
+    def _no_measure(self, typed: str, comparison: str = "") -> InputError:
+        known, more = self._known, comparison and " > 0.5"
+        if thing := find(typed, known.things):
+            meant = f"count({_plain(thing)}){comparison}"
+        elif block := find(typed, known.blocks):
+            meant = f"blocks({_plain(block)}){comparison}"
+        elif test := known.category_test(typed):
+            meant = f"share({test}){more}"
+        elif categories := known.layers.get(typed):
+            meant = f"share({typed} == {_plain(categories[0])}){more}"
+        elif typed in known.layers:
+            meant = f"max({typed}){comparison}"
+        else:
+            return InputError(
+                f"{typed[:60]} is no measure. Use min(LAYER), max(LAYER), mean(LAYER), "
+                f"share(TEST), count(NAME), blocks(NAME) or distance(A, B), as in {_EXAMPLE}."
+            )
+        return InputError(f"{typed[:60]} is no measure. Did you mean {meant}?")
+
     def _measure(self, kind: Kind, argument: Expression) -> Measure:
         if kind == "count":
-            typed = _word(argument) or _written(argument)
-            thing = spelled(typed, self._known.things, "landmark or entity")
-            return Measure(kind, thing, thing in self._known.entities, f'count("{thing}")')
+            return self._thing(_word(argument) or _written(argument)).count
+        if kind == "blocks":
+            column = self._blocks(argument)
+            return Measure(kind, column, True, f'blocks("{column.category}")')
         inner = _Reader(self._known, of_columns=True)
         subject = inner.truth(argument) if kind == "share" else inner.number(argument)
-        layers = {leaf.layer for leaf in leaves(subject) if isinstance(leaf, Column)}
         text = f"{kind}({_written(argument)})"
-        if not layers:
+        for layer in sorted(layers_of(subject)) if kind != "share" else ():
+            if names := self._known.layers.get(layer):
+                raise InputError(
+                    f"{text[:60]} means nothing, since {layer} has names and not numbers. "
+                    f"Use share({layer} == {_plain(names[0])}). It has: {listing(names)}."
+                )
+        return Measure(kind, subject, self._is_in_chunks(subject, text), text)
+
+    def _is_in_chunks(self, subject: Node, text: str) -> bool:
+        if not (layers := layers_of(subject)):
             raise InputError(f"{text[:60]} names no layer. Name one, such as height.")
-        return Measure(kind, subject, bool(layers & self._known.chunk_layers), text)
+        return bool(layers & self._known.chunk_layers)
+
+    def _thing(self, typed: str) -> Thing:
+        known, remark = self._known, ""
+        if block := find(typed, known.blocks):
+            remark = f" For the block, use blocks({_plain(block)}) > 0."
+        elif test := known.category_test(typed):
+            remark = f" For the land, test {test}."
+        name = spelled(typed, known.things, "landmark or entity", remark)
+        return Thing(name, name in known.entities)
+
+    def _blocks(self, argument: Expression) -> Column:
+        typed = _word(argument) or _written(argument)
+        return Column(BLOCKS, spelled(typed, self._known.blocks, BLOCK))
+
+    def _distance(self, node: Expression) -> Distance:
+        if len(node.operands) != 2:
+            raise InputError(
+                "distance takes two things between its brackets. Each is a landmark, an entity "
+                "or a test of columns, as in distance(ground > 100, water_depth > 0)."
+            )
+        ends = [self._end(each) for each in node.operands]
+        start, end = sorted(ends, key=lambda each: isinstance(each, Columns))
+        distance = Distance(start, end, _written(node))
+        if isinstance(start, Columns):  # Only the first lies in the area, so their order matters.
+            return distance
+        return self._distances.setdefault(frozenset(ends), distance)
+
+    def _end(self, node: Expression) -> End:
+        word, text = _word(node), _written(node)
+        if word is not None and (find(word, self._known.things) or word not in self._known.layers):
+            return self._thing(word)
+        test = _Reader(self._known, of_columns=True).truth(node)
+        return Columns(test, self._is_in_chunks(test, text), text)
 
 
-def _joined(name: str, tests: list[Node]) -> Node:
-    """By halves, so that a long list makes no deep tree."""
-    half = len(tests) // 2
-    if not half:
-        return tests[0]
-    return Operation(name, (_joined(name, tests[:half]), _joined(name, tests[half:])))
+def _only_argument(call: Expression) -> Expression:
+    if len(call.operands) != 1:
+        raise InputError(f"{call.name} takes one thing between its brackets.")
+    return call.operands[0]
+
+
+def _plain(name: str) -> str:
+    """As a condition may spell it."""
+    return name if re.fullmatch(r"[a-z_]\w*( [a-z]\w*)*", name) else f'"{name}"'
 
 
 def _word(node: Expression) -> str | None:

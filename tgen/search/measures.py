@@ -1,6 +1,6 @@
 """A parsed condition: measures of some land, and what is asked of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -9,11 +9,17 @@ from numpy.typing import NDArray
 
 from tgen.search.ranges import FAR, OPERATIONS, UNKNOWN, Range
 
-Kind = Literal["min", "max", "mean", "share", "count"]
+Kind = Literal["min", "max", "mean", "share", "count", "blocks"]
+
+BLOCKS = "blocks()"
+"""No profile can give a layer this name."""
 
 
 class Column(NamedTuple):
-    """A column's number in a layer, or with a category whether it is of that one."""
+    """A column's number in a layer, or with a category whether it is of that one.
+
+    In the layer `BLOCKS`, it is how many blocks of that name the column has.
+    """
 
     layer: str
     category: str | None = None
@@ -32,8 +38,7 @@ class Measure:
 
     @property
     def layers(self) -> set[str]:
-        columns = () if isinstance(self.subject, str) else leaves(self.subject)
-        return {each.layer for each in columns if isinstance(each, Column)}
+        return set() if isinstance(self.subject, str) else layers_of(self.subject)
 
     def of_chunks(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """[chunk] from the subject's [chunk, column]."""
@@ -44,7 +49,8 @@ class Measure:
         """From what some of an area's `total` chunks give. The rest may give anything."""
         low, high = chunks.map(_FOLDS[self.kind].reduce)
         if missing := total - len(chunks.low):
-            rest = {"share": Range(0, missing), "count": Range(0, FAR)}.get(self.kind, UNKNOWN)
+            most = {"share": missing, "count": FAR, "blocks": FAR}.get(self.kind)
+            rest = UNKNOWN if most is None else Range(0, most)
             low, high = map(_FOLDS[self.kind], (low, high), rest)
         return Range(low / total, high / total) if self.kind in _AVERAGES else Range(low, high)
 
@@ -55,8 +61,46 @@ _FOLDS: dict[Kind, np.ufunc] = {
     "mean": np.add,
     "share": np.add,
     "count": np.add,
+    "blocks": np.add,
 }
 _AVERAGES = ("mean", "share")
+
+
+@dataclass(frozen=True)
+class Thing:
+    """A kind of landmark or entity, at one end of a distance."""
+
+    text: str
+    in_chunks: bool
+
+    @property
+    def count(self) -> Measure:
+        return Measure("count", self.text, self.in_chunks, f'count("{self.text}")')
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Those that pass a test, at one end of a distance."""
+
+    test: "Node"
+    in_chunks: bool
+    text: str = field(compare=False)
+
+
+End = Thing | Columns
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Over the map, from one block's column to another's. If either end is a thing, `start` is."""
+
+    start: End
+    end: End
+    text: str = field(compare=False)
+
+    @property
+    def things(self) -> list[Thing]:
+        return [each for each in dict.fromkeys((self.start, self.end)) if isinstance(each, Thing)]
 
 
 class Operation(NamedTuple):
@@ -64,19 +108,30 @@ class Operation(NamedTuple):
     operands: tuple["Node", ...]
 
 
-Node = float | Column | Measure | Operation
-Values = dict[Measure, Range]
+Figure = Measure | Distance
+Node = float | Column | Figure | Operation
+Values = dict[Figure, Range]
+Point = tuple[int, int]
+"""The x and y of a block."""
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 def evaluate(node: Node, look_up: Callable[[Any], Range]) -> Range:
-    """`look_up` gives each `Column` or `Measure`."""
+    """`look_up` gives each `Column` or `Figure`."""
     if isinstance(node, Operation):
         with np.errstate(all="ignore"):
             return OPERATIONS[node.name](*(evaluate(each, look_up) for each in node.operands))
     return Range.exactly(node) if isinstance(node, float) else look_up(node)
 
 
-def leaves(node: Node) -> Iterator[Column | Measure]:
+def given(node: Node, values: Mapping[Figure, Range]) -> Range:
+    """A figure that is left out may be anything."""
+    return evaluate(node, lambda figure: values.get(figure, UNKNOWN))
+
+
+def leaves(node: Node) -> Iterator[Column | Figure]:
     if isinstance(node, Operation):
         for operand in node.operands:
             yield from leaves(operand)
@@ -84,14 +139,71 @@ def leaves(node: Node) -> Iterator[Column | Measure]:
         yield node
 
 
+def layers_of(node: Node) -> set[str]:
+    return {each.layer for each in leaves(node) if isinstance(each, Column)}
+
+
+def distances_of(*nodes: Node) -> list[Distance]:
+    found = (each for node in nodes for each in leaves(node) if isinstance(each, Distance))
+    return list(dict.fromkeys(found))
+
+
+def joined(name: str, tests: Sequence[Node]) -> Node:
+    """By halves, so that a long list makes no deep tree."""
+    half = len(tests) // 2
+    if not half:
+        return tests[0]
+    return Operation(name, (joined(name, tests[:half]), joined(name, tests[half:])))
+
+
+class Threshold(NamedTuple):
+    """A comparison of one figure with a number."""
+
+    figure: Figure
+    sign: str
+    number: float
+
+
+def thresholds(test: Node, *, negated: bool = False) -> Iterator[Threshold]:
+    """Each with the sign that the whole test wants of it: `not a > 1` gives `a <= 1`."""
+    if not isinstance(test, Operation):
+        return
+    if test.name not in _MIRRORED:
+        for operand in test.operands:
+            yield from thresholds(operand, negated=negated != (test.name == "not"))
+        return
+    sign, (left, right) = _NEGATED[test.name] if negated else test.name, test.operands
+    for figure, its_sign, other in ((left, sign, right), (right, _MIRRORED[sign], left)):
+        if isinstance(figure, Figure) and not any(True for _ in leaves(other)):
+            yield Threshold(figure, its_sign, float(given(other, {}).low))
+
+
+class Order(NamedTuple):
+    """What hits are sorted by."""
+
+    score: Node
+    descending: bool
+
+    def cost(self, values: Mapping[Figure, Range]) -> Range:
+        """The lower, the better."""
+        low, high = given(self.score, values)
+        return Range(-high, -low) if self.descending else Range(low, high)
+
+
 @dataclass(frozen=True)
 class Condition:
     test: Node
+    order: Order | None = None
+
+    @property
+    def figures(self) -> list[Figure]:
+        found = (*leaves(self.test), *(leaves(self.order.score) if self.order else ()))
+        return list(dict.fromkeys(each for each in found if isinstance(each, Figure)))
 
     @property
     def measures(self) -> list[Measure]:
-        return list(dict.fromkeys(each for each in leaves(self.test) if isinstance(each, Measure)))
+        return [each for each in self.figures if isinstance(each, Measure)]
 
-    def may_hold(self, values: Mapping[Measure, Range]) -> Any:
-        """A truth, or an array of them. A measure that is left out may be anything."""
-        return evaluate(self.test, lambda measure: values.get(measure, UNKNOWN)).high
+    def may_hold(self, values: Mapping[Figure, Range]) -> Any:
+        """A truth, or an array of them."""
+        return given(self.test, values).high

@@ -1,6 +1,6 @@
 """What a search says of a seed or a place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tgen.emulator import GuestFault
@@ -15,11 +15,19 @@ class Hit:
     y: int | None
     """None in a search for seeds."""
     measures: dict[str, float | None]
-    """By their text in the condition. None for one that is no finite number."""
+    """By their text in the condition. None for one that is no finite number. Of
+    distances joined by `or`, only those that made it a hit."""
     confirmed: bool
     """Whether all of them are true figures, so that it surely meets the condition."""
     estimated: tuple[str, ...] = ()
     """The text of each that is an estimate. Only a search with `estimate` has any."""
+    at: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The block where each thing is: by a landmark's or entity's name, or by the text of a
+    distance's test of columns or of a measure. The chief one comes first."""
+    beyond: dict[str, float] = field(default_factory=dict)
+    """For each distance that is None because nothing is near: how far the search looked."""
+    score: float | None = None
+    """What a sorted search goes by."""
 
 
 @dataclass(frozen=True)

@@ -2,31 +2,31 @@
 
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tgen.emulator import GuestFault
 from tgen.limits import MIB
 from tgen.search.executor import Executor, in_worker
-from tgen.search.measures import Values
+from tgen.search.measures import Measure, Point, Values
 from tgen.search.outcomes import Miss, Step
+from tgen.search.patches import PATCH, by_patch
 from tgen.search.plan import Plan
 from tgen.terrain.areas import Area
 from tgen.terrain.rings import Coordinates
 from tgen.workers.loop import all_of, in_order, in_thread
 from tgen.workers.single_flight import SingleFlight
 
-PATCH = 16
-"""Chunks along the side of the squares that are previewed at once."""
 _SAMPLES_A_PLACE = 8
 _SAMPLES_AN_AREA = 64
 """Along a side, at most, for an estimate."""
 _PLACES_AT_ONCE = 512
+_NONE = np.empty((0, 4))
 
 
 class Candidate(NamedTuple):
@@ -40,13 +40,15 @@ class Candidate(NamedTuple):
     """The land that is measured."""
     known: Values
     """What the preview says of the measures."""
+    spots: Mapping[Measure, Point]
+    """Where one of each counted landmark stands."""
 
 
 Prefiltered = AsyncGenerator[Candidate | Step, None]
 """In the search's order. A `Step` stands for those that need no second stage."""
 
-_Survivors = dict[Coordinates, Values | GuestFault]
-"""The places that are not ruled out: what is known of each, or why nothing is."""
+_Survivors = dict[Coordinates, NDArray[np.float64] | GuestFault]
+"""The places that are not ruled out: the sampler's table for each, or why nothing is."""
 
 
 async def prefilter_seeds(
@@ -54,19 +56,17 @@ async def prefilter_seeds(
 ) -> Prefiltered:
     """The seeds after the first `done`."""
     chunks = list(area)
-    patches = [np.array(places) for places in _by_patch(chunks).values()]
-    sampler = plan.sampler(_SAMPLES_AN_AREA // math.isqrt(len(chunks)))
+    patches = [np.array(places) for places in by_patch(chunks).values()]
+    sampler = plan.sampler(_SAMPLES_AN_AREA // math.isqrt(len(chunks)), of_seeds=True)
 
     async def try_seed(number: int, seed: int) -> Candidate | Step:
         task = partial(sampler.all_of, seed, patches)
-        known: Values = {}
         try:
-            if sampler.measures:
-                known = sampler.values(await in_worker(executor, task, 2 * len(patches)))
+            table = await in_worker(executor, task, 2 * len(patches)) if sampler.measures else _NONE
         except GuestFault as fault:
             return Step(number, Miss(seed, None, None, fault))
-        if plan.condition.may_hold(known):
-            return Candidate(number, seed, (None, None), chunks, known)
+        if sampler.condition.may_hold(known := sampler.values(table)):
+            return Candidate(number, seed, (None, None), chunks, known, sampler.spots(table))
         return Step(number)
 
     numbered = enumerate(map(plan.profile.normalize_seed, seeds[done:]), done + 1)
@@ -94,13 +94,13 @@ async def prefilter_places(
             table = await in_worker(executor, task, 1 + len(places))
         except GuestFault as fault:
             return dict.fromkeys(places, fault)
-        kept = np.flatnonzero(plan.condition.may_hold(sampler.values(table)))
-        return {places[n]: sampler.values(table[..., n]) for n in kept}
+        kept = np.flatnonzero(sampler.condition.may_hold(sampler.values(table)))
+        return {places[n]: table[..., n] for n in kept}
 
     async def survivors_among(places: list[Coordinates]) -> _Survivors:
         if not sampler.measures:
-            return {place: {} for place in places}
-        wanted = _by_patch(places)
+            return dict.fromkeys(places, _NONE)
+        wanted = by_patch(places)
         found = await all_of(patches.get(patch, partial(filter_patch, *patch)) for patch in wanted)
         return {
             place: survivors[place]
@@ -115,8 +115,9 @@ async def prefilter_places(
             match survivors.get(place):
                 case GuestFault() as fault:
                     results.append(Step(number, Miss(seed, *place, fault)))
-                case dict(known):
-                    results.append(Candidate(number, seed, place, [place], known))
+                case np.ndarray() as table:
+                    known, spots = sampler.values(table), sampler.spots(table)
+                    results.append(Candidate(number, seed, place, [place], known, spots))
         return [*results, Step(before + len(places))]
 
     ahead = iter(area)
@@ -129,10 +130,3 @@ async def prefilter_places(
         async for batch in batches:
             for result in batch:
                 yield result
-
-
-def _by_patch(places: Iterable[Coordinates]) -> dict[Coordinates, list[Coordinates]]:
-    patches = defaultdict(list)
-    for x, y in places:
-        patches[x // PATCH, y // PATCH].append((x, y))
-    return patches

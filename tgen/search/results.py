@@ -1,12 +1,13 @@
 """A search as its caller sees it: hits one by one, and how far it has come."""
 
+import bisect
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from tgen import limits
-from tgen.errors import ClosedError, InputError
+from tgen.errors import ClosedError, InputError, LimitError
 from tgen.profile.schema.seeds import whole_number
 from tgen.search.executor import Executor, LocalExecutor
 from tgen.search.outcomes import Hit, Miss, Step
@@ -26,7 +27,8 @@ class Search:
     """Iterate over it for each `Hit`, in order. It works only a little ahead of its reader.
 
     A new search with `skip=done` goes on where this one stopped, or from the first seed or place
-    that failed. One with `skip=reached` passes over those.
+    that failed. One with `skip=reached` passes over those. A sorted search gives its
+    hits at the end, and `best` has them meanwhile.
     """
 
     def __init__(
@@ -35,6 +37,9 @@ class Search:
         area: Area,
         where: str,
         seeds: range | None,
+        *,
+        post: str | None,
+        sort: str | None,
         exact: bool,
         estimate: bool,
         limit: int | None,
@@ -42,11 +47,11 @@ class Search:
         scheduler: str | None,
     ) -> None:
         self._owner = owner  # A world that nothing refers to ends its workers.
-        self._source = owner.source(None)
+        self._source = owner.source(post)
         profile = self._source.world.profile
         self.area = area.clipped(profile.bounds)
         """What lies within the world."""
-        self._plan = Plan(profile, where, exact=exact, estimate=estimate)
+        self._plan = Plan(self._source.world, where, sort, exact=exact, estimate=estimate)
         if seeds is None:
             self.area.check_count(limits.JOB_CHUNKS, "a search for places")
             self.total = self.area.count
@@ -59,6 +64,14 @@ class Search:
             raise InputError("Give a skip of 0 or more.")
         if limit is not None and whole_number("limit", limit) < 1:
             raise InputError("Give a limit of 1 or more.")
+        self.is_sorted = sort is not None
+        if self.is_sorted and (limit or 0) > limits.SORTED_HITS:
+            raise LimitError(
+                f"A sorted search keeps the best {limits.SORTED_HITS:,} hits at most. "
+                "Give a lower limit."
+            )
+        self.best: list[Hit] = []
+        """Of a sorted search: the `limit` best hits so far, the best first."""
         self.done = min(skip, self.total)
         """How many of the `total` seeds or places are settled, before the first that failed."""
         self.reached = self.done
@@ -72,11 +85,21 @@ class Search:
     def searched(self) -> int:
         return self.reached - self.failed
 
+    @property
+    def hint(self) -> str | None:
+        """A likely reason why nothing has been found."""
+        return None if self.found else self._plan.hint
+
+    @property
+    def has_distances(self) -> bool:
+        return bool(self._plan.clauses)
+
     def __iter__(self) -> Iterator[Hit]:
-        return (hit for hit in self.steps() if hit)
+        yield from (hit for hit in self.steps() if hit and not self.is_sorted)
+        yield from self.best
 
     def steps(self) -> Iterator[Hit | None]:
-        """As iterating, but it also gives None whenever `reached` has grown without a hit."""
+        """What `note` gives, whenever `reached` has grown."""
         with self.running() as advance:
             while step := result_of(advance()):
                 yield self.note(step)
@@ -87,7 +110,8 @@ class Search:
         backend, loop = self._owner.backend, self._owner.backend.loop
 
         async def advance() -> Step | None:
-            return None if self.found == self._limit else await anext(steps, None)
+            is_enough = self.found == self._limit and not self.is_sorted
+            return None if is_enough else await anext(steps, None)
 
         with ExitStack() as stack:
             executor: Executor = LocalExecutor(backend, self._source)
@@ -104,7 +128,7 @@ class Search:
                     loop.submit(steps.aclose)
 
     def note(self, step: Step) -> Hit | None:
-        """Count a step, and give its hit if it has one."""
+        """Count a step, and give its hit if it has one; if sorted, only one that joins `best`."""
         if isinstance(step.outcome, Miss):
             if self.failed == step.reached - 1 - self._skip == _MISSES_THAT_STOP - 1:
                 raise step.outcome.fault
@@ -118,8 +142,15 @@ class Search:
             self.done = step.reached - 1
         if isinstance(step.outcome, Hit):
             self.found += 1
-            return step.outcome
+            return self._rank(step.outcome) if self.is_sorted else step.outcome
         return None
+
+    def _rank(self, hit: Hit) -> Hit | None:
+        kept, cost = self._limit or limits.SORTED_HITS, self._plan.cost
+        place = bisect.bisect(self.best, cost(hit), key=cost)
+        self.best.insert(place, hit)
+        del self.best[kept:]
+        return hit if place < kept else None
 
     def _steps(self, executor: Executor) -> Steps:
         plan, area = self._plan, self.area

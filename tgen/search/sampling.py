@@ -4,7 +4,6 @@ Its list of landmarks is complete, and so gives true counts. Its samples give a 
 measure: a proven one from the bounds that the profile states, or for an estimate a likely one.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -17,8 +16,9 @@ from numpy.typing import NDArray
 from tgen.emulator import GuestFault
 from tgen.generator import Generator
 from tgen.profile.schema.preview import PreviewBounds
-from tgen.search.evaluator import Evaluator, read_column
-from tgen.search.measures import Column, Condition, Measure, Values, evaluate
+from tgen.search.evaluator import Evaluator
+from tgen.search.land import read_column
+from tgen.search.measures import Column, Condition, Measure, Point, Values, evaluate
 from tgen.search.ranges import UNKNOWN, Range
 from tgen.terrain.preview import Preview
 from tgen.terrain.rings import CoordinateArray
@@ -28,6 +28,7 @@ TOLERANCE = 2
 CANOPY = 8
 TALLEST_TREE = 32
 """What it expects plants and buildings to add to most columns, and to the highest."""
+_BLANK = np.array([*UNKNOWN, 0, 0])
 
 
 @dataclass(frozen=True)
@@ -51,56 +52,66 @@ class PreviewSampler:
     def each_of(
         self, seed: int, places: CoordinateArray, evaluator: Evaluator
     ) -> NDArray[np.float64]:
-        """[measure, low or high, chunk]."""
+        """[measure, field, chunk]. The fields are low, high, and a landmark's x and y."""
         generator = evaluator.at(seed)
-        table = np.empty((len(self.measures), 2, len(places)))
-        table[:] = np.array(UNKNOWN)[:, None]
+        table = np.empty((len(self.measures), 4, len(places)))
+        table[:] = _BLANK[:, None]
         counts, samples = np.split(table, [len(self.counted)])
         if self.counted:
-            counts[:] = self._counts(generator, places)[:, None]
+            counts[:] = self._counts(generator, places)
         kept = np.flatnonzero(self.condition.may_hold(self.values(table)))
         if self.sampled and len(kept):
             # Chunks that fill little of their box are cheaper one by one.
             is_sparse = 2 * len(kept) < np.prod(np.ptp(places[kept], axis=0) + 1)
             for some in kept[:, None] if is_sparse else [kept]:
                 with self._sampling():
-                    samples[..., some] = self._samples(generator, places[some])
+                    samples[:, :2, some] = self._samples(generator, places[some])
         return table
 
     def all_of(
         self, seed: int, patches: Sequence[CoordinateArray], evaluator: Evaluator
     ) -> NDArray[np.float64]:
-        """[measure, low or high], for all of the patches' chunks together."""
+        """[measure, field], for all of the patches' chunks together."""
         generator, total = evaluator.at(seed), sum(map(len, patches))
-        table = np.tile(UNKNOWN, (len(self.measures), 1))
+        table = np.tile(_BLANK, (len(self.measures), 1))
         counts, samples = np.split(table, [len(self.counted)])
         if self.counted:
-            counts[:] = sum(self._counts(generator, each).sum(axis=1)[:, None] for each in patches)
+            found = np.concatenate([self._counts(generator, each) for each in patches], axis=2)
+            first = (found[:, 0] > 0).argmax(axis=1)
+            counts[:, :2] = found[:, :2].sum(axis=2)
+            counts[:, 2:] = found[np.arange(len(found)), 2:, first]
         if self.sampled and self.condition.may_hold(self.values(table)):
             with self._sampling():
                 parts = np.concatenate([self._samples(generator, each) for each in patches], axis=2)
                 rows = zip(self.sampled, parts, strict=True)
-                samples[:] = [measure.of_area(Range(*row), total) for measure, row in rows]
+                samples[:, :2] = [measure.of_area(Range(*row), total) for measure, row in rows]
         return table
 
     def values(self, table: NDArray[np.float64]) -> Values:
         """From what `each_of` or `all_of` gave."""
-        return {measure: Range(*row) for measure, row in zip(self.measures, table, strict=True)}
+        return {measure: Range(*row[:2]) for measure, row in zip(self.measures, table, strict=True)}
+
+    def spots(self, table: NDArray[np.float64]) -> dict[Measure, Point]:
+        """Where one of each counted landmark stands, from the [measure, field] of some land."""
+        rows = zip(self.counted, table.tolist(), strict=False)
+        return {measure: (int(x), int(y)) for measure, (count, _, x, y) in rows if count}
 
     def _sampling(self) -> AbstractContextManager[None]:
         """Bounds are only a short cut, so where the preview fails the chunks decide."""
         return suppress(GuestFault) if self.bounds else nullcontext()
 
-    def _counts(self, generator: Generator, places: CoordinateArray) -> NDArray[np.int64]:
-        """[measure, chunk]."""
+    def _counts(self, generator: Generator, places: CoordinateArray) -> NDArray[np.float64]:
+        """[measure, field, chunk]."""
         size, corner = generator.profile.chunk_size, places.min(axis=0)
         box = np.concatenate([corner, places.max(axis=0) - corner + 1]) * size
-        found = Counter(
-            (each.name, each.x // size, each.y // size)
-            for each in generator.landmarks(*box.tolist())
-        )
-        names = [str(measure.subject) for measure in self.counted]
-        return np.array([[found[name, x, y] for x, y in places.tolist()] for name in names])
+        rows = {measure.subject: n for n, measure in enumerate(self.counted)}
+        chunks = {(x, y): n for n, (x, y) in enumerate(places.tolist())}
+        table = np.zeros((len(rows), 4, len(chunks)))
+        for name, x, y, _ in generator.landmarks(*box.tolist()):
+            if name in rows and (chunk := chunks.get((x // size, y // size))) is not None:
+                table[rows[name], :2, chunk] += 1
+                table[rows[name], 2:, chunk] = x, y
+        return table
 
     def _samples(self, generator: Generator, places: CoordinateArray) -> NDArray[np.float64]:
         """[measure, low or high, chunk]."""
@@ -118,7 +129,7 @@ class PreviewSampler:
         for measure in self.sampled:
             assert not isinstance(measure.subject, str)
             if self.bounds:
-                cells = evaluate(measure.subject, partial(_proven, preview, self.bounds))
+                cells = evaluate(measure.subject, partial(proven, preview, self.bounds))
                 ranges.append(cells.map(by_chunk).map(measure.of_chunks))
             else:
                 cells = evaluate(measure.subject, partial(self._likely, preview, measure))
@@ -139,7 +150,7 @@ class PreviewSampler:
         return Range(preview.ground - TOLERANCE, high)
 
 
-def _proven(preview: Preview, bounds: PreviewBounds, column: Column) -> Range:
+def proven(preview: Preview, bounds: PreviewBounds, column: Column) -> Range:
     """What holds for every column of the square round each sample."""
     if column.layer not in bounds.by_layer:
         return UNKNOWN

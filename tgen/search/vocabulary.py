@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from tgen.errors import InputError
 from tgen.generator import Profile
+from tgen.neural.post import PostProcessor
 from tgen.profile.schema.layout import GridLayout
+from tgen.search.measures import BLOCKS
 from tgen.terrain.palette import Palette, Role
 
 HEIGHTS = ("height", "ground", "water_depth")
@@ -22,14 +24,17 @@ class Vocabulary:
     landmarks: frozenset[str]
     entities: frozenset[str]
     """Groups, and the names that their fields give to numbers."""
+    blocks: list[str]
+    """What `blocks` takes: all but air."""
     has_plants: bool
 
     @classmethod
-    def of(cls, profile: Profile) -> "Vocabulary":
+    def of(cls, profile: Profile, post: PostProcessor | None = None) -> "Vocabulary":
         layout, preview = profile.spec.layout, profile.preview
         solid = Palette(tuple(kind for kind in layout.palette.kinds if kind.role >= Role.GROUND))
         in_chunks: dict[str, Palette | None] = {**dict.fromkeys(HEIGHTS), BLOCK: solid}
         in_chunks |= {name: table.palette for name, table in layout.layers.items()}
+        in_chunks |= dict.fromkeys(post.layers if post else ())
         in_preview = (
             {name: each.palette for name, each in preview.layers.items()} if preview else {}
         )
@@ -41,25 +46,29 @@ class Vocabulary:
                 name: None if palette is None else sorted({kind.name for kind in palette.kinds})
                 for name, palette in (in_preview | in_chunks).items()
             },
-            chunk_layers=frozenset(in_chunks),
+            chunk_layers=frozenset({*in_chunks, BLOCKS}),
             landmarks=frozenset(preview.landmark_names if preview else ()),
             entities=frozenset(entities),
+            blocks=sorted({kind.name for kind in layout.palette.kinds if kind.role != Role.AIR}),
             has_plants=not isinstance(layout, GridLayout),
         )
 
     @property
     def things(self) -> list[str]:
-        """What `count` takes."""
+        """What `count` and `distance` take."""
         return sorted(self.landmarks | self.entities)
 
     def layer(self, typed: str) -> str:
-        if _find(typed, self.layers) is None:
-            for layer, categories in self.layers.items():
-                if category := _find(typed, categories or ()):
-                    raise InputError(
-                        f'{category} is no layer. Test for it with {layer} == "{category}".'
-                    )
+        if find(typed, self.layers) is None and (test := self.category_test(typed)):
+            raise InputError(f"{typed} is no layer. Test for it with {test}.")
         return spelled(typed, self.layers, "layer")
+
+    def category_test(self, typed: str) -> str | None:
+        """The test of columns that someone means who types only a category's name."""
+        for layer, categories in self.layers.items():
+            if category := find(typed, categories or ()):
+                return f'{layer} == "{category}"'
+        return None
 
     def category(self, layer: str, typed: str) -> str:
         is_block = layer == BLOCK
@@ -71,13 +80,13 @@ class Vocabulary:
 
 def spelled(typed: str, known: Collection[str], what: str, remark: str = "") -> str:
     """The known name that the user means."""
-    if (name := _find(typed, known)) is not None:
+    if (name := find(typed, known)) is not None:
         return name
     advice = f"Use one of: {listing(known)}." if known else "This profile has none."
     raise InputError(f"There is no {what} {typed[:60]!r}. {advice}{remark}")
 
 
-def _find(typed: str, known: Collection[str]) -> str | None:
+def find(typed: str, known: Collection[str]) -> str | None:
     """In any case, and with spaces or underscores."""
 
     def plain(name: str) -> str:

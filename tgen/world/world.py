@@ -153,6 +153,8 @@ class World:
         area: Area,
         where: str,
         *,
+        post: str | None = None,
+        sort: str | None = None,
         exact: bool = False,
         estimate: bool = False,
         limit: int | None = None,
@@ -160,7 +162,19 @@ class World:
         scheduler: str | None = None,
     ) -> Search:
         """The chunks of `area` that meet the condition `where`, nearest its centre first."""
-        return Search(self, area, where, None, exact, estimate, limit, skip, scheduler)
+        return Search(
+            self,
+            area,
+            where,
+            None,
+            post=post,
+            sort=sort,
+            exact=exact,
+            estimate=estimate,
+            limit=limit,
+            skip=skip,
+            scheduler=scheduler,
+        )
 
     def find_seeds(
         self,
@@ -168,6 +182,8 @@ class World:
         area: Area,
         where: str,
         *,
+        post: str | None = None,
+        sort: str | None = None,
         exact: bool = False,
         estimate: bool = False,
         limit: int | None = None,
@@ -175,7 +191,19 @@ class World:
         scheduler: str | None = None,
     ) -> Search:
         """Those of `seeds`, in order, in whose world the whole of `area` meets the condition."""
-        return Search(self, area, where, seeds, exact, estimate, limit, skip, scheduler)
+        return Search(
+            self,
+            area,
+            where,
+            seeds,
+            post=post,
+            sort=sort,
+            exact=exact,
+            estimate=estimate,
+            limit=limit,
+            skip=skip,
+            scheduler=scheduler,
+        )
 
     def run(
         self, function: Callable[..., T], *arguments: Any, timeout: float | None = None

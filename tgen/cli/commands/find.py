@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tgen.cli.options import Scheduler, with_area, with_settings
+from tgen.cli.options import Post, Scheduler, with_area, with_settings
 from tgen.errors import InputError, TgenError
 
 if TYPE_CHECKING:
@@ -16,7 +16,19 @@ if TYPE_CHECKING:
     from tgen.world import Settings
 
 Where = Annotated[
-    str, Option(metavar="CONDITION", help='Such as "max(height) > 60 and count(village) >= 1".')
+    str,
+    Option(
+        metavar="CONDITION",
+        help='Such as "max(height) > 60" or "distance(village, water == sea) < 150".',
+    ),
+]
+Sort = Annotated[
+    str | None,
+    Option(
+        metavar="MEASURE",
+        help="Search it all, and list the best: the highest, or the nearest for a distance. "
+        "Add asc or desc to choose.",
+    ),
 ]
 Seeds = Annotated[str, Option(metavar="FIRST..LAST", help="The seeds to try, both ends included.")]
 Exact = Annotated[
@@ -25,11 +37,14 @@ Exact = Annotated[
 Estimate = Annotated[
     bool, Option("--estimate", help="Guess from the preview: quick, but it may be wrong.")
 ]
-Limit = Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many hits.")]
+Limit = Annotated[
+    int | None, Option(min=1, metavar="N", help="List only the first, or the best, N hits.")
+]
 Skip = Annotated[int, Option(min=0, metavar="N", help="Leave out the N nearest places.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 
-_SETTINGS = ("profile", "heightmap", "options", "engine", "store", "workers", "timeout", "game")
+_WORLD = ("profile", "heightmap", "options", "game", "models")
+_SETTINGS = (*_WORLD, "engine", "store", "workers", "timeout", "device")
 
 
 @with_settings(*_SETTINGS)
@@ -39,6 +54,8 @@ def find_seeds(
     settings: "Settings",
     seeds: Seeds,
     where: Where,
+    sort: Sort = None,
+    post: Post = None,
     exact: Exact = False,
     estimate: Estimate = False,
     limit: Limit = None,
@@ -52,7 +69,15 @@ def find_seeds(
     with Service(settings) as service:
         world = service.world()
         search = world.find_seeds(
-            tried, area, where, exact=exact, estimate=estimate, limit=limit, scheduler=scheduler
+            tried,
+            area,
+            where,
+            post=post,
+            sort=sort,
+            exact=exact,
+            estimate=estimate,
+            limit=limit,
+            scheduler=scheduler,
         )
         bits = world.profile.seed_bits
         _show(search, "seeds", bits, as_json, lambda n: f"--seeds {tried[n]}..{tried[-1]}")
@@ -64,6 +89,8 @@ def find_places(
     area: "Area",
     settings: "Settings",
     where: Where,
+    sort: Sort = None,
+    post: Post = None,
     exact: Exact = False,
     estimate: Estimate = False,
     limit: Limit = None,
@@ -77,7 +104,15 @@ def find_places(
     with Service(settings) as service:
         world = service.world()
         search = world.find_places(
-            area, where, exact=exact, estimate=estimate, limit=limit, skip=skip, scheduler=scheduler
+            area,
+            where,
+            post=post,
+            sort=sort,
+            exact=exact,
+            estimate=estimate,
+            limit=limit,
+            skip=skip,
+            scheduler=scheduler,
         )
         _show(search, "places", world.profile.seed_bits, as_json, lambda n: f"--skip {n}")
 
@@ -101,8 +136,8 @@ def _show(
     try:
         with Progress(search.total, unit=unit) as progress:
             for hit in search.steps():
-                if hit:
-                    progress.print(_line(hit, seed_bits, as_json))
+                if hit and not search.is_sorted:
+                    progress.print(_line(hit, search, seed_bits, as_json))
                 # Only now, or Ctrl-C could pass over an unprinted hit.
                 done, reached = search.done, search.reached
                 failed = f", {search.failed:,} failed" if search.failed else ""
@@ -113,6 +148,8 @@ def _show(
             print(_failures(search, unit), file=sys.stderr)
         raise
     finally:
+        for hit in search.best:  # After Ctrl-C, the best so far.
+            print(_line(hit, search, seed_bits, as_json), flush=True)
         if skipped < reached and done < search.total:
             print(f"To go on, run the same command with {go_on(done)}", file=sys.stderr)
             if done < reached:
@@ -122,6 +159,8 @@ def _show(
                     else ""
                 )
                 print(f"That starts again at the first failure.{rest}", file=sys.stderr)
+    if search.hint:
+        print(f"Nothing was found. {search.hint}", file=sys.stderr)
     if search.misses:
         raise TgenError(_failures(search, unit))
 
@@ -135,18 +174,26 @@ def _failures(search: "Search", unit: str) -> str:
     )
 
 
-def _line(hit: "Hit", seed_bits: int, as_json: bool) -> str:
+def _line(hit: "Hit", search: "Search", seed_bits: int, as_json: bool) -> str:
     from tgen.profile.schema.seeds import seed_in_json
 
     if as_json:
         place = {} if hit.x is None else {"x": hit.x, "y": hit.y}
-        rest = {"measures": hit.measures, "confirmed": hit.confirmed, "estimated": hit.estimated}
+        rest: dict[str, object] = {
+            "measures": hit.measures,
+            "confirmed": hit.confirmed,
+            "estimated": hit.estimated,
+        }
+        rest |= {"at": hit.at, "beyond": hit.beyond}
+        rest |= {"score": hit.score} if search.is_sorted else {}
         return json.dumps({"seed": seed_in_json(hit.seed, seed_bits), **place, **rest})
-    values = (
-        f"{text} = {_figure(n)}{' (estimate)' if text in hit.estimated else ''}"
-        for text, n in hit.measures.items()
-    )
-    return "  ".join([f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}", *values])
+    parts = [f"seed {hit.seed}" if hit.x is None else f"{hit.x},{hit.y}"]
+    for text, number in hit.measures.items():
+        value = f"> {hit.beyond[text]:g}" if text in hit.beyond else f"= {_figure(number)}"
+        parts.append(f"{text} {value}{' (estimate)' if text in hit.estimated else ''}")
+    if search.has_distances:
+        parts += (f"{name} at {x},{y}" for name, (x, y) in hit.at.items())
+    return "  ".join(parts)
 
 
 def _figure(number: float | None) -> str:
