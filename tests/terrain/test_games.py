@@ -2,88 +2,26 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
 from dataclasses import replace
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from tests.layouts import world
 from tests.support import unavailable
-from tests.terrain.samples import READERS, feed_of, from_heights, read_with_node, rugged
-from tgen.export import Feed, export_area
-from tgen.export.games.blocks import Catalogue
-from tgen.terrain import Kind, Palette, VoxelChunk
-from tgen.terrain.areas import Listed, Rect
+from tests.terrain.samples import READERS, feed_of, from_heights, read_with_node
+from tests.terrain.scenes import rugged_scene, voxel_scene
+from tgen.export import export_area
+from tgen.export.games.blocks import Catalogue, game_data
+from tgen.terrain import Kind, Layer, Palette, VoxelChunk
+from tgen.terrain.areas import Rect
 
 pytestmark = pytest.mark.thorough
-
-WATER, ROCK = "water", "rock"
-GAMES = ("minecraft", "luanti")
-# A kind of block, and what it must become in each of GAMES. Those of RUGGED_TABLE are asked for.
-RUGGED = {
-    WATER: ("water", "default:water_source"),
-    ROCK: ("stone", "default:stone"),
-    1: ("gold_block", "default:mese"),
-    3: ("clay", "default:clay"),
-    4: ("grass_block", "default:dirt_with_grass"),
-    6: ("bricks", "default:brick"),
-    8: ("jungle_leaves", "default:jungleleaves"),
-}
-RUGGED_TABLE = {g: {str(k): RUGGED[k][n] for k in (1, 6, 8)} for n, g in enumerate(GAMES)}
-VOXELS = {
-    ROCK: ("stone", "default:stone"),
-    world.STONE: ("stone", "default:stone"),
-    world.GRASS: ("grass_block", "default:dirt_with_grass"),
-    world.SAND: ("sand", "default:sand"),
-    world.BEDROCK: ("bedrock", "default:obsidian"),
-    world.WATER: ("water", "default:water_source"),
-    world.LAVA: ("lava", "default:lava_source"),
-    world.WOOD: ("oak_log", "default:tree"),
-    world.LEAVES: ("spruce_leaves", "default:pine_needles"),
-    world.PLANKS: ("oak_planks", "default:wood"),
-    world.ORE: ("iron_ore", "default:stone_with_iron"),
-}
-VOXEL_TABLE = {game: {"99": VOXELS[world.ORE][n]} for n, game in enumerate(GAMES)}
-
-
-def rugged_scene(places):
-    def blocks(floor):
-        found = {}
-        for chunk in (rugged(*place) for place in places):
-            stored = iter(chunk.blocks[:, 3].tolist())
-            for j, i in np.ndindex(6, 6):
-                bottom, count = chunk.bottom.item(j, i), chunk.count.item(j, i)
-                for z in range(floor, max(bottom + count, 1)):
-                    kind = next(stored) if bottom <= z < bottom + count else 0
-                    is_water = kind == 2 or (kind % 32 == 0 and z <= 0 and kind != 0x40)
-                    if what := ROCK if z < bottom else WATER if is_water else kind % 32:
-                        found[6 * chunk.x + i, 6 * chunk.y + j, z] = RUGGED[what]
-        return found
-
-    return feed_of(rugged, 6), Listed(places), RUGGED_TABLE, blocks
-
-
-def voxel_scene():
-    """Across both axes of the world, with a lake, a tunnel, trees and a hut."""
-    places = [(-1, -1), (0, 0), (-1, 0)]
-    chunks = dict(zip(places, world.chunks(world.VOXELS, *places), strict=True))
-
-    def blocks(floor):
-        found = {}
-        for x, y in places:
-            ids = world.voxels(32 * x, 32 * y, 32)
-            for z, j, i in np.argwhere(ids).tolist():
-                found[32 * x + i, 32 * y + j, z] = VOXELS[ids[z, j, i]]
-            for z, j, i in np.ndindex(-floor, 32, 32):
-                found[32 * x + i, 32 * y + j, -1 - z] = VOXELS[ROCK]
-        assert {VOXELS[n] for n in (world.WATER, world.WOOD, world.PLANKS)} < {*found.values()}
-        return found
-
-    feed = Feed(lambda places: map(chunks.get, places), 32, (-9, -9, 9, 9))
-    return feed, Listed(places), VOXEL_TABLE, blocks
 
 
 def scene(name):
@@ -103,12 +41,17 @@ def read_minecraft(path):
 @pytest.mark.parametrize("name", ["rugged", "voxels"])
 def test_a_schematic_holds_every_block(tmp_path, name):
     feed, area, table, blocks = scene(name)
-    export_area(feed, area, tmp_path / "a.schem", blocks=table)
+    said = []
+    export_area(replace(feed, say=said.append), area, tmp_path / "a.schem", blocks=table)
     floor = min(int(chunk.bottom.min()) for chunk in feed.chunks(area)) - 1
-    x0, y0 = (feed.chunk_size * each for each in area.bounds[:2])
     file, found = read_minecraft(tmp_path / "a.schem")
-    assert found == {(x - x0, z - floor, y - y0): v[0] for (x, y, z), v in blocks(floor).items()}
-    assert file["version"] == "1.20.1" and file["size"]["y"] == max(y for _, y, _ in found) + 1
+    # The reader counts from the feet of whoever pastes it.
+    x0, y0, z0 = map(int, re.search(r"stands at \((.*), (.*), (.*)\)", said[0]).groups())
+    assert found == {(x - x0, z - z0, y - y0): v[0] for (x, y, z), v in blocks(floor).items()}
+    assert [y for x, y, z in found if x == z == 0 and y >= -1] == [-1] and found[
+        0, -1, 0
+    ] != "water"
+    assert file["version"] == "1.20.1" and file["size"]["y"] == np.ptp([y for _, y, _ in found]) + 1
 
 
 @pytest.mark.parametrize(("name", "shift"), [("rugged", 62), ("voxels", 0)])
@@ -147,8 +90,52 @@ def test_a_palette_too_long_for_one_byte_and_blocks_by_the_games_own_names(tmp_p
     feed, path = feed_of(lambda *_: chunk, 3), tmp_path / output.split("/")[0]
     export_area(feed, Rect(0, 0, 0, 0), path, target=target, shift=0)
     _, found = read_minecraft(tmp_path / output)
-    floor = -64 if target else 0
-    assert found == {(i, floor + z, j): names[n] for (z, j, i), n in np.ndenumerate(voxels)}
+    x, y, z = min(found)
+    assert (x, y, z) == (0, -64, 0) or not target
+    assert found == {(x + i, y + k, z + j): names[n] for (k, j, i), n in np.ndenumerate(voxels)}
+
+
+def test_neighbours_with_one_origin_join_up_in_minecraft(tmp_path):
+    found = {}
+    for x in (85, 86):
+        feed, area, table, _ = rugged_scene([(x, 8533)])
+        options = {"target": "minecraft", "blocks": table, "origin": (517, 51_203)}
+        export_area(feed, area, tmp_path / str(x), **options)
+        found |= read_minecraft(tmp_path / str(x) / "level.dat")[1]
+    blocks = rugged_scene([(85, 8533), (86, 8533)])[3](-125)
+    expected = {(x - 517, z + 62, y - 51_203): names[0] for (x, y, z), names in blocks.items()}
+    assert {at: name for at, name in found.items() if name != "bedrock"} == {
+        at: name for at, name in expected.items() if name != "stone"
+    }
+
+
+@pytest.mark.parametrize("holder", ["chunk", "preview"])
+def test_a_minecraft_world_has_the_profiles_biomes(tmp_path, holder):
+    ours = "Snowy Taiga Hills", "seabed", "minecraft:cherry_grove", "desert", "xyzzy"
+    theirs = "snowy_taiga", "ocean", "cherry_grove", "desert", "plains"
+    categories = Palette(tuple(map(Kind, range(5), ours)))
+
+    def layers(x, y, columns, rows):
+        j, i = np.mgrid[y : y + rows, x : x + columns]
+        return {"biome": Layer(((i // 4 + 2 * (j // 4)) % 5).astype("u1"), categories)}
+
+    def previews(lattices):
+        for x, y, step, columns, rows in lattices:
+            assert step == 1
+            yield SimpleNamespace(layers=layers(x, y, columns, rows))
+
+    def make(x, y, _):
+        chunk = from_heights(np.full((24, 24), 5), x, y)
+        return replace(chunk, layers=layers(24 * x, 24 * y, 24, 24)) if holder == "chunk" else chunk
+
+    said, has = [], {"layers" if holder == "chunk" else "preview_layers": {"biome": None}}
+    feed = feed_of(make, 24, previews=previews, say=said.append, **has)
+    export_area(feed, Rect(10, 1, 11, 1), tmp_path / "w", target="minecraft")
+
+    found = {(x, z): names for x, z, names in read_minecraft(tmp_path / "w/level.dat")[0]["biomes"]}
+    for x, z in product(range(240, 288, 4), range(24, 48, 4)):
+        assert found[x, z] == [theirs[(x // 4 + 2 * (z // 4)) % 5]]
+    assert "plains: xyzzy." in said[0]
 
 
 def test_clipped_terrain_has_a_floor_and_stops_at_the_top(tmp_path):
@@ -168,6 +155,13 @@ def test_minecraft_has_every_block_that_tgen_may_choose(tmp_path):
     for name, state in Catalogue("minecraft").states.items():
         given = [each.split("=")[0] for each in state[len(name) + 1 : -1].split(",") if each]
         assert given == [each["name"] for each in states[name]]
+
+
+def test_minecraft_has_every_biome_that_tgen_may_choose(tmp_path):
+    (tmp_path / "version.biomes").write_text("1.20.1")
+    known = read_with_node(tmp_path / "version.biomes", "prismarine-schematic")
+    ours = game_data("minecraft")["biomes"]
+    assert {*ours["like"].values()} <= {*ours["names"]} <= {*known}
 
 
 def read_luanti(folder, box):
@@ -191,13 +185,18 @@ def read_luanti(folder, box):
 
 @pytest.mark.parametrize(
     ("name", "origin", "shift", "floor"),
-    [("rugged", (512, 51200), 1, -32), ("voxels", (0, 0), 0, -16)],
+    [
+        ("rugged", (512, 51200), 1, -32),
+        ("voxels", (0, 0), 0, -16),
+        ("rugged", (-999, 50001), 1, -32),
+    ],
 )
 def test_the_real_luanti_server_reads_every_node(tmp_path, name, origin, shift, floor):
     feed, area, table, blocks = scene(name)
     said = []
     feed = replace(feed, say=said.append)
-    export_area(feed, area, tmp_path / "world", target="luanti", blocks=table)
+    given = origin if origin[0] < 0 else None
+    export_area(feed, area, tmp_path / "world", target="luanti", blocks=table, origin=given)
     x0, y0 = origin
     assert f"(x{-x0:+}, z{shift:+}, {y0 - 1}-y)" in said[0]
     expected = {

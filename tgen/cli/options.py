@@ -65,14 +65,27 @@ def with_area(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_default(*, area: "Area | None", settings: "Settings", **arguments: Any) -> None:
-        from tgen.terrain.areas import Rect
+        command(area=area_or_whole(area, settings), settings=settings, **arguments)
 
-        if area is None and not settings.heightmap:
-            raise InputError(_ONE_AREA)
-        area = Rect(*settings.load_profiles()[0].bounds) if area is None else area
-        command(area=area, settings=settings, **arguments)
+    return with_optional_area(with_default)
 
-    return _expand("area", _area)(with_default)
+
+def with_optional_area(command: Command) -> Command:
+    """The same, with None if no area is given."""
+    return _expand("area", _area)(command)
+
+
+def area_or_whole(area: "Area | None", settings: "Settings") -> "Area":
+    from tgen.terrain.areas import Rect
+
+    if area is None and not settings.heightmap:
+        raise InputError(_ONE_AREA)
+    return Rect(*settings.load_profiles()[0].bounds) if area is None else area
+
+
+def point(option: str, text: str) -> tuple[int, int]:
+    x, y = _numbers(option, "X,Y", text)
+    return x, y
 
 
 def setting(name: str, metavar: str, text: str) -> Any:
@@ -175,7 +188,7 @@ def _area(
         return None
     if radius is None:
         raise InputError("--center needs a size. Add --radius R; 0 is the one chunk.")
-    x, y = _numbers("--center", "X,Y", center)
+    x, y = point("--center", center)
     return (areas.Circle if shape == "circle" else areas.Square)(x, y, radius)
 
 

@@ -43,6 +43,7 @@ def export_area(
     blocks: Mapping[str, Mapping[str, str]] = MappingProxyType({}),
     shift: int | None = None,
     clip: bool = False,
+    origin: tuple[int, int] | None = None,
 ) -> list[Path]:
     """Write the part of `area` that lies in the world, whole or not at all. Gives the files made.
 
@@ -56,6 +57,7 @@ def export_area(
         "--masks": masks,
         "--shift": shift is not None,
         "--clip": clip,
+        "--origin": origin is not None,
         "--estimate": estimate,
     }
 
@@ -68,10 +70,12 @@ def export_area(
         is_schematic = (extension, game) == (".schem", "minecraft")
         if extension in _EXTENSIONS and not is_schematic:
             raise InputError(f"--for {game} cannot write a {extension}. Leave out one of them.")
-        takes("A .schem" if is_schematic else "A game's world", "--for", "--shift", "--clip")
+        if is_schematic:
+            takes("A .schem", "--for", "--shift", "--clip")
+        takes("A game's world", "--for", "--shift", "--clip", "--origin")
         write = export_schematic if is_schematic else _WORLDS[game]
         tables = blocks.get(game, {}), feed.block_tables.get(game, {})
-        write(feed, feed.within_limits(area), path, GameOptions(tables, shift, clip))
+        write(feed, feed.within_limits(area), path, GameOptions(tables, shift, clip, origin))
         return [path]
     if extension not in _EXTENSIONS:
         raise InputError(

@@ -7,6 +7,7 @@ const readers = {
   ".schem": minecraft("schematic"),
   ".dat": minecraft("world"),
   ".states": minecraft("states"),
+  ".biomes": minecraft("biomes"),
   ".glb": (data) => require("gltf-validator").validateBytes(new Uint8Array(data)),
   ".vox": (data) => require("vox-reader")(data),
   ".qb": (data) => require("parse-qubicle")(data),

@@ -12,7 +12,7 @@ from typer import Option
 
 from tgen import limits
 from tgen.cli.inputs import inputs_of
-from tgen.cli.options import Post, with_area, with_settings
+from tgen.cli.options import Post, area_or_whole, point, with_optional_area, with_settings
 from tgen.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,16 +77,30 @@ Shift = Annotated[
     ),
 ]
 Clip = Annotated[bool, Option("--clip", help="Cut off what is too high or too low for the game.")]
+Origin = Annotated[
+    str | None,
+    Option(
+        metavar="X,Y",
+        help="The map's block that becomes the game's 0, 0. Exports that share it join up.",
+    ),
+]
+Live = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help="In place of an area: an endless Luanti world, whose land comes from this tgen serve.",
+    ),
+]
 Map = Annotated[bool, Option("--map", help="Write the map as a folder that any file host serves.")]
 No3d = Annotated[bool, Option("--no-3d", help="Leave the 3D views out of the map's folder.")]
 
 
 @with_settings()
-@with_area
+@with_optional_area
 def export(
     context: typer.Context,
     output: Output,
-    area: "Area",
+    area: "Area | None",
     settings: "Settings",
     layer: Layer = None,
     target: Target = None,
@@ -98,6 +112,8 @@ def export(
     blocks: Blocks = None,
     shift: Shift = None,
     clip: Clip = False,
+    origin: Origin = None,
+    live: Live = None,
     as_map: Map = False,
     no_3d: No3d = False,
     post: Post = None,
@@ -107,10 +123,10 @@ def export(
     from tgen.world import Service
 
     flags = solid or masks or clip or estimate
-    if as_map and (layer or target or flags or scale > 1 or shift is not None):
+    if as_map and (layer or target or flags or scale > 1 or shift is not None or origin):
         raise InputError(
-            "--layer, --for, --scale, --estimate, --solid, --masks, --shift and --clip do not "
-            "apply to --map. Leave them out."
+            "--layer, --for, --scale, --estimate, --solid, --masks, --shift, --clip and --origin "
+            "do not apply to --map. Leave them out."
         )
     game = target or ("minecraft" if output.suffix.lower() == ".schem" else None)
     if blocks and game not in ("minecraft", "luanti"):
@@ -119,6 +135,21 @@ def export(
         raise InputError("--no-3d goes with --map. Leave it out, or add --map.")
 
     tables = _read_tables(blocks, game) if blocks and game else {}
+    zero = None if origin is None else point("--origin", origin)
+    if live is not None:
+        from tgen.cli.live import write_live_world
+
+        if target != "luanti":
+            raise InputError("--live goes with --for luanti. Add that, or leave it out.")
+        if area is not None or layer or flags or exact or scale > 1:
+            raise InputError(
+                "A live world is endless, and takes no area. Of the options for exports, give "
+                "only --origin, --shift and --blocks."
+            )
+        write_live_world(live, settings, post, output, tables.get("luanti", {}), shift, zero)
+        return
+
+    area = area_or_whole(area, settings)
     remarks: list[str] = []
     with Service(settings) as service, _stages() as progress:
         world = service.world()
@@ -149,6 +180,7 @@ def export(
                 blocks=tables,
                 shift=shift,
                 clip=clip,
+                origin=zero,
             )
     for remark in remarks:
         print(remark, file=sys.stderr)

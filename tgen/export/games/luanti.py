@@ -1,13 +1,13 @@
 """An area as a Luanti world for Minetest Game: `map.sqlite`, its settings, and one small mod."""
 
+import json
 import sqlite3
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 import numpy as np
 import zstandard
@@ -53,35 +53,57 @@ server_announce = false
 _MAP = """\
 mg_name = singlenode
 seed = 0
-[end_of_params]
+{}[end_of_params]
 """
+# Below its water level, the engine takes what it has not generated yet to block the sun.
+_LIVE_MAP = "chunksize = 5\nmapgen_limit = 31007\nmg_flags = light\nwater_level = -31000\n"
+_LIVE_SCRIPTS = ("fetch.lua", "fill.lua", "live.lua")
+
+Block = tuple[int, int, int]
 
 
 def export_luanti(feed: Feed, area: Area, folder: Path, options: GameOptions) -> None:
-    x0, y0 = origin = origin_for(LUANTI, area, feed.chunk_size)
+    origin = origin_for(LUANTI, area, feed.chunk_size, options.origin)
     with new_folder(folder) as partial, read_volume(feed, area, partial, LUANTI, options) as volume:
         shift = volume.shift()
         floor = max(((volume.lowest + shift) // CUBE - 1) * CUBE, LUANTI.lowest)
-        blocks = volume.chooser.blocks
-        rows = (row for tile in volume.tiles() for row in _rows(tile, origin, shift, floor, blocks))
+        blocks, tiles = volume.chooser.blocks, volume.tiles(origin)
+        rows = (row for tile in tiles for row in _rows(tile, origin, shift, floor, blocks))
         try:
             _write_map(partial / "map.sqlite", rows)
         except sqlite3.OperationalError as error:
             raise InputError(f"Cannot write {folder}: {error}. Free some room there.") from None
+        start = volume.spawn_point(shift)
+        write_settings(partial, origin, shift, start, {"floor": floor})
+    feed.say(describe_placement(origin, shift, start))
 
-        x, y, z = volume.spawn_point(shift)
-        start = {"x": x - x0, "y": z + shift, "z": y0 - 1 - y}
-        mod = partial / "worldmods" / "tgen"
-        mod.mkdir(parents=True)
-        script = Template(files(__package__).joinpath("luanti.lua").read_text("utf-8"))
-        (mod / "init.lua").write_text(script.substitute(start, floor=floor), "utf-8")
-        (mod / "mod.conf").write_text("name = tgen\noptional_depends = beds\n", "utf-8")
-        (partial / "world.mt").write_text(_WORLD, "utf-8")
-        (partial / "map_meta.txt").write_text(_MAP, "utf-8")
-    feed.say(
-        f"The map's block (x, y, z) is at (x{-x0:+}, z{shift:+}, {y0 - 1}-y) in Luanti. "
-        f"The player starts at {tuple(start.values())}."
+
+def write_settings(
+    folder: Path, origin: Coordinates, shift: int, start: Block, more: Mapping[str, object]
+) -> None:
+    """All but the map. `more` goes to the mod, and has a "url" in a live world."""
+    is_live, mod = "url" in more, folder / "worldmods" / "tgen"
+    mod.mkdir(parents=True)
+    for name in ("init.lua", *(_LIVE_SCRIPTS if is_live else ())):
+        (mod / name).write_bytes(files(__package__).joinpath("luanti_mod", name).read_bytes())
+    world = {**more, "origin": origin, "shift": shift, "start": _in_luanti(start, origin, shift)}
+    (mod / "world.json").write_text(json.dumps(world, indent=2) + "\n", "utf-8")
+    (mod / "mod.conf").write_text("name = tgen\noptional_depends = beds\n", "utf-8")
+    (folder / "world.mt").write_text(_WORLD, "utf-8")
+    (folder / "map_meta.txt").write_text(_MAP.format(_LIVE_MAP if is_live else ""), "utf-8")
+
+
+def describe_placement(origin: Coordinates, shift: int, start: Block) -> str:
+    x0, y0 = origin
+    return (
+        f"The map's block (x, y, z) is at (x{-x0:+}, z{shift:+}, {y0 - 1}-y) in Luanti, as with "
+        f"--origin {x0},{y0}. The player starts at {_in_luanti(start, origin, shift)}."
     )
+
+
+def _in_luanti(block: Block, origin: Coordinates, shift: int) -> Block:
+    x, y, z = block
+    return x - origin[0], z + shift, origin[1] - 1 - y
 
 
 def _write_map(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:

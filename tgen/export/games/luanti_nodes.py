@@ -64,7 +64,7 @@ class NodeBox:
         firsts = np.searchsorted(column, np.arange(self.side**2 + 1)).astype("<u4")
         # The mod waits for any node that its game lacks, so only those in use are named.
         used, joined["node"] = np.unique(joined["node"], return_inverse=True)
-        body = firsts.tobytes() + joined.tobytes()
+        body: bytes = firsts.tobytes() + joined.tobytes()
         solid = joined["top"][used[joined["node"]] != AIR]
         head = {
             "version": VERSION,

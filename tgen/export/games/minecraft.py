@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tgen.export.feed import Feed
 from tgen.export.games import nbt
+from tgen.export.games.biomes import CELL, Biomes
 from tgen.export.games.blocks import AIR, Numbers
 from tgen.export.games.volume import (
     CUBE,
@@ -36,66 +37,84 @@ _REGION = 32
 """Minecraft's chunks, of 16 × 16 columns, along a region's side."""
 _SECTOR = 4096
 _ZLIB = 2
-_PLAINS = nbt.Compound.of({"palette": ["minecraft:plains"]})
 
 
 def export_minecraft(feed: Feed, area: Area, folder: Path, options: GameOptions) -> None:
-    x0, y0 = origin_for(MINECRAFT, area, feed.chunk_size)
+    x0, y0 = origin = origin_for(MINECRAFT, area, feed.chunk_size, options.origin)
+    biomes = Biomes(feed)
     with (
         new_folder(folder) as partial,
         read_volume(feed, area, partial, MINECRAFT, options) as volume,
     ):
         shift, bedrock = volume.shift(), volume.chooser.number("bedrock")
         (partial / "region").mkdir()
-        for tile in volume.tiles():
-            sections = _sections(tile, shift, volume.chooser.blocks, bedrock)
+        for tile in volume.tiles(origin):
+            sections = _sections(tile, shift, volume.chooser.blocks, bedrock, biomes.of(tile))
             _append(partial / "region", (tile.x - x0) // CUBE, (tile.y - y0) // CUBE, sections)
         x, y, z = volume.spawn_point(shift)
         level = _level(folder.resolve().name, x - x0, z + shift, y - y0)
         (partial / "level.dat").write_bytes(gzip.compress(nbt.document({"Data": level})))
+    if biomes.unknown:
+        names = ", ".join(sorted(biomes.unknown)[:20])
+        feed.say(f"These biomes are like none of Minecraft's, and became plains: {names}.")
     feed.say(
-        f"The map's block (x, y, z) is at (x{-x0:+}, z{shift:+}, y{-y0:+}) in Minecraft. "
-        f"The player starts at ({x - x0}, {z + shift}, {y - y0})."
+        f"The map's block (x, y, z) is at (x{-x0:+}, z{shift:+}, y{-y0:+}) in Minecraft, as with "
+        f"--origin {x0},{y0}. The player starts at ({x - x0}, {z + shift}, {y - y0})."
     )
 
 
 def _sections(
-    tile: GameTile, shift: int, blocks: list[str], bedrock: int
+    tile: GameTile, shift: int, blocks: list[str], bedrock: int, biomes: NDArray[Any]
 ) -> dict[tuple[int, int], list[nbt.Compound]]:
     """For each of Minecraft's chunks that the area reaches, by its place in the tile."""
     reached = tile.inside.reshape(TILE // CUBE, CUBE, -1, CUBE).any(axis=(1, 3))
     columns: dict[tuple[int, int], list[nbt.Compound]] = {
         (i, j): [] for j, i in np.argwhere(reached).tolist()
     }
+    cells = biomes.reshape(TILE // CUBE, CUBE // CELL, TILE // CUBE, -1)
+    packed = {(i, j): _biomes(tuple(cells[j, :, i].ravel())) for i, j in columns}
     for y in range(MINECRAFT.lowest, MINECRAFT.highest, CUBE):
         if y - shift >= tile.top and y > MINECRAFT.lowest:
-            for sections in columns.values():
-                sections.append(_uniform_section(y // CUBE, blocks[AIR]))
+            for place, sections in columns.items():
+                sections.append(_uniform_section(y // CUBE, blocks[AIR], packed[place]))
             continue
         slab = tile.slab(y - shift)
         if y == MINECRAFT.lowest:  # unless the terrain brings its own floor
             slab[tile.inside & (tile.bottom != y - shift), 0] = bedrock
         for i, j, cube in cubes_of(slab):
             if (i, j) in columns:
-                columns[i, j].append(_section(y // CUBE, cube, blocks))
+                columns[i, j].append(_section(y // CUBE, cube, blocks, packed[i, j]))
     return columns
 
 
-def _section(number: int, cube: Numbers | int, blocks: list[str]) -> nbt.Compound:
+def _section(
+    number: int, cube: Numbers | int, blocks: list[str], biomes: nbt.Compound
+) -> nbt.Compound:
     if isinstance(cube, int):
-        return _uniform_section(number, blocks[cube])
+        return _uniform_section(number, blocks[cube], biomes)
     numbers = cube.transpose(1, 0, 2).ravel()
     present = np.bincount(numbers) > 0
     palette = [_palette_entry(blocks[each]) for each in np.flatnonzero(present).tolist()]
     places = (np.cumsum(present) - 1).take(numbers)
     states = {"palette": palette, "data": _packed(places, max(4, (len(palette) - 1).bit_length()))}
-    return nbt.Compound.of({"Y": np.int8(number), "block_states": states, "biomes": _PLAINS})
+    return nbt.Compound.of({"Y": np.int8(number), "block_states": states, "biomes": biomes})
 
 
 @lru_cache(maxsize=256)
-def _uniform_section(number: int, block: str) -> nbt.Compound:
+def _uniform_section(number: int, block: str, biomes: nbt.Compound) -> nbt.Compound:
     states = {"palette": [_palette_entry(block)]}
-    return nbt.Compound.of({"Y": np.int8(number), "block_states": states, "biomes": _PLAINS})
+    return nbt.Compound.of({"Y": np.int8(number), "block_states": states, "biomes": biomes})
+
+
+@lru_cache(maxsize=256)
+def _biomes(cells: tuple[str, ...]) -> nbt.Compound:
+    """A section's, from those of one level of its cells."""
+    names, places = np.unique(cells, return_inverse=True)
+    palette = {"palette": [f"minecraft:{name}" for name in names]}
+    if len(names) == 1:
+        return nbt.Compound.of(palette)
+    data = _packed(np.tile(places, CUBE // CELL), (len(names) - 1).bit_length())
+    return nbt.Compound.of(palette | {"data": data})
 
 
 @lru_cache(maxsize=1024)

@@ -43,13 +43,16 @@ def export_schematic(feed: Feed, area: Area, path: Path, options: GameOptions) -
         height = min(volume.highest, MINECRAFT.highest - shift) + 1 - floor
         levels, size = _Levels(scratch, corners), width * length * height
         _check_size(width, length, size)
-        for tile in volume.tiles("Arranging"):
+        for tile in volume.tiles(stage="Arranging"):
             for level in range(0, min(height, tile.top - floor), CUBE):
                 slab = tile.slab(floor + level)[..., : height - level]
                 size += int(np.count_nonzero(slab >> 7) + np.count_nonzero(slab >> 14))
                 levels.put(tile, level, slab)
         _check_size(width, length, size)
 
+        # WorldEdit pastes the lowest north-west block this far from the player's feet.
+        x, y, z = volume.spawn_point(shift)
+        from_feet = {"WEOffsetX": x0 - x, "WEOffsetY": floor - z, "WEOffsetZ": y0 - y}
         palette = {block: number for number, block in enumerate(volume.chooser.blocks)}
         head = {
             "Version": 2,
@@ -58,6 +61,7 @@ def export_schematic(feed: Feed, area: Area, path: Path, options: GameOptions) -
             "Height": np.int16(height),
             "Length": np.int16(length),
             "Offset": np.zeros(3, np.int32),
+            "Metadata": from_feet,
             "PaletteMax": len(palette),
             "Palette": palette,
             "BlockEntities": [],
@@ -68,7 +72,10 @@ def export_schematic(feed: Feed, area: Area, path: Path, options: GameOptions) -
             for level in feed.track("Writing", range(height), height, area.count):
                 packed.writelines(map(_varints, levels.get(level)))
             packed.write(nbt.END)
-    feed.say(f"The schematic's lowest north-west block is the map's ({x0}, {y0}, {floor}).")
+    feed.say(
+        f"The schematic's lowest north-west block is the map's ({x0}, {y0}, {floor}). "
+        f"Whoever pastes it stands at ({x}, {y}, {z})."
+    )
 
 
 class _Levels:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -17,7 +17,8 @@ from tgen.export.games.blocks import AIR, Chooser, Numbers
 from tgen.export.spool import Spool
 from tgen.terrain.areas import Area
 from tgen.terrain.blocks import spread
-from tgen.terrain.lattice import blocks_of, overlap
+from tgen.terrain.lattice import Window, blocks_of, overlap
+from tgen.terrain.layers import Layer
 from tgen.terrain.rings import Coordinates
 from tgen.terrain.spawn_point import SpawnPoint, dry_spot
 from tgen.terrain.surface import surface_of
@@ -25,6 +26,7 @@ from tgen.terrain.surface import surface_of
 CUBE = 16
 TILE = 256
 """Columns a side that are worked on at once, whatever the size of a chunk."""
+BIOME_LAYER = "biome"
 
 
 class Game(NamedTuple):
@@ -47,6 +49,8 @@ class GameOptions:
     shift: int | None = None
     """The game's y for z = 0."""
     clip: bool = False
+    origin: Coordinates | None = None
+    """The block whose north-west corner lies at the game's 0, 0."""
 
 
 class Columns(NamedTuple):
@@ -56,6 +60,8 @@ class Columns(NamedTuple):
     end: NDArray[np.int32]
     start: NDArray[np.int64]
     numbers: Numbers
+    biomes: Layer | None
+    """With a value for each column."""
 
 
 class GameTile:
@@ -65,6 +71,8 @@ class GameTile:
         self.x, self.y, self._volume = x, y, volume
         self.inside = np.zeros((TILE, TILE), np.bool_)
         self.bottom, self._end, self._start = np.zeros((3, TILE, TILE), np.int32)
+        self.biomes: list[tuple[Window, Layer]] = []
+        """The part of the tile that each chunk covers, and its biomes there, if it has any."""
         parts: list[Numbers] = []
         size, taken = volume.chunk_size, 0
         for place in product(_spanned(x, TILE, size), _spanned(y, TILE, size)):
@@ -75,6 +83,8 @@ class GameTile:
                 self.inside[here] = True
                 self.bottom[here], self._end[here] = columns.bottom[its], columns.end[its]
                 self._start[here] = columns.start[its] + taken
+                if layer := columns.biomes:
+                    self.biomes.append((here, replace(layer, values=layer.values[its])))
                 parts.append(columns.numbers)
                 taken += len(columns.numbers)
         self._numbers = parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -160,20 +170,25 @@ class Volume:
         feet = min(max(z + shift, self._game.lowest + 1), self._game.highest + 1)  # if clipped
         return SpawnPoint(x, y, feet - shift)
 
-    def tiles(self, stage: str = "Writing") -> Iterator[GameTile]:
-        size = self.chunk_size
+    def tiles(self, origin: Coordinates = (0, 0), stage: str = "Writing") -> Iterator[GameTile]:
+        """On a grid that has a corner at `origin`."""
+        size, (x0, y0) = self.chunk_size, origin
         places = dict.fromkeys(
             place
             for x, y in self._spool.places
-            for place in product(_spanned(x * size, size, TILE), _spanned(y * size, size, TILE))
+            for place in product(
+                _spanned(x * size - x0, size, TILE), _spanned(y * size - y0, size, TILE)
+            )
         )
         for x, y in self._feed.track(stage, places, len(places), self.area.count):
-            yield GameTile(x * TILE, y * TILE, self)
+            yield GameTile(x0 + x * TILE, y0 + y * TILE, self)
 
     def _convert(self, place: Coordinates) -> Columns:
         (chunk,) = self._spool.get([place])
         end = chunk.bottom + chunk.count
-        return Columns(chunk.bottom, end, chunk.start, self.chooser.numbers(chunk))
+        if biomes := chunk.layers.get(BIOME_LAYER):
+            biomes = replace(biomes, values=biomes.by_column(chunk.size))
+        return Columns(chunk.bottom, end, chunk.start, self.chooser.numbers(chunk), biomes)
 
 
 @contextmanager
@@ -184,17 +199,25 @@ def read_volume(
         yield Volume(feed, area, Spool(scratch), game, options)
 
 
-def origin_for(game: Game, area: Area, chunk_size: int) -> Coordinates:
-    """The block that goes to the game's origin: (0, 0), unless the area is too far from there."""
-    x0, y0, x1, y1 = corners = blocks_of(area.bounds, chunk_size)
-    if max(map(abs, corners)) < game.reach:
-        return 0, 0
+def origin_for(game: Game, area: Area, chunk_size: int, given: Coordinates | None) -> Coordinates:
+    """Unless it is given, (0, 0), or the area's middle if the area is too far from there."""
+    x0, y0, x1, y1 = blocks_of(area.bounds, chunk_size)
+    x, y = given or (0, 0)
+    farthest = max(x - x0, y - y0, x1 - x, y1 - y)
+    if farthest < game.reach:
+        return x, y
     if max(x1 - x0, y1 - y0) >= (side := 2 * (game.reach - TILE)):
         raise LimitError(
             f"The area is {x1 - x0 + 1:,} × {y1 - y0 + 1:,} blocks, and the limit in {game.name} "
             f"is {side:,} a side. Export it in parts."
         )
-    return (x0 + x1 + 1) // 2 // TILE * TILE, (y0 + y1 + 1) // 2 // TILE * TILE
+    x, y = (x0 + x1 + 1) // 2 // TILE * TILE, (y0 + y1 + 1) // 2 // TILE * TILE
+    if given:
+        raise LimitError(
+            f"The area reaches {farthest:,} blocks from the origin, and the limit in {game.name} "
+            f"is {game.reach - 1:,}. --origin counts blocks, not chunks: use one near {x},{y}."
+        )
+    return x, y
 
 
 def cubes_of(slab: Numbers) -> Iterator[tuple[int, int, Numbers | int]]:
