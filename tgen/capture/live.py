@@ -2,9 +2,10 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tgen.capture.open_files import with_open_files
 from tgen.capture.tracer import RegisterSet, Tracer
 from tgen.emulator.images.core import Bits, entry_and_vdso, thread_of
 from tgen.emulator.images.dump import Contents, Dump, Extent, Parsed, Thread
@@ -23,7 +24,7 @@ def entry_point(tracer: Tracer) -> int:
     return _entry_and_vdso(tracer)[0]
 
 
-def dump_process(tracer: Tracer, first: int, path: Path) -> Dump:
+def dump_process(tracer: Tracer, first: int, path: Path, open_files: Sequence[str] = ()) -> Dump:
     """With all of its memory. `first` is the thread at the breakpoint."""
     extents, files = [], []
     for extent, file in _mappings(tracer.process):
@@ -32,9 +33,10 @@ def dump_process(tracer: Tracer, first: int, path: Path) -> Dump:
     mapped = join_files(extents, files, *_entry_and_vdso(tracer), math.inf)
     ids = sorted(tracer.stopped, key=lambda each: (each != first, each))
     threads = tuple(thread_state(tracer, each) for each in ids)
-    contents = Contents("linux", bits_of(tracer), threads, tuple(mapped.modules))
+    extents, kept = with_open_files(tracer.process, open_files, mapped.extents)
+    contents = Contents("linux", bits_of(tracer), threads, tuple(mapped.modules), files=kept)
     with path.open("w+b") as unpacked:
-        write_unpacked(Parsed(contents, mapped.extents, mapped.symbols), unpacked)
+        write_unpacked(Parsed(contents, extents, mapped.symbols), unpacked)
     return read_unpacked(path)
 
 

@@ -64,9 +64,11 @@ def run_game(
     search = os.pathsep.join([os.environ.get("PATH", ""), _ENVIRONMENT["PATH"]])
     command = [shutil.which(command[0], path=search) or command[0], *command[1:]]
     environment, started = _ENVIRONMENT | {"HOME": str(folder / "home")}, time.time()
+    table = spec.capture
+    environment |= {"TERM": "vt100"} if table.terminal else {}
     with (
         (folder / "log").open("w+b") as log,
-        Tracer(command, environment, cwd, log, spec.capture.timeout) as tracer,
+        Tracer(command, environment, cwd, log, table.timeout, terminal=table.terminal) as tracer,
     ):
         try:
             entry, thread = _run_to_location(spec, tracer, options, folder, notes_files=is_kept)
@@ -78,7 +80,7 @@ def run_game(
                 "makes it generate, in its own process and not in a child. capture.timeout is "
                 "the limit in seconds." + "".join(f"\n  {printable(line)}" for line in lines)
             ) from None
-        dump = dump_process(tracer, thread, folder / "dump")
+        dump = dump_process(tracer, thread, folder / "dump", spec.capture.open_files)
         run = Run(dump, _hashes(tracer, folder, started), _block_names(spec, dump, options))
         if not is_kept or (spec.capture.at is not None and not spec.capture.result):
             return run

@@ -19,7 +19,7 @@ _ALL_THREADS = 0x4000_0000 | 0x2000_0000  # __WALL, and only this thread's own c
 _OPTIONS = 0x1 | 0x8 | 0x10 | 0x10_0000  # mark system calls, follow threads and exec, die with us
 _AT_SYSTEM_CALL, _EXEC_EVENT = signal.SIGTRAP | 0x80, 4
 _ENTERING, _LEAVING = 1, 2
-_TGKILL = 234
+_TGKILL, _NO_NEW_PRIVILEGES = 234, 38
 _I386 = 0x4000_0003
 _OPENS = {False: {2: 1, 257: 2}, True: {5: 1, 295: 2}}
 """For 64 and 32 bits: open and openat, with the place of their flags among the arguments."""
@@ -62,6 +62,12 @@ def _ptrace(request: Request, thread: int, address: int = 0, data: int = 0) -> N
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
+def _be_traced() -> None:
+    # A setgid game would ignore the variables that keep glibc to routines that every engine has.
+    _libc().prctl(*map(ctypes.c_long, (_NO_NEW_PRIVILEGES, 1, 0, 0, 0)))
+    _ptrace(Request.TRACE_ME, 0)
+
+
 class Tracer:
     """Between calls every thread is stopped. The game is killed after `seconds`, and on closing."""
 
@@ -72,25 +78,33 @@ class Tracer:
         folder: Path,
         log: IO[bytes],
         seconds: float,
+        *,
+        terminal: bool = False,
     ) -> None:
+        # Nothing is ever typed, and the game's input stays open until it ends.
+        self._keyboard, game_input = os.openpty() if terminal else os.pipe()[::-1]
         try:
             self._game = subprocess.Popen(
                 command,
                 env=environment,
                 cwd=folder,
-                stdin=subprocess.PIPE,
+                stdin=game_input,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                preexec_fn=lambda: _ptrace(Request.TRACE_ME, 0),
+                preexec_fn=_be_traced,
             )
         except OSError as error:
+            os.close(self._keyboard)
             raise CaptureError(f"Cannot start {command[0]}: {error.strerror}.") from None
         except subprocess.SubprocessError:
+            os.close(self._keyboard)
             raise CaptureError(
                 "Linux does not let tgen trace the game. In a container, add the capability "
                 "SYS_PTRACE; elsewhere, see /proc/sys/kernel/yama/ptrace_scope."
             ) from None
+        finally:
+            os.close(game_input)
         self.process = self._game.pid
         self.files_read: set[str] = set()
         self.stopped: dict[int, int] = {self.process: 0}
@@ -112,8 +126,7 @@ class Tracer:
             while not self._has_ended:
                 self._wait()
         self._game.returncode = 0  # it has been waited for
-        assert self._game.stdin
-        self._game.stdin.close()
+        os.close(self._keyboard)
 
     def _kill(self) -> None:
         with suppress(ProcessLookupError):

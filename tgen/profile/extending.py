@@ -25,6 +25,7 @@ def builtin_profiles() -> list[str]:
         "fastnoiselite",
         "libtcod",
         "luanti",
+        "nethack",
         "openttd",
         "platec",
     ]

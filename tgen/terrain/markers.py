@@ -72,10 +72,12 @@ def _is_length(value: Any) -> bool:
 
 def _label(entity: Entity) -> str:
     fields = entity.fields
-    named = sorted(key for key in fields if key.endswith("_name") and not key.startswith("to_"))
-    name = next((text for key in ("name", *named) if type(text := fields.get(key)) is str), "")
+    texts = {key: each for key, each in sorted(fields.items()) if key.endswith("_name") and each}
+    goal = [str(texts.pop(key)) for key in [*texts] if key.startswith("to_") and key != "to_name"]
+    goal.append(str(texts.pop("to_name", fields.get(EXIT))))
+    name = next((each for each in (fields.get("name"), *texts.values()) if type(each) is str), "")
     if EXIT in fields:
-        name = f"{name} to {fields.get('to_name') or fields[EXIT]}"
+        name = " ".join([name, "to", *goal])
     elif not name and not _extent(fields):
         name = entity.group
     return " ".join(printable(name).split())[:_LABEL_LENGTH]

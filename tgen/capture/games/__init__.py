@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tgen.capture.games import luanti, openttd
+from tgen.capture.games import luanti, nethack, openttd
 
 
 class Game(NamedTuple):
@@ -18,5 +18,6 @@ class Game(NamedTuple):
 
 GAMES: dict[str, Game] = {
     "luanti": Game(luanti.command, matters=luanti.matters),
+    "nethack": Game(nethack.command, matters=nethack.matters),
     "openttd": Game(openttd.command),
 }

@@ -70,6 +70,16 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class OpenFile:
+    """One that the process was reading. Its bytes lie in a segment of their own."""
+
+    descriptor: Annotated[int, Field(ge=0, lt=1 << 31)]
+    address: Address
+    size: Address
+    position: Address
+
+
+@dataclass(frozen=True)
 class Contents:
     """All of a dump but its bytes."""
 
@@ -85,6 +95,7 @@ class Contents:
     capture: dict[str, Any] = field(default_factory=dict)
     """What `tgen capture` recorded."""
     format: Literal[1] = 1
+    files: tuple[OpenFile, ...] = field(default=(), repr=False)  # `sha256` hashes the repr
 
 
 @dataclass(frozen=True)

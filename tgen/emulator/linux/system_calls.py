@@ -3,6 +3,7 @@
 from tgen import limits
 from tgen.emulator.dumped.services import NOW, Services, lock_held, unserved
 from tgen.emulator.images.dump import Dump
+from tgen.emulator.linux.open_files import OpenFiles
 from tgen.emulator.memory.regions import DATA, PAGE, Protection, round_up
 from tgen.emulator.view import MachineControl
 
@@ -17,13 +18,13 @@ _LOCKS = (6, 13)  # with priority inheritance, which reach the kernel only if th
 class SystemCalls:
     def __init__(self, machine: MachineControl, services: Services, dump: Dump) -> None:
         self._machine, self._services, self._dump = machine, services, dump
-        self._has_break = True
+        self._has_break, self._files = True, OpenFiles(machine, dump.contents.files)
 
-    def save(self) -> bool:
-        return self._has_break
+    def save(self) -> tuple[bool, dict[int, int]]:
+        return self._has_break, self._files.positions
 
-    def load(self, saved: bool, /) -> None:
-        self._has_break = saved
+    def load(self, saved: tuple[bool, dict[int, int]], /) -> None:
+        self._has_break, self._files.positions = saved
 
     # Memory. Pages keep the access that they have, so one that is taken away is not enforced.
 
@@ -106,6 +107,23 @@ class SystemCalls:
             raise unserved("openat")
         return _NO_FILE
 
+    # Files that the dump holds
+
+    def sys_read(self, descriptor: int, to: int, size: int) -> int:
+        return self._files.read(descriptor, to, size)
+
+    def sys_pread64(self, descriptor: int, to: int, size: int, position: int, high: int) -> int:
+        is_split = self._dump.contents.bits == 32
+        return self._files.read(descriptor, to, size, position | high * is_split << 32)
+
+    def sys_lseek(self, descriptor: int, offset: int, whence: int) -> int:
+        return self._files.seek(descriptor, _signed(offset, self._dump.contents.bits), whence)
+
+    def sys__llseek(self, descriptor: int, high: int, low: int, to: int, whence: int) -> int:
+        if (position := self._files.seek(descriptor, _signed(high << 32 | low, 64), whence)) >= 0:
+            self._machine.write(to, (position % 2**64).to_bytes(8, "little"))
+        return min(position, 0)
+
     # Time and randomness
 
     def sys_clock_gettime(self, clock: int, to: int) -> int:
@@ -146,3 +164,7 @@ class SystemCalls:
         raise lock_held() if operation in _WAITS + _LOCKS else unserved(f"futex {operation}")
 
     sys_futex_time64 = sys_futex
+
+
+def _signed(number: int, bits: int) -> int:
+    return number - (number >> bits - 1 << bits)

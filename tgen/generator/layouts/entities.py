@@ -13,7 +13,7 @@ from tgen.emulator.memory.regions import PAGE
 from tgen.errors import InputError
 from tgen.generator.layouts.records import Records, most_records, read_records
 from tgen.generator.steps.runner import Runner, following
-from tgen.profile.schema.entities import FIELD_FORMATS, PARENT, EntityTable
+from tgen.profile.schema.entities import FIELD_FORMATS, PARENT, TILE_NAME, EntityTable
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import UNITS_PER_BLOCK, Entity
 from tgen.terrain.level import Level
@@ -78,6 +78,9 @@ class Groups:
         for name, field in table.fields.items():
             if field.names and name in columns:
                 columns[f"{name}_name"] = [field.names.get(str(each)) for each in columns[name]]
+        if isinstance(chunk, Level) and table.tiles:
+            ids = chunk.tiles[records.given["y"], records.given["x"]].tolist()
+            columns[TILE_NAME] = [chunk.palette[each].name for each in ids]
         if records.parents is not None:
             columns[PARENT] = records.parents.tolist()
         entities = []

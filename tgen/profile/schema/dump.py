@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tgen import limits
 from tgen.profile.expressions.tree import Expression
-from tgen.profile.schema.fields import FilePath, Formula, Int, Real, Sha256, Table
+from tgen.profile.schema.fields import FilePath, Flag, Formula, Int, Real, Sha256, Table
 
 Seed = Annotated[Int, Field(ge=-(1 << 63), lt=1 << 64)]
 
@@ -53,6 +54,8 @@ class CaptureTable(Table):
     result: OwnResult | None = None
     timeout: Real = Field(120.0, gt=0, le=86_400)
     block_names: BlockNames | None = None
+    terminal: Flag = False
+    open_files: tuple[str, ...] = Field((), max_length=limits.DATA_FILES)
 
     def expressions(self) -> Iterator[tuple[str, Expression]]:
         yield from ((f"capture.block_names.{key}", each) for key, each in self.block_names or ())

@@ -16,6 +16,7 @@ FIELD_FORMATS |= {"i64": "<i8", "u64": "<u8", "bool": "|u1", "text": "|u1", "byt
 
 RECORD, PARENT = "record", "parent"
 """What expressions call the address of a record, and that of the record which it is within."""
+TILE_NAME = "tile_name"
 
 Offset = Annotated[Int, Field(ge=0, lt=limits.RECORD_BYTES)]
 Length = Annotated[Int, Field(ge=1, le=limits.RECORD_BYTES)]
@@ -145,6 +146,8 @@ class EntityTable(Table):
                     "an entity of tiles stands on its tile and has no record. Keep only where, "
                     "and fields with a value, which may use x and y."
                 )
+            if {"tile", TILE_NAME} & self.fields.keys():
+                raise ValueError("with tiles, each entity gets a field tile_name. Rename yours.")
         elif self.position and axes:
             raise ValueError("give position, or fields x and y, but not both.")
         elif not self.position and len(axes) < 2:
