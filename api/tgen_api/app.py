@@ -13,6 +13,7 @@ from tgen.store.quota import Quota
 from tgen.tiles import Tiler
 from tgen.world import Service
 from tgen_api.map import router as map_router
+from tgen_api.map.level_routes import router as level_router
 from tgen_api.metrics import Metrics
 from tgen_api.middleware.address import Normalize
 from tgen_api.middleware.compression import CompressText
@@ -62,6 +63,7 @@ def create_app(service: Service, settings: ServerSettings) -> FastAPI:
         search.open_router,
         dumps.router,
         docs.router,
+        level_router,
         map_router,
     ):
         app.include_router(
@@ -74,8 +76,12 @@ def _quota(service: Service, settings: ServerSettings) -> Quota:
     @cache
     def own_keys() -> set[str]:
         """Each profile with the server's seed and options, raw and post-processed."""
-        worlds = map(service.world, service.profiles)
-        return {world.key(post) for world in worlds for post in (None, *service.posts)}
+        worlds, source = map(service.choose, service.profiles), service.backend.source
+        return {
+            source(profile, seed, post).world.key
+            for profile, seed in worlds
+            for post in ([None] if profile.level else [None, *service.posts])
+        }
 
     most = settings.anonymous_quota, settings.anonymous_worlds
     return Quota(service.store.objects, *most, own_keys)

@@ -1,16 +1,31 @@
 """What routes ask for. The functions are async because FastAPI gives plain ones a thread each."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
+from tgen.generator import Profile
 from tgen.profile.schema.seeds import read_seed
 from tgen.sources.stored import Stored
+from tgen.terrain.level import not_for_levels
 from tgen.world import Service
+from tgen_api.hangups import wait_for
 
 OPTION_PREFIX = "option."
+_TERRAIN_ONLY = {
+    "3d": "3D view",
+    "columns": "columns of blocks",
+    "landmarks": "landmarks",
+    "luanti": "Luanti nodes",
+    "markers": "markers but those of /v1/map/level",
+    "preview": "preview",
+    "spawn": "spawn point",
+    "terrain": "terrain tiles",
+    "tiles": "tiles of a web map",
+}
 
 
 def in_decimal(seed: str) -> str:
@@ -59,9 +74,25 @@ async def source_of(
 ) -> Stored:
     service: Service = request.app.state.service
     number = None if seed is None else int(seed)
-    world = service.world(profile or None, number, options_in(request.query_params))
-    return world.source(post or None)
+    chosen, number = service.choose(profile or None, number, options_in(request.query_params))
+    return service.backend.source(await bounded(request, chosen, number), number, post or None)
+
+
+async def bounded(request: Request, profile: Profile, seed: int) -> Profile:
+    if not profile.lacks_bounds:
+        return profile
+    service: Service = request.app.state.service
+    return await wait_for(request, service.backend.bounded, profile, seed)
+
+
+async def terrain_of(request: Request, source: Annotated[Stored, Depends(source_of)]) -> Stored:
+    """For the routes that make no sense for a level."""
+    if source.world.profile.level:
+        path = request.scope["route"].path
+        words = (_TERRAIN_ONLY.get(each) for each in re.split("[/.]", path))
+        raise not_for_levels(next(filter(None, words), path))
+    return source
 
 
 ServiceDep = Annotated[Service, Depends(_service)]
-SourceDep = Annotated[Stored, Depends(source_of)]
+SourceDep = Annotated[Stored, Depends(terrain_of)]

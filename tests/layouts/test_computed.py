@@ -1,5 +1,7 @@
 """Bounds, layers and positions that expressions work out; text behind pointers; a grid's water."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,31 @@ def test_bounds_follow_an_option(tmp_path):
             generator.chunk(2, 3)
     with pytest.raises(InputError, match=r"world\.bounds: .* x0 <= x1"):
         profile.with_options({"side": 0})
+
+
+def test_a_height_follows_an_option_and_the_boot(tmp_path):
+    height = "height = 64", 'height = "u32[most] - lower"'
+    boot = (
+        "[[generate]]",
+        '[options]\nlower.default = 24\n[[boot]]\nvalue = "struct(64)"\nsave = "most"\n[[generate]]',
+    )
+    profile = load_profile(changed(tmp_path, world.VOXELS, height, boot))
+    with Generator(profile, SEED) as generator:
+        assert np.array_equal(generator.chunk(1, 2).voxels, world.voxels(32, 64, 32)[:40])
+    with (
+        Generator(profile.with_options({"lower": 64}), SEED) as generator,
+        pytest.raises(GuestFault, match=r"layout\.height failed: it is 0"),
+    ):
+        generator.chunk(1, 2)
+
+
+def test_the_box_that_a_boot_fills_is_as_high_as_an_option(tmp_path):
+    steps = '[options]\ntall.default = 30\n[[boot]]\ncall = "emit"\nargs = ["set_block", 0, 0, 24]'
+    keys = 'set_block = { args = ["_", "x", "z", "y", "id"], coordinates = "world" }'
+    profile = world.with_steps(tmp_path, steps, keys, (0, 0, 0, 0))
+    profile.write_text(re.sub(r"height = \d+", 'height = "tall"', profile.read_text()))
+    (chunk,) = chunks(profile, (0, 0))
+    assert np.array_equal(chunk.voxels, world.voxels(0, 0, chunk.size)[:30])
 
 
 def test_a_layer_is_worked_out_from_bits_of_each_record(tmp_path):
@@ -86,8 +113,8 @@ def test_a_value_that_does_not_fit_its_layer_is_a_fault(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (BOUNDS, 'bounds = [0, 0, "seed", 3]', "world.bounds: the name 'seed' is unknown"),
-        (BOUNDS, 'bounds = [0, 0, "u32[4]", 3]', "use only options and numbers"),
+        (BOUNDS, 'bounds = [0, 0, "side", 3]', "world.bounds: the name 'side' is unknown"),
+        (BOUNDS, 'bounds = [0, 0, "x", 3]', "world.bounds: the name 'x' is unknown"),
         (BOUNDS, 'bounds = [0, 0, "7 / 2", 3]', "not a whole number"),
         (STEP, f'{STEP}\nvalue = "1"', "bits and value go together"),
         (STEP, f'{STEP}\nbits.low = [0, 2]\nvalue = "lwo"', "biome.value: the name 'lwo'"),

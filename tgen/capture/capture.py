@@ -152,7 +152,7 @@ class _Job:
             return run, record
         own = profile.default_seed if spec.dump.seed_marker is None else spec.dump.seed_marker
         with Generator(profile, own, engine=self.engine) as generator:
-            terrain = probe(profile, generator.chunk)
+            terrain = probe(generator.profile, generator.chunk)
             with suppress(CpuDependentError):
                 wanted = run.result_sha256
                 if wanted and replay(profile, generator.engine, generator.timeout) != wanted:

@@ -60,7 +60,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 def with_area(command: Command) -> Command:
     """Give a command the AREA options as its `area` parameter, not yet clipped to a world.
 
-    Without them, the area is the whole of a heightmap.
+    Without them, the area is the whole of a heightmap or a level.
     """
 
     @functools.wraps(command)
@@ -78,9 +78,12 @@ def with_optional_area(command: Command) -> Command:
 def area_or_whole(area: "Area | None", settings: "Settings") -> "Area":
     from tgen.terrain.areas import Rect
 
-    if area is None and not settings.heightmap:
+    if area is not None:
+        return area
+    profile = settings.load_profiles()[0]
+    if not (settings.heightmap or profile.level):
         raise InputError(_ONE_AREA)
-    return Rect(*settings.load_profiles()[0].bounds) if area is None else area
+    return Rect(*profile.bounds)
 
 
 def point(option: str, text: str) -> tuple[int, int]:

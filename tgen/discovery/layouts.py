@@ -53,7 +53,7 @@ def propose(
     marker = profile.spec.dump and profile.spec.dump.seed_marker
     seed = marker or (profile.default_seed if seed is None else seed)
     with Generator(profile, seed, engine=engine, timeout=timeout) as generator:
-        arrays = [*_arrays(generator, *profile.home)]
+        arrays = [*_arrays(generator, *generator.profile.home)]
         sizes = np.cumsum([len(each.data) for each in arrays])
         del arrays[np.searchsorted(sizes, _MOST_BYTES) :]
         found = [(array, shape) for array in arrays for shape in shapes(array.data)]

@@ -1,9 +1,11 @@
 """A level as a file."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from tgen.errors import InputError
 from tgen.formats import tgc, tiled
 from tgen.formats.documents import dump_json, zipped
 from tgen.render.levels import level_picture, tile_picture
@@ -29,18 +31,25 @@ def encode(level: Level, extension: str) -> bytes:
         case "tgc" if not layer:
             return tgc.encode(level)
         case "png":
-            return _picture(level, layer.strip().lower())
+            return _picture(level, choose_layer(level.layers, layer or "colour"))
     raise not_for_levels(f".{extension[:40]}")
 
 
+def choose_layer(layers: Collection[str], typed: str) -> str:
+    """The name that a user means: "colour", "tiles", "tileset" or one of `layers`."""
+    name, known = typed.strip().lower(), ["colour", TILES, TILE_SET, *sorted(layers)]
+    if name in HEIGHT_LAYERS:
+        raise not_for_levels(f"layer {name}")
+    if name not in (*known, "color"):
+        raise InputError(f"The level has no layer {name[:60]!r}. Use one of {', '.join(known)}.")
+    return "colour" if name == "color" else name
+
+
 def _picture(level: Level, layer: str) -> bytes:
-    if layer in ("", "colour", "color"):
+    if layer == "colour":
         return to_png(level_picture(level))
-    if layer in HEIGHT_LAYERS:
-        raise not_for_levels(f"layer {layer}")
     if layer == TILE_SET:
         return tiled.tile_set_png(level)
-    level.layer(layer)  # refuses an unknown one
     return to_png(tile_picture(level, None if layer == TILES else layer))
 
 

@@ -242,6 +242,9 @@ class Generator:
                     self._runner.names[name] = replaced.get(value, value)
             self._runner.run("boot", spec.boot, skip=shared)
             self._layout.booted()
+            if spec.bounds_need_boot:
+                with following("world.bounds"):
+                    self.profile = self.profile.with_bounds(spec.world.bounds_in(self._runner))
         self._booted_names = self._runner.names
         self._booted = self.machine.snapshot()
 

@@ -10,6 +10,7 @@ from tgen.errors import InputError
 from tgen.generator.probes import probe, probed_places
 from tgen.profile.dump_file import DumpFile, find_dump, steps_digest
 from tgen.profile.profile import Profile
+from tgen.terrain.areas import Rect
 from tgen.terrain.chunk import Chunk
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def prove_marker(
         trusted = file.record.model_copy(update={"proven_steps": steps_digest(spec), "seed": None})
         trial = replace(profile, spec=spec, binary=replace(file, record=trusted))
         with boot(trial, seed) as generator:
-            return probe(trial, generator.chunk)
+            return probe(generator.profile, generator.chunk)
 
     replaced = terrain(dump, table.seed_marker, seed)
     if replaced != terrain(second_run, None, seed):
@@ -84,7 +85,9 @@ def check_seed_steps(profile: Profile, seed: int, boot: Boot) -> str | None:
     def chunk(trial: "Generator", place: tuple[int, int], seed: int) -> Chunk | None:
         try:
             trial.reseed(seed)
-            return trial.chunk(*place)
+            return trial.chunk(
+                *(place if place in Rect(*trial.profile.bounds) else trial.profile.home)
+            )
         except GuestFault as fault:
             faults[seed] = fault.kind
             return None
@@ -95,7 +98,7 @@ def check_seed_steps(profile: Profile, seed: int, boot: Boot) -> str | None:
         faults[seed] = fault.kind
     else:
         with trial:
-            for place in dict.fromkeys([profile.home, *probed_places(profile)]):
+            for place in dict.fromkeys([trial.profile.home, *probed_places(trial.profile)]):
                 others = map(partial(chunk, trial, place), (seed ^ 1, seed ^ 1 << 9))
                 own = chunk(trial, place, seed)
                 if own and any(other and other != own for other in others):

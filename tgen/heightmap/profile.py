@@ -75,7 +75,7 @@ class HeightmapProfile(Profile):
             "heightmap_scale": self.scale,
             "heightmap_width": self.pixels.width,
             "heightmap_mask": self.pixels.mask and str(self.pixels.mask),
-            "sea_level": self.spec.layout.sea_level,
+            "sea_level": "none" if (sea := self.spec.layout.sea) is None else sea,
         }
 
 

@@ -160,19 +160,20 @@ class Jobs:
             try:
                 await in_thread(self._save_unsaved)
                 for job in await in_thread(self._table.active):
-                    if source := self._source_of(job):
+                    if source := await self._source_of(job):
                         await self._take_up(job, source)
             except Exception as error:
                 self._warn_once(f"Jobs are held up. {error}")
             await asyncio.sleep(_POLL_SECONDS)
 
-    def _source_of(self, job: Job) -> Stored | None:
+    async def _source_of(self, job: Job) -> Stored | None:
         """None if the job is for a process that has another profile, binary or model."""
         with suppress(KeyError, InputError):
             profile = self._profiles[job.profile].with_options(job.options)
             source = self._backend.source(profile, job.seed, job.post)
             if source.world.key == job.key:
-                return source
+                profile = await self._backend.bounded(profile, job.seed)
+                return self._backend.source(profile, job.seed, job.post)
             self._warn_once(
                 f"Job {job.id} is for another version of {job.profile} or of its model, so this "
                 "server leaves it. Run it with that version, or cancel it and start a new one."

@@ -12,12 +12,14 @@ from tgen.profile.dump_file import DumpFile, dump_path, find_dump, only_seed, wi
 from tgen.profile.expressions.tree import Number
 from tgen.profile.fingerprint import digest_of, meaning_of
 from tgen.profile.hashed_files import HashedFile
+from tgen.profile.schema.bounds import ANYWHERE
 from tgen.profile.schema.level import TileLayout
 from tgen.profile.schema.options import Option, OptionValue, choose
 from tgen.profile.schema.seeds import DEFAULT_SEED, whole_number
 from tgen.profile.schema.spec import PreviewEntry, Spec
 from tgen.terrain.areas import Rect
 from tgen.terrain.level import not_for_levels
+from tgen.terrain.rings import Bounds
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Profile:
     _without_options: str = field(default="", repr=False)
     """The hash of all else that is in the fingerprint, but a dump."""
     dump_folder: Path = field(default=Path(), repr=False, compare=False)
+    booted_bounds: Bounds | None = field(default=None, repr=False, compare=False)
+    """What one seed's boot gave, where `world.bounds` needs that."""
 
     @property
     def dump(self) -> DumpFile | None:
@@ -93,7 +97,19 @@ class Profile:
     @cached_property
     def bounds(self) -> tuple[int, int, int, int]:
         """x0, y0, x1, y1, inclusive."""
-        return self.spec.bounds_for(self.option_values)
+        if self.lacks_bounds:
+            raise InputError(
+                f"The bounds of {self.name} come from its boot. Take them from the profile of a "
+                "World or a Generator."
+            )
+        return self.booted_bounds or self.spec.bounds_for(self.option_values)
+
+    @property
+    def lacks_bounds(self) -> bool:
+        return self.spec.bounds_need_boot and not self.booted_bounds
+
+    def with_bounds(self, bounds: Bounds | None) -> "Profile":
+        return replace(self, booted_bounds=bounds)
 
     @property
     def home(self) -> tuple[int, int]:
@@ -159,7 +175,7 @@ class Profile:
         if chosen == self.option_values:
             return self
         self.spec.bounds_for(chosen)  # refuses values that leave no world
-        changed = replace(self, option_values=chosen)
+        changed = replace(self, option_values=chosen, booted_bounds=None)
         if (table := self.spec.dump) and self.dump:
             if dump_path(self.dump_folder, table.path, chosen).absolute() == self.dump.path:
                 return changed.with_dump(self.dump)
@@ -190,13 +206,14 @@ class Profile:
         return EngineChoice(name, f"the profile pins it{ignored}")
 
     def check(self, x: int, y: int) -> None:
-        if (whole_number("x", x), whole_number("y", y)) not in Rect(*self.bounds):
+        """Where the bounds are not known yet, the generator checks again."""
+        x0, y0, x1, y1 = bounds = ANYWHERE if self.lacks_bounds else self.bounds
+        if (whole_number("x", x), whole_number("y", y)) not in Rect(*bounds):
             if self.level:
                 raise OutsideWorldError(
                     f"{self.name} serves levels, and each is chunk (0, 0), not ({x}, {y}). "
                     "The seed and the options choose the level."
                 )
-            x0, y0, x1, y1 = self.bounds
             raise OutsideWorldError(
                 f"Chunk ({x}, {y}) lies outside the world of {self.name}. "
                 f"Use x from {x0} to {x1} and y from {y0} to {y1}."

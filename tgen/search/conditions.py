@@ -26,7 +26,7 @@ from tgen.search.measures import (
     layers_of,
     thresholds,
 )
-from tgen.search.vocabulary import BLOCK, Vocabulary, find, listing, spelled
+from tgen.search.vocabulary import BLOCK, NAMED, Vocabulary, find, listing, plain_name, spelled
 
 _EXAMPLE = "max(height) > 60 and share(height < 0) < 0.1"
 # What word processors and phones put in the place of what was typed.
@@ -211,7 +211,8 @@ class _Reader:
 
     def _measure(self, kind: Kind, argument: Expression) -> Measure:
         if kind == "count":
-            return self._thing(_word(argument) or _written(argument)).count
+            thing = self._named(argument) or self._thing(_word(argument) or _written(argument))
+            return thing.count
         if kind == "blocks":
             column = self._blocks(argument)
             return Measure(kind, column, True, f'blocks("{column.category}")')
@@ -237,8 +238,19 @@ class _Reader:
             remark = f" For the block, use blocks({_plain(block)}) > 0."
         elif test := known.category_test(typed):
             remark = f" For the land, test {test}."
+        elif known.named:
+            remark = (
+                f" For a name that the game gives, write {known.named[0]} == {_plain(typed[:60])}."
+            )
         name = spelled(typed, known.things, "landmark or entity", remark)
         return Thing(name, name in known.entities)
+
+    def _named(self, node: Expression) -> Thing | None:
+        """Such as `monsters == jackal`. No list of such names exists to check it against."""
+        group, name = map(_word, node.operands) if node.kind == "==" else (None, None)
+        if not (group and name and group in self._known.named):
+            return None
+        return Thing(f"{group}{NAMED}{plain_name(name)}", True)
 
     def _blocks(self, argument: Expression) -> Column:
         typed = _word(argument) or _written(argument)
@@ -259,6 +271,8 @@ class _Reader:
 
     def _end(self, node: Expression) -> End:
         word, text = _word(node), _written(node)
+        if thing := self._named(node):
+            return thing
         if word is not None and (find(word, self._known.things) or word not in self._known.layers):
             return self._thing(word)
         test = _Reader(self._known, of_columns=True).truth(node)

@@ -16,7 +16,8 @@ from tgen.limits import MIB
 from tgen.search.land import Land, Reading
 from tgen.search.measures import Condition, Measure, Values
 from tgen.search.ranges import Range
-from tgen.terrain.rings import Coordinates
+from tgen.terrain.areas import Rect
+from tgen.terrain.rings import Bounds, Coordinates
 
 _SEEN_BYTES = 64 * MIB
 
@@ -36,6 +37,11 @@ class Evaluator:
             self._generator = self._make(seed)
         self._generator.reseed(seed)
         return self._generator
+
+    def bounds(self, seed: int) -> Bounds:
+        return (
+            self.at(seed).profile if self.profile.spec.bounds_need_boot else self.profile
+        ).bounds
 
     def close(self) -> None:
         if self._generator:
@@ -67,6 +73,9 @@ class Measurer:
         """[chunk, measure, figure or x or y] for some of an area's `total` chunks; None if they
         rule the area out."""
         values, measures = dict(known), self.measures
+        world = Rect(*evaluator.bounds(seed))
+        if not all(place in world for place in places):
+            return None
         table = np.zeros((len(places), len(measures), 3))
         for n, place in enumerate(places):
             land = Land(partial(evaluator.at, seed), place, self.reading, processed.get(place))

@@ -14,11 +14,12 @@ from tgen.generator import Generator
 from tgen.generator.verify.preview_bounds import check_bounds
 from tgen.search.measures import BLOCKS, Column, Measure, Node, Point, evaluate
 from tgen.search.ranges import Range
-from tgen.search.vocabulary import BLOCK
+from tgen.search.vocabulary import BLOCK, NAMED, TILE, plain_name
 from tgen.terrain import Chunk
 from tgen.terrain.blocks import is_water, spread
 from tgen.terrain.entities import UNITS_PER_BLOCK, Position
 from tgen.terrain.layers import Layer
+from tgen.terrain.level import Level
 from tgen.terrain.palette import Role
 from tgen.terrain.preview import Preview
 from tgen.terrain.rings import Coordinates
@@ -99,6 +100,9 @@ class Land:
             return self._preview.layers[name]
         if name in self._chunk.layers:
             return Layer(self._chunk.layer(name), self._chunk.layers[name].categories)
+        if isinstance(level := self._chunk, Level):
+            is_tile = name == TILE
+            return Layer(level.tiles, level.palette) if is_tile else Layer(level.solid.view("u1"))
         if name == "water_depth":
             return Layer(surface_of(self._chunk).water_depth)
         if name == BLOCK:
@@ -144,10 +148,12 @@ def _is_among(values: NDArray[Any], ids: list[int]) -> NDArray[np.bool_]:
 def _positions(chunk: Chunk, thing: str) -> list[Position]:
     if thing in chunk.fixed_groups:
         return [each.position for each in chunk.fixed_groups[thing]]
+    group, _, text = thing.partition(NAMED)
     return [
         entity.position
         for entity in chunk.entities
         if thing == entity.group
+        or (group == entity.group and text == plain_name(str(entity.fields.get("name"))))
         or any(key.endswith("_name") and name == thing for key, name in entity.fields.items())
         if chunk.covers(entity.position)  # A chunk may list those of its whole region.
     ]
@@ -156,6 +162,8 @@ def _positions(chunk: Chunk, thing: str) -> list[Position]:
 def _blocks_by_column(chunk: Chunk, name: str) -> NDArray[np.int64]:
     """[y, x]. The sea counts as the palette's first water, though no chunk stores it."""
     ids = [kind.id for kind in chunk.palette.kinds if kind.name == name]
+    if isinstance(chunk, Level):
+        return _is_among(chunk.tiles, ids).astype(np.int64)
     water = chunk.palette.first(Role.WATER)
     sea = chunk.sea_level if water and water.name == name else None
     if isinstance(chunk, VoxelChunk):

@@ -49,7 +49,12 @@ class Search:
         self._owner = owner  # A world that nothing refers to ends its workers.
         self._source = owner.source(post)
         profile = self._source.world.profile
-        self.area = area.clipped(profile.bounds)
+        if seeds is None:
+            profile.need_terrain("places to search, only seeds")
+        # Each seed has bounds of its own then, and one whose world lacks the area is no hit.
+        self.area = (
+            area if seeds and profile.spec.bounds_need_boot else area.clipped(profile.bounds)
+        )
         """What lies within the world."""
         self._plan = Plan(self._source.world, where, sort, exact=exact, estimate=estimate)
         if seeds is None:

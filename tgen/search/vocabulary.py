@@ -13,6 +13,10 @@ from tgen.terrain.palette import Palette, Role
 HEIGHTS = ("height", "ground", "water_depth")
 BLOCK = "block"
 """The layer of each column's highest solid block."""
+TILE, SOLID = "tile", "solid"
+"""A level's layers."""
+NAMED = " == "
+"""Between a group and a name that only the guest knows."""
 _MOST_LISTED = 80
 
 
@@ -25,7 +29,9 @@ class Vocabulary:
     entities: frozenset[str]
     """Groups, and the names that their fields give to numbers."""
     blocks: list[str]
-    """What `blocks` takes: all but air."""
+    """What `blocks` takes: all but air, or all of a level's tiles."""
+    named: list[str]
+    """The groups whose entities have a text `name`."""
     has_plants: bool
 
     @classmethod
@@ -33,6 +39,8 @@ class Vocabulary:
         layout, preview = profile.spec.layout, profile.preview
         solid = Palette(tuple(kind for kind in layout.palette.kinds if kind.role >= Role.GROUND))
         in_chunks: dict[str, Palette | None] = {**dict.fromkeys(HEIGHTS), BLOCK: solid}
+        if profile.level:
+            in_chunks = {TILE: layout.palette, SOLID: None}
         in_chunks |= {name: table.palette for name, table in layout.layers.items()}
         in_chunks |= dict.fromkeys(post.layers if post else ())
         in_preview = (
@@ -41,6 +49,9 @@ class Vocabulary:
         entities = set(layout.entity_groups)
         for group in layout.entities.values():
             entities.update(name for each in group.fields.values() for name in each.names.values())
+            entities.update(group.tiles)
+        kinds = (each for each in layout.palette.kinds if profile.level or each.role != Role.AIR)
+        fields = {name: group.fields.get("name") for name, group in layout.entities.items()}
         return cls(
             layers={
                 name: None if palette is None else sorted({kind.name for kind in palette.kinds})
@@ -49,7 +60,8 @@ class Vocabulary:
             chunk_layers=frozenset({*in_chunks, BLOCKS}),
             landmarks=frozenset(preview.landmark_names if preview else ()),
             entities=frozenset(entities),
-            blocks=sorted({kind.name for kind in layout.palette.kinds if kind.role != Role.AIR}),
+            blocks=sorted({kind.name for kind in kinds}),
+            named=sorted(name for name, each in fields.items() if each and each.type == "text"),
             has_plants=not isinstance(layout, GridLayout),
         )
 
@@ -86,15 +98,15 @@ def spelled(typed: str, known: Collection[str], what: str, remark: str = "") -> 
     raise InputError(f"There is no {what} {typed[:60]!r}. {advice}{remark}")
 
 
+def plain_name(name: str) -> str:
+    return name.strip().casefold().replace("_", " ")
+
+
 def find(typed: str, known: Collection[str]) -> str | None:
     """In any case, and with spaces or underscores."""
-
-    def plain(name: str) -> str:
-        return name.strip().casefold().replace("_", " ")
-
     if typed in known:
         return typed
-    return next((name for name in known if plain(name) == plain(typed)), None)
+    return next((name for name in known if plain_name(name) == plain_name(typed)), None)
 
 
 def listing(names: Iterable[str]) -> str:

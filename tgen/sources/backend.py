@@ -5,10 +5,13 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Protocol
 from weakref import WeakSet
+
+from cachetools import LRUCache
 
 from tgen.emulator import EngineChoice
 from tgen.errors import NotFoundError
@@ -22,6 +25,7 @@ from tgen.sources.processed import Models, Processed
 from tgen.sources.spec import WorldSpec
 from tgen.sources.stored import SharedStore, Stored
 from tgen.store import Store
+from tgen.terrain.rings import Bounds
 from tgen.workers.loop import Loop
 from tgen.workers.pool import Pool
 from tgen.workers.urgency import Urgency, WaitingRoom
@@ -29,6 +33,7 @@ from tgen.workers.urgency import Urgency, WaitingRoom
 log = logging.getLogger(__name__)
 
 _POST_BATCH = 16
+_BOUNDS_KEPT = 4096
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,14 @@ class Backend:
         """Each is called with the seconds that a chunk took."""
         self._engines: dict[tuple[str | None, int], EngineChoice] = {}
         self._read_models: dict[Path, ModelFile] = {}
+        self._bounds = LRUCache[str, Bounds](_BOUNDS_KEPT)
         self._equip()
         _open.add(self)
 
     def source(self, profile: Profile, seed: int, post: str | None = None) -> Stored:
         """A world's chunks, raw or post-processed."""
+        if post is not None:
+            profile.need_terrain("post-processing")
         seed, window = profile.normalize_seed(seed), 4 * self.workers.size
         raw = Stored(self.guest(profile, seed), self._shared, window)
         if post is None:
@@ -74,6 +82,21 @@ class Backend:
         world = WorldSpec(profile, profile.normalize_seed(seed))
         engine, timeout = lambda: self.engine(profile).name, self.timeout(profile)
         return Generated(world, self.workers, engine, timeout, self.on_generated)
+
+    async def bounded(self, profile: Profile, seed: int) -> Profile:
+        """The profile with that seed's bounds, for which a worker may have to boot."""
+        if not profile.lacks_bounds:
+            return profile
+        guest = self.guest(profile, seed)
+        if (bounds := self._bounds.get(guest.world.key)) is None:
+            bounds = self._bounds[guest.world.key] = await guest.run(attrgetter("profile.bounds"))
+        return profile.with_bounds(bounds)
+
+    def with_bounds(self, profile: Profile, seed: int) -> Profile:
+        """`bounded`, for a thread that may block."""
+        if not profile.lacks_bounds:
+            return profile
+        return self.loop.run(partial(self.bounded, profile, seed), self.request())
 
     def request(self) -> Urgency:
         """For work that someone is waiting for. It is refused when too many are."""

@@ -250,7 +250,8 @@ def _open_site(assignment: _Assignment, workers: int) -> _Site:
     settings = Settings.load(**given, workers=workers)
     backend, (profile,) = Backend(settings), settings.load_profiles()
     backend.check_models()
-    source = backend.source(profile, settings.seed_for(profile), assignment.post)
+    seed = settings.seed_for(profile)
+    source = backend.source(backend.with_bounds(profile, seed), seed, assignment.post)
     if (key := source.world.key) != assignment.key:
         raise ClusterError(
             f"Its binary, data, profile, model or tgen differs: the world's hash is {key} there "

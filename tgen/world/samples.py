@@ -34,6 +34,7 @@ def sample_areas(
     Training takes the service's seed, then + 2, + 4 and so on; testing takes + 1, + 3...
     """
     first = service.world(profile)
+    first.profile.need_terrain("heights to train on")
     for number, done in enumerate(range(0, count, _MAPS_A_SEED)):
         seed = (first.seed + 2 * number + for_testing) % (1 << first.profile.seed_bits)
         world = service.world(profile, seed)

@@ -32,7 +32,7 @@ class Service:
     @property
     def engine(self) -> EngineChoice:
         """The default profile's engine."""
-        return self.backend.engine(self.world().profile)
+        return self.backend.engine(self.choose()[0])
 
     def world(
         self,
@@ -42,14 +42,23 @@ class Service:
     ) -> World:
         """`profile` is the name of a configured one, never a path. What is left out is the
         service's own."""
+        return World._on(self.backend, *self.choose(profile, seed, options))
+
+    def choose(
+        self,
+        profile: str | None = None,
+        seed: int | None = None,
+        options: Mapping[str, object] | None = None,
+    ) -> tuple[Profile, int]:
+        """That world's profile and seed. Unlike `world`, it never waits for a boot."""
         name = next(iter(self.profiles)) if profile is None else profile
         if name not in self.profiles:
             raise NotFoundError(
                 f"No profile called {name!r} is served. Choose from: {', '.join(self.profiles)}."
             )
         chosen = self.profiles[name].with_options(options) if options else self.profiles[name]
-        return World._on(
-            self.backend, chosen, self.settings.seed_for(chosen) if seed is None else seed
+        return chosen, chosen.normalize_seed(
+            self.settings.seed_for(chosen) if seed is None else seed
         )
 
     def stats(self) -> Stats:

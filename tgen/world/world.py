@@ -79,9 +79,14 @@ class World:
         )
         only_first = settings.model_copy(update={"profile": settings.profile[:1]})
         (loaded,) = only_first.load_profiles()
-        self._attach(Backend(settings), loaded, settings.seed_for(loaded))
+        backend = Backend(settings)
+        try:
+            backend.check_models()
+            self._attach(backend, loaded, settings.seed_for(loaded))
+        except BaseException:
+            backend.close()
+            raise
         self._owns_backend = True
-        self.backend.check_models()
         # In a thread, because the collector may run inside the lock that closing takes.
         closer = threading.Thread(target=self.backend.close, daemon=True)
         weakref.finalize(self, closer.start).atexit = False
@@ -96,8 +101,8 @@ class World:
 
     def _attach(self, backend: Backend, profile: Profile, seed: int) -> None:
         self.backend = backend
-        self.profile = profile
         self.seed = seed = profile.normalize_seed(seed)
+        self.profile = profile = backend.with_bounds(profile, seed)
         self.store = backend.store
         self.timeout = backend.timeout(profile)
         self.source: Callable[[str | None], Stored] = partial(backend.source, profile, seed)

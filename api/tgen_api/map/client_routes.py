@@ -4,7 +4,7 @@ from functools import cache
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from tgen_api.dependencies import source_of
+from tgen_api.dependencies import terrain_of
 from tgen_api.etags import revalidated
 from tgen_api.map.libraries import FOLDER, library
 from tgen_api.map.tile_routes import PictureStyle
@@ -28,7 +28,7 @@ def get_tgc_module(request: Request) -> Response:
     return revalidated(request, _tgc_module(), "text/javascript")
 
 
-@router.get("/3d", include_in_schema=False, dependencies=[Depends(source_of)])
+@router.get("/3d", include_in_schema=False, dependencies=[Depends(terrain_of)])
 def get_terrain_example(request: Request, _: PictureStyle) -> Response:
     """The page passes its query on to the TileJSON routes."""
     maplibre = library("maplibre-gl")

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tgen.errors import TgenError
 from tgen.formats import FORMATS
+from tgen.world import Service
 from tgen_api.dependencies import OPTION_PREFIX, options_in
 from tgen_api.problems import tgen_error
 from tgen_api.routes import chunks
@@ -43,8 +44,11 @@ async def _chunk(request: Request) -> Response | None:
     scope["route"] = chunks.FILE_ROUTE
     try:
         seed = int(query["seed"]) if "seed" in query else None
-        world = request.app.state.service.world(query.get("profile"), seed, options_in(query))
-        source = world.source(query.get("post"))
+        service: Service = request.app.state.service
+        profile, seed = service.choose(query.get("profile"), seed, options_in(query))
+        if profile.lacks_bounds:
+            return None
+        source = service.backend.source(profile, seed, query.get("post"))
         return await chunks.answer(request, source, int(path[1]), int(path[2]), path[3])
     except TgenError as error:
         return await tgen_error(request, error)

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from tgen import limits
+from tgen.generator import Profile
 from tgen.terrain import areas
 from tgen.world import Service, World
 from tgen_api.dependencies import in_decimal
@@ -35,9 +36,12 @@ class WorldChoice(BaseModel):
         {}, description="Values for the profile's options.", max_length=limits.OPTIONS
     )
 
-    def world(self, service: Service) -> World:
+    def choice(self, service: Service) -> tuple[Profile, int]:
         seed = None if self.seed is None else int(self.seed)
-        return service.world(self.profile, seed, self.options)
+        return service.choose(self.profile, seed, self.options)
+
+    def world(self, service: Service) -> World:
+        return service.world(self.profile, self.choice(service)[1], self.options)
 
     @model_validator(mode="before")
     @classmethod
@@ -61,6 +65,10 @@ class AreaChoice(WorldChoice):
         None, description="Each one's x and y, in chunks."
     )
 
-    def area(self) -> areas.Area:
+    def area(self, profile: Profile | None = None) -> areas.Area:
+        """A level needs none."""
         keys = {"rect", "center", "radius", "shape", "chunks"}
-        return areas.area_from_json(self.model_dump(include=keys, exclude_none=True))
+        given = self.model_dump(include=keys, exclude_none=True)
+        if profile and profile.level and not given:
+            return areas.Rect(*profile.bounds)
+        return areas.area_from_json(given)

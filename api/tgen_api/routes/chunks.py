@@ -7,11 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
 from tgen.cubeworld.entities import Item, Spawn, StaticObject
-from tgen.formats import FORMATS, with_layer
+from tgen.formats import MEDIA_TYPES, check_format, levels, tiled, with_layer
 from tgen.sources.encoder import Encoder
 from tgen.sources.stored import Stored
 from tgen.terrain.description import Description
 from tgen.terrain.layers import choose_layer
+from tgen.terrain.level import TILE_SET
 from tgen_api.dependencies import ChunkX, ChunkY, PostName, ProfileName, Seed, source_of
 from tgen_api.etags import ENCODING, etag_of, not_modified
 from tgen_api.hangups import wait_for
@@ -26,12 +27,13 @@ _SLICE_BYTES = 1 << 18
 _TGC_HEAD = 64
 """A .tgc starts with its checksum, its place and its lengths, so its head stands for all of it."""
 
-Format = Annotated[str, Path(examples=["png"], json_schema_extra={"enum": list(FORMATS)})]
+Format = Annotated[str, Path(examples=["png"], json_schema_extra={"enum": list(MEDIA_TYPES)})]
 Layer = Annotated[
     str,
     Query(
         description="What a `png` or `r16` shows: `colour` or one of the profile's layers as a "
-        "shaded picture; `height`, or `ground` without plants and buildings, in 16 bits.",
+        "shaded picture; `height`, or `ground` without plants and buildings, in 16 bits. "
+        "A level has `tiles`, with no labels, and `tileset`.",
         examples=["colour"],
     ),
 ]
@@ -76,15 +78,34 @@ class ChunkDocument(BaseModel):
     )
 
 
+class LevelDocument(BaseModel):
+    """What a profile of levels gives. Arrays are indexed [y][x]."""
+
+    width: int = Field(description="In tiles.", examples=[2])
+    height: int = Field(description="In tiles.", examples=[2])
+    origin: list[int] = Field(description="The game's own x and y of tile (0, 0).")
+    tiles: Grid
+    entities: dict[str, list[dict[str, Any]]] = Field(
+        description="By group. Each has its fields, and a `position`: x and y in tiles."
+    )
+    layers: dict[str, list[list[float | None]]] | None = None
+    description: dict[str, list[dict[str, Any]]] = Field(
+        description="`tiles` has the `id`, `name`, `colour` and `solid` of each that occurs."
+    )
+
+
 def _answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
     return {
-        200: {"model": ChunkDocument, "content": {name: {} for name in media_types}},
+        200: {
+            "model": ChunkDocument | LevelDocument,
+            "content": {name: {} for name in media_types},
+        },
         304: {"description": "`If-None-Match` names the chunk's present `ETag`."},
         **problems(404, 422, 500, 503, 504),
     }
 
 
-@router.get("/{x}/{y}.{format}", responses=_answers(*FORMATS.values()))
+@router.get("/{x}/{y}.{format}", responses=_answers(*MEDIA_TYPES.values()))
 async def get_chunk_file(
     request: Request,
     x: ChunkX,
@@ -98,11 +119,14 @@ async def get_chunk_file(
     """A chunk as data (`json`, `npz`, `tgc`), a picture (`png`) or a model (`vox`, `qb`, `glb`).
 
     A heightmap (`r16`, or `png` with `layer=height` or `ground`) holds each height plus 32768.
+    A level comes as `json`, `npz`, `tgc`, `png`, or `tmj` with the tile set `png?layer=tileset`.
     """
-    if format not in FORMATS:
-        raise Problem(404, f"There is no format {format[:20]!r}. Use one of {', '.join(FORMATS)}.")
+    if format not in MEDIA_TYPES:
+        known = ", ".join(MEDIA_TYPES)
+        raise Problem(404, f"There is no format {format[:20]!r}. Use one of {known}.")
     source = await source_of(request, profile, seed, post)
-    layer = choose_layer(source.world.layers, layer)
+    choose = levels.choose_layer if source.world.profile.level else choose_layer
+    layer = choose(source.world.layers, layer)
     if layer != "colour" and with_layer(format, layer) == format:
         raise Problem(422, f"Only .png and .r16 show one layer. Leave it out for .{format}.")
     return await answer(request, source, x, y, format, layer)
@@ -128,6 +152,7 @@ async def answer(
     request: Request, source: Stored, x: int, y: int, extension: str, layer: str = "colour"
 ) -> Response:
     source.world.profile.check(x, y)
+    check_format(extension, is_level=bool(source.world.profile.level))
     body = source.peek(x, y) or await wait_for(request, source.chunk, x, y)
     gzip = extension not in _COMPRESSED_ALREADY and accepts_gzip(request.headers)
     form = with_layer(extension, layer)
@@ -143,10 +168,13 @@ async def answer(
     if encoding:
         encoder: Encoder = state.service.backend.encoder
         kept = encoder.files.peek(etag)
+        if layer == TILE_SET and source.world.profile.level:
+            name = await wait_for(request, encoder.convert, body, tiled.tile_set_name)
+            headers["Content-Disposition"] = f'attachment; filename="{name}"'
         body = kept or await wait_for(request, encoder.file, etag, body, form, gzip)
     if gzip:
         headers["Content-Encoding"] = "gzip"
-    return _Sliced(body, headers=headers, media_type=FORMATS[extension])
+    return _Sliced(body, headers=headers, media_type=MEDIA_TYPES[extension])
 
 
 class _Sliced(Response):

@@ -69,7 +69,7 @@ async def create_dump(
     response: Response,
 ) -> DumpInfo:
     """Generate a chunk, then dump the guest's memory. After a fault, dump the faulting state."""
-    world = new.world(service).source(None).world
+    world = service.backend.guest(*new.choice(service)).world
     dump = await wait_for(request, dumps.create, service.backend, world, new.x, new.y, new.raw_heap)
     response.headers["Location"] = request.url_for("get_dump", id=dump.id).path
     return dump

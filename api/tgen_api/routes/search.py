@@ -100,7 +100,9 @@ def find_places(
 ) -> Response:
     """The chunks that meet a condition, nearest the centre first. Nothing is stored."""
     world = wanted.world(service)
-    return _stream(world.find_places(wanted.area(), **wanted.how()), world.profile.seed_bits)
+    return _stream(
+        world.find_places(wanted.area(world.profile), **wanted.how()), world.profile.seed_bits
+    )
 
 
 @router.post("/seeds", response_class=Response, responses=_STREAM)
@@ -110,7 +112,7 @@ def find_seeds(
 ) -> Response:
     """The seeds in whose world an area meets a condition, in order. Nothing is stored."""
     world, (first, last) = wanted.world(service), map(int, wanted.seeds)
-    search = world.find_seeds(range(first, last + 1), wanted.area(), **wanted.how())
+    search = world.find_seeds(range(first, last + 1), wanted.area(world.profile), **wanted.how())
     return _stream(search, world.profile.seed_bits)
 
 

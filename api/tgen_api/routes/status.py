@@ -1,6 +1,6 @@
 """What is served, and how the server is doing."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -8,12 +8,15 @@ from pydantic import BaseModel, Field
 from starlette.responses import PlainTextResponse
 
 from tgen.formats import FORMATS
+from tgen.formats.levels import LEVEL_FORMATS
 from tgen.generator import Profile, ProfileError
 from tgen.profile.schema.seeds import seed_in_json
+from tgen.sources.spec import WorldSpec
+from tgen.terrain.description import Tile, describe_tiles
 from tgen.tiles.legend import Legend, PostLegend
 from tgen.workers.loop import in_thread
 from tgen.world import World
-from tgen_api.dependencies import ProfileName, Seed, ServiceDep, options_in
+from tgen_api.dependencies import ProfileName, Seed, ServiceDep, bounded, options_in
 from tgen_api.problems import Problem, problems
 
 router = APIRouter(tags=["status"])
@@ -33,6 +36,19 @@ class ServedOption(BaseModel):
     choices: list[str] | None
 
 
+class ServedLevel(BaseModel):
+    option: str | None = Field(description="The one that numbers the levels.", examples=["depth"])
+    formats: list[str] = Field(examples=[list(LEVEL_FORMATS)])
+    tiles: tuple[Tile, ...] = Field(description="An id that is not listed is solid.")
+
+    @classmethod
+    def of(cls, profile: Profile) -> Self | None:
+        if not (layout := profile.level):
+            return None
+        option, tiles = layout.option_among(profile.options), describe_tiles(layout.palette)
+        return cls(option=option, formats=list(LEVEL_FORMATS), tiles=tiles)
+
+
 class ServedProfile(Legend):
     name: str = Field(examples=["demo"])
     description: str
@@ -41,11 +57,16 @@ class ServedProfile(Legend):
         description="The world's chunks: x0, y0, x1, y1, inclusive.",
         examples=[[0, 0, 65535, 65535]],
     )
-    bounds_depend_on: list[str] = Field(description="The options that change `bounds` and `home`.")
+    bounds_depend_on: list[str] = Field(
+        description="The options that change `bounds` and `home`, and perhaps `seed`."
+    )
     home: tuple[int, int] = Field(description="A chunk to start at.", examples=[[32803, 32803]])
     seed_bits: Literal[32, 64]
     default_seed: int | str = Field(description=_SEED_TYPE, examples=[26879])
     options: list[ServedOption] = Field(description="Each is set with `?option.NAME=VALUE`.")
+    level: ServedLevel | None = Field(
+        description="Null for terrain. Else each world is one flat level, chunk (0, 0)."
+    )
 
 
 class Served(BaseModel):
@@ -75,9 +96,9 @@ async def list_profiles(
     A seed and options stand in for one profile's defaults, and so show the bounds that they give.
     """
     number = None if seed is None else int(seed)
-    asked = service.world(profile or None, number, options_in(request.query_params))
-    worlds = {name: service.world(name) for name in service.profiles} | {asked.profile.name: asked}
-    profiles = [describe(world) for world in worlds.values()]
+    asked = service.choose(profile or None, number, options_in(request.query_params))
+    worlds = {name: service.choose(name) for name in service.profiles} | {asked[0].name: asked}
+    profiles = [describe(WorldSpec(await bounded(request, p, n), n)) for p, n in worlds.values()]
     return Served(
         default_profile=profiles[0].name,
         default_seed=profiles[0].default_seed,
@@ -88,13 +109,14 @@ async def list_profiles(
     )
 
 
-def describe(world: World) -> ServedProfile:
+def describe(world: World | WorldSpec) -> ServedProfile:
     profile = world.profile
     plain = ("name", "description", "chunk_size", "bounds", "home", "seed_bits")
     return ServedProfile.of(
         profile,
         **{name: getattr(profile, name) for name in plain},
-        bounds_depend_on=profile.spec.world.options_used,
+        bounds_depend_on=profile.spec.bounds_depend_on,
+        level=ServedLevel.of(profile),
         default_seed=seed_in_json(world.seed, profile.seed_bits),
         options=[_option(name, profile) for name in profile.options],
     )

@@ -154,6 +154,7 @@ def export(
     with Service(settings) as service, _stages() as progress:
         world = service.world()
         profile, inputs = world.profile, inputs_of(context, service)
+        profile.need_terrain("area to export with tgen export")
         feed = _feed(world, post, inputs, progress, remarks.append)
         asked, area = area.count, area.clipped(profile.bounds)
         if area.count < asked:

@@ -65,7 +65,7 @@ class LayoutReader:
         if isinstance(spec.layout, ZoneLayout):
             self._zones = ZoneReader(spec.layout, self._machine)
         if self._is_finite and spec.layout.callbacks:
-            self._make_box(spec.world.bounds_with(runner.names))
+            self._make_box(spec.world.bounds_in(runner))
 
     def booted(self) -> None:
         if not self._is_finite:

@@ -81,7 +81,7 @@ def check_globals(
             after_step=coverage.after,
         ) as generator:
             generator.engine = "unicorn"  # whatever the profile pins
-            generator.run_steps(*profile.home)
+            generator.run_steps(*generator.profile.home)
             names = {image.name for image in profile.read_images()}
             modules = [each for each in generator.machine.modules if each.name in names]
             found = [text for each in modules for text in _unset(generator.machine, each, coverage)]

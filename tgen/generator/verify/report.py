@@ -94,6 +94,7 @@ class _Run:
 
         self.check = "boot"
         with self.boot(profile, self.seed) as first:
+            profile = first.profile
             why = f" ({profile.engine_for(self.engine).reason})" if profile.engine else ""
             yield self.found("ok", f"seed {self.seed}, engine {first.engine}{why}")
             from_boot = first.warnings

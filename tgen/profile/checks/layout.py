@@ -40,7 +40,7 @@ def check_layout(spec: Spec, image_bytes: int) -> None:
                     f"one chunk would spread over {span:,} bytes, which leaves the guest's memory "
                     f"of {room:,}. {advice} memory.heap_mib."
                 )
-        if not spec.generate:
+        if not (spec.generate or spec.bounds_need_boot):
             _check_world_fits(spec, array, span, room)
     if isinstance(spec.layout, VoxelLayout) and spec.layout.set_block:
         _check_box(spec, spec.layout)
@@ -85,6 +85,10 @@ def _check_world_fits(spec: Spec, array: Array, span: int, room: int) -> None:
 
 
 def _check_box(spec: Spec, layout: VoxelLayout) -> None:
+    if spec.bounds_need_boot and not spec.generate:
+        raise InputError(
+            "world.bounds: set_block's box is made before the boot. Use only options and numbers."
+        )
     x0, y0, x1, y1 = spec.bounds_for({})
     chunks = 1 if spec.generate else (x1 - x0 + 1) * (y1 - y0 + 1)
     needed = chunks * layout.size**2 * layout.levels * NUMBER_TYPES[layout.type].itemsize

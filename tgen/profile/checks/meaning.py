@@ -59,6 +59,9 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
             )
         names[name] = False
     _check_steps("boot", spec.boot, names, bits)
+    for expression in spec.world.formulas:
+        with blame("world.bounds"):
+            expression.check_argument(names, bits)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):
             # The box that a boot fills is made before it.

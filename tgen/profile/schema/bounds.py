@@ -1,6 +1,6 @@
-"""The edges of a world: numbers, or expressions of the profile's options."""
+"""The edges of a world: numbers, or expressions of the options and of what the boot made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,9 +8,13 @@ from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidato
 
 from tgen.emulator.cpu.conventions import WINDOWS_32, Abi
 from tgen.errors import InputError
-from tgen.profile.expressions.tree import Expression, Number
+from tgen.profile.expressions.operators import OPERATORS
+from tgen.profile.expressions.tree import Expression, Number, Scope
 from tgen.profile.schema.fields import Coordinate, to_formula
 from tgen.terrain.rings import Bounds
+
+ANYWHERE = (-(1 << 31), -(1 << 31), (1 << 31) - 1, (1 << 31) - 1)
+_PLAIN = {*OPERATORS, "number", "and", "or", "if"}
 
 
 def number_or_formula(value: object, as_number: ValidatorFunctionWrapHandler) -> Any:
@@ -27,8 +31,16 @@ else:
     Edge = Annotated[Coordinate, WrapValidator(number_or_formula), PlainSerializer(written)]
 
 
+def needs_boot(edge: Edge, options: Collection[str]) -> bool:
+    """Whether it uses more than options and arithmetic."""
+    nodes = () if isinstance(edge, int) else edge.walk()
+    return any(n.name not in options if n.kind == "name" else n.kind not in _PLAIN for n in nodes)
+
+
 @dataclass
-class _Options:
+class Options:
+    """The scope of edges that need no boot."""
+
     names: dict[str, Number]
     abi: Abi = WINDOWS_32
 
@@ -36,12 +48,12 @@ class _Options:
         raise InputError("they are needed before the guest runs, so use only options and numbers.")
 
 
-def worked_out(edges: Sequence[Edge], options: Mapping[str, Number]) -> Bounds:
+def worked_out(edges: Sequence[Edge], scope: Scope) -> Bounds:
     def number(edge: Edge) -> int:
         if isinstance(edge, int):
             return edge
-        edge.check_argument({name: isinstance(each, float) for name, each in options.items()})
-        if not -(1 << 31) <= (value := int(edge.evaluate(_Options(dict(options))))) < 1 << 31:
+        edge.check_argument({name: isinstance(each, float) for name, each in scope.names.items()})
+        if not -(1 << 31) <= (value := int(edge.evaluate(scope))) < 1 << 31:
             raise InputError("an edge does not fit in 32 bits.")
         return value
 

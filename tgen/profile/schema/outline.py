@@ -66,6 +66,8 @@ def expressions(spec: Spec) -> Iterator[tuple[str, Expression]]:
         yield from ((f"replace.{shim}", at) for at in places if isinstance(at, Expression))
     for step_key, step in steps(spec):
         yield from ((f"{step_key}.{key}", each) for key, each in expressions_of(step))
+    if spec.bounds_need_boot:
+        yield from (("world.bounds", each) for each in spec.world.formulas)
     yield from spec.layout.boot_expressions()
     yield from spec.layout.chunk_expressions()
     yield from ((key, each) for key, each, *_ in spec.layout.record_formulas())

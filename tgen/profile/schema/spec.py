@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
@@ -22,8 +23,8 @@ from tgen.cubeworld.schema import ZoneAnswer, ZoneLayout
 from tgen.emulator import EngineName
 from tgen.emulator.cpu.values import checked_x87_control
 from tgen.errors import InputError
-from tgen.profile.expressions.tree import Expression, Number, suggest
-from tgen.profile.schema.bounds import Edge, worked_out
+from tgen.profile.expressions.tree import Expression, Scope, suggest
+from tgen.profile.schema.bounds import ANYWHERE, Edge, Options, needs_boot, worked_out
 from tgen.profile.schema.dump import CaptureTable, DumpTable
 from tgen.profile.schema.export import ExportTables
 from tgen.profile.schema.fields import (
@@ -126,12 +127,11 @@ class WorldShape(Table):
         return normalize_wide_seed(seed) if self.seed_bits == 64 else normalize_seed(seed)
 
     @property
-    def options_used(self) -> list[str]:
-        formulas = (each for each in self.bounds if isinstance(each, Expression))
-        return sorted({name for each in formulas for name in each.names})
+    def formulas(self) -> list[Expression]:
+        return [each for each in self.bounds if isinstance(each, Expression)]
 
-    def bounds_with(self, options: Mapping[str, Number]) -> Bounds:
-        x0, y0, x1, y1 = bounds = worked_out(self.bounds, options)
+    def bounds_in(self, scope: Scope) -> Bounds:
+        x0, y0, x1, y1 = bounds = worked_out(self.bounds, scope)
         if x0 > x1 or y0 > y1:
             raise InputError("bounds is [x0, y0, x1, y1], with x0 <= x1 and y0 <= y1.")
         if self.home and self.home not in Rect(*bounds):
@@ -141,7 +141,7 @@ class WorldShape(Table):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if all(isinstance(each, int) for each in self.bounds):
-            self.bounds_with({})
+            self.bounds_in(Options({}))
         return self
 
 
@@ -258,13 +258,28 @@ class Spec(Table):
         """All that may bear on a chunk, since a world's key leaves the preview out."""
         return self.model_copy(update={"preview": None})
 
+    @cached_property
+    def bounds_need_boot(self) -> bool:
+        return any(needs_boot(each, self.options) for each in self.world.bounds)
+
+    @property
+    def bounds_depend_on(self) -> list[str]:
+        """Options, and perhaps the seed."""
+        if self.bounds_need_boot:
+            return sorted(["seed", *self.options])
+        return sorted({name for each in self.world.formulas for name in each.names})
+
     def bounds_for(self, options: Mapping[str, object]) -> Bounds:
-        """The world's chunks. An option that is not given has its default."""
+        """The world's chunks; all that there can be, if the boot decides. An option that is not
+        given has its default."""
         chosen = choose(self.options, options, self.name)
         if isinstance(self.layout, TileLayout):
             return 0, 0, 0, 0
+        if self.bounds_need_boot:
+            return ANYWHERE
+        numbers = {name: self.options[name].number(value) for name, value in chosen.items()}
         try:
-            return self.world.bounds_with({n: self.options[n].number(v) for n, v in chosen.items()})
+            return self.world.bounds_in(Options(numbers))
         except InputError as error:
             raise InputError(f"world.bounds: {error}") from None
 

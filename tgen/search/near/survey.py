@@ -77,7 +77,7 @@ class Survey:
     ) -> None:
         self.method, self._seed, self._processed = method, seed, processed
         self._evaluator, self._size = evaluator, method.reading.size
-        self.world = blocks_of(evaluator.profile.bounds, self._size)
+        self.world = blocks_of(evaluator.bounds(seed), self._size)
         self._ends: float | None = None
 
     def begin_step(self) -> None:
