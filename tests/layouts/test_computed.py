@@ -1,7 +1,5 @@
 """Bounds, layers and positions that expressions work out; text behind pointers; a grid's water."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -35,7 +33,8 @@ def test_a_height_follows_an_option_and_the_boot(tmp_path):
     height = "height = 64", 'height = "u32[most] - lower"'
     boot = (
         "[[generate]]",
-        '[options]\nlower.default = 24\n[[boot]]\nvalue = "struct(64)"\nsave = "most"\n[[generate]]',
+        "[options]\nlower.default = 24\n"
+        '[[boot]]\nvalue = "struct(64)"\nsave = "most"\n[[generate]]',
     )
     profile = load_profile(changed(tmp_path, world.VOXELS, height, boot))
     with Generator(profile, SEED) as generator:
@@ -49,9 +48,9 @@ def test_a_height_follows_an_option_and_the_boot(tmp_path):
 
 def test_the_box_that_a_boot_fills_is_as_high_as_an_option(tmp_path):
     steps = '[options]\ntall.default = 30\n[[boot]]\ncall = "emit"\nargs = ["set_block", 0, 0, 24]'
-    keys = 'set_block = { args = ["_", "x", "z", "y", "id"], coordinates = "world" }'
+    keys = 'size = 8\nheight = "tall"\ntype = "u16"\n'
+    keys += 'set_block = { args = ["_", "x", "z", "y", "id"], coordinates = "world" }'
     profile = world.with_steps(tmp_path, steps, keys, (0, 0, 0, 0))
-    profile.write_text(re.sub(r"height = \d+", 'height = "tall"', profile.read_text()))
     (chunk,) = chunks(profile, (0, 0))
     assert np.array_equal(chunk.voxels, world.voxels(0, 0, chunk.size)[:30])
 
