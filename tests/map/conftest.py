@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.levels.castle import PROFILE as CASTLE
 from tests.map.browsing import DESKTOP, Visit, need_libraries
 from tests.map.worlds import HOSTILE, hills_profile, landmark_chunk, put_in_store, wide_profile
 from tests.server import serve
@@ -32,7 +33,7 @@ def server(tmp_path_factory, hills):
     folder = tmp_path_factory.mktemp("server")
     put_in_store(folder, hills, landmark_chunk())
     guests = [GUESTS / name / f"{name}.toml" for name in ("grid", "voxels")]
-    profiles = [hills, "demo", *guests, wide_profile(folder)]
+    profiles = [hills, "demo", *guests, wide_profile(folder), CASTLE]
     arguments = [*(word for each in profiles for word in ("--profile", each)), "--workers", 2]
     with serve(folder, *arguments, env={"TGEN_ROOT_PATH": SUB_PATH}) as server:
         assert server.url.endswith(SUB_PATH)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.levels.castle import floor_of
 from tests.map.browsing import need_libraries
 from tests.support import DATA, ROOT, need_program
 from tests.terrain.samples import ROCK, rugged
@@ -135,15 +136,37 @@ def test_the_manuals_example_runs(server, tmp_path):
     assert subprocess.run(command, capture_output=True, check=True).stdout == b"ground air\n"
 
 
+def test_node_reads_a_level(server, tmp_path):
+    save_module(server, tmp_path)
+    script = """
+    import { readFileSync } from "node:fs";
+    import { decode } from "./tgc.mjs";
+    const level = decode(readFileSync(process.argv[1]));
+    const { width, tiles, origin, entities } = level;
+    console.log(JSON.stringify([width, [...tiles], origin, entities, level.tileAt(0, 0)]));
+    """
+    command = [need_program("node"), "--input-type=module", "-e", script, DATA / "chunk-v3.tgc"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    (width, tiles, origin, entities, corner), wanted = json.loads(said), floor_of(7, 2)
+    assert (np.reshape(tiles, (-1, width)).tolist(), origin) == (
+        wanted.tiles.tolist(),
+        wanted.origin,
+    )
+    things = [
+        {"position": e["position"], **e["fields"]} for e in entities if e["group"] == "things"
+    ]
+    assert (things, corner["name"], corner["solid"]) == (wanted.entities["things"], "rock", True)
+
+
 def test_other_bytes_are_refused_in_words(server, tmp_path):
     good = (DATA / "chunk-v1.tgc").read_bytes()
-    rest = b"\x03\x00" + good[10:]
+    rest = b"\x04\x00" + good[10:]
     newer = good[:4] + zlib.crc32(rest).to_bytes(4, "little") + rest
     files = [b"", b'{"detail": "Not Found"}', good[:-1], newer]
 
     errors = run_in_node(server, tmp_path, [(data, (0, 1), 1) for data in files])
 
-    words = ["not a .tgc", "not a .tgc", "cut short", "version 3"]
+    words = ["not a .tgc", "not a .tgc", "cut short", "version 4"]
     assert all(word in error for word, error in zip(words, errors, strict=True)), errors
 
 

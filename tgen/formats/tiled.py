@@ -1,6 +1,7 @@
 """A level as a map for the Tiled editor: `.tmj`, and the picture of its tile set."""
 
 import hashlib
+import math
 from typing import Any
 
 import numpy as np
@@ -122,14 +123,19 @@ def _object(number: int, marker: Marker) -> dict[str, Any]:
 
 def _properties(values: dict[str, Any]) -> list[dict[str, Any]]:
     """Tiled has no lists, no NaN and no whole numbers past 32 bits, so those become text."""
-    found = []
-    for name, value in values.items():
-        if isinstance(value, tuple):
-            value = ", ".join(map(str, value))
-        elif (type(value) is int and not -(1 << 31) <= value < 1 << 31) or (
-            type(value) is float and not np.isfinite(value)
-        ):
-            value = str(value)
-        if value is not None:
-            found.append({"name": name, "type": _TYPES[type(value)], "value": value})
-    return found
+    return [
+        {"name": name, "type": _TYPES[type(plain)], "value": plain}
+        for name, value in values.items()
+        if value is not None
+        for plain in [value if _is_plain(value) else _as_text(value)]
+    ]
+
+
+def _is_plain(value: object) -> bool:
+    if type(value) is int:
+        return -(1 << 31) <= value < 1 << 31
+    return math.isfinite(value) if type(value) is float else type(value) in _TYPES
+
+
+def _as_text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)

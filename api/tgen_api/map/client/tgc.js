@@ -1,4 +1,4 @@
-// Reads tgen's .tgc chunks, versions 1 and 2, in a browser or in Node.
+// Reads tgen's .tgc chunks, versions 1 to 3, in a browser or in Node.
 //
 //   const response = await fetch("http://127.0.0.1:8000/v1/chunks/32803/32803.tgc");
 //   const chunk = decode(await response.arrayBuffer());
@@ -46,7 +46,7 @@ const AIR = Object.freeze({ id: null, name: "air", role: "air", colour: null });
 const SEA = Object.freeze({ id: null, name: "water", role: "water", colour: null });
 const ROCK = Object.freeze({ id: null, name: "rock", role: "ground", colour: [125, 122, 118] });
 
-/** A `Chunk` from the bytes of a .tgc file, as an ArrayBuffer or a Uint8Array. */
+/** A `Chunk`, or a `Level`, from the bytes of a .tgc file, as an ArrayBuffer or a Uint8Array. */
 export function decode(bytes) {
   const data = ArrayBuffer.isView(bytes)
     ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
@@ -57,6 +57,7 @@ export function decode(bytes) {
     throw new Error("The .tgc file was cut short or altered. Fetch it again.");
   }
   const version = header.u16();
+  if (version === 3) return readLevel(header);
   if (version !== 1 && version !== 2) {
     throw new Error(`The file is .tgc version ${version}. Fetch tgc.js again from its server.`);
   }
@@ -185,11 +186,48 @@ function readVersion2(header) {
   header.u32(); // The number of blocks, which the sections also give.
   const lengths = Array.from({ length: count }, () => [header.u32(), header.u32()]);
   const sections = unpack(header, lengths);
-  const [description, records] = sections.slice(5, 7).map((bytes) => {
-    return JSON.parse(new TextDecoder().decode(bytes), untag);
-  });
+  const [description, records] = sections.slice(5, 7).map(readJson);
   return { ...place, sections, description, records };
 }
+
+/** A flat map. `tiles` and each layer's `values` have x fastest, and positions are in tiles. */
+export class Level {
+  #kinds;
+
+  constructor(width, height, description, records, [tiles, ...layers]) {
+    Object.assign(this, { width, height, origin: description.origin });
+    this.tiles = join(tiles, description.type);
+    /** [{ id, name, colour, solid }] */
+    this.palette = description.tiles;
+    this.layers = Object.fromEntries(
+      description.layers.map(({ name, type, categories }, index) => {
+        return [name, { values: join(layers[index], type), categories }];
+      }),
+    );
+    this.entities = records.entities.map(([group, [x, y], fields]) => {
+      return { group, position: [x, y].map((units) => Number(units) / UNITS_PER_BLOCK), fields };
+    });
+    this.#kinds = new Map(this.palette.map((kind) => [kind.id, kind]));
+  }
+
+  /** { id, name, colour, solid }. An id that is not listed is solid. */
+  tileAt(x, y) {
+    if (!(x >= 0 && x < this.width && y >= 0 && y < this.height)) {
+      throw new RangeError(`Tile (${x}, ${y}) is not in the level's ${this.width} × ${this.height}.`);
+    }
+    const id = this.tiles[Math.floor(y) * this.width + Math.floor(x)];
+    return this.#kinds.get(id) ?? { id, name: `type ${id}`, colour: null, solid: true };
+  }
+}
+
+function readLevel(header) {
+  const [count, , , width, height] = ["u16", "i64", "i64", "u32", "u32"].map((type) => header[type]());
+  const lengths = Array.from({ length: count }, () => [header.u32(), header.u32()]);
+  const sections = unpack(header, lengths);
+  return new Level(width, height, ...sections.slice(0, 2).map(readJson), sections.slice(2));
+}
+
+const readJson = (bytes) => JSON.parse(new TextDecoder().decode(bytes), untag);
 
 /** Whole numbers that a Number would round become BigInts. */
 function untag(key, value) {

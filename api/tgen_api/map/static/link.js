@@ -98,6 +98,19 @@ export function readLink(url, source) {
   return { values, problems: fields.finish() };
 }
 
+export function writeLevelLink({ world, layer }) {
+  return fragmentOf({ ...fieldsOf(world), layer: layer === "tiles" ? null : layer });
+}
+
+/** As `readLink`, for a level. */
+export function readLevelLink(url, catalogue) {
+  const fields = new Fields(new URL(url).hash.slice(1));
+  const world = readWorld(fields, { ...catalogue, post_processors: [] });
+  const layers = ["tiles", ...world.profile.layers.map(({ name }) => name)];
+  const layer = fields.read("layer", "tiles", (text) => oneOf(text, layers));
+  return { values: { ...world, layer }, problems: fields.finish() };
+}
+
 function readWorld(fields, catalogue) {
   const { profiles, live, default_post: usualPost = null } = catalogue;
   const names = profiles.map(({ name }) => name);

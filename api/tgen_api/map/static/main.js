@@ -8,6 +8,7 @@ import { showGrid } from "./grid.js";
 import { bindJobs } from "./jobs.js";
 import { showLandmarks } from "./landmarks.js";
 import { showLegend } from "./legend.js";
+import { opensLevel } from "./levels/switch.js";
 import { prepareLink } from "./link.js";
 import { createMap } from "./map.js";
 import { showMarkers } from "./markers.js";
@@ -23,6 +24,7 @@ import { bindWorld } from "./world-controls.js";
 
 export async function main({ copy }) {
   const source = copy ? new CopySource(copy) : await ServerSource.connect();
+  if (opensLevel(source.catalogue)) return (await import("./levels/page.js")).showLevels(source);
   await prepareLink(location.href, source);
   const view = new View(source);
   const map = createMap(view);

@@ -8,9 +8,10 @@ import { fieldsOf, queryOf } from "./worlds.js";
 
 const withQuery = (path, world, more) => `${path}?${queryOf({ ...fieldsOf(world), ...more })}`;
 
-function boundsUrl({ name, bounds_depend_on: names }, all) {
-  const options = Object.fromEntries(names.map((each) => [each, all[each]]));
-  return withQuery("v1/profiles", { profile: name, options, seed: null, post: null });
+function boundsUrl({ profile: { name, bounds_depend_on: names }, options: all, seed }) {
+  const options = Object.fromEntries(Object.entries(all).filter(([each]) => names.includes(each)));
+  const world = { profile: name, options, seed: names.includes("seed") ? seed : null, post: null };
+  return withQuery("v1/profiles", world);
 }
 
 export class ServerSource {
@@ -21,6 +22,7 @@ export class ServerSource {
     const source = new ServerSource();
     const served = await requestJson("v1/profiles");
     const withPreview = async (profile) => {
+      if (profile.level) return profile;
       const preview = await requestJson(`v1/map/preview?${queryOf({ profile: profile.name })}`);
       return { ...profile, preview };
     };
@@ -34,15 +36,15 @@ export class ServerSource {
     return source;
   }
 
-  /** The world's profile with the bounds that its options give, or null until `learnBounds`. */
-  profileOf({ profile, options }) {
-    if (!profile.bounds_depend_on.length) return profile;
-    return this.#sized.get(boundsUrl(profile, options)) ?? null;
+  /** The world's profile with the bounds that it gives, or null until `learnBounds`. */
+  profileOf(world) {
+    if (!world.profile.bounds_depend_on.length) return world.profile;
+    return this.#sized.get(boundsUrl(world)) ?? null;
   }
 
-  async learnBounds({ profile, options }) {
-    if (this.profileOf({ profile, options })) return;
-    const url = boundsUrl(profile, options);
+  async learnBounds(world) {
+    if (this.profileOf(world)) return;
+    const [{ profile }, url] = [world, boundsUrl(world)];
     const { profiles } = await requestJson(url);
     const { bounds, home } = profiles.find(({ name }) => name === profile.name);
     this.#sized.set(url, { ...profile, bounds, home });
