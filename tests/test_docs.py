@@ -31,7 +31,7 @@ MODULES_THAT_A_PAGE_NEEDS = {
     "training.md": ("torch", "onnx", "h5py", "numba"),
 }
 PROFILES_THAT_THE_GUIDE_WRITES = {"my-openttd": "land.toml", "my-pyfastnoiselite": "noise.toml"}
-GAMES = {"luanti": "minetestserver", "openttd": "openttd"}
+GAMES = {"luanti": "minetestserver", "nethack": "nethack-console", "openttd": "openttd"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
