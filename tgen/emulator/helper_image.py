@@ -1,21 +1,18 @@
-"""Putting one of tgen's own DLLs, which import nothing, beside a guest, with no loader."""
+"""Putting one of tgen's own DLLs beside a guest."""
 
 from pathlib import Path
-from typing import Any
-
-import pefile
 
 from tgen.emulator.guest import AnyGuest
-from tgen.emulator.memory.regions import DATA, round_up
+from tgen.emulator.images.helper_dll import HelperDll
+from tgen.emulator.memory.regions import DATA
 
 
 def add_helper(machine: AnyGuest, path: Path) -> dict[str, int]:
     """Gives its exports."""
-    pe: Any = pefile.PE(data=path.read_bytes())
-    base = machine.add_code(bytes(pe.OPTIONAL_HEADER.SizeOfImage), path.name)
-    machine.patch(base, pe.get_memory_mapped_image(ImageBase=base))
-    for section in pe.sections:
-        if section.IMAGE_SCN_MEM_WRITE:
-            start = base + section.VirtualAddress
-            machine.protect(start, start + round_up(section.Misc_VirtualSize), DATA, path.name)
-    return {each.name.decode(): base + each.address for each in pe.DIRECTORY_ENTRY_EXPORT.symbols}
+    dll = HelperDll(path)
+    base = machine.add_code(bytes(dll.size), path.name)
+    image, exports = dll.at(base)
+    machine.patch(base, image)
+    for span in dll.writable:
+        machine.protect(base + span.start, base + span.stop, DATA, path.name)
+    return exports

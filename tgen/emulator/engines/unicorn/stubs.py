@@ -9,8 +9,6 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import pefile
-
 from tgen.emulator.cpu.architecture import AX, IP, SP, X86, Architecture, changed
 from tgen.emulator.engines.protocol import EngineError, Stop, Vector
 from tgen.emulator.engines.unicorn.flaws import (
@@ -24,6 +22,7 @@ from tgen.emulator.engines.unicorn.flaws import (
 )
 from tgen.emulator.engines.unicorn.instruction import Instruction
 from tgen.emulator.engines.unicorn.memory import in_blocks
+from tgen.emulator.images.helper_dll import HelperDll
 from tgen.emulator.memory.page_map import gaps
 from tgen.emulator.memory.pages import Pages
 from tgen.emulator.memory.regions import CODE, DATA, LOWEST_ADDRESS, PAGE, Region
@@ -249,7 +248,4 @@ def _place(cpu: Architecture, regions: Sequence[Region]) -> int:
 @functools.lru_cache(8)
 def _routines(bits: int, base: int) -> tuple[bytes, dict[str, int]]:
     """Their image at this address, and where each is."""
-    file = pefile.PE(data=bundled("softfloat", f"fixups{bits}.dll").read_bytes())
-    exports = {e.name.decode(): base + e.address for e in file.DIRECTORY_ENTRY_EXPORT.symbols}
-    is_movable = hasattr(file, "DIRECTORY_ENTRY_BASERELOC")
-    return bytes(file.get_memory_mapped_image(ImageBase=base if is_movable else None)), exports
+    return HelperDll(bundled("softfloat", f"fixups{bits}.dll")).at(base)
