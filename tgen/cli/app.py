@@ -1,5 +1,7 @@
 """The list of commands, and running the one that was asked for."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -48,6 +50,8 @@ _TAKE_SEVERAL_PROFILES = ("serve", "remove", "train")
 def main() -> None:
     # As an exception, SIGTERM lets commands remove partial files and save their progress.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Collecting garbage on the way out would take a fifth of a short command.
+    atexit.register(gc.freeze)
     _log_to_standard_error()
     # On Windows a pipe or a file gets the local code page, which lacks most characters.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
