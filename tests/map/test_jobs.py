@@ -118,6 +118,44 @@ def test_every_unfinished_job_is_listed_with_its_area_and_its_reason(server, vis
     assert server.operator.get(f"/v1/jobs/{long}").json()["state"] == "paused"
 
 
+def test_a_job_is_counted_within_the_world_and_is_seen_to_start_and_to_end(server, visit):
+    blocker, old = (
+        create(server, seed=6, rect=[0, 0, 9999, 9999]),
+        create(server, seed=7, chunks=[[1, 1]]),
+    )
+    server.operator.post(f"/v1/jobs/{old}/pause").raise_for_status()
+    server.operator.post(f"/v1/jobs/{blocker}/cancel").raise_for_status()
+    for y in range(3):
+        create(server, seed=7, chunks=[[8, y]])
+    wait_until(lambda: not any(job["state"] in ("queued", "running") for job in jobs_of(server)))
+    map = visit(server.url, "seed=8&zoom=5&preview=0")
+    page, held = map.page, []
+    map.unlock(server.token)
+    row = page.locator("#jobs li", has_text="hills · 7 · 1, 1 to")
+    row.get_by_role("button", name="resume").click()
+    expect(row).to_contain_text(re.compile("^done"))
+
+    page.evaluate("document.getElementById('sections').scrollTop = 0")
+    page.get_by_label("Area, in chunks").fill("-2,-2,1,1")
+    expect(page.locator("#start")).to_have_text("Generate 4 chunks")
+    page.keyboard.press("Enter")
+    expect(page.locator("#jobs li").first).to_contain_text("4 of 4 chunks")
+    expect(page.locator("#jobs li .state").first).to_be_in_viewport(ratio=1)
+
+    page.clock.install()
+    page.route(
+        "**/v1/jobs",
+        lambda route: held.append(route) if route.request.method == "POST" else route.fallback(),
+    )
+    page.get_by_label("Area, in chunks").fill("3 3 3 3")
+    page.keyboard.press("Enter")
+    page.clock.fast_forward(4000)
+    expect(page.locator("#hint")).to_contain_text("has not answered yet")
+    page.clock.fast_forward(30_000)
+    expect(page.get_by_role("alert")).to_contain_text("no answer in 30 seconds")
+    expect(page.locator("#new-job")).not_to_have_attribute("aria-busy", "true")
+
+
 def test_everything_recovers_when_the_server_is_back(tmp_path, hills, visit):
     put_in_store(tmp_path, hills, landmark_chunk())
     arguments = ["--profile", hills, "--workers", 1]
@@ -143,5 +181,8 @@ def test_everything_recovers_when_the_server_is_back(tmp_path, hills, visit):
         assert map.settled().states() == {"complete"}
         expect(page.locator("#at-height")).to_have_text("10")
         expect(page.locator(".legend .creature")).to_have_js_property("parentNode.hidden", False)
-        expect(page.get_by_label("Token")).to_be_visible()
+        page.get_by_label("Token").fill("another-token-altogether")
+        page.keyboard.press("Enter")
+        expect(page.locator("#new-job")).to_be_visible()
+        expect(messages).to_have_count(0, timeout=5000)  # well before it would go by itself
         page.close()

@@ -171,6 +171,11 @@ def test_the_divider_is_kept_and_a_click_opens_its_own_side(server, visit):
         page.mouse.move(x, Y, steps=2)
         page.mouse.up()
 
+    page.mouse.move(map.middle(".seam")[0] + 4, 60)  # far from the handle
+    page.mouse.down()
+    page.mouse.move(644, 60, steps=2)
+    page.mouse.up()
+    assert map.middle(".seam")[0] == pytest.approx(640, abs=1)
     drag_divider_to(20)
     assert map.middle(".seam")[0] > map.box("#controls")[2] + 18
     drag_divider_to(768)

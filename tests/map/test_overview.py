@@ -1,4 +1,4 @@
-"""The whole world: the preview under stored chunks, landmarks, home, the search and the 3D page."""
+"""The whole world: the preview under stored chunks, landmarks, home and the 3D page."""
 
 import re
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.map.browsing import CENTRE, expect
-from tests.map.worlds import NULL_WRITE, hills_height, pixels_of
+from tests.map.worlds import pixels_of
 from tests.server import serve, wait_until
 
 pytestmark = pytest.mark.thorough
@@ -82,88 +82,6 @@ def test_the_page_says_why_samples_are_missing(tmp_path, hills, visit):
         page = visit(server.url, "zoom=9").page
         expect(page.locator("#hint")).to_contain_text("the server's time for them is spent")
         page.close()
-
-
-def highest(x, y, seed=26879):
-    rows, columns = np.mgrid[32 * y : 32 * y + 32, 32 * x : 32 * x + 32]
-    return hills_height(columns, rows, seed).max()
-
-
-def test_a_search_lists_links_to_places_and_seeds(server, visit):
-    map = visit(server.url, "zoom=17")
-    page, hits = map.page, map.page.locator("#hits a")
-    map.unlock(server.token, "Find")
-    where, search = page.get_by_label("Condition"), page.get_by_role("button", name="Search")
-    expect(where).to_be_focused()
-    map.expect_error("status of 422")
-    where.fill("max(hieght) > 1")
-    search.click()
-    expect(page.get_by_role("alert")).to_contain_text("height")
-    expect(where).to_have_attribute("aria-invalid", "true")
-
-    where.fill("max(height) > 1")
-    page.get_by_label("Radius").fill("99999")
-    search.click()
-    expect(page.get_by_role("alert")).to_contain_text("Choose a smaller area")
-    expect(page.locator("[aria-invalid]")).to_have_id("radius")
-
-    area = [(x, y) for x in range(97, 104) for y in range(197, 204)]
-    least = sorted(highest(*place) for place in area)[-25]
-    wanted = sorted(f"Chunk {x}, {y}" for x, y in area if highest(x, y) >= least)
-    where.fill(f"max(height) >= {least}")
-    page.get_by_label("Radius").fill("3")
-    search.click()
-    page.get_by_role("button", name="Find more").click()
-    expect(page.locator("#searched")).to_have_text(f"{len(wanted)} found · 49 of 49 chunks")
-    assert sorted(hits.all_inner_texts()) == wanted
-
-    x, y = (int(part) for part in re.findall(r"\d+", hits.last.inner_text()))
-    address = hits.last.get_attribute("href")
-    hits.last.click()
-    expect(page.locator("#at-chunk")).to_have_text(f"{x}, {y}")
-    assert address == page.evaluate("location.hash")
-
-    page.get_by_label("Seeds").check()
-    page.get_by_label("Radius").fill("0")
-    page.get_by_label("First..last").fill("-2..1")
-    where.fill(f"max(height) == {highest(x, y, -1)}")
-    search.click()
-    seeds = [seed % 2**32 for seed in range(-2, 2) if highest(x, y, seed) == highest(x, y, -1)]
-    expect(hits).to_have_text([f"Seed {seed}" for seed in seeds])
-    hits.first.click()
-    expect(page.get_by_label("Seed", exact=True)).to_have_value(str(seeds[0]))
-
-    page.get_by_label("Places").check()
-    where.fill("max(height) > 9999")
-    page.get_by_label("Radius").fill("2000")
-    search.click()
-    page.get_by_role("button", name="Stop").click()
-    wait_until(lambda: server.client.get("/healthz").json()["busy"] == 0)
-    expect(page.get_by_role("button", name="Find more")).to_be_visible()
-
-
-def test_a_search_retries_what_failed_and_labels_estimates(server, visit):
-    map = visit(server.url, f"at={NULL_WRITE - 0.5},9.5&zoom=8&preview=0")
-    page = map.page
-    map.unlock(server.token, "Find")
-    page.get_by_label("Condition").fill("max(height) > -99")
-    page.get_by_label("Radius").fill("1")
-    for button in ("Search", "Retry"):
-        with page.expect_response("**/search/places") as answer:
-            page.get_by_role("button", name=button).click()
-        expect(page.get_by_role("button", name="Retry")).to_be_visible()
-        expect(page.locator("#searched")).to_have_text("6 found · 6 of 9 chunks · 3 failed")
-    assert answer.value.request.post_data_json["skip"] < 6
-
-    map = visit(server.url, f"{HOME}&zoom=8&preview=0")
-    page, hits = map.page, map.page.locator("#hits li")
-    map.unlock(server.token, "Find")
-    page.get_by_label("Condition").fill("share(water == lake) == 0")
-    page.get_by_label("Radius").fill("0")
-    for is_estimate, label in ((False, ""), (True, " (estimate)")):
-        page.get_by_label("Estimate").set_checked(is_estimate)
-        page.get_by_role("button", name="Search").click()
-        expect(hits.locator("p")).to_have_text(f"share(water == lake) = 0{label}")
 
 
 def test_the_example_page_shows_the_terrarium_tiles_in_3d(server, visit):

@@ -108,10 +108,14 @@ def test_the_strength_slider_and_the_layers_of_mountains(server, visit):
     page.evaluate("link => location.hash = link", link)
     chunk = server.client.get("/v1/chunks/32804/32802?profile=demo&post=mountains:2").json()
     expect(page.locator("#at-layer")).to_have_text(str(chunk["layers"]["wear"][128][128]))
-    expect(page.locator("#key")).to_have_text(re.compile("^0.*40$"))
+    expect(page.locator("#key")).to_have_text(re.compile("^0.*40Blocks worn away"))
     page.get_by_label("Compare with raw").check()
     assert map.settled().states() == {"complete"}
 
     page.get_by_label("raw", exact=True).check()
     expect(page.get_by_label("Colour")).to_be_checked()
     expect(slider).to_be_hidden()
+    page.get_by_label("mountains").check()
+    expect(slider).to_have_value("2")
+    page.get_by_label("flow").check()
+    expect(page.locator("#key")).to_contain_text("columns that drain")

@@ -58,7 +58,7 @@ def wide_profile(folder):
         world = {{ bounds = [0, 0, 999, 999], home = [100, 200], seed_bits = 64 }}
         [options]
         shift = {{ default = 0, min = 0, max = 99, description = "Blocks to the west" }}
-        era = {{ default = "old", choices = {{ old = 0, new = 1000 }} }}
+        era = {{ default = "old", choices = {{ old = 0, new = 1000, opensimplex2_smooth = 9 }} }}
         """
     )
     return path

@@ -131,6 +131,7 @@ def test_a_name_is_the_same_one_each_time(demo):
     assert best.score == min(least(v, towers) for v in inside)
 
 
+@pytest.mark.thorough
 def test_landmarks_and_bounds_spare_every_chunk(tmp_path):
     no_chunks = demo_with(tmp_path, ('at = "chunk"', 'at = "chunk * 0 + 8"'))
     with World(no_chunks, store="off", workers=1) as world:
@@ -187,6 +188,7 @@ def test_blocks_of_columns_and_of_the_sea(demo):
     assert list(hit.measures.values()) == [sand, np.maximum(1 - chunk.height, 0).sum()]
 
 
+@pytest.mark.thorough
 def test_two_kinds_of_land_and_the_best_seeds():
     def passing(area, seed, test):
         size = len(grid_values(0, 0, seed))

@@ -72,6 +72,12 @@ class Tiler:
         values = layers.at(x % size, y % size) if layers else {}
         return Column.of(view[y % size, x % size], layout.palette, values)
 
+    async def ground(self, source: Stored, x: int, y: int) -> int | None:
+        """The same for the z just above the ground, without plants and buildings."""
+        size = source.world.profile.chunk_size
+        view = await self._viewer(source, "ground").view((x // size, y // size), size)
+        return None if view is None else int(view["height"][y % size, x % size])
+
     async def preview_column(self, source: Stored, x: int, y: int) -> PreviewColumn:
         previewed, cell = self._backdrops.previewed(source.world), Lattice(x, y, 1, 1, 1)
         take = partial(previewed.preview, cell)

@@ -33,6 +33,9 @@ _MEDIA_TYPES = {
 
 class ColumnAnswer(BaseModel):
     column: Column | None = Field(description="Null where the chunk has not been generated.")
+    ground: int | None = Field(
+        None, description="If asked for: the column's z without plants and buildings."
+    )
     preview: PreviewColumn | None = Field(
         None, description="Where `column` is null, or if asked for. Null without a preview."
     )
@@ -63,9 +66,12 @@ async def get_column(
     source: SourceDep,
     tiler: TilerDep,
     preview: Annotated[bool, Query(description="Give the preview's column in any case.")] = False,
+    ground: Annotated[bool, Query(description="Give the column's `ground` too.")] = False,
 ) -> ColumnAnswer:
     """The top of one column of blocks. This never generates a chunk."""
     answer = ColumnAnswer(column=await wait_for(request, tiler.column, source, x, y))
+    if ground and answer.column:
+        answer.ground = await wait_for(request, tiler.ground, source, x, y)
     if source.world.profile.preview and (preview or answer.column is None):
         answer.preview = await wait_for(request, tiler.preview_column, source, x, y)
     return answer

@@ -42,11 +42,13 @@ def export_map(
 
 
 def _write_layers(chunk: Chunk, folder: Path) -> Chunk:
-    """For the read-out: each layer at its own resolution, as zlib of little-endian float64."""
-    for name, layer in chunk.layers.items():
+    """For the read-out: the ground, and each layer at its own resolution, as zlib of
+    little-endian float64."""
+    maps = {"ground": chunk.ground} | {name: each.values for name, each in chunk.layers.items()}
+    for name, values in maps.items():
         path = folder / "chunks" / str(chunk.x) / f"{chunk.y}.layer-{name}.bin"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(zlib.compress(layer.values.astype("<f8").tobytes(), 3))
+        path.write_bytes(zlib.compress(values.astype("<f8").tobytes(), 3))
     return chunk
 
 

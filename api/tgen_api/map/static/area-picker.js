@@ -4,7 +4,7 @@ import * as L from "leaflet";
 import { isFree, isPhone, showControls, viewOfRect } from "./cards.js";
 import { byId, counted, parseNumbers } from "./dom.js";
 import { fillField, readField } from "./forms.js";
-import { chunkAt, clamp, cornersOf, describeBounds } from "./geometry.js";
+import { chunkAt, clamp, cornersOf, describeBounds, overlapOf } from "./geometry.js";
 import { setHint } from "./messages.js";
 
 const LEAST_DRAG_PIXELS = 6;
@@ -27,6 +27,7 @@ export class AreaPicker {
     map.on("click", ({ latlng, byKeyboard }) => byKeyboard && this.#mark(latlng));
     map.on("point", ({ latlng }) => this.#stretch(latlng));
     this.#bindPointer(map.getContainer());
+    view.watch(["profile"], () => this.#show());
   }
 
   /** [x0, y0, x1, y1], or null where the field holds no rectangle. */
@@ -37,13 +38,13 @@ export class AreaPicker {
     return [Math.min(xa, xb), Math.min(ya, yb), Math.max(xa, xb), Math.max(ya, yb)];
   }
 
-  /** The rectangle, or an error that the field is marked with. */
+  /** The rectangle's part of the world, or an error that the field is marked with. */
   read() {
     return readField(this.#field, () => {
-      const { rect } = this;
-      if (!rect) throw new Error("Draw an area first, or type it as four whole numbers.");
+      if (!this.rect) throw new Error("Draw an area first, or type it as four whole numbers.");
       const { bounds } = this.view.profile;
-      if (L.latLngBounds(cornersOf(bounds)).overlaps(cornersOf(rect))) return rect;
+      const inside = overlapOf(this.rect, bounds);
+      if (inside) return inside;
       throw new Error(`That area is off the map, where ${describeBounds(bounds)}.`);
     });
   }
@@ -116,7 +117,7 @@ export class AreaPicker {
   }
 
   #show() {
-    const rect = this.rect;
+    const rect = this.rect && overlapOf(this.rect, this.view.profile.bounds);
     if (rect) this.#outline.setBounds(cornersOf(rect)).addTo(this.map);
     else this.#outline.remove();
     const chunks = rect && (rect[2] - rect[0] + 1) * (rect[3] - rect[1] + 1);

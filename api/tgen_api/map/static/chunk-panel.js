@@ -3,13 +3,15 @@
 import * as L from "leaflet";
 import { isCramped, isFree, showControls, viewOfPlace } from "./cards.js";
 import { byId, counted, dotted, element, pause } from "./dom.js";
-import { createDownloads } from "./downloads.js";
+import { bindDownloads } from "./downloads.js";
 import { CHUNK_ZOOM, chunkAt, contains, cornersOf, placeOfBlock, zoomRange } from "./geometry.js";
 import { clickedLandmark } from "./landmarks.js";
 import { OfflineError, connection, request } from "./requests.js";
 import { WORLD_KEYS } from "./view.js";
 
 const MOST_LISTED = 500;
+/** In these, Esc belongs to the field. */
+const FIELDS = "textarea, select, input:not([type=radio], [type=checkbox], [type=range])";
 
 let viewer = null;
 
@@ -43,8 +45,8 @@ export function showChunkPanel(page) {
     if (byKeyboard) panel.focus();
   });
   byId("close-chunk").onclick = close;
-  addEventListener("keydown", ({ key }) => {
-    if (key !== "Escape") return;
+  addEventListener("keydown", ({ key, target }) => {
+    if (key !== "Escape" || target.matches(FIELDS)) return;
     if (view.chunk) close();
     else view.set({ mark: null });
   });
@@ -57,6 +59,7 @@ export function showChunkPanel(page) {
   connection.onReturn(reloadIfFailed);
   map.on("recover", reloadIfFailed);
 
+  bindDownloads(page);
   view.watch(["markers"], () => viewer && (viewer.showsPins = view.markers));
   view.watch([...WORLD_KEYS, "chunk", "side", "compare"], () => {
     panel.hidden = !view.chunk;
@@ -68,7 +71,7 @@ export function showChunkPanel(page) {
   view.watch(["chunk"], () => view.chunk && isCramped() && showControls(false));
 }
 
-function describe({ view, source }) {
+function describe({ view }) {
   const { chunk } = view;
   const world = view.worldOn(view.side);
   const size = view.profile.chunk_size;
@@ -76,9 +79,6 @@ function describe({ view, source }) {
   const kind = world.post ?? (view.comparing && "raw");
   byId("chunk-title").textContent = dotted(`Chunk ${chunk.join(", ")}`, kind);
   byId("chunk-facts").textContent = `Blocks x ${xs}, y ${ys}`;
-
-  const links = createDownloads(source, world, chunk);
-  byId("downloads").replaceChildren(element("h3", {}, "Download"), ...links);
 }
 
 function setState(state, note = "") {

@@ -13,11 +13,8 @@ export class Divider {
   constructor(map, view) {
     Object.assign(this, { map, view });
     const slider = byId("divider");
-    slider.oninput = () => {
-      const percent = (100 * this.#withinReach(slider.valueAsNumber)) / freeArea().width;
-      view.drift({ divider: Number(percent.toFixed(1)) });
-      this.#place();
-    };
+    slider.oninput = () => this.#moveTo(slider.valueAsNumber);
+    this.#bindSeam(byId("compare").querySelector(".seam"));
     map.on("cardschange", () => this.#place());
     view.watch(["compare", "post", "divider"], () => {
       byId("compare").hidden = !view.comparing;
@@ -30,6 +27,26 @@ export class Divider {
   sideOf(latlng) {
     const isLeft = this.map.latLngToContainerPoint(latlng).x < this.position;
     return this.view.comparing && isLeft ? "raw" : null;
+  }
+
+  #bindSeam(seam) {
+    let grip = 0;
+    seam.onpointerdown = (event) => {
+      if (event.button !== 0) return;
+      event.preventDefault();
+      grip = event.clientX - this.position;
+      seam.setPointerCapture(event.pointerId);
+    };
+    seam.onpointermove = ({ pointerId, clientX }) => {
+      if (seam.hasPointerCapture(pointerId))
+        this.#moveTo((100 * (clientX - grip)) / freeArea().width);
+    };
+  }
+
+  #moveTo(wanted) {
+    const percent = (100 * this.#withinReach(wanted)) / freeArea().width;
+    this.view.drift({ divider: Number(percent.toFixed(1)) });
+    this.#place();
   }
 
   #withinReach(percent) {

@@ -8,6 +8,9 @@ export function element(tag, properties, ...children) {
   return node;
 }
 
+/** Scroll a card, by as little as will do, until `node` is in sight. */
+export const reveal = (node) => node.scrollIntoView({ block: "nearest" });
+
 export function counted(count, singular, plural = `${singular}s`) {
   return `${count.toLocaleString("en")} ${count === 1 ? singular : plural}`;
 }

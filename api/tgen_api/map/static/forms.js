@@ -1,10 +1,11 @@
 // Forms and buttons: a wrong field stays marked, and nothing happens twice or by accident.
 
 import { element } from "./dom.js";
-import { clearNotice, showError } from "./messages.js";
+import { clearNotice, setHint, showError } from "./messages.js";
 
 const DOUBLE_TAP_MS = 400;
 const FINGER_PIXELS = 30;
+const SLOW_MS = 3000;
 
 /** What `parse` makes of a field's text. If it throws, the field is marked until it is edited. */
 export function readField(field, parse) {
@@ -77,18 +78,25 @@ export function onPress(button, action) {
 const isSecondClick = ({ detail }) => detail > 1;
 
 /** It is marked busy and not disabled, which would cost it the focus. */
-function oneAtATime(control, action) {
+export function oneAtATime(control, action) {
   return async () => {
     if (control.ariaBusy) return;
     clearNotice(control, null);
+    let slowTimer;
     try {
       const work = action();
-      if (work instanceof Promise) control.ariaBusy = "true";
+      if (work instanceof Promise) {
+        control.ariaBusy = "true";
+        const advice = "The server has not answered yet. Still waiting…";
+        slowTimer = setTimeout(() => setHint(control, advice), SLOW_MS);
+      }
       await work;
     } catch (error) {
       showError(error, { owner: control });
     } finally {
       control.ariaBusy = null;
+      clearTimeout(slowTimer);
+      setHint(control, null);
     }
   };
 }

@@ -14,6 +14,12 @@ export const chunkAt = ({ lng, lat }) => [Math.floor(lng), Math.floor(lat)];
 
 export const contains = ([x0, y0, x1, y1], x, y) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
 
+/** The chunks that two inclusive rectangles share, or null. */
+export function overlapOf(one, other) {
+  const rect = one.map((side, index) => (index < 2 ? Math.max : Math.min)(side, other[index]));
+  return rect[0] <= rect[2] && rect[1] <= rect[3] ? rect : null;
+}
+
 /** Leaflet's corners for an inclusive rectangle of chunks. */
 export const cornersOf = ([x0, y0, x1, y1]) => [
   [y0, x0],

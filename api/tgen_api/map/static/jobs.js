@@ -3,7 +3,7 @@
 import * as L from "leaflet";
 import { AreaPicker } from "./area-picker.js";
 import { isPhone, showControls, viewOfRect } from "./cards.js";
-import { byId, counted } from "./dom.js";
+import { byId, counted, reveal } from "./dom.js";
 import { onSubmit } from "./forms.js";
 import { NEAR_ZOOM, cornersOf } from "./geometry.js";
 import { JobRow, isActive, isUnfinished } from "./job-row.js";
@@ -42,15 +42,21 @@ class JobList {
   #overlay = L.layerGroup();
   #timer;
   #turn = 0;
+  #toReveal = null;
+  /** The ids of the jobs that have ended while this page was open, in that order. */
+  #ended = [];
 
   constructor({ map, view, terrain, operator }) {
     Object.assign(this, { view, terrain, operator });
     this.#overlay.addTo(map);
   }
 
-  /** `started` is a job that may have ended before it is first listed. */
+  /** `started` is a job that was just made or steered. It may have ended before it is listed. */
   async refresh(started = null) {
-    if (started) this.#known.set(started.id, started);
+    if (started) {
+      this.#known.set(started.id, started);
+      this.#toReveal = started.id;
+    }
     const turn = ++this.#turn;
     clearTimeout(this.#timer);
     if (!this.operator.isUnlocked) return void this.#overlay.clearLayers();
@@ -69,7 +75,6 @@ class JobList {
 
   goTo(job) {
     const world = this.view.choiceOf(job);
-    if (isPhone()) showControls(false);
     // Near tiles generate by themselves, so only far ones show a job's progress.
     const place = viewOfRect(job.bounds, world.profile, NEAR_ZOOM - 1);
     this.view.set({ ...world, ...place, chunk: null, mark: null });
@@ -87,7 +92,12 @@ class JobList {
 
   /** `jobs` come the oldest first, which is the order that they run in. */
   #show(jobs) {
-    const finished = jobs.filter((job) => !isUnfinished(job)).slice(-MOST_FINISHED);
+    const over = jobs.filter((job) => !isUnfinished(job));
+    const wasUnfinished = ({ id }) => this.#known.has(id) && isUnfinished(this.#known.get(id));
+    const isNews = (job) => wasUnfinished(job) || job.id === this.#toReveal;
+    this.#ended.push(...over.filter(isNews).map(({ id }) => id));
+    const endOf = ({ id }) => this.#ended.lastIndexOf(id);
+    const finished = over.sort((a, b) => endOf(a) - endOf(b)).slice(-MOST_FINISHED);
     const listed = jobs.filter((job) => isUnfinished(job) || finished.includes(job));
     for (const [id, row] of this.#rows) {
       if (listed.some((job) => job.id === id)) continue;
@@ -102,6 +112,8 @@ class JobList {
       if (isActive(job) || old?.state !== job.state) this.terrain.loader.hurry();
       if (old && isActive(old)) announceFailure(job);
     }
+    if (this.#rows.has(this.#toReveal)) reveal(this.#rows.get(this.#toReveal).node);
+    this.#toReveal = null;
     this.#known = new Map(jobs.map((job) => [job.id, job]));
     this.#draw(listed.filter((job) => isSameWorld(job, this.view.world)));
   }
@@ -110,7 +122,11 @@ class JobList {
     const act = async (action) => {
       await this.refresh(await this.operator.call(`v1/jobs/${job.id}/${action}`, "POST"));
     };
-    const row = new JobRow(job, { act, show: this.view.choiceOf(job) && (() => this.goTo(job)) });
+    const show = () => {
+      if (isPhone()) showControls(false);
+      this.goTo(job);
+    };
+    const row = new JobRow(job, { act, show: this.view.choiceOf(job) && show });
     this.#rows.set(job.id, row);
     byId("jobs").prepend(row.node);
   }

@@ -1,13 +1,20 @@
 // What the terrain can be coloured by. A layer has a `name`, and may have `categories` or a `ramp`.
 // Its `owner` is "preview" if chunks lack it, and "post" if raw chunks do.
 
+/** Of the layers that post-processors add. */
+const UNITS = {
+  flow: "16 × log₂ of the columns that drain through here. 160 is about 1,000: a stream.",
+  wear: "Blocks worn away.",
+  deposit: "Blocks of sediment.",
+};
+
 export function layersOf(profile, processor) {
   const ramp = profile.height_ramp;
   const added = processor?.layers ?? [];
   const isNotIn = (layers) => (layer) => !layers.some(({ name }) => name === layer.name);
   const own = [
     ...profile.layers.filter(isNotIn(added)),
-    ...added.map((layer) => ({ ...layer, owner: "post" })),
+    ...added.map((layer) => ({ description: UNITS[layer.name], ...layer, owner: "post" })),
   ];
   return [
     { name: "colour", label: "Colour" },

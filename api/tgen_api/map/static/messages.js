@@ -5,14 +5,17 @@ import { byId } from "./dom.js";
 let noticeTimer;
 let noticeOwner = null;
 
-/** An error that is `quiet` has been told in another way. `owner` is the form that it is about. */
-export function showError(error, { seconds = 10, owner = null } = {}) {
+/**
+ * An error that is `quiet` has been told in another way. `owner` is the form that it is about,
+ * unless the error names its own.
+ */
+export function showError(error, { seconds = error.seconds ?? 10, owner = null } = {}) {
   if (error.name === "AbortError" || error.quiet) return;
   const notice = byId("notice");
   notice.textContent = error.message;
   notice.hidden = false;
   notice.onclick = () => (notice.hidden = true);
-  noticeOwner = owner;
+  noticeOwner = error.owner ?? owner;
   clearTimeout(noticeTimer);
   if (seconds) noticeTimer = setTimeout(notice.onclick, seconds * 1000);
 }

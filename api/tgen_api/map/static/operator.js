@@ -1,8 +1,10 @@
 // The operator's token, and the requests that need it.
 
-import { byId } from "./dom.js";
+import { byId, reveal } from "./dom.js";
 import { markField, onSubmit, readField } from "./forms.js";
 import { requestJson, requestLines } from "./requests.js";
+
+const ANSWER_SECONDS = 30;
 
 export class Operator {
   // Kept in memory only: never in the URL, and never in the browser's storage.
@@ -13,9 +15,13 @@ export class Operator {
     onSubmit(byId("unlock"), () => this.#unlock());
     // There is one form for the token, in whichever section that needs it was opened last.
     for (const section of document.querySelectorAll("details:has([data-needs-token])")) {
-      section.addEventListener("toggle", () => {
-        if (section.open) section.querySelector("summary").after(byId("unlock"));
-      });
+      const bringForm = () => {
+        if (!section.open) return;
+        section.querySelector("summary").after(byId("unlock"));
+        reveal(section);
+      };
+      section.addEventListener("toggle", bringForm);
+      bringForm();
     }
   }
 
@@ -29,25 +35,29 @@ export class Operator {
   }
 
   async call(url, method = "GET", body = undefined) {
+    const token = this.#token;
     try {
-      return await requestJson(url, withToken(this.#token, method, body));
+      return await requestJson(url, withToken(token, method, body));
     } catch (error) {
-      throw this.#explained(error);
+      throw this.#explained(error, token);
     }
   }
 
   async *stream(url, body, signal) {
+    const token = this.#token;
     try {
-      yield* requestLines(url, { ...withToken(this.#token, "POST", body), signal });
+      yield* requestLines(url, { ...withToken(token, "POST", body), signal });
     } catch (error) {
-      throw this.#explained(error);
+      throw this.#explained(error, token);
     }
   }
 
-  #explained(error) {
+  #explained(error, token) {
     if (error.status !== 401) return error;
-    this.#setToken(null);
-    return new Error("The server has a new token since it started again. Give that one.");
+    const stale = new Error("The server has a new token since it started again. Give that one.");
+    // The answer may come after the right token has been given.
+    if (token === this.#token) this.#setToken(null);
+    return Object.assign(stale, { owner: byId("unlock"), quiet: this.isUnlocked });
   }
 
   async #unlock() {
@@ -67,7 +77,9 @@ export class Operator {
     }
     field.value = "";
     this.#setToken(token);
-    field.closest("details").querySelector("[data-first]").focus();
+    const section = field.closest("details");
+    section.querySelector("[data-first]").focus();
+    reveal(section);
   }
 
   #setToken(token) {
@@ -82,5 +94,5 @@ export class Operator {
 
 function withToken(token, method = "GET", body = undefined) {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  return { method, headers, body: JSON.stringify(body) };
+  return { method, headers, body: JSON.stringify(body), seconds: ANSWER_SECONDS };
 }

@@ -14,14 +14,20 @@ export function bindPost({ source, view }) {
     return { value: name, label: name ?? "raw", title: description };
   });
   byId("post").hidden = byId("compare-row").hidden = processors.length === 0;
+  // A look at raw terrain, or at another processor, keeps each one's strength.
+  const lastPosts = new Map();
+  let lastPost = processors[0]?.name;
   view.watch(["post"], () => {
     const { name, description } = view.processor ?? RAW;
-    showChoices(byId("post"), choices, name, (post) => view.set({ post }));
+    lastPosts.set(name, view.post);
+    lastPost = view.post ?? lastPost;
+    const choose = (chosen) => view.set({ post: lastPosts.get(chosen) ?? chosen });
+    showChoices(byId("post"), choices, name, choose);
     byId("post-description").textContent = description;
   });
 
   const box = byId("comparing");
-  box.onchange = () => view.set({ compare: box.checked, post: view.post ?? processors[0].name });
+  box.onchange = () => view.set({ compare: box.checked, post: lastPost });
   view.watch(["compare", "post"], () => (box.checked = view.comparing));
   if (source.live) bindStrength(view);
 }

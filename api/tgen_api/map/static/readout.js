@@ -31,9 +31,8 @@ export function showReadout({ map, view, source, divider }) {
     asking = true;
     for (let asked = null; wanted && wanted !== asked;) {
       asked = wanted;
-      const column = await source
-        .column(asked.world, asked.position, namedLayer(view)?.owner === "preview")
-        .catch(() => null);
+      const also = { preview: namedLayer(view)?.owner === "preview", ground: isOnGround(view) };
+      const column = await source.column(asked.world, asked.position, also).catch(() => null);
       isFromChunk = Boolean(column?.block);
       if (wanted) showColumn(column, view);
       await pause(LEAST_PAUSE_MS);
@@ -67,10 +66,15 @@ function namedLayer({ layers, layer }) {
   return own.find(({ name }) => name === layer) ?? own.find(({ categories }) => categories);
 }
 
+const isOnGround = ({ layer }) => layer === "ground";
+
 function showColumn(column, view) {
   const water = column?.water_depth ? `, under ${column.water_depth} of water` : "";
-  byId("at-height").textContent = column ? column.height : "–";
-  byId("at-block").textContent = column ? (column.block ?? "preview") + water : "–";
+  const height = isOnGround(view) ? column?.ground : column?.height;
+  const top = height < column?.height && height !== null ? `, up to ${column.height}` : "";
+  byId("at-height").previousSibling.textContent = isOnGround(view) ? "Ground" : "Height";
+  byId("at-height").textContent = height ?? "–";
+  byId("at-block").textContent = column ? (column.block ?? "preview") + top + water : "–";
 
   const layer = namedLayer(view);
   const value = column?.layers[layer?.name] ?? "–";

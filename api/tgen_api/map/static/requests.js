@@ -60,9 +60,24 @@ function rethrow(error) {
   throw connection.lost(error);
 }
 
-/** Like fetch, but any failure is an error that a person can read. */
-async function open(url, options) {
-  const response = await fetch(url, options).catch(rethrow);
+/**
+ * Like fetch, but any failure is an error that a person can read. It gives up on an answer that
+ * has not begun within `seconds`.
+ */
+async function open(url, { seconds, ...options } = {}) {
+  const patience = new AbortController();
+  const timer = seconds && setTimeout(() => patience.abort(), 1000 * seconds);
+  options.signal?.throwIfAborted();
+  if (seconds) options.signal?.addEventListener("abort", () => patience.abort());
+  const response = await fetch(url, seconds ? { ...options, signal: patience.signal } : options)
+    .catch((error) => {
+      if (!patience.signal.aborted || options.signal?.aborted) rethrow(error);
+      throw new RequestError(
+        `The server gave no answer in ${seconds} seconds. It may still do what was asked, so ` +
+          "look at its log before you try again.",
+      );
+    })
+    .finally(() => clearTimeout(timer));
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   // With no detail, that is a proxy which cannot reach the server.

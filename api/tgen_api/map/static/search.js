@@ -1,64 +1,131 @@
-// The search for places or seeds round the map's centre. Each result is a link.
+// The form that finds places or seeds.
 
-import { isPhone, showControls, viewOfPlace, viewOfRect } from "./cards.js";
-import { byId, counted, dotted, element } from "./dom.js";
-import { markField, onPress, onSubmit, readField, showChoices } from "./forms.js";
-import { CHUNK_ZOOM, clamp, middleBlockOf, placeOfBlock } from "./geometry.js";
-import { formatNumber } from "./layers.js";
-import { linkTo } from "./link.js";
+import { measuresIn, showHelp } from "./conditions.js";
+import { byId } from "./dom.js";
+import { fillField, markField, onPress, onSubmit, readField, showChoices } from "./forms.js";
 import { showError } from "./messages.js";
 import { requestJson } from "./requests.js";
+import { SearchArea, quietly } from "./search-area.js";
+import { Results } from "./search-results.js";
+import { WORLD_KEYS } from "./view.js";
 import { parseSeed, queryOf } from "./worlds.js";
 
-const HITS_AT_ONCE = 20;
 const KINDS = {
-  places: { label: "Places", unit: "chunk", radius: 50 },
-  seeds: { label: "Seeds", unit: "seed", radius: 1 },
+  places: { label: "Places", radius: 50, usualOrder: "Nearest the centre" },
+  seeds: { label: "Seeds", radius: 1, usualOrder: "By seed" },
 };
+/** The field that a refusal is about, if it is not the condition. */
+const BLAMED = [
+  [/^The (area|radius)/, "radius"],
+  [/^Cannot sort/, "order"],
+];
 
-export function bindSearch({ view, operator }) {
-  let kind;
-  let search = null;
+export function bindSearch(page) {
+  const { view, operator } = page;
+  const [form, where] = [byId("new-search"), byId("where")];
+  const radii = Object.fromEntries(
+    Object.entries(KINDS).map(([name, each]) => [name, each.radius]),
+  );
+  const area = new SearchArea(page, update);
+  let kind = null;
+  let results = null;
+
+  function update() {
+    showOrders(kind);
+    area.draw();
+    results?.compareWith(quietly((read) => readForm(view, kind, area, read)));
+  }
 
   function choose(chosen) {
+    if (kind) radii[kind] = byId("radius").value;
     kind = chosen;
     const choices = Object.entries(KINDS).map(([value, { label }]) => ({ value, label }));
     showChoices(byId("sought"), choices, kind, choose);
-    byId("radius").value = KINDS[kind].radius;
+    fillField(byId("radius"), radii[kind]);
     byId("seeds").parentNode.hidden = kind !== "seeds";
+    update();
   }
 
   choose("places");
-  onSubmit(byId("new-search"), () => {
-    const wanted = readForm(view, kind);
-    search?.stop();
-    search = new Search(view, operator, kind, wanted);
-    search.run();
+  form.addEventListener("input", update);
+  where.addEventListener("input", () => (byId("examples").value = ""));
+  where.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    form.requestSubmit();
   });
-  onPress(byId("search-on"), () => void (search.isRunning ? search.stop() : search.run()));
 
-  const listNames = () => byId("find").open && showNames(view.profile).catch(showError);
-  byId("find").addEventListener("toggle", listNames);
-  view.watch(["profile"], listNames);
+  // The last results stay until the server has accepted the next search.
+  onSubmit(form, async () => {
+    const next = new Results(page, readForm(view, kind, area));
+    area.fix();
+    await next.start().catch((error) => {
+      const [, id = "where"] = BLAMED.find(([words]) => words.test(error.message)) ?? [];
+      if (error.status === 422) markField(byId(id), error.message);
+      throw Object.assign(error, { seconds: 30 });
+    });
+    results?.close();
+    results = next;
+    results.show();
+    update();
+  });
+  onPress(byId("search-on"), () => (results.isRunning ? results.stop() : results.start()));
+
+  async function learnNames() {
+    if (!byId("find").open) return;
+    const { profile, post } = view;
+    const names = await requestJson(
+      `v1/search/measures?${queryOf({ profile: profile.name, post })}`,
+    );
+    if (view.profile.name !== profile.name || view.post !== post) return;
+    // The preview knows nothing of post-processing.
+    const canEstimate = names.has_preview && !post;
+    byId("estimate").parentNode.hidden = !canEstimate;
+    byId("estimate").checked &&= canEstimate;
+    showHelp(names, profile, (text) => {
+      fillField(where, text);
+      update();
+    });
+  }
+
+  const refresh = () => learnNames().then(update, showError);
+  byId("find").addEventListener("toggle", refresh);
+  view.watch(["profile", "post"], refresh);
+  view.watch(WORLD_KEYS, update);
+  operator.onChange(update);
 }
 
-function readForm(view, kind) {
-  const { bounds, name: profile } = view.profile;
-  const where = readField(byId("where"), (text) => {
-    if (!text.trim()) throw new Error("Give a condition, such as max(height) > 60.");
-    return text;
+/** Each measure of the condition, with its best end first. */
+function showOrders(kind) {
+  const menu = byId("order");
+  const options = measuresIn(byId("where").value).flatMap((measure) => {
+    const both = [
+      new Option(`Highest ${measure}`, `${measure} desc`),
+      new Option(`Lowest ${measure}`, `${measure} asc`),
+    ];
+    return /^distance/i.test(measure) ? both.reverse() : both;
   });
-  const radius = readField(byId("radius"), (text) => {
-    if (!/^\s*\d{1,9}\s*$/.test(text)) throw new Error("The radius is a whole number of chunks.");
-    return Number(text);
+  options.unshift(new Option(KINDS[kind].usualOrder, ""));
+  const textOf = (list) => JSON.stringify([...list].map(({ text }) => text));
+  if (textOf(options) === textOf(menu.options)) return;
+  const chosen = menu.value;
+  menu.replaceChildren(...options);
+  fillField(menu, options.some(({ value }) => value === chosen) ? chosen : "");
+}
+
+/** The `kind` of search, and the `body` of its request. */
+function readForm(view, kind, area, read = readField) {
+  const where = read(byId("where"), (text) => {
+    if (!text.trim())
+      throw new Error("Pick an example, or give a condition such as max(height) > 60.");
+    return text.trim();
   });
-  const center = [view.x, view.y].map((at, axis) => {
-    return clamp(Math.floor(at), bounds[axis], bounds[axis + 2]);
-  });
-  const wanted = { profile, options: view.options, center, radius, where };
-  wanted.estimate = byId("estimate").checked;
-  if (kind === "places") return { ...wanted, seed: view.seed };
-  return { ...wanted, seeds: readField(byId("seeds"), (text) => parseSeeds(text, view.profile)) };
+  const { seed, ...world } = view.world;
+  const body = { ...world, ...area.read(read), where, sort: byId("order").value || null };
+  body.estimate = byId("estimate").checked && !world.post;
+  if (kind === "places") body.seed = seed;
+  else body.seeds = read(byId("seeds"), (text) => parseSeeds(text, view.profile));
+  return { kind, body };
 }
 
 /** They stay as typed: -5 to 5 is a range, which their unsigned spellings are not. */
@@ -71,115 +138,4 @@ function parseSeeds(text, profile) {
   seeds.forEach((seed) => parseSeed(seed, profile));
   if (BigInt(seeds[0]) > BigInt(seeds[1])) throw new Error("Give the lower seed first.");
   return seeds.map((seed) => String(BigInt(seed)));
-}
-
-async function showNames({ name: profile }) {
-  const { layers, things } = await requestJson(`v1/search/measures?${queryOf({ profile })}`);
-  const rows = [
-    ["min, max, mean, share", Object.keys(layers)],
-    ...Object.entries(layers).map(([name, categories]) => [`${name} ==`, categories]),
-    ["count", things],
-  ].filter(([, names]) => names?.length);
-  const parts = rows.flatMap(([use, names]) => [
-    element("dt", {}, use),
-    element("dd", {}, names.join(", ")),
-  ]);
-  byId("measures").replaceChildren(...parts);
-}
-
-class Search {
-  #running = null;
-  #counts = { done: 0, searched: 0, failed: 0, total: null };
-  /** The hits that lie beyond a failure, and so come again when the search goes on. */
-  #ahead = new Set();
-
-  constructor(view, operator, kind, wanted) {
-    Object.assign(this, { view, operator, kind, wanted, world: view.world, profile: view.profile });
-    byId("hits").replaceChildren();
-  }
-
-  get isRunning() {
-    return this.#running !== null;
-  }
-
-  /** From where it last stopped, or from its first failure. */
-  async run() {
-    const { signal } = (this.#running = new AbortController());
-    const limit = HITS_AT_ONCE + this.#ahead.size;
-    const body = { ...this.wanted, skip: this.#counts.done, limit };
-    this.#report();
-    try {
-      for await (const line of this.operator.stream(`v1/search/${this.kind}`, body, signal)) {
-        this.#take(line);
-      }
-    } catch (error) {
-      const field = /^The (area|radius)/.test(error.message) ? "radius" : "where";
-      if (error.status === 422) markField(byId(field), error.message);
-      showError(error, { seconds: 30, owner: byId("new-search") });
-    }
-    if (!signal.aborted) this.stop();
-  }
-
-  stop() {
-    this.#running?.abort();
-    this.#running = null;
-    this.#report();
-  }
-
-  #take(line) {
-    const { type, done, reached, searched, failed, total } = line;
-    this.#counts = { done, searched, failed, total };
-    if (type === "hit") {
-      if (!this.#ahead.has(reached)) byId("hits").append(this.#createHit(line));
-      if (reached > done) this.#ahead.add(reached);
-      else this.#ahead.delete(reached);
-    }
-    if (type === "error") throw new Error(line.detail);
-    if (type === "end" && failed) {
-      const many = counted(failed, KINDS[this.kind].unit);
-      throw new Error(`${many} failed, and could not be measured. ${line.cause}`);
-    }
-    this.#report();
-  }
-
-  #report() {
-    const { done, searched, failed, total } = this.#counts;
-    const found = byId("hits").children.length;
-    const part =
-      total && `${searched.toLocaleString("en")} of ${counted(total, KINDS[this.kind].unit)}`;
-    byId("search-status").hidden = total === null && !this.isRunning;
-    byId("searched").textContent =
-      total === null ? "Starting…" : dotted(`${found} found`, part, failed && `${failed} failed`);
-    Object.assign(byId("search-progress"), { max: total ?? 1, value: searched });
-    const more = searched + failed === total ? "Retry" : "Find more";
-    byId("search-on").textContent = this.isRunning ? "Stop" : more;
-    byId("search-on").hidden = done === total;
-  }
-
-  #createHit({ seed, x, y, measures, estimated }) {
-    const { view, profile, kind } = this;
-    const world = { ...this.world, seed: String(seed) };
-    const mark = middleBlockOf([x, y], profile);
-    const place = placeOfBlock(mark, profile);
-    const onclick = (event) => {
-      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-      event.preventDefault();
-      if (isPhone()) showControls(false);
-      const reach = kind === "seeds" ? this.wanted.radius : 0;
-      const area = [x - reach, y - reach, x + reach, y + reach];
-      const sight = reach ? viewOfRect(area, profile, CHUNK_ZOOM) : viewOfPlace(place, CHUNK_ZOOM);
-      view.set({ ...view.choiceOf(world), ...sight, mark, chunk: null });
-    };
-    const title = kind === "seeds" ? `Seed ${seed}` : `Chunk ${x}, ${y}`;
-    const figures = Object.entries(measures).map(([name, value]) => {
-      const label = estimated.includes(name) ? " (estimate)" : "";
-      return `${name} = ${value === null ? "none" : formatNumber(value)}${label}`;
-    });
-    return element(
-      "li",
-      {},
-      element("a", { href: linkTo(world, place, mark), onclick }, title),
-      element("p", { className: "quiet" }, dotted(...figures)),
-    );
-  }
 }

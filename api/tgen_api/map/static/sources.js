@@ -63,8 +63,8 @@ export class ServerSource {
     return withQuery(`v1/map/landmarks/${z}/${x}/${y}`, world);
   }
 
-  chunkUrl(world, [x, y], format) {
-    return withQuery(`v1/chunks/${x}/${y}.${format}`, world);
+  chunkUrl(world, [x, y], format, layer = null) {
+    return withQuery(`v1/chunks/${x}/${y}.${format}`, world, { layer });
   }
 
   async markers(world, [x, y], signal) {
@@ -73,14 +73,16 @@ export class ServerSource {
 
   /**
    * The top of the column at a block position. Where its chunk is not at hand, that is the
-   * preview's, with no `block`; or null.
+   * preview's, with no `block`; or null. It has its `ground` if that is wanted.
    */
-  async column(world, [x, y], wantsPreview) {
-    const url = withQuery(`v1/map/columns/${x}/${y}`, world, { preview: wantsPreview || null });
-    const { column, preview } = await requestJson(url);
+  async column(world, [x, y], wanted) {
+    const asked = { preview: wanted.preview || null, ground: wanted.ground || null };
+    const answer = await requestJson(withQuery(`v1/map/columns/${x}/${y}`, world, asked));
+    const { preview, ground } = answer;
+    const column = answer.column && { ...answer.column, ground };
     if (!preview) return column;
     const layers = { ...preview.layers, ...column?.layers };
-    return { height: preview.ground, water_depth: preview.water_depth, ...column, layers };
+    return { ...preview, height: preview.ground, ...column, layers };
   }
 }
 
@@ -130,7 +132,8 @@ export class CopySource {
     const chunk = [Math.floor(x / size), Math.floor(y / size)];
     if (!this.hasChunk(chunk)) return null;
     if (this.#columns.chunk !== String(chunk)) {
-      const files = ["columns.bin", ...layers.map(({ name }) => `layer-${name}.bin`)];
+      const names = ["ground", ...layers.map(({ name }) => name)];
+      const files = ["columns.bin", ...names.map((name) => `layer-${name}.bin`)];
       const load = (file) => request(this.chunkUrl(world, chunk, file)).then(inflate);
       this.#columns = { chunk: String(chunk), files: await Promise.all(files.map(load)) };
     }
@@ -140,7 +143,7 @@ export class CopySource {
 }
 
 /** All numbers are little-endian, with x fastest. */
-function readColumn([planes, ...grids], { chunk_size: size, blocks, layers }, i, j) {
+function readColumn([planes, grounds, ...grids], { chunk_size: size, blocks, layers }, i, j) {
   const [height, type, depth] = [0, 1, 2].map((plane) => {
     return planes.getInt32(4 * ((plane * size + j) * size + i), true);
   });
@@ -152,7 +155,8 @@ function readColumn([planes, ...grids], { chunk_size: size, blocks, layers }, i,
     return [name, categories ? nameIn(categories, value) : value];
   });
   const block = nameIn(blocks, type);
-  return { height, block, water_depth: depth, layers: Object.fromEntries(values) };
+  const ground = grounds.getFloat64(8 * (j * size + i), true);
+  return { height, ground, block, water_depth: depth, layers: Object.fromEntries(values) };
 }
 
 async function inflate({ body }) {

@@ -18,6 +18,8 @@ export class View {
   #listeners = [];
   #saveTimer = null;
   #isDrifting = false;
+  /** Settles once the last choice is in force. */
+  pending = null;
 
   constructor(source) {
     this.#source = source;
@@ -77,7 +79,7 @@ export class View {
     const next = { ...this, ...values };
     const profile = this.#source.profileOf(next);
     if (!profile) {
-      this.#source.learnBounds(next).then(() => this.set(values), showError);
+      this.pending = this.#source.learnBounds(next).then(() => this.set(values), showError);
       return;
     }
     const isResized = values.options && profile.bounds_depend_on.length;

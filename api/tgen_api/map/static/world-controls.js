@@ -1,7 +1,7 @@
 // The controls that choose a world: its profile, seed and options.
 
 import { byId, element } from "./dom.js";
-import { fillField, onSubmit, readField } from "./forms.js";
+import { fillField, markField, onSubmit } from "./forms.js";
 import { startOf } from "./link.js";
 import { showError } from "./messages.js";
 import { WORLD_KEYS } from "./view.js";
@@ -12,7 +12,7 @@ export function bindWorld({ view }) {
   bindFields(view);
   view.watch(WORLD_KEYS, () => {
     const name = nameOf(view.world);
-    Object.assign(byId("summary"), { textContent: name, title: name });
+    byId("summary").textContent = name;
     document.title = `${name} – tgen map`;
   });
 }
@@ -66,16 +66,31 @@ function bindFields(view) {
   });
   view.watch(["profile", "seed", "options"], fill);
 
+  // The right fields are applied. A wrong one keeps its text, and is marked.
   onSubmit(form, () => {
-    const read = ([option, field]) => [
+    const wrong = [];
+    const read = (field, parse, present) => {
+      try {
+        return parse(field.value);
+      } catch (error) {
+        wrong.push({ field, text: field.value, error });
+        return present;
+      }
+    };
+    const readOption = ([option, field]) => [
       option.name,
-      readField(field, (text) => parseOption(text, option)),
+      read(field, (text) => parseOption(text, option), view.options[option.name]),
     ];
     view.set({
-      seed: readField(seed, (text) => parseSeed(text, view.profile)),
-      options: Object.fromEntries([...fields].map(read)),
+      seed: read(seed, (text) => parseSeed(text, view.profile), view.seed),
+      options: Object.fromEntries([...fields].map(readOption)),
     });
     fill();
+    for (const { field, text, error } of wrong) {
+      field.value = text;
+      markField(field, error.message);
+    }
+    if (wrong.length) throw new Error(wrong.map(({ error }) => error.message).join(" "));
   });
   form.onchange = ({ target }) => target !== byId("profile") && form.requestSubmit();
   form.addEventListener("keydown", ({ key }) => key === "Escape" && fill());
