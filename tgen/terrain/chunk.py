@@ -77,8 +77,9 @@ class Chunk(FixedGroups):
         if not (built := roles == np.uint8(Role.BUILDING)).any():
             return ground
         is_rock = self.ids.take(self.start + (ground - self.bottom - 1)) == BlockType.ROCK
-        lowered = without_walls(ground, roofed=self.height_of(built) > ground)
-        return np.where(is_rock & (ground > self.bottom), lowered, ground)
+        roofed = self.height_of(built) > ground
+        is_floored = roles.take(self.start + (ground - self.bottom), mode="clip") == Role.PLANT
+        return without_walls(ground, roofed, is_rock & (ground > self.bottom), is_floored)
 
     def layer(self, name: str) -> NDArray[Any]:
         """[y, x]: each column's number in "height", "ground" or one of `layers`."""
