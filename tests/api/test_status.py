@@ -9,7 +9,7 @@ def test_profiles_lists_what_is_served_and_no_host_path(server):
     sizes = [(profile["name"], profile["chunk_size"]) for profile in served["profiles"]]
     assert sizes == [("grid", 16), ("hills", 256), ("demo", 256)]
     assert served["profiles"][0]["bounds"] == [0, 0, 65535, 65535]
-    assert served["posts"] == ["erode", "mountains", "erode-1"]
+    assert served["posts"] == ["erode", "mountains", "rivers", "erode-1"]
     assert ".toml" not in response.text
 
 

@@ -121,6 +121,7 @@ def test_land_far_above_zero_gets_no_sea_and_is_not_all_snow(tmp_path):
     assert 20 < np.ptp(chunk.height) < 60
 
 
+@pytest.mark.thorough
 def test_lzw_is_read_with_the_extra_and_names_it_without(tmp_path):
     need_module("imagecodecs")
     need_program("gdal_translate")

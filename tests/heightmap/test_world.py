@@ -12,8 +12,14 @@ from PIL import Image
 from tgen_api import ServerSettings
 from tgen_api.app import create_app
 
+from tests.neural.test_mountains import MODEL
 from tests.support import need_program, run_tgen
 from tgen import World
+from tgen.heightmap import load_heightmap, open_generator
+from tgen.neural.catalog import ERODE, ModelFile
+from tgen.neural.post import PostProcessor
+from tgen.neural.steps import InProcess
+from tgen.neural.tile_grid import TileGrid
 from tgen.terrain.areas import Rect
 from tgen.world import Service
 
@@ -33,6 +39,7 @@ def export(folder, *arguments):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.thorough
 def test_a_geotiff_keeps_its_place_and_its_metres(folder):
     need_program("gdal_translate")
     place = ["-a_srs", "EPSG:32631", "-a_ullr", "400000", "4700000", "409000", "4694000"]
@@ -55,6 +62,7 @@ def test_an_export_has_the_files_size_and_fractions_and_reads_back(folder):
     assert np.abs(chunk.layer("elevation")[:200] - METRES[:, :256] * 0.1).max() < 0.002
 
 
+@pytest.mark.thorough
 def test_tiles_jobs_and_search(folder, tmp_path):
     settings = ServerSettings.load(
         heightmap=folder / "land.tif", heightmap_scale=0.1, workers=1, store=tmp_path
@@ -76,3 +84,22 @@ def test_tiles_jobs_and_search(folder, tmp_path):
         assert service.jobs.run(world, Rect(0, 0, 5, 5), None).settled == 2
         hits = world.find_places(Rect(0, 0, 1, 0), "max(ground) >= 130")
         assert [(hit.x, hit.y) for hit in hits] == [(0, 0)]
+
+
+@pytest.mark.parametrize("post", ["erode", "mountains", "rivers"])
+def test_post_processors_keep_fractions_and_obey_the_mask(tmp_path, post):
+    ridge = 20 + Y / 37 + 70 * np.exp(-(((X - 40) / 25) ** 2)).astype(np.float32)
+    is_masked = np.hypot(X - 55, Y - 100) < 20
+    tifffile.imwrite(tmp_path / "ridge.tif", ridge[:, :250])
+    Image.fromarray(is_masked[:, :250]).save(tmp_path / "mask.png")
+    profile = load_heightmap(tmp_path / "ridge.tif", 1, mask=tmp_path / "mask.png")
+    processor = PostProcessor.of(post, ModelFile(ERODE, b""), None).processor(
+        MODEL, TileGrid(256, profile.bounds), profile.size
+    )
+    chunk = InProcess(processor, MODEL, open_generator(profile, 0).chunk).chunk(0, 0)
+    elevation = chunk.layer("elevation")
+    assert np.isnan(elevation[200:]).all() and np.nanmax(np.abs(elevation - chunk.height)) <= 0.5
+    change = np.abs(elevation[:200, :250] - ridge[:, :250])
+    assert change[is_masked[:, :250]].max() < 1e-4 and change[:, 20:70].max() > 2
+    rises = np.diff(elevation[:200, 220:250], axis=0)  # In whole blocks, most would be 0.
+    assert 0.01 < np.median(rises) < 0.05

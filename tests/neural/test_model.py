@@ -154,7 +154,7 @@ def test_a_model_that_shrinks_inside_passes_with_its_stride(path):
 def test_names(tmp_path):
     files = catalog([f"soft = {tmp_path}/a.onnx", f"{tmp_path}/b.onnx"])
     own = {"soft": tmp_path / "a.onnx", "b": tmp_path / "b.onnx"}
-    assert files == {"erode": ERODE, "mountains": ERODE, "erode-1": ERODE_1} | own
+    assert files == {"erode": ERODE, "mountains": ERODE, "rivers": ERODE, "erode-1": ERODE_1} | own
     assert catalog([f"{tmp_path}/erode-1.onnx"])["erode-1"] == tmp_path / "erode-1.onnx"
     for wrong in ("erode=a.onnx", "../up=a.onnx", "=a.onnx"):
         with pytest.raises(ModelError, match="NAME="):

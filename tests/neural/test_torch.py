@@ -93,7 +93,7 @@ def test_a_gpu_that_does_not_work_is_passed_over_or_explained(monkeypatch, caplo
 def test_the_gpu_check_needs_three_packages_alone():
     done = gpu_check(OTHERS, "--device", "cpu")
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count(": ok") == 8 + 4 and done.stdout.count("chunks a second") == 2 + 1
+    assert done.stdout.count(": ok") == 8 + 5 + 6 and done.stdout.count("chunks a second") == 2 + 2
 
 
 @pytest.mark.thorough

@@ -91,3 +91,12 @@ def test_a_preview_and_a_chunk_leave_no_trace_in_each_other(demo):
     chunk, preview = demo.chunk(32803, 32803), demo.preview(HOME, HOME, 8, 32)
     assert demo.chunk(32803, 32803) == chunk
     assert np.array_equal(demo.preview(HOME, HOME, 8, 32).colours, preview.colours)
+
+
+def test_the_ground_under_a_village_has_no_pillars_and_no_pits(demo):
+    chunk = demo.chunk(*PLACES["village"])
+    natural = demo.preview(HOME, HOME, 1, 256).ground
+    is_built_on = chunk.height_of(chunk.ids == BlockType.ROOF) > chunk.bottom
+    is_built_on &= chunk.height_of(chunk.ids == BlockType.WATER) == chunk.bottom  # but the well
+    assert is_built_on.sum() > 1000
+    assert np.abs(chunk.ground - natural)[is_built_on].max() <= 1

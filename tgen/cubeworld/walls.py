@@ -41,7 +41,8 @@ def _carried_through(ground: NDArray[np.int32], unknown: NDArray[np.bool_]) -> N
             trust = np.where((known[0] < at) & (at < known[-1]), 1, 0.001)
             sums[row, at] += trust * np.interp(at, known, heights[row, known])
             weights[row, at] += trust
-    return np.divide(total, weight, out=ground * 1.0, where=weight > 0).round().astype(np.int32)
+    carried = np.divide(total, weight, out=ground * 1.0, where=weight > 0)
+    return np.asarray(carried.round(), np.int32)
 
 
 def _over_squares(pick: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:

@@ -1,7 +1,6 @@
 """An area as one hill-shaded picture."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.export.feed import scratch_beside
-from tgen.export.raster import Raster
+from tgen.export.raster import Raster, Records
 from tgen.files import atomic_write
-from tgen.render.picture import MARGIN, shade_inner, top_view
+from tgen.render.picture import MARGIN, fine_view, shade_inner, top_view
 from tgen.render.png_files import write_png
+from tgen.terrain.chunk import Chunk
+from tgen.terrain.preview import Preview
 
 # Shading takes some twenty times the memory of its result, so it is done a piece at a time.
 _PIECE_WIDTH, _PIECE_HEIGHT = 512, 64
@@ -38,7 +39,13 @@ def shaded_windows(
     raster: Raster, scratch: BinaryIO, layer: str | None = None
 ) -> Callable[[int, int, int, int], NDArray[np.uint8]]:
     """Reads the area, and gives a function from left, top, width and height to RGBA pixels."""
-    canvas = raster.draw(scratch, partial(top_view, layer=layer))
+
+    def view_of(terrain: Chunk | Preview) -> Records:
+        if raster.feed.heightmap and isinstance(terrain, Chunk):
+            return fine_view(terrain, layer)
+        return top_view(terrain, layer)
+
+    canvas = raster.draw(scratch, view_of)
 
     def window(left: int, top: int, width: int, height: int) -> NDArray[np.uint8]:
         view = canvas.read(left - MARGIN, top - MARGIN, width + 2 * MARGIN, height + 2 * MARGIN)

@@ -49,6 +49,7 @@ def catalog(models: Iterable[str]) -> dict[str, Path]:
         files[name] = Path(os.path.abspath(os.path.expanduser(file)))
     # An operator's own model may have had one of these names first.
     files.setdefault("mountains", ERODE)
+    files.setdefault("rivers", ERODE)
     files.setdefault("erode-1", ERODE_1)
     return files
 

@@ -15,7 +15,9 @@ from tgen.errors import MissingExtraError, TgenError
 from tgen.neural.catalog import ERODE
 from tgen.neural.devices import choose_device
 from tgen.neural.model import Heights, Model
+from tgen.neural.mountains.processor import Mountains
 from tgen.neural.mountains.trial import Trial, a_second
+from tgen.neural.rivers.processor import Rivers
 from tgen.neural.synthetic import synthetic_terrain
 
 if TYPE_CHECKING:
@@ -28,7 +30,9 @@ MOST_PERCENT_DIFFERENT = 1
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Check and time erode and mountains in PyTorch.")
+    parser = argparse.ArgumentParser(
+        description="Check and time erode, mountains and rivers in PyTorch."
+    )
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--model", type=Path, default=ERODE, help="a model.onnx from `tgen train`")
     parser.add_argument(
@@ -72,13 +76,15 @@ def _run(options: argparse.Namespace) -> bool:
         )
         _print_rate(f"erode, {precision}", options.batch, rate)
 
-    trial, model = Trial(Model(ERODE)), TorchModel(ERODE, device=device, half=False)
-    for what, share in trial.differences(model):
-        passed &= _holds(f"mountains, {what}", 100 * share, MOST_PERCENT_DIFFERENT, "%")
-    rate = trial.chunks_a_second(model, options.batch, options.seconds)
-    _print_rate("mountains, all scales and their array work,", options.batch, rate)
-    milliseconds = 1000 * trial.worker_seconds()
-    print(f"mountains, reading and moving blocks: {milliseconds:.0f} ms a chunk, on each CPU core")
+    model = TorchModel(ERODE, device=device, half=False)
+    for kind in (Mountains, Rivers):
+        trial, name = Trial(Model(ERODE), kind), kind.name
+        for what, share in trial.differences(model):
+            passed &= _holds(f"{name}, {what}", 100 * share, MOST_PERCENT_DIFFERENT, "%")
+        rate = trial.chunks_a_second(model, options.batch, options.seconds)
+        _print_rate(f"{name}, all scales and their array work,", options.batch, rate)
+        milliseconds = 1000 * trial.worker_seconds()
+        print(f"{name}, reading and moving blocks: {milliseconds:.0f} ms a chunk, on each CPU core")
     return passed
 
 

@@ -1,6 +1,6 @@
 """Reading a chunk's ground: where it lies under the trees, and what erosion must respect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from tgen import limits
 from tgen.terrain.blocks import TYPE_MASK
 from tgen.terrain.chunk import Chunk
+from tgen.terrain.heightmap_layers import ELEVATION, MASK
 from tgen.terrain.palette import Role
 from tgen.terrain.voxel_chunk import VoxelChunk
 
 Ints = NDArray[np.int32]
+Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
 COVER = 4
@@ -53,6 +55,10 @@ class Ground:
     stems: Stems
     dry_land: int
     """The lowest height that erosion touches, or may leave."""
+    deepest: int
+    """The lowest height that a column can have at all."""
+    fraction: Floats | None = None
+    """What a heightmap has over `height`."""
 
     @property
     def nbytes(self) -> int:
@@ -98,7 +104,26 @@ def read_ground(chunk: Chunk) -> Ground:
     square = chunk.bottom.shape
     maps = height.reshape(square), floor.reshape(square), freedom.reshape(square)
     stems = Stems(y, x, low, high, low - under, is_wood)
-    return Ground(*maps, cave_columns, cave_tops, stems, dry_land)
+    deepest = chunk.floor + 1 if isinstance(chunk, VoxelChunk) else 1 - limits.BLOCK_Z
+    return Ground(*maps, cave_columns, cave_tops, stems, dry_land, deepest)
+
+
+def read_heightmap_ground(chunk: Chunk) -> Ground:
+    """With its fractions. What its mask covers is left alone as a building is."""
+    ground, elevation = read_ground(chunk), chunk.layers[ELEVATION].values
+    if MASK in chunk.layers:
+        ground.freedom[chunk.layers[MASK].values > 0] = BUILDING
+    rows, columns = (int(np.isfinite(line).sum()) for line in (elevation[:, 0], elevation[0]))
+    rim = (0, chunk.size - rows), (0, chunk.size - columns)
+    fraction = np.pad(elevation[:rows, :columns], rim, mode="edge") - ground.height
+    return replace(ground, fraction=fraction.astype(np.float32))
+
+
+def with_elevation(chunk: Chunk, elevation: Floats) -> Chunk:
+    """A heightmap's chunk with other fine heights. It ends where it did."""
+    old = chunk.layers[ELEVATION]
+    values = np.where(np.isnan(old.values), old.values, elevation.astype(np.float32))
+    return replace(chunk, layers={**chunk.layers, ELEVATION: replace(old, values=values)})
 
 
 def _dry_land(chunk: Chunk) -> int:

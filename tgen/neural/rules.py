@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.neural import trees
-from tgen.neural.ground import OPEN, Ground, Ints, Stems
+from tgen.neural.ground import OPEN, Floats, Ground, Ints, Stems
 from tgen.neural.tile_grid import Patch, TileGrid
 from tgen.terrain.rings import Coordinates
 
@@ -56,6 +56,16 @@ class Rules:
     def heights(self, square: Patch) -> Ints:
         return self.chunks.stitch(square, lambda place: self.ground_at(place).height)
 
+    def fine_heights(self, square: Patch) -> Floats:
+        """With the fractions of a heightmap."""
+
+        def of(place: Coordinates) -> Floats:
+            ground = self.ground_at(place)
+            fraction = 0 if ground.fraction is None else ground.fraction
+            return np.asarray(ground.height + fraction, np.float32)
+
+        return self.chunks.stitch(square, of)
+
     def masks(self, area: Patch) -> Masks:
         wide = area.grown(MASK_REACH)
         inner = area.within(wide)
@@ -82,17 +92,30 @@ class Rules:
         self, place: Coordinates, change: Ints, least: Ints, *, may_rise: bool = False
     ) -> tuple[Ints, Ints]:
         """From a change over the chunk's `area`: its own columns' change, and its stems' shifts."""
+        return self.with_felling(place, change, least, None, may_rise)[:2]
+
+    def with_felling(
+        self,
+        place: Coordinates,
+        change: Ints,
+        least: Ints,
+        is_barren: NDArray[np.bool_] | None,
+        may_rise: bool = True,
+    ) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+        """As `with_trees`, and which stems are of plants that stand where `is_barren`."""
         own, area = self.chunks.square(*place), self.area(place)
         if area == own:
-            return change, np.zeros(0, np.int32)
+            return change, np.zeros(0, np.int32), np.zeros(0, np.bool_)
         stems = self._stems(area, place)
-        shift, feet = trees.tree_shifts(stems, change, may_rise)
+        shift, feet, felled = trees.tree_shifts(stems, change, may_rise, is_barren)
+        feet = feet[~felled[feet]]
         # The ground holds each tree up, and as far as it may, gives way to the crown.
-        np.minimum.at(change.ravel(), stems.y * area.side + stems.x, shift + _clearance(stems))
+        ceiling = np.where(felled, _NO_LIMIT, shift + _clearance(stems))
+        np.minimum.at(change.ravel(), stems.y * area.side + stems.x, ceiling)
         np.maximum(change, least, out=change)
         change[stems.y[feet], stems.x[feet]] = shift[feet]
-        inside = np.ascontiguousarray(change[own.within(area)])
-        return inside, shift[: len(self.ground_at(place).stems.x)]
+        inside, count = change[own.within(area)], len(self.ground_at(place).stems.x)
+        return np.ascontiguousarray(inside), shift[:count], felled[:count]
 
     def _stems(self, area: Patch, centre: Coordinates) -> Stems:
         """All that stand in `area`, placed within it; the centre's come first."""

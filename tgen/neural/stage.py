@@ -1,13 +1,13 @@
 """The post-processor of `erode` and of users' models: one inference round each chunk."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tgen.neural import trees
 from tgen.neural.arrays import Maps
-from tgen.neural.ground import read_ground
+from tgen.neural.ground import Ground, read_ground, read_heightmap_ground, with_elevation
 from tgen.neural.model import Heights, Model, Tiling
 from tgen.neural.rules import MASK_REACH, Rules
 from tgen.neural.steps import Need, Parts, Step, run_step
@@ -23,8 +23,11 @@ class Stage:
     tiling: Tiling
     infers_apart: bool = False
     """Whether inference is a step of its own, which a device can batch."""
+    is_heightmap: bool = False
 
-    read = staticmethod(read_ground)
+    @property
+    def read(self) -> Callable[[Chunk], Ground]:
+        return read_heightmap_ground if self.is_heightmap else read_ground
 
     def needs(self, x: int, y: int) -> Sequence[Need]:
         return [*self.neighbours(x, y), *[_Tile(self, x, y)] * self.infers_apart]
@@ -41,7 +44,7 @@ class Stage:
         """What the model is to see."""
         rules = Rules(self.chunks, grounds.__getitem__)
         square = self._core(rules.area((x, y))).grown(self.tiling.halo)
-        return rules.heights(square).astype(np.float32)
+        return rules.fine_heights(square)
 
     def apply(self, chunk: Chunk, parts: Parts, model: Model) -> Chunk:
         place, rules = (chunk.x, chunk.y), Rules(self.chunks, parts.__getitem__)
@@ -49,6 +52,10 @@ class Stage:
         predicted = (parts.get(step) or run_step(step, parts, model))["change"]
         weight, least, most = rules.masks(area)
         wanted = predicted[area.within(self._core(area))] * weight
+        if self.is_heightmap:
+            fine, wanted = rules.fine_heights(area), wanted.clip(least, most)
+            chunk = with_elevation(chunk, fine + wanted)
+            wanted += fine - rules.heights(area)
         change = np.clip(np.rint(wanted).astype(np.int32), least, most)
         return reshape(chunk, parts[place], *rules.with_trees(place, change, least))
 

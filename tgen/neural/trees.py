@@ -16,25 +16,32 @@ _UNKNOWN = np.iinfo(np.int32).max
 _NONE = np.iinfo(np.intp).max
 
 
-def tree_shifts(stems: Stems, change: Ints, may_rise: bool) -> tuple[Ints, Indices]:
-    """Each stem's shift, given the ground's `change` [y, x], and the stems that bear the weight."""
+def tree_shifts(
+    stems: Stems, change: Ints, may_rise: bool, is_barren: NDArray[np.bool_] | None = None
+) -> tuple[Ints, Indices, NDArray[np.bool_]]:
+    """Each stem's shift, given the ground's `change` [y, x], and the stems that bear the weight.
+
+    Last come the stems to fell: all of each plant that has a foot where `is_barren` [y, x].
+    """
     forest = _Forest(stems, len(change), may_rise)
-    underfoot = change[stems.y, stems.x]
-    shift = np.full(len(underfoot), _UNKNOWN, np.int32)
-    standing = stems.gap == 0
+    underfoot, standing = change[stems.y, stems.x], stems.gap == 0
+    barren = np.zeros_like(standing) if is_barren is None else is_barren[stems.y, stems.x]
+    # Twice the shift, plus 1 if it is felled: so one search hands both on.
+    fate = np.full(len(underfoot), _UNKNOWN, np.int32)
 
     trunks = np.flatnonzero(standing & stems.is_wood)
-    shift[trunks] = forest.agree(trunks, underfoot, _TRUNK)
-    forest.spread(shift, trunks, _CROWN)
+    fate[trunks] = forest.agree(trunks, underfoot, barren, _TRUNK)
+    forest.spread(fate, trunks, _CROWN)
 
     # Leaves on the ground that no trunk reached are bushes.
     leaves = np.flatnonzero(standing & ~stems.is_wood)
-    unreached = shift[leaves] == _UNKNOWN
+    unreached = fate[leaves] == _UNKNOWN
     bushes = leaves[unreached]
     if len(bushes):
-        shift[bushes] = forest.agree(leaves, underfoot, _BUSH)[unreached]
-        forest.spread(shift, bushes, _BUSH_RIM)
-    return np.where(shift == _UNKNOWN, underfoot, shift), np.concatenate((trunks, bushes))
+        fate[bushes] = forest.agree(leaves, underfoot, barren, _BUSH)[unreached]
+        forest.spread(fate, bushes, _BUSH_RIM)
+    fate = np.where(fate == _UNKNOWN, 2 * underfoot + barren, fate)
+    return fate >> 1, np.concatenate((trunks, bushes)), fate & 1 == 1
 
 
 class _Forest:
@@ -49,8 +56,8 @@ class _Forest:
         self._has_next = np.diff(self._column, append=-1) == 0
         self._columns = width * width
 
-    def agree(self, feet: Indices, underfoot: Ints, steps: int) -> Ints:
-        """One shift for feet that touch: that which moves least, as their ground can all do so."""
+    def agree(self, feet: Indices, underfoot: Ints, barren: NDArray[np.bool_], steps: int) -> Ints:
+        """One fate for feet that touch. The shift is the least, as their ground can all make it."""
         shift = np.full_like(underfoot, _UNKNOWN)
         shift[feet] = np.minimum(underfoot[feet], 0)
         feet_by_column = np.full(self._columns, _NONE)
@@ -58,14 +65,13 @@ class _Forest:
         ours, theirs = self._beside(feet, feet_by_column)
         touch = self._touch(ours, theirs)
         ours, theirs = ours[touch], theirs[touch]
+        felled, rise = barren.copy(), np.maximum(underfoot, 0) * self._may_rise
         for _ in range(steps):
             np.maximum.at(shift, theirs, shift[ours])
-        if not self._may_rise:
-            return shift[feet]
-        rise = np.maximum(underfoot, 0)
-        for _ in range(steps):
             np.minimum.at(rise, theirs, rise[ours])
-        return shift[feet] + rise[feet]
+            felled[theirs[felled[ours]]] = True
+        fates: Ints = 2 * (shift[feet] + rise[feet]) + felled[feet]
+        return fates
 
     def spread(self, shift: Ints, front: Indices, steps: int) -> None:
         """Hand the front's shifts on to stems that have none, so that each follows the nearest."""

@@ -55,7 +55,7 @@ def _moved(
         filler[: len(caves)] = blocks[at[: len(caves)]]
         # Rock is cut from the cave's top upwards; air, from the stem downwards.
         at[len(caves) :] += np.minimum(growth[len(caves) :], 0)
-        blocks = _splice(blocks, at, growth, filler)
+        blocks = splice(blocks, at, growth, filler)
     return count, blocks
 
 
@@ -116,7 +116,7 @@ def _gap_growth(stems: Stems, change: Ints, shift: Ints) -> Ints:
         shift = np.maximum(shift, below + growth)
 
 
-def _splice(blocks: NDArray[Any], at: Indices, growth: Ints, filler: NDArray[Any]) -> NDArray[Any]:
+def splice(blocks: NDArray[Any], at: Indices, growth: Ints, filler: NDArray[Any]) -> NDArray[Any]:
     """Put `growth` copies of `filler` before each index in `at`, or if negative cut from there."""
     order = np.flatnonzero(growth)
     order = order[np.argsort(at[order], kind="stable")]

@@ -51,6 +51,14 @@ def top_view(terrain: Chunk | Preview, layer: str | None = None) -> NDArray[np.v
     return view
 
 
+def fine_view(chunk: Chunk, layer: str | None = None) -> NDArray[np.void]:
+    """A heightmap's `top_view` with fractions in its heights, so that plains show no contours."""
+    fields = [(name, "<f4" if name == "height" else COLUMN[name]) for name in COLUMN.names or ()]
+    view = top_view(chunk, layer).astype(fields)
+    view["height"] += np.nan_to_num(chunk.layer(ELEVATION) - chunk.height)
+    return view
+
+
 def _of_chunk(chunk: Chunk, layer: str | None) -> NDArray[np.void]:
     view = np.zeros((chunk.size, chunk.size), COLUMN)
     view["known"] = True

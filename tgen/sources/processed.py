@@ -16,6 +16,7 @@ from cachetools import LRUCache, cached
 
 from tgen.errors import LimitError
 from tgen.formats import tgc
+from tgen.heightmap import HeightmapProfile
 from tgen.limits import CHUNK_LAYERS, MIB
 from tgen.neural.arrays import Maps
 from tgen.neural.catalog import ModelFile
@@ -114,17 +115,17 @@ class Processed:
     """Whether to pass over a GPU."""
 
     async def chunk(self, x: int, y: int) -> bytes:
-        return await (await self._run()).chunk(x, y)
+        return await (await self.run()).chunk(x, y)
 
     async def variants(self) -> Sequence[Variant]:
         """A host with a GPU has the CPU too, for the worlds that were begun on one."""
-        run = await self._run()
+        run = await self.run()
         found = [Variant(await run.arithmetic(), self)]
         if run.model.batch > 1:
             found += await replace(self, on_cpu=True).variants()
         return found
 
-    async def _run(self) -> "_Run":
+    async def run(self) -> "Run":
         post, profile = self.world.post, self.world.profile
         assert post
         if (count := len(self.world.layers)) > CHUNK_LAYERS:
@@ -133,12 +134,13 @@ class Processed:
                 f"limit is {CHUNK_LAYERS}. Take {count - CHUNK_LAYERS} out of the profile."
             )
         model = await self.models.get(post.file, on_cpu=self.on_cpu)
-        processor = post.processor(model, TileGrid(profile.chunk_size, profile.bounds))
-        return _Run(self, post.file, model, processor)
+        size = profile.size if isinstance(profile, HeightmapProfile) else None
+        processor = post.processor(model, TileGrid(profile.chunk_size, profile.bounds), size)
+        return Run(self, post.file, model, processor)
 
 
 @dataclass(frozen=True)
-class _Run:
+class Run:
     """Does a processor's steps for one chunk, or waits for whoever is doing them already."""
 
     source: Processed
@@ -181,24 +183,32 @@ class _Run:
     async def _part(self, need: Need) -> bytes:
         if not isinstance(need, Step):
             return (await self._neighbour(need)).packed
-        name = self.source.raw.world.key, self.model, need
+        name = self._name, self.model, need
         return await self.source.models.steps.get(name, partial(self._do, need))
 
     async def _neighbour(self, place: Coordinates) -> _Neighbour:
-        raw, workers, reader = self.source.raw, self.source.workers, self.processor.read
+        workers, reader = self.source.workers, self.processor.read
 
         async def read() -> _Neighbour:
-            data = await raw.chunk(*place)
+            data = await self._raw(*place)
             return _Neighbour(data, await workers.run(partial(_read, reader, data), SECONDS))
 
-        return await self.source.models.neighbours.get((raw.world.key, reader, place), read)
+        return await self.source.models.neighbours.get((self._name, reader, place), read)
+
+    @property
+    def _name(self) -> Hashable:
+        """Under which its parts are shared."""
+        return self.source.raw.world.key
+
+    async def _raw(self, x: int, y: int) -> bytes:
+        return await self.source.raw.chunk(x, y)
 
     async def _do(self, step: Step) -> bytes:
         parts = await self._parts(step.needs())
         if self.model.batch == 1 or not step.uses_model:
             return await self._with_model(partial(_run_step, step, parts))
         gathered = await self.source.workers.run(partial(step.gather, parts), SECONDS, is_long=True)
-        return await in_thread(_pack, await self.source.models.infer(self.model, step, gathered))
+        return await in_thread(pack, await self.source.models.infer(self.model, step, gathered))
 
     async def _with_model(self, task: Callable[["Model"], T]) -> T:
         from tgen.neural.model import Model
@@ -228,7 +238,7 @@ class _Packed(Mapping[Need, Any]):
 
 
 def _read(reader: Callable[[Chunk], object], raw: bytes) -> bytes:
-    return _pack(reader(tgc.decode(raw)))
+    return pack(reader(tgc.decode(raw)))
 
 
 def _digest(packed: bytes) -> str:
@@ -236,14 +246,14 @@ def _digest(packed: bytes) -> str:
 
 
 def _run_step(step: Step, parts: _Packed, model: "Model") -> bytes:
-    return _pack(run_step(step, parts, model))
+    return pack(run_step(step, parts, model))
 
 
 def _apply(processor: Processor, raw: bytes, parts: _Packed, model: "Model") -> bytes:
     return tgc.encode(processor.apply(tgc.decode(raw), parts, model))
 
 
-def _pack(part: object) -> bytes:
+def pack(part: object) -> bytes:
     """Most parts cross to a worker nine times or more, so they are worth compressing."""
     return zstandard.compress(pickle.dumps(part), 1)
 

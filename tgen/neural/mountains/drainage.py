@@ -7,7 +7,7 @@ import numpy as np
 from tgen.neural.arrays import Array, add_at, beside, cast, copy, library, lower_at
 from tgen.neural.mountains.filters import crop, highest, lowest
 
-_ABOVE_ALL = 1e9
+_ABOVE_ALL = 10**9
 _ROUNDS_A_CHECK = 8
 _SINKS = 1024
 """Spare cells that streams end in. With one, a GPU's threads would queue to write to it."""
@@ -18,6 +18,7 @@ def flood(heights: Array, is_outlet: Array, fall: Array) -> Array:
     """The lowest surface over `heights` that descends to an outlet or to the edge.
 
     It drops by `fall` from each cell to the next, so water crosses a hollow where that is least.
+    The maps are floats, or int32 from 0 up.
     """
     xp, (count, side, _) = library(heights), heights.shape
     is_inside = np.zeros((side, side), np.bool_)
@@ -68,6 +69,8 @@ class Streams:
             drop *= 1 / math.hypot(dx, dy)
             way += (dy * side + dx - way) * (drop > steepest)
             steepest = xp.maximum(steepest, drop)
+        self.way = way
+        """Of all but the edge: how far on, in a flat map, the next cell lies. 0 for none."""
         cells = xp.arange(math.prod(self._shape), device=surface.device)
         below = copy(cells)
         below.reshape(self._shape)[..., 1:-1, 1:-1] += way

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tgen.neural.ground import Ground, Ints, read_ground
+from tgen.neural.ground import Ground, Ints, read_ground, read_heightmap_ground
 from tgen.neural.mountains.filters import highest
 from tgen.terrain.blocks import ROCK_COLOUR, TYPE_MASK, BlockType
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.height_blocks import BELT_STARTS, blocks_by_height
-from tgen.terrain.palette import Palette, Role
+from tgen.terrain.palette import Colour, Palette, Role
 from tgen.terrain.voxel_chunk import VoxelChunk
 
 Bytes = NDArray[np.uint8]
@@ -48,7 +48,7 @@ _WORDS = {
 _STRATA, _STRATUM = 8, 4
 """Rock is also sampled by height, in 8 repeating bands of 4 blocks, so that cliffs keep strata."""
 _SAMPLE_STEP, _FEWEST_SAMPLES = 4, 2
-_PALE_ROCK = 19
+PALE_ROCK = 19
 """The highest blocks of a grid's belt of rock are so pale that they would pass for snow."""
 _DEPTH = np.array([2, 2, 3, 2, 2, 0])
 """Blocks that each kind of paint covers."""
@@ -64,7 +64,14 @@ class Surface(NamedTuple):
 
 
 def read_surface(chunk: Chunk) -> Surface:
-    ground = read_ground(chunk)
+    return _surface(chunk, read_ground(chunk))
+
+
+def read_heightmap_surface(chunk: Chunk) -> Surface:
+    return _surface(chunk, read_heightmap_ground(chunk))
+
+
+def _surface(chunk: Chunk, ground: Ground) -> Surface:
     level, named = ground.height - 1 - chunk.bottom, _named(chunk.palette)
     if isinstance(chunk, VoxelChunk):
         ids = np.take_along_axis(chunk.voxels, level.clip(0)[None], axis=0)[0]
@@ -98,7 +105,7 @@ def sample(top: Words, material: Bytes, height: Ints, usable: NDArray[np.bool_])
     top, slot, height = (
         top[y * spacing, x * spacing],
         material[few][y, x].astype(np.int64),
-        height[few][y, x],
+        height[few][y, x].astype(np.int32),
     )
     cell = y * _SAMPLE_STEP // SWATCH_CELL * cells + x * _SAMPLE_STEP // SWATCH_CELL
     every = (slot * cells**2 + cell) << 32 | top
@@ -139,15 +146,22 @@ def is_coloured_by_height(chunk: Chunk) -> bool:
 
 def recolour(chunk: Chunk, height: Ints, paint: Bytes, harshness: NDArray[np.int8]) -> Chunk:
     """Paint a chunk that is coloured by height: each column as if it stood higher or lower."""
-    sea = chunk.sea_level or 0
+    blocks = blocks_for(height, paint, harshness, chunk.sea_level)
+    return replace(chunk, blocks=blocks.reshape(-1, 4))
+
+
+def blocks_for(
+    height: Ints, paint: Bytes, harshness: NDArray[np.int8], sea_level: int | None
+) -> Bytes:
+    sea = sea_level or 0
     grass, snow = (BELT_STARTS[kind] + sea for kind in (BlockType.GRASS, BlockType.SNOW))
-    barest = height.clip(snow - _PALE_ROCK, snow - 1)
+    barest = height.clip(snow - PALE_ROCK, snow - 1)
     seeming = np.where(height < grass, height, (height + harshness).clip(grass, barest))
     # Peaks are slimmer than they were, so snow takes over that pale rock where it can lie.
-    is_snow = (paint == Material.SNOW) | (height - harshness // 4 > snow - _PALE_ROCK)
-    np.copyto(seeming, (height + _PALE_ROCK).clip(snow), where=is_snow)
+    is_snow = (paint == Material.SNOW) | (height - harshness // 4 > snow - PALE_ROCK)
+    np.copyto(seeming, (height + PALE_ROCK).clip(snow), where=is_snow)
     np.copyto(seeming, height, where=paint == KEEP)
-    return replace(chunk, blocks=blocks_by_height(seeming, chunk.sea_level).reshape(-1, 4))
+    return blocks_by_height(seeming, sea_level)
 
 
 def repaint(chunk: Chunk, height: Ints, paint: Bytes, swatches: Swatches, cell_of: Ints) -> Chunk:
@@ -177,20 +191,21 @@ def _choose(chunk: Chunk, wanted: Bytes, z: Ints, by_cell: Swatches, cell: Ints)
     """Each column's swatch. Rock and gravel may come from the palette; snow and soil never do."""
     by_cell = by_cell.copy()
     rock, gravel, strata = by_cell[Material.ROCK], by_cell[Material.GRAVEL], by_cell[KEEP:]
-    np.copyto(rock, _from_palette(chunk, Material.ROCK), where=rock == 0)
-    np.copyto(gravel, _from_palette(chunk, Material.GRAVEL) or rock, where=gravel == 0)
+    np.copyto(rock, from_palette(chunk, Material.ROCK), where=rock == 0)
+    np.copyto(gravel, from_palette(chunk, Material.GRAVEL) or rock, where=gravel == 0)
     np.copyto(strata, rock, where=strata == 0)
     slot = np.where(wanted == Material.ROCK, _stratum(z), wanted)
     chosen: Swatches = by_cell.take(slot * by_cell.shape[1] + cell)
     return chosen
 
 
-def _from_palette(chunk: Chunk, material: Material) -> int:
+def from_palette(chunk: Chunk, material: Material, colour: Colour = ROCK_COLOUR) -> int:
+    """A swatch of the first kind with such a name, or 0. `colour` is for one that has none."""
     for number, named in _named(chunk.palette).items():
         if named == material:
             if isinstance(chunk, VoxelChunk):
                 return 1 << 32 | number & 0xFFFFFFFF
-            return 1 << 32 | _coloured(number, chunk.palette[number].colour or ROCK_COLOUR)
+            return 1 << 32 | _coloured(number, chunk.palette[number].colour or colour)
     return 0
 
 

@@ -55,8 +55,12 @@ def choose_paint(
         (KEEP, hilly < 0.5 + 0.4 * patchy.clip(-1, 1)),
     ):
         paint = xp.where(chosen, int(material), paint)
-    harshness = ramp(uneven_slope, 0.5, CLIFF) * 45 - ramp(flow, 4, 11) * 30
+    harshness = harshness_of(uneven_slope, flow)
     return {"paint": paint, "harshness": cast(harshness * ramp(hilly, 0.5, 1), "int8")}
+
+
+def harshness_of(slope: Array, flow: Array) -> Array:
+    return ramp(slope, 0.5, CLIFF) * 45 - ramp(flow, 4, 11) * 30
 
 
 def _fallen(cells: Array, side: int) -> Array:

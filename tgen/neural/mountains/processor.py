@@ -8,10 +8,10 @@
 Each step lies on a grid of its own in world columns, whatever the size of a chunk.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 from tgen import limits
 from tgen.errors import LimitError
 from tgen.neural import trees
-from tgen.neural.arrays import Maps
-from tgen.neural.ground import Ground, Ints
+from tgen.neural.arrays import Maps, Work
+from tgen.neural.ground import Ground, Ints, with_elevation
 from tgen.neural.model import Model
 from tgen.neural.mountains import LAYERS, materials, ridges, survey, valleys
 from tgen.neural.mountains.filters import noise
-from tgen.neural.mountains.materials import KEEP, SWATCH_CELL, SWATCH_REACH
+from tgen.neural.mountains.materials import KEEP, SWATCH_CELL, SWATCH_REACH, Bytes, Surface
 from tgen.neural.rules import AMPLE_ROOM, MASK_REACH, Rules
 from tgen.neural.steps import Need, Parts, Step
 from tgen.neural.tile_grid import Patch, TileGrid
@@ -47,60 +47,108 @@ class Mountains:
     strength: float
     region: int = SPACING
     """Columns along a region. Any multiple of SPACING gives the same chunks."""
+    is_heightmap: bool = False
 
-    read = staticmethod(materials.read_surface)
+    name: ClassVar[str] = "mountains"
+    cold_side: ClassVar[int] = COLD_SIDE
+    most_raw_chunks: ClassVar[int] = limits.MOUNTAINS_RAW_CHUNKS
+
+    @property
+    def read(self) -> Callable[[Chunk], Surface]:
+        return materials.read_heightmap_surface if self.is_heightmap else materials.read_surface
 
     def __post_init__(self) -> None:
         x0, y0, x1, y1 = self.chunks.bounds
-        across = -(-COLD_SIDE // self.chunks.size)
+        across = -(-self.cold_side // self.chunks.size)
         needed = min(across, x1 - x0 + 1) * min(across, y1 - y0 + 1)
-        if needed > limits.MOUNTAINS_RAW_CHUNKS:
+        if needed > self.most_raw_chunks:
             raise LimitError(
-                f"With chunks of {self.chunks.size} columns a side, mountains would need "
+                f"With chunks of {self.chunks.size} columns a side, {self.name} would need "
                 f"{needed:,} raw chunks for the first one, and the limit is "
-                f"{limits.MOUNTAINS_RAW_CHUNKS:,}. Give the profile larger chunks, or use erode."
+                f"{self.most_raw_chunks:,}. Give the profile larger chunks, or use erode."
             )
 
     def needs(self, x: int, y: int) -> Sequence[Need]:
         own = self.chunks.square(x, y)
-        return [*self._regions(own), *self.chunks.places(own.grown(trees.REACH + MASK_REACH))]
+        return [*self.regions(own), *self.chunks.places(own.grown(trees.REACH + MASK_REACH))]
 
     def apply(self, chunk: Chunk, parts: Parts, model: Model) -> Chunk:
-        place, rules = (chunk.x, chunk.y), _rules(self.chunks, parts)
+        place, rules = (chunk.x, chunk.y), rules_of(self.chunks, parts)
         own, area, ground = self.chunks.square(*place), rules.area(place), rules.ground_at(place)
-        regions = [(region.square, parts[region]) for region in self._regions(own)]
-
-        def over(square: Patch, name: str) -> NDArray[Any]:
-            whole = np.empty((square.side, square.side), regions[0][1][name].dtype)
-            for core, maps in regions:
-                given = core.grown((len(maps[name]) - core.side) // 2)
-                whole[given.within(square)] = maps[name][square.within(given)]
-            return whole
-
-        change, shifts = over(area, "change").astype(np.int32), np.zeros(0, np.int32)
+        results = self.results(own, parts)
+        change, shifts = results.over(area, "change").astype(np.int32), np.zeros(0, np.int32)
         if area != own:
             change, shifts = rules.with_trees(place, change, rules.masks(area).least, may_rise=True)
-        height, paint = ground.height + change, over(own, "paint")
+        height, paint = ground.height + change, results.over(own, "paint")
         is_coloured_by_height = materials.is_coloured_by_height(chunk)
         chunk = reshape(chunk, ground, change, shifts)
         if is_coloured_by_height:
-            chunk = materials.recolour(chunk, height, paint, over(own, "harshness"))
+            chunk = materials.recolour(chunk, height, paint, results.over(own, "harshness"))
         else:
-            paint = materials.only_what_differs(paint, parts[place])
-            for core, maps in regions:
-                mine, cell_of = np.full_like(paint, KEEP), np.zeros(paint.shape, np.int32)
-                mine[core.within(own)] = paint[core.within(own)]
-                cell_of[core.within(own)] = _swatch_cells(core.side)[own.within(core)]
-                chunk = materials.repaint(chunk, height, mine, maps["swatches"], cell_of)
+            chunk = results.repaint(chunk, height, materials.only_what_differs(paint, parts[place]))
+        return results.with_layers(chunk, change)
 
-        deposit = over(own, "deposit")
+    def as_high_as(self, height: Ints, sea_level: int | None) -> Ints:
+        """In a world that is coloured by height: the heights whose colours these take."""
+        return height
+
+    def results(self, own: Patch, parts: Parts) -> "Results":
+        return Results(own, [(region.square, parts[region]) for region in self.regions(own)])
+
+    def regions(self, square: Patch) -> Sequence["Region"]:
+        return [Region(self, *place) for place in self.chunks.recut(self.region).places(square)]
+
+    def windows(self, square: Patch) -> list["Window"]:
+        """Those with results in `square`, row by row, but for any that sees none of the world."""
+        reach = valleys.GIVEN // 2
+        xs, ys = (
+            range((start - reach) // SPACING + 1, (start + square.side + reach - 1) // SPACING + 1)
+            for start in square[:2]
+        )
+        windows = (self.window(x, y) for y in ys for x in xs)
+        return [window for window in windows if window.needs()]
+
+    def window(self, x: int, y: int) -> "Window":
+        return Window(self, x, y)
+
+    def survey(self, x: int, y: int) -> "Survey":
+        return Survey(self.chunks, x, y)
+
+
+@dataclass(frozen=True)
+class Results:
+    """What the regions under one chunk gave, each with its square."""
+
+    own: Patch
+    regions: Sequence[tuple[Patch, Maps]]
+
+    def over(self, square: Patch, name: str) -> NDArray[Any]:
+        whole = np.empty((square.side, square.side), self.regions[0][1][name].dtype)
+        for core, maps in self.regions:
+            given = core.grown((len(maps[name]) - core.side) // 2)
+            whole[given.within(square)] = maps[name][square.within(given)]
+        return whole
+
+    def repaint(self, chunk: Chunk, height: Ints, paint: Bytes, snow: int = 0) -> Chunk:
+        """`snow` is the swatch for where the raw land nearby has none."""
+        own = self.own
+        for core, maps in self.regions:
+            mine, cell_of = np.full_like(paint, KEEP), np.zeros(paint.shape, np.int32)
+            mine[core.within(own)] = paint[core.within(own)]
+            cell_of[core.within(own)] = _swatch_cells(core.side)[own.within(core)]
+            swatches = maps["swatches"].copy()
+            swatches[materials.Material.SNOW][swatches[materials.Material.SNOW] == 0] = snow
+            chunk = materials.repaint(chunk, height, mine, swatches, cell_of)
+        return chunk
+
+    def with_layers(self, chunk: Chunk, change: Ints) -> Chunk:
+        if "fine" in self.regions[0][1]:
+            chunk = with_elevation(chunk, self.over(self.own, "fine"))
+        deposit = self.over(self.own, "deposit")
         wear = (deposit - change).clip(0, 255).astype(np.uint8)
-        values = {"flow": over(own, "flow"), "wear": wear, "deposit": deposit}
+        values = {"flow": self.over(self.own, "flow"), "wear": wear, "deposit": deposit}
         layers = {name: Layer(values[name], range=ends) for name, ends in LAYERS.items()}
         return replace(chunk, layers={**chunk.layers, **layers})
-
-    def _regions(self, square: Patch) -> list["Region"]:
-        return [Region(self, *place) for place in self.chunks.recut(self.region).places(square)]
 
 
 @dataclass(frozen=True)
@@ -114,28 +162,31 @@ class Survey(Step):
     uses_model = False
 
     def needs(self) -> Sequence[Need]:
-        return self.chunks.places(self._square)
+        return self.chunks.places(self.square)
 
     def gather(self, parts: Parts) -> Maps:
-        stitch = partial(self.chunks.stitch, self._square)
+        stitch = partial(self.chunks.stitch, self.square)
         step = materials.sample_step(self.chunks.size)
-        sampled = self._square.in_cells(step)
+        sampled, rules = self.square.in_cells(step), rules_of(self.chunks, parts)
+        first = parts[self.needs()[0]].ground
         return survey.survey(
-            height=stitch(lambda place: parts[place].ground.height),
+            height=(rules.heights if first.fraction is None else rules.fine_heights)(self.square),
             floor=stitch(lambda place: parts[place].ground.floor),
             freedom=stitch(lambda place: parts[place].ground.freedom),
             material=stitch(lambda place: parts[place].material),
             top=self.chunks.in_cells(step).stitch(sampled, lambda place: parts[place].top),
-            dry_land=parts[self.needs()[0]].ground.dry_land,
+            dry_land=first.dry_land,
         )
 
     @property
-    def _square(self) -> Patch:
+    def square(self) -> Patch:
         return self.chunks.recut(survey.SIDE).square(self.x, self.y)
 
 
 @dataclass(frozen=True)
-class _Shaping(Step):
+class Shaping(Step):
+    """A step that works on surveys, or on the windows made from them."""
+
     mountains: Mountains
     x: int
     y: int
@@ -145,8 +196,8 @@ class _Shaping(Step):
         return type(self), self.mountains.strength
 
     def _surveys(self, square: Patch) -> list[Survey]:
-        chunks = self.mountains.chunks
-        return [Survey(chunks, *place) for place in chunks.recut(survey.SIDE).places(square)]
+        places = self.mountains.chunks.recut(survey.SIDE).places(square)
+        return [self.mountains.survey(*place) for place in places]
 
     def _surveyed(self, square: Patch, parts: Parts, names: list[str], cell: int) -> Maps:
         grid = self.mountains.chunks.recut(survey.SIDE).in_cells(cell)
@@ -157,9 +208,21 @@ class _Shaping(Step):
 
         return {name: stitched(name) for name in names}
 
+    def _blended(self, square: Patch, parts: Parts, names: Sequence[str] = ()) -> Maps:
+        """The windows' results in cells of 4: those that are named, or all."""
+        windows, cells = self.mountains.windows(square), square.in_cells(survey.CELL)
+        names = names or parts[windows[0]]
+        blended = {name: np.zeros((cells.side,) * 2, np.float32) for name in names}
+        for window in windows:
+            given = window.middle(valleys.GIVEN).in_cells(survey.CELL)
+            part = cells.within(given)
+            for name, total in blended.items():
+                total[given.within(cells)] += parts[window][name][part] * _window_weights()[part]
+        return blended
+
 
 @dataclass(frozen=True)
-class Window(_Shaping):
+class Window(Shaping):
     """Centred on the column (x, y) × SPACING."""
 
     def needs(self) -> Sequence[Need]:
@@ -178,23 +241,30 @@ class Window(_Shaping):
 
 
 @dataclass(frozen=True)
-class Region(_Shaping):
+class Region(Shaping):
+    more: ClassVar[int] = 0
+    """Columns on each side that it needs beyond the margins of `ridges`."""
+
     @property
     def square(self) -> Patch:
         return self.mountains.chunks.recut(self.mountains.region).square(self.x, self.y)
 
     def needs(self) -> Sequence[Need]:
-        columns = self.mountains.chunks.places(self.square.grown(ridges.MARGIN))
-        return [*self._windows(), *self._surveys(self._sampled), *columns]
+        windows, columns = (
+            self.mountains.windows(self.wide),
+            self.mountains.chunks.places(self.wide),
+        )
+        return [*windows, *self._surveys(self._sampled), *columns]
 
     def gather(self, parts: Parts) -> Maps:
-        chunks, wide = self.mountains.chunks, self.square.grown(ridges.MARGIN)
-        rules = _rules(chunks, parts)
-        weight, least, most = rules.masks(self.square.grown(ridges.BOUNDED_MARGIN))
+        wide, rules = self.wide, rules_of(self.mountains.chunks, parts)
+        weight, least, most = rules.masks(self.square.grown(ridges.BOUNDED_MARGIN + self.more))
         # A bound, where `erode` has a factor: that would leave a dam across each valley's mouth.
         give = np.where(weight < 1, weight * _SHORE_GIVE, AMPLE_ROOM).astype(np.int32)
         swatches = self._surveyed(self._sampled, parts, ["swatches"], SWATCH_CELL)["swatches"]
-        return self._blended(wide.in_cells(survey.CELL), parts) | {
+        fine = {"fine": rules.fine_heights(wide)} if self.mountains.is_heightmap else {}
+        return self._blended(wide, parts) | {
+            **fine,
             "height": rules.heights(wide),
             "dry_land": parts[self._surveys(self.square)[0]]["dry_land"],
             "least": np.maximum(least, -give).astype(np.int16),
@@ -203,30 +273,23 @@ class Region(_Shaping):
         }
 
     def infer(self, model: Model, batch: Sequence[Maps]) -> list[Maps]:
-        work = partial(ridges.ridges, self.mountains.strength, self.square.side // 2)
-        done = model.compute(work, batch)
+        done = model.compute(self.work, batch)
         return [new | {"swatches": old["swatches"]} for old, new in zip(batch, done, strict=True)]
 
     @property
     def _sampled(self) -> Patch:
         return self.square.grown(SWATCH_CELL * (SWATCH_REACH + 1))
 
-    def _windows(self) -> list[Window]:
-        x, y, across = self.square.in_cells(SPACING)
-        return [Window(self.mountains, x + i, y + j) for j, i in np.ndindex(across + 1, across + 1)]
+    @property
+    def work(self) -> Work:
+        return partial(ridges.ridges, self.mountains.strength, self.square.side // 2)
 
-    def _blended(self, cells: Patch, parts: Parts) -> Maps:
-        windows = self._windows()
-        blended = {name: np.zeros((cells.side,) * 2, np.float32) for name in parts[windows[0]]}
-        for window in windows:
-            given = window.middle(valleys.GIVEN).in_cells(survey.CELL)
-            part = cells.within(given)
-            for name, values in parts[window].items():
-                blended[name][given.within(cells)] += values[part] * _window_weights()[part]
-        return blended
+    @property
+    def wide(self) -> Patch:
+        return self.square.grown(ridges.MARGIN + self.more)
 
 
-def _rules(chunks: TileGrid, parts: Parts) -> Rules:
+def rules_of(chunks: TileGrid, parts: Parts) -> Rules:
     def ground_at(place: Coordinates) -> Ground:
         ground: Ground = parts[place].ground
         return ground

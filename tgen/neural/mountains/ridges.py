@@ -3,6 +3,8 @@
 Everything here is a filter with a fixed reach, so a square of any size gives the same columns.
 """
 
+from typing import NamedTuple
+
 from tgen.neural.arrays import Array, Maps, Predict, cast, library
 from tgen.neural.mountains.carving import Scale, carve, carving_weight
 from tgen.neural.mountains.drainage import Streams, fill_pits
@@ -28,25 +30,61 @@ FLOW_STEPS = 16
 """The flow layer rises by this much for each doubling of the land that a column drains."""
 
 
+class Relief(NamedTuple):
+    """A square's new land. Maps of columns have REACH more on each side."""
+
+    heights: Array
+    """In whole blocks, unless the raw land has fractions."""
+    silt: Array
+    hilly: Array
+    middling: Array
+    coarse: Array
+    """The heights in cells of 2, and of 4."""
+
+
 def ridges(strength: float, centre: int, maps: Maps, predict: Predict) -> Maps:
     """The results for a square whose middle is at `centre`. Its `change` has REACH more a side."""
-    xp, raw = library(maps["height"]), cast(maps["height"], "float32")
-    side = raw.shape[-1] - 2 * MARGIN
+    side = maps["height"].shape[-1] - 2 * MARGIN
+    land = relief(strength, centre, maps, predict, side)
+    return surface(centre, maps, land, side) | moves(maps, land.heights, in_blocks(maps, land))
+
+
+def relief(strength: float, centre: int, maps: Maps, predict: Predict, side: int) -> Relief:
+    xp = library(maps["height"])
     wanted, middling, coarse, hilly = _carved(strength, centre, maps, predict, side)
-    flow, raw = _flow(middling, maps["flow"], side), crop(raw, wanted.shape[-1])
+    raw = cast(crop(maps.get("fine", maps["height"]), wanted.shape[-1]), "float32")
+    # Land that is dry only by rounding was carved as if it stood higher.
+    wanted = wanted - (maps["dry_land"] - raw).clip(0) if "fine" in maps else xp.round(wanted)
     ceiling = raw + maps["most"]
     bedrock = xp.minimum(xp.maximum(wanted, raw + maps["least"]), ceiling)
 
-    filled, bedrock, raw, ceiling, hilly = fit(
-        fill_pits(bedrock, _PIT, _PIT_ROUNDS), bedrock, raw, ceiling, hilly
+    filled, bedrock, ceiling, hilly = fit(
+        fill_pits(bedrock, _PIT, _PIT_ROUNDS), bedrock, ceiling, hilly
     )
     heights = xp.where(hilly > 0.1, xp.minimum(filled, ceiling), bedrock)
-    change, silt = heights - raw, crop(heights - bedrock, side)
-    is_free = crop(maps["most"], side) > 0
-    deposit = xp.round(_columns(maps["deposit"], side) + silt) * is_free
-    paint = choose_paint(maps, heights, middling, coarse, crop(hilly, side) * is_free, flow, centre)
+    return Relief(heights, heights - bedrock, hilly, middling, coarse)
+
+
+def in_blocks(maps: Maps, land: Relief) -> Array:
+    if "fine" not in maps:
+        return land.heights
+    xp = library(land.heights)
+    heights, raw, least, most = fit(land.heights, maps["height"], maps["least"], maps["most"])
+    return cast(xp.minimum(xp.maximum(xp.round(heights), raw + least), raw + most), "float32")
+
+
+def moves(maps: Maps, heights: Array, blocks: Array) -> Maps:
+    change = cast(blocks - crop(maps["height"], blocks.shape[-1]), "int16")
+    return {"change": change} | ({"fine": heights} if "fine" in maps else {})
+
+
+def surface(centre: int, maps: Maps, land: Relief, side: int) -> Maps:
+    """The paint and the layers."""
+    xp, is_free = library(land.heights), crop(maps["most"], side) > 0
+    flow, hilly = _flow(land.middling, maps["flow"], side), crop(land.hilly, side) * is_free
+    deposit = xp.round(in_columns(maps["deposit"], side) + crop(land.silt, side)) * is_free
+    paint = choose_paint(maps, land.heights, land.middling, land.coarse, hilly, flow, centre)
     return paint | {
-        "change": cast(change, "int16"),
         "flow": cast(flow * FLOW_STEPS, "uint8"),
         "deposit": cast(deposit.clip(0, 255), "uint8"),
     }
@@ -55,9 +93,9 @@ def ridges(strength: float, centre: int, maps: Maps, predict: Predict) -> Maps:
 def _carved(
     strength: float, centre: int, maps: Maps, predict: Predict, side: int
 ) -> tuple[Array, Array, Array, Array]:
-    """The heights in whole blocks, in cells of 2 and in cells of 4, and each column's `hilly`."""
+    """The heights in columns, in cells of 2 and in cells of 4, and each column's `hilly`."""
     xp, hilly, floor = library(maps["height"]), maps["hilly"], maps["floor"]
-    raw_1 = xp.maximum(cast(maps["height"], "float32"), maps["dry_land"])
+    raw_1 = xp.maximum(cast(maps.get("fine", maps["height"]), "float32"), maps["dry_land"])
     raw_2 = shrink(raw_1)
     raw_4 = shrink(raw_2)
     coarse, side_1 = raw_4 + maps["change"], side + 2 * BOUNDED_MARGIN
@@ -78,7 +116,7 @@ def _carved(
     heights = _with_detail(middling, raw_2, raw_1, ramp(hilly, 0, 0.5))
     rough = crop(enlarge(rough * ramp(slope, 0.2, 0.6) * 0.7), side_1)
     change = carve(heights, rough, predict, Scale(cell=1, gain=1, reach=3), centre)
-    return xp.round(crop(heights, side_1) + change), middling, coarse, hilly
+    return crop(heights, side_1) + change, middling, coarse, hilly
 
 
 def _with_detail(heights: Array, raw: Array, finer_raw: Array, smooth: Array) -> Array:
@@ -102,5 +140,5 @@ def _flow(heights: Array, coarse_flow: Array, side: int) -> Array:
     return crop(enlarge(xp.log2(drained).clip(0, 255 / FLOW_STEPS)), side)
 
 
-def _columns(cells: Array, side: int) -> Array:
+def in_columns(cells: Array, side: int) -> Array:
     return crop(enlarge(crop(cells, side // 4 + 2), 2), side)

@@ -18,27 +18,27 @@ _STEEP = 1.0
 
 
 def survey(
-    height: Ints, floor: Ints, freedom: Bytes, material: Bytes, top: Words, dry_land: int
+    height: Array, floor: Ints, freedom: Bytes, material: Bytes, top: Words, dry_land: int
 ) -> Maps:
     """From maps of columns, [y, x], those of cells. `sand` and the climates count columns."""
     is_wet, is_open = freedom == SHORE, freedom == OPEN
     surface = np.maximum(height, np.where(is_wet, floor, dry_land))
-    peak, dip = _cells(surface, np.maximum), _cells(surface, np.minimum)
-    floor = _cells(floor, np.maximum)
+    peak, dip = in_cells(surface, np.maximum), in_cells(surface, np.minimum)
+    floor = in_cells(floor, np.maximum)
     room = np.where(floor > dry_land, dip - floor, AMPLE_ROOM).clip(0, AMPLE_ROOM)
 
     def count(chosen: NDArray[np.bool_]) -> Bytes:
-        counts: Bytes = _cells((chosen & is_open).view(np.uint8), np.add)
+        counts: Bytes = in_cells((chosen & is_open).view(np.uint8), np.add)
         return counts
 
     rock, snow = count(material == Material.ROCK), count(material == Material.SNOW)
     return {
-        "height": (_cells(surface, np.add) / CELL**2).astype(np.float32),
+        "height": (in_cells(surface, np.add) / CELL**2).astype(np.float32),
         "peak": peak.astype(np.float32),
         "dry_land": np.full((1, 1), dry_land, np.float32),
         "room": room.astype(np.uint8),
-        "is_wet": _cells(is_wet, np.maximum),
-        "is_open": _cells(is_open, np.minimum),
+        "is_wet": in_cells(is_wet, np.maximum),
+        "is_open": in_cells(is_open, np.minimum),
         "sand": count(material == Material.SAND),
         "mild": count(is_open) - rock - snow,
         "bare": rock * (peak - dip <= _STEEP * CELL),
@@ -47,5 +47,5 @@ def survey(
     }
 
 
-def _cells(columns: Array, combine: Callable[[Array, Array], Array]) -> Array:
+def in_cells(columns: Array, combine: Callable[[Array, Array], Array]) -> Array:
     return shrink(shrink(columns, combine), combine)

@@ -5,7 +5,7 @@ stand on a fixed lattice and overlap, and their results are blended. That keeps 
 of place.
 
 The plain numbers in the formulas were chosen by looking at the results. Changing one changes
-users' worlds: see MOUNTAINS_VERSION.
+users' worlds: see VERSIONS in post.py.
 """
 
 from dataclasses import dataclass
@@ -43,6 +43,8 @@ _DOUBLINGS = 7
 """Streams are followed for 2^7 cells."""
 _FAR = 1000
 """Blocks. Results are clipped to it, to fit a float16."""
+_BREACH = 2
+"""Where there are lakes, each pass cuts and silts a hollow by at most this much."""
 _NO_BED = 1e4
 """Added to the cells that hold no stream, so that they cut nothing."""
 
@@ -52,6 +54,7 @@ class _Land:
     """What stays fixed while the heights change. Maps are [n, y, x]."""
 
     cell: int
+    has_lakes: bool
     raw: Array
     dry_land: Array
     is_wet: Array
@@ -64,8 +67,8 @@ class _Land:
     """From 0 on plains, beaches and dunes to 1 in the hills."""
 
     def cropped(self, side: int) -> "_Land":
-        cell, *maps = vars(self).values()
-        return _Land(cell, *(crop(each, side) for each in maps))
+        cell, has_lakes, *maps = vars(self).values()
+        return _Land(cell, has_lakes, *(crop(each, side) for each in maps))
 
     def carving(self, strength: float) -> Array:
         """The network's change grows with the slope, and would take the top off a steep peak."""
@@ -78,12 +81,15 @@ class _Land:
 
 
 def valleys(strength: float, cells: Maps, predict: Predict) -> Maps:
-    """From a window's survey, maps of its middle in cells of 4."""
+    """From a window's survey, maps of its middle in cells of 4.
+
+    `rivers` adds "spurs" and "hardness", of smooth noise in cells of 8. Deep hollows then stay.
+    """
     xp = library(cells["height"])
     # Falls of a thousandth of a block would be lost beside a great altitude.
     base = xp.floor(xp.amin(cells["height"], axis=(1, 2), keepdims=True))
     coarse, fine = _lands(cells, base)
-    heights, drained = _trunk_valleys(coarse, strength, predict)
+    heights, drained = _trunk_valleys(coarse, strength, predict, cells)
     # The lines sink with the land as a whole, so that a range keeps about its share of snow.
     sinking = around(blur, heights - coarse.raw, 7)
     lines = [_finer(line + sinking) for line in climate_lines(cells, coarse.raw)]
@@ -134,35 +140,54 @@ def _lands(cells: Maps, base: Array) -> tuple[_Land, _Land]:
     hilly = ramp(relief, _FLAT, _HILLY) * ramp(sandy, 0.7, 0.2)
     relief, is_wet = relief.clip(0, _MOST_RELIEF), cells["is_wet"]
     shared = relief, around(blur, steepness(pad(raw_8, 1), 8), 3), hilly
+    lakes = "spurs" in cells
     return (
-        _Land(8, raw_8, shrink(dry_land), shrink(is_wet, xp.maximum), shrink(give), *shared),
-        _Land(4, raw, dry_land, is_wet, give, *map(_finer, shared)),
+        _Land(8, lakes, raw_8, shrink(dry_land), shrink(is_wet, xp.maximum), shrink(give), *shared),
+        _Land(4, lakes, raw, dry_land, is_wet, give, *map(_finer, shared)),
     )
 
 
-def _trunk_valleys(land: _Land, strength: float, predict: Predict) -> tuple[Array, Array]:
+def _trunk_valleys(
+    land: _Land, strength: float, predict: Predict, cells: Maps
+) -> tuple[Array, Array]:
     """The heights, and the columns that each cell drains. Larger streams cut deeper."""
     xp, power = library(land.raw), land.carving(strength)
     heights = land.raw + noise(land.raw, 8, reach=1) * power * land.relief * 0.125
+    softness, most = 1, None
+    if "spurs" in cells:
+        # Down a smooth slope, streams would run evenly spaced. Spurs gather them unevenly, and
+        # hard rock leaves wide gaps between them.
+        smooth = _smoothness(land)
+        softness = 1 - smooth * ramp(cells["hardness"], -0.3, 0.5) * 0.9
+        heights = land.raw + (heights - land.raw) * softness
+        spurs = cells["spurs"] * power * smooth * land.slope.clip(0, 1)
+        most = 0.4 * (land.raw - around(lowest, land.raw, 20))  # so that floors and plains stay
+        heights = heights + xp.minimum(xp.maximum(spurs, -most), most)
+        power = power * softness
+
+    def unfilled(heights: Array) -> Array:
+        """The network would silt a crater up, and leave no room for its lake."""
+        return heights if most is None else xp.minimum(heights, land.raw + most + _BREACH)
+
     # Land that rises to the window's edge is taken to go on rising. Otherwise two windows that
     # each see most of a basin would each leave its outlet to the other.
     beyond = 2 * (land.raw - around(lowest, land.raw, 12)) * (1 - _within(heights, 1))
     wide, scale = pad(shrink(heights), HALO + 8), Scale(cell=16, gain=2, reach=7)
     heights = heights + _finer(carve(wide, shrink(power) * 0.45, predict, scale, centre=0))
-    heights = land.bounded(heights)
+    heights = land.bounded(unfilled(heights))
     for incision in range(_INCISIONS):
-        heights, streams, drained = _route(land, heights, 0, beyond)
+        heights, surface, streams, drained = _route(land, heights, 0, beyond)
         depth = (
             land.relief * land.hilly * (0.15 * strength) * ramp(xp.sqrt(xp.sqrt(drained)), 3.6, 9.5)
         )
-        depth = xp.minimum(depth, (heights - land.dry_land) * (0.1 + 0.18 * strength))
-        bed = streams.descend(xp.where(drained > 300, heights - depth, heights + _NO_BED), 0.05)
+        depth = xp.minimum(depth * softness, (heights - land.dry_land) * (0.1 + 0.18 * strength))
+        bed = streams.descend(xp.where(drained > 300, surface - depth, heights + _NO_BED), 0.05)
         bed = xp.maximum(bed, land.bounded(bed))
         cut = (cones(bed, _bank(land, strength), 8) - heights).clip(None, 0)
         heights = heights + 0.4 * cut + 0.6 * around(blur, cut, 1)
         if incision == 1:  # The last one clears what the network leaves in the streams' way.
             wide, scale = pad(heights, HALO + 8), Scale(cell=8, gain=2, reach=7)
-            heights = heights + carve(wide, power * 0.7, predict, scale, centre=0)
+            heights = unfilled(heights + carve(wide, power * 0.7, predict, scale, centre=0))
         heights = land.bounded(heights)
     # Ease into the bounds, or the land over a cave would stand as a table.
     change, give = heights - land.raw, land.give
@@ -170,14 +195,21 @@ def _trunk_valleys(land: _Land, strength: float, predict: Predict) -> tuple[Arra
     return land.raw + eased, drained
 
 
+def _smoothness(land: _Land) -> Array:
+    """From 0 to 1 where the raw land has no small shapes of its own."""
+    bumps = land.raw - around(blur, land.raw, 1)
+    bumps = around(blur, abs(bumps - around(blur, bumps, 3)), 7) / (land.slope + 0.05)
+    return ramp(bumps, 0.5, 0.15)
+
+
 def _stream_beds(
     land: _Land, heights: Array, inflow: Array, strength: float
 ) -> tuple[Array, Array, Array]:
     """The heights, the columns that each cell drains, and how much of a valley's floor it is."""
     xp = library(heights)
-    heights, streams, drained = _route(land, heights, inflow, 0)
+    heights, surface, streams, drained = _route(land, heights, inflow, 0)
     river = ramp(xp.sqrt(drained), 30, 160)
-    sunk = heights - river * land.hilly * (1.5 * strength)
+    sunk = surface - river * land.hilly * (1.5 * strength)
     bed = streams.descend(xp.where(drained > 400, sunk, heights + _NO_BED), 0.03)
     river = around(highest, river, 1)
     bed = cones(xp.maximum(bed, land.bounded(bed)), 5.25 - 5 * river, 1)
@@ -193,11 +225,12 @@ def _bank(land: _Land, strength: float) -> Array:
 
 def _route(
     land: _Land, heights: Array, inflow: Array, beyond: Array
-) -> tuple[Array, Streams, Array]:
+) -> tuple[Array, Array, Streams, Array]:
     """Silt each hollow up a little, and lead its water out over the lowest pass.
 
     Rain falls on the hills alone, so a plain is cut only by the streams that cross it. `inflow`
     is water from outside the map, and `beyond` is how much higher the land stands past its edge.
+    The second map is what streams are to cut down from: the land, or a lake that lies over it.
     """
     xp, jitter = library(heights), noise(heights, land.cell)
     over_floor = (heights - around(lowest, heights, 4)).clip(0, 20)
@@ -205,7 +238,10 @@ def _route(
     level = flood(heights + 0.1 * jitter + beyond, land.is_wet, fall)
     streams = Streams(xp.where(land.is_wet, level - 1, level), _DOUBLINGS)
     drained = streams.gather(land.hilly * land.cell**2 + inflow)
-    return heights + 0.25 * (level - heights).clip(0) * land.hilly, streams, drained
+    depth = (level - heights).clip(0, _BREACH if land.has_lakes else None)
+    heights = heights + 0.25 * depth * land.hilly
+    surface = xp.maximum(heights, level - _BREACH) if land.has_lakes else heights
+    return heights, surface, streams, drained
 
 
 def _with_summits(land: _Land, heights: Array, peak: Array) -> Array:
@@ -230,7 +266,8 @@ def _with_sediment(land: _Land, heights: Array, floor: Array) -> tuple[Array, Ar
     level = flood(passable, land.is_wet, 0 * heights + 0.02)
     filled = ramp(level - passable, 0, 0.3) * ramp(land.hilly + floor, 0, 0.3)
     floor = library(heights).maximum(floor, around(blur, around(highest, filled, 1), 1))
-    return land.bounded(heights + (level - heights) * filled), floor
+    depth = (level - heights).clip(None, _BREACH) if land.has_lakes else level - heights
+    return land.bounded(heights + depth * filled), floor
 
 
 def _finer(maps: Array) -> Array:

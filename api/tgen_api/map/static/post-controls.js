@@ -37,7 +37,10 @@ function bindStrength(view) {
   const label = (strength) => (byId("strength-value").textContent = strength);
   slider.oninput = () => label(slider.value);
   // Each strength is a world of its own, so none is asked for until the slider is let go.
-  slider.onchange = () => view.set({ post: postName(view.processor, slider.valueAsNumber) });
+  slider.onchange = () => {
+    const { controls } = splitPost(view.post);
+    view.set({ post: postName(view.processor, slider.valueAsNumber, controls) });
+  };
   view.watch(["post"], () => {
     const range = view.processor?.strength;
     byId("strength-row").hidden = !range;

@@ -35,10 +35,15 @@ export function parseOption(text, { name, type, min, max, choices }) {
   throw new Error(`The option ${name} is ${kind} from ${min} to ${max}.`);
 }
 
-/** "mountains:0.5" has the `name` "mountains" and the `strength` 0.5. Either may be null. */
+/**
+ * "rivers:0.5,water=2" has the `name` "rivers", the `strength` 0.5 and the `controls` ["water=2"].
+ * The first two may be null.
+ */
 export function splitPost(post) {
-  const [name = null, strength = null] = post?.split(/:(.*)/s) ?? [];
-  return { name, strength: strength === null ? null : Number(strength) };
+  const [name = null, ...parts] = post?.split(/[:,]/) ?? [];
+  const [strength] = parts.filter((part) => !part.includes("="));
+  const controls = parts.filter((part) => part.includes("="));
+  return { name, strength: strength === undefined ? null : Number(strength), controls };
 }
 
 /** The entry of `post_processors` that a world's post stands for, or null. */
@@ -47,21 +52,22 @@ export function processorOf({ post_processors: processors }, post) {
 }
 
 /** As the server spells it, which leaves out the default strength. */
-export function postName({ name, strength: range }, strength) {
-  return strength === null || strength === range.default ? name : `${name}:${strength}`;
+export function postName({ name, strength: range }, strength, controls = []) {
+  const parts = strength === null || strength === range.default ? controls : [strength, ...controls];
+  return parts.length ? `${name}:${parts}` : name;
 }
 
 export function parsePost(text, catalogue) {
-  const [processor, { strength }] = [processorOf(catalogue, text), splitPost(text)];
+  const [processor, { strength, controls }] = [processorOf(catalogue, text), splitPost(text)];
   if (!processor) {
     const names = catalogue.post_processors.map(({ name }) => name);
     throw new Error(`This map's post-processors are ${names.join(", ") || "none"}.`);
   }
   const range = processor.strength;
-  if (strength === null) return processor.name;
+  if (strength === null) return postName(processor, null, controls);
   if (!range) throw new Error(`${processor.name} has no strength.`);
   if (range.min <= strength && strength <= range.max) {
-    return postName(processor, Number(strength.toFixed(2)));
+    return postName(processor, Number(strength.toFixed(2)), controls);
   }
   throw new Error(`The strength is a number from ${range.min} to ${range.max}.`);
 }
