@@ -7,7 +7,7 @@ from importlib.metadata import version
 from starlette.requests import Request
 from starlette.responses import Response
 
-ENCODING = (4, zlib.ZLIB_RUNTIME_VERSION, *map(version, ("tgen-service", "numpy", "pillow")))
+ENCODING = (5, zlib.ZLIB_RUNTIME_VERSION, *map(version, ("tgen-service", "numpy", "pillow")))
 """What decides a file's or a tile's bytes, beside its chunks. It is part of their tags, so that a
 304 needs no encoding. Raise the number when a format or a picture changes."""
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from tgen.errors import ClosedError, TgenError
 from tgen.render.views import View
 from tgen.terrain.rings import Coordinates
-from tgen.tiles.samples import Samples
+from tgen.tiles.samples import Gradual
 from tgen.workers.urgency import URGENCY, Urgency
 
 log = logging.getLogger(__name__)
@@ -59,10 +59,10 @@ class Sampler:
     def __init__(self, at_once: int, seconds_an_hour: float) -> None:
         self.budget = Budget(seconds_an_hour)
         self._at_once = at_once
-        self._requests: dict[Samples, _Request] = {}
+        self._requests: dict[Gradual, _Request] = {}
         self._tasks = set[asyncio.Task[None]]()
 
-    async def refine(self, samples: Samples, look: Look, seconds: float) -> bool:
+    async def refine(self, samples: Gradual, look: Look, seconds: float) -> bool:
         """Have more samples taken, and wait up to `seconds` for all. True if more will come."""
         samples.retry_if_due()
         if samples.is_done or self.budget.is_spent:
@@ -89,7 +89,7 @@ class Sampler:
         finally:
             self._tasks.discard(asyncio.current_task())
 
-    def _coarsest(self) -> Samples | None:
+    def _coarsest(self) -> Gradual | None:
         is_spent, now = self.budget.is_spent, time.monotonic()
         for samples, request in list(self._requests.items()):
             if samples.is_done or is_spent or now > request.until:
@@ -97,7 +97,7 @@ class Sampler:
         unfinished = (samples for samples in self._requests if samples.waiting)
         return min(unfinished, key=lambda each: each.total - len(each.waiting), default=None)
 
-    async def _take(self, samples: Samples, look: Look) -> None:
+    async def _take(self, samples: Gradual, look: Look) -> None:
         place, started = samples.waiting.popleft(), time.monotonic()
         try:
             samples.add(place, await look(place, samples.side))
@@ -110,5 +110,5 @@ class Sampler:
         finally:
             self.budget.spend(time.monotonic() - started)
 
-    def _drop(self, samples: Samples) -> None:
+    def _drop(self, samples: Gradual) -> None:
         self._requests.pop(samples).stopped.set()

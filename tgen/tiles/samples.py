@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,7 +20,36 @@ _MOST_DETAIL = 128
 """Columns a side that a tile keeps, so that a large screen's tiles all fit in memory."""
 
 
-class Samples:
+class Gradual:
+    """What a tile shows that is looked at place by place, by the `Sampler`."""
+
+    side: int
+    """Columns a side of the views that `add` takes."""
+
+    def __init__(self, places: Sequence[Coordinates]) -> None:
+        self.waiting = deque(places)
+        self.total, self.seen = len(places), 0
+        self.failed: list[Coordinates] = []
+        self._retry_at = 0.0
+
+    @property
+    def is_done(self) -> bool:
+        return self.seen + len(self.failed) == self.total
+
+    def add(self, place: Coordinates, view: View) -> None:
+        raise NotImplementedError
+
+    def fail(self, place: Coordinates) -> None:
+        self.failed.append(place)
+        self._retry_at = time.monotonic() + FAILURE_SECONDS
+
+    def retry_if_due(self) -> None:
+        if time.monotonic() > self._retry_at:
+            self.waiting += self.failed
+            self.failed.clear()
+
+
+class Samples(Gradual):
     """Which chunks stand for a tile, and what has been seen of them."""
 
     def __init__(self, tile: Tile, chunk_size: int, bounds: Bounds) -> None:
@@ -29,22 +59,14 @@ class Samples:
         self._whole: Mosaic | None = None
         """The chunks themselves, in a tile that is near enough to have all of them sampled."""
         self.side = min(_LEAST_SIDE, chunk_size)
-        """Columns a side of the views that `add` takes."""
         if cells == tile.span:
             self.side = min(self._side, _MOST_DETAIL) // cells
             self._whole = Mosaic(*tile.bounds[:2], cells, self.side)
-        self.waiting = deque(self._coarse_to_fine())
-        self.total, self.seen = len(self.waiting), 0
-        self.failed: list[Coordinates] = []
-        self._retry_at = 0.0
+        super().__init__(self._coarse_to_fine())
 
     @property
     def nbytes(self) -> int:
         return 128 * self.total + (self._whole.view.nbytes if self._whole else 0)
-
-    @property
-    def is_done(self) -> bool:
-        return self.seen + len(self.failed) == self.total
 
     def add(self, place: Coordinates, view: View) -> None:
         stride = self._tile.span // self._cells
@@ -55,15 +77,6 @@ class Samples:
         if self._whole:
             self._whole.paste(place, view)
         self.seen += 1
-
-    def fail(self, place: Coordinates) -> None:
-        self.failed.append(place)
-        self._retry_at = time.monotonic() + FAILURE_SECONDS
-
-    def retry_if_due(self) -> None:
-        if time.monotonic() > self._retry_at:
-            self.waiting += self.failed
-            self.failed.clear()
 
     def view(self, sea_level: int | None) -> View:
         """With a margin. The land between the samples is blended from the nearest ones."""
