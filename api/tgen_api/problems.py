@@ -92,6 +92,8 @@ def problem_response(
 
 
 async def tgen_error(request: Request, error: TgenError) -> Response:
+    if isinstance(error, GuestFault) and error.kind == FaultKind.NO_SUCH_WORLD:
+        return problem_response(404, error.cause)
     if isinstance(error, GuestFault):
         return _guest_fault(request, error)
     status, detail = STATUSES.get(type(error), 500), str(error)

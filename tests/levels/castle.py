@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from tests.layouts import world
 from tests.support import GUESTS
 from tgen.generator import Generator, load_profile
 
@@ -43,13 +44,9 @@ def floor_of(seed, number):
 
 
 def changed(folder, *changes):
-    """A copy of the profile, with each (old, new) replaced."""
-    text = PROFILE.read_text().replace('"castle.dll"', f"'{PROFILE.with_suffix('.dll')}'")
-    for old, new in changes:
-        assert old in text
-        text = text.replace(old, new, 1)
-    (folder / "castle.toml").write_text(text, encoding="utf-8")
-    return folder / "castle.toml"
+    return world.changed(
+        folder, PROFILE, ('"castle.dll"', f"'{PROFILE.with_suffix('.dll')}'"), *changes
+    )
 
 
 def level_of(profile=PROFILE, seed=7, number=2, **more):

@@ -61,6 +61,12 @@ def test_a_level_is_made_once_and_served_in_its_formats(server):
     )
 
 
+def test_a_level_that_the_game_lacks_is_not_found(server):
+    answer = server.client.get("/v1/chunks/0/0.png?seed=13")
+    wanted = "No such world: nobody builds on an unlucky seed."
+    assert (answer.status_code, answer.json()["detail"]) == (404, wanted)
+
+
 def test_an_exit_says_which_options_it_changes(server):
     markers = server.client.get("/v1/map/level?option.number=1").json()["markers"]
     exits = [(each["label"], each["leads_to"]) for each in markers if each["is_exit"]]
@@ -111,7 +117,7 @@ def is_key_near_stairs(floor):
     ],
 )
 def test_seeds_are_searched_by_tiles_and_entities(server, where, holds):
-    wanted = [seed for seed in SEEDS if holds(floor_of(seed, 2))]
+    wanted = [seed for seed in SEEDS if seed != 13 and holds(floor_of(seed, 2))]
     assert 0 < len(wanted) < len(SEEDS)
     assert [each["seed"] for each in hits(server, where)] == wanted
 

@@ -27,6 +27,7 @@ class FaultKind(StrEnum):
     BAD_HOST_CALL = "bad host call"
     HOST_LIMIT = "host limit"
     BAD_RESULT = "bad result"
+    NO_SUCH_WORLD = "no such world"
     SYSTEM_CALL = "system call"
     LOCK_HELD = "lock held"
     CPP_EXCEPTION = "C++ exception"

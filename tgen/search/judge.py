@@ -13,7 +13,7 @@ from tgen.limits import MIB
 from tgen.search.executor import Executor, in_worker, processed_chunk
 from tgen.search.measures import Measure, Point, Values, given
 from tgen.search.near.solver import Finding, Solver, Turn, take_turn
-from tgen.search.outcomes import Hit, Miss, Step
+from tgen.search.outcomes import Hit, Step, miss_of
 from tgen.search.plan import Plan
 from tgen.search.prefilter import Candidate
 from tgen.search.ranges import FAR, Range
@@ -39,7 +39,7 @@ class Judge:
         try:
             return Step(number, await self._hit(candidate))
         except GuestFault as fault:
-            return Step(number, Miss(seed, x, y, fault))
+            return Step(number, miss_of(seed, x, y, fault))
 
     async def _hit(self, candidate: Candidate) -> Hit | None:
         plan, seed, finding = self._plan, candidate.seed, Finding()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tgen.emulator import GuestFault
+from tgen.emulator import FaultKind, GuestFault
 
 
 @dataclass(frozen=True)
@@ -46,3 +46,9 @@ class Step(NamedTuple):
     reached: int
     """How many seeds or places have been tried now."""
     outcome: Hit | Miss | None = None
+
+
+def miss_of(seed: int, x: int | None, y: int | None, fault: GuestFault) -> Miss | None:
+    """Among seeds, one that has no such world is simply no hit."""
+    is_absent = x is None and fault.kind == FaultKind.NO_SUCH_WORLD
+    return None if is_absent else Miss(seed, x, y, fault)

@@ -14,7 +14,7 @@ from tgen.emulator import GuestFault
 from tgen.limits import MIB
 from tgen.search.executor import Executor, in_worker
 from tgen.search.measures import Measure, Point, Values
-from tgen.search.outcomes import Miss, Step
+from tgen.search.outcomes import Miss, Step, miss_of
 from tgen.search.patches import PATCH, by_patch
 from tgen.search.plan import Plan
 from tgen.terrain.areas import Area
@@ -64,7 +64,7 @@ async def prefilter_seeds(
         try:
             table = await in_worker(executor, task, 2 * len(patches)) if sampler.measures else _NONE
         except GuestFault as fault:
-            return Step(number, Miss(seed, None, None, fault))
+            return Step(number, miss_of(seed, None, None, fault))
         if sampler.condition.may_hold(known := sampler.values(table)):
             return Candidate(number, seed, (None, None), chunks, known, sampler.spots(table))
         return Step(number)

@@ -11,7 +11,7 @@ from typing import Any, cast
 from tgen.emulator import BadAddressError, FaultKind, GuestFault, Machine
 from tgen.emulator.cpu.conventions import Abi
 from tgen.emulator.cpu.values import CODES, ResultType
-from tgen.emulator.faults import bad_result
+from tgen.emulator.faults import bad_result, guest_fault
 from tgen.emulator.guest import AnyGuest
 from tgen.emulator.windows.loader import PeModule
 from tgen.errors import InputError
@@ -214,6 +214,8 @@ class Runner:
             found, wanted = self.word(step.check), self.word(step.equals)
             if found == wanted:
                 return
+            if step.exists and not step.warn:
+                raise guest_fault(FaultKind.NO_SUCH_WORLD, f"{step.message.rstrip('.')}.")
             detail = f"found {found:#x}, expected {wanted:#x}"
         except BadAddressError:
             detail = "it reads memory that is not there"

@@ -198,6 +198,8 @@ class Check(_Step):
     equals: Formula
     message: str = "A check of the profile failed"
     warn: Flag = False
+    exists: Flag = False
+    """It tests whether the game has a world for this seed and these options."""
 
 
 class Value(_Step):
