@@ -17,6 +17,7 @@ from tgen_api.hangups import wait_for
 OPTION_PREFIX = "option."
 _TERRAIN_ONLY = {
     "3d": "3D view",
+    "coarse": "coarse chunks",
     "columns": "columns of blocks",
     "landmarks": "landmarks",
     "luanti": "Luanti nodes",

@@ -16,8 +16,8 @@ PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobil
 
 
 def need_libraries():
-    if not all(library(name).is_bundled for name in ("fzstd", "leaflet", "maplibre-gl", "three")):
-        unavailable("the map's libraries (install tgen again, with npm on the PATH)")
+    if not all(library(name).is_bundled for name in ("leaflet", "three", "zstddec")):
+        unavailable("the map's libraries (with npm on the PATH, run: python api/hatch_build.py)")
 
 
 def expect(subject):
@@ -36,7 +36,7 @@ class Visit:
         # Nothing may leave this machine, whatever the page asks for. This turns the cache off too.
         page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), cdn or (lambda route: route.abort()))
         self.allowed = (self.url, "https://cdn.jsdelivr.net/npm/") if cdn else (self.url,)
-        self.allowed += ("blob:http://127.0.0.1:",)
+        self.allowed += ("blob:http://127.0.0.1:", "data:application/wasm")
 
     def open(self, fragment):
         self.page.goto(f"{self.url}#{fragment}")

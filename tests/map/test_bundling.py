@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 from tests.map.browsing import CENTRE, expect
-from tests.server import serve
+from tests.server import serve, wait_until
 from tests.support import ROOT, need_module, need_program
 
 pytestmark = pytest.mark.thorough
@@ -141,7 +141,7 @@ def test_without_npm_the_page_works_from_the_cdn(server_without_npm, libraries, 
     map.wait_for_3d()
 
     loaded = {url.removeprefix(CDN) for url in map.requests if url.startswith(CDN)}
-    assert loaded == {name for name in libraries if re.match(r"(leaflet|three)@.*s$", name)}
+    assert loaded == {name for name in libraries if re.match(r"(leaflet|three|zstddec)@.*s$", name)}
 
 
 def test_a_script_that_the_cdn_altered_is_not_run(server_without_npm, libraries, visit):
@@ -161,36 +161,28 @@ def altering(libraries, ending):
     return libraries | changed
 
 
-def test_the_3d_page_works_from_the_cdn(server_without_npm, libraries, visit):
-    map = visit(server_without_npm.url, cdn=cdn_of(libraries))
+@pytest.mark.parametrize("altered", [None, "three.core.js", "zstddec.mjs"])
+def test_the_3d_page_works_from_the_cdn_and_uses_no_altered_file(
+    server_without_npm, libraries, visit, altered
+):
+    files = altering(libraries, altered) if altered else libraries
+    map = visit(server_without_npm.url, "zoom=3&preview=0", cdn=cdn_of(files))
 
     map.page.goto(f"{map.url}3d")
 
-    map.page.wait_for_function("window.map?.isStyleLoaded?.() && window.map.areTilesLoaded()")
-    loaded = {url.removeprefix(CDN) for url in map.requests if url.startswith(f"{CDN}maplibre")}
-    assert loaded == {name for name in libraries if re.match(r"maplibre.*/dist/", name)}
-
-
-@pytest.mark.parametrize("ending", ["maplibre-gl.mjs", "worker.mjs", "maplibre-gl.css"])
-def test_the_3d_page_uses_no_altered_file(server_without_npm, libraries, visit, ending):
-    map = visit(server_without_npm.url, cdn=cdn_of(altering(libraries, ending)))
-    map.expect_error(ending)
-    map.expect_error("ERR_FAILED")
-
-    map.page.goto(f"{map.url}3d")
-
-    if ending.endswith(".css"):
-        expect(map.page.locator(".maplibregl-canvas")).to_have_css("position", "static")
+    if altered:
+        map.expect_error(altered)
+        map.expect_error("ERR_FAILED")
+        expect(map.page.get_by_role("alert")).to_contain_text("scripts did not load")
     else:
-        expect(map.page.locator("#map")).to_contain_text("has been altered")
+        wait_until(lambda: map.page.evaluate("window.land?.pieces.length"))
 
 
 @pytest.mark.parametrize("is_altered", [False, True])
 def test_tgc_js_checks_its_decoder(server_without_npm, libraries, visit, is_altered):
-    files = altering(libraries, "lib/index.js") if is_altered else libraries
+    files = altering(libraries, "zstddec.mjs") if is_altered else libraries
     map = visit(server_without_npm.url, cdn=cdn_of(files))
-    map.allowed += ("data:",)
-    map.expect_error("fzstd")
+    map.expect_error("zstddec")
     map.expect_error("ERR_FAILED")
     map.page.goto(f"{map.url}healthz")
     map.expect_error("404")  # Its icon.

@@ -191,7 +191,7 @@ def test_the_divider_is_kept_and_a_click_opens_its_own_side(server, visit):
         "#downloads a", "all => all.map(a => a.href + a.download)"
     )
     assert addresses and not any("erode" in each for each in addresses)
-    assert ["erode" in url for url in map.requests if ".glb" in url] == [False]
+    assert ["erode" in url for url in map.requests if ".tgc" in url] == [False]
     assert map.link()["side"] == "raw"
 
     page.keyboard.press("Escape")

@@ -1,4 +1,4 @@
-"""The whole world: the preview under stored chunks, landmarks, home and the 3D page."""
+"""The whole world: the preview under stored chunks, landmarks and home."""
 
 import re
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from tests.map.browsing import CENTRE, expect
-from tests.map.worlds import pixels_of
 from tests.server import serve, wait_until
 
 pytestmark = pytest.mark.thorough
@@ -82,20 +81,3 @@ def test_the_page_says_why_samples_are_missing(tmp_path, hills, visit):
         page = visit(server.url, "zoom=9").page
         expect(page.locator("#hint")).to_contain_text("the server's time for them is spent")
         page.close()
-
-
-def test_the_example_page_shows_the_terrarium_tiles_in_3d(server, visit):
-    small = {"viewport": {"width": 320, "height": 240}}
-    map = visit(server.url, "profile=demo&at=32790.5,32810.5&zoom=3&preview=0", device=small)
-    page = map.page
-    # From the preview alone, since the nearest tiles would cost a hundred chunks.
-    page.goto(map.url + page.locator("#in-3d").get_attribute("href").replace("#", "&show=preview#"))
-    loaded = "window.map?.loaded?.() && map.areTilesLoaded()"
-    page.wait_for_function(loaded, polling=500, timeout=180_000)
-
-    block = f"{32790 * 256 + 128}/{32810 * 256 + 128}"
-    column = server.client.get(f"/v1/map/columns/{block}?profile=demo&preview=true").json()
-    surface = column["preview"]["ground"] + column["preview"]["water_depth"]
-    script = "map.queryTerrainElevation(map.getCenter()) / map.getTerrain().exaggeration"
-    assert surface > 20 and page.evaluate(script) == pytest.approx(surface, abs=4)
-    assert share_of_land(pixels_of(page.screenshot())[..., :3].astype(int)) > 0.1

@@ -91,7 +91,7 @@ def test_a_copy_of_eroded_terrain_without_3d(site, world, host, visit):
         "static",
         "tiles",
     }
-    assert not list((site / "flat").rglob("maplibre*"))
+    assert not list((site / "flat").rglob("swagger*"))
 
     page = visit(f"{host}/flat", "chunk=9,9").page
 

@@ -127,7 +127,7 @@ def test_node_reads_what_python_does(server, cases, tmp_path):
 
 
 def test_the_manuals_example_runs(server, tmp_path):
-    [example] = re.findall(
+    example, *_ = re.findall(
         "```js\n(.*?)```", (ROOT / "docs" / "clients.md").read_text("utf-8"), re.S
     )
     save_module(server, tmp_path)

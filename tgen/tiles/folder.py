@@ -3,7 +3,7 @@
 tiles/LAYER/Z/X/Y.png
 chunks/X/Y.markers.json
 chunks/X/Y.columns.bin    zlib of little-endian int32 [3, y, x]: height, type, water depth
-chunks/X/Y.glb
+chunks/X/Y.tgc, .glb
 """
 
 import tempfile
@@ -64,7 +64,8 @@ def _write_details(folder: Path, chunk: Chunk, view: View, meshes: bool) -> None
     _write(folder / f"{chunk.y}.columns.bin", zlib.compress(planes.tobytes(), 3))
     _write(folder / f"{chunk.y}.markers.json", markers_of(chunk).model_dump_json().encode())
     if meshes:
-        _write(folder / f"{chunk.y}.glb", encode(chunk, "glb"))
+        for extension in ("tgc", "glb"):
+            _write(folder / f"{chunk.y}.{extension}", encode(chunk, extension))
 
 
 class _Level:

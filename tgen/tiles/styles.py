@@ -25,6 +25,12 @@ class Style:
     """The heights as numbers, in place of a shaded picture."""
     water: bool = False
     """Those numbers are of the water's surface, where there is water."""
+    cells: int | None = None
+    """A coarse chunk of so many columns a side, in place of a picture."""
+
+    @property
+    def is_shaded(self) -> bool:
+        return not self.terrarium and self.cells is None
 
     def for_world(self, world: WorldSpec) -> Self:
         """With the layer's own spelling. Refuses one that the world lacks."""

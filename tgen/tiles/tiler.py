@@ -14,6 +14,7 @@ from tgen.sources.stored import Stored
 from tgen.terrain.lattice import Lattice
 from tgen.terrain.rings import CoordinateArray
 from tgen.tiles.backdrops import Backdrop, Backdrops, backdrop_of
+from tgen.tiles.coarse import coarse
 from tgen.tiles.features import Column, Landmarks, PreviewColumn
 from tgen.tiles.pictures import Origin, Picture, TileState, draw, view_layer
 from tgen.tiles.previews import landmark_zoom
@@ -107,7 +108,7 @@ class Tiler:
         return Viewer(source, self._backend.encoder, *shared, layer)
 
     async def _near(self, viewer: Viewer, tile: Tile, style: Style) -> Picture:
-        scene = await near_scene(viewer, tile, with_ring=not style.terrarium)
+        scene = await near_scene(viewer, tile, with_ring=style.is_shaded)
         return await _paint(viewer, tile, style, scene, _NO_BACKDROP)
 
     async def _layered(self, viewer: Viewer, tile: Tile, style: Style) -> Picture:
@@ -161,7 +162,9 @@ async def _paint(
         origins += [backdrop.origin] if (view["known"][INNER] > has_chunks).any() else []
 
     sea_level = viewer.source.world.profile.spec.layout.sea
-    if style.terrarium:
+    if style.cells:
+        paint = partial(coarse, view, tile, style.cells)
+    elif style.terrarium:
         paint = partial(terrarium, view, sea_level, style.water)
     else:
         gaps_failed = backdrop.state is TileState.FAILED

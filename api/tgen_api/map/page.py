@@ -1,4 +1,4 @@
-"""The map's page, for the server and for static copies."""
+"""The map's page, for the server and for static copies, and the page /3d."""
 
 import base64
 import hashlib
@@ -15,9 +15,24 @@ _LEAFLET_CSS = "dist/leaflet.css"
 
 def render_page(copy: dict[str, Any] | None = None) -> str:
     """index.html. `copy` describes a static copy; without it the page asks its server."""
-    used = {name: library(name) for name in MODULES}
+    leaflet = library("leaflet")
+    return _render(
+        "index.html",
+        MODULES,
+        leaflet_css=leaflet.url + _LEAFLET_CSS,
+        leaflet_css_hash=leaflet.hashes[_LEAFLET_CSS],
+        config=_script_json({"copy": copy}),
+    )
+
+
+def render_flight_page() -> str:
+    return _render("flight.html", {"three": MODULES["three"]})
+
+
+def _render(file: str, modules: dict[str, str], **fields: str) -> str:
+    used = {name: library(name) for name in modules}
     imports = {f"{name}/": each.url for name, each in used.items()}
-    imports |= {name: used[name].url + path for name, path in MODULES.items()}
+    imports |= {name: used[name].url + path for name, path in modules.items()}
     integrity = {
         each.url + path: pinned
         for each in used.values()
@@ -25,22 +40,23 @@ def render_page(copy: dict[str, Any] | None = None) -> str:
         if path.endswith(".js")
     }
     import_map = _script_json({"imports": imports, "integrity": integrity})
-
-    return Template((FOLDER / "index.html").read_text(encoding="utf-8")).substitute(
-        policy=_policy(import_map, [each.url for each in used.values() if not each.is_bundled]),
-        import_map=import_map,
-        leaflet_css=used["leaflet"].url + _LEAFLET_CSS,
-        leaflet_css_hash=used["leaflet"].hashes[_LEAFLET_CSS],
-        config=_script_json({"copy": copy}),
+    remote = [each.url for each in (*used.values(), library("zstddec")) if not each.is_bundled]
+    return Template((FOLDER / file).read_text(encoding="utf-8")).substitute(
+        fields, policy=_policy(import_map, remote), import_map=import_map
     )
 
 
 def _policy(import_map: str, remote: list[str]) -> str:
-    """Even if a guest's text became markup, it could run nothing and call nobody."""
+    """Even if a guest's text became markup, it could run nothing and call nobody.
+
+    tgc.js starts its workers from blobs, which markup cannot make, and its decoder is WebAssembly
+    in a data URL.
+    """
     digest = base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode()
     origins = " ".join(["'self'", *remote])
     return (
-        f"default-src 'self'; script-src {origins} 'sha256-{digest}'; style-src {origins}; "
+        f"default-src 'self'; script-src {origins} 'sha256-{digest}' blob: 'wasm-unsafe-eval'; "
+        f"connect-src {origins} data:; style-src {origins}; "
         "base-uri 'none'; form-action 'none'; object-src 'none'"
     )
 

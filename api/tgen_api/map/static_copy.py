@@ -12,6 +12,7 @@ from tgen.terrain.areas import Area
 from tgen.tiles.folder import write_tile_folder
 from tgen.tiles.legend import PostLegend
 from tgen.world import World
+from tgen_api.map.client_module import client_module
 from tgen_api.map.libraries import library, static_files
 from tgen_api.map.page import MODULES, render_page
 from tgen_api.routes.status import describe
@@ -37,6 +38,9 @@ def export_map(
                 continue
             (partial / "static" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, partial / "static" / name)
+        if meshes:
+            (partial / "v1").mkdir()
+            (partial / "v1" / "tgc.js").write_bytes(client_module())
         page = render_page(_describe(world, area, post, meshes))
         (partial / "index.html").write_bytes(page.encode())
 
@@ -60,6 +64,6 @@ def _describe(world: World, area: Area, post: str | None, meshes: bool) -> dict[
         "profiles": [served],
         "default_post": spec.post_name,
         "post_processors": [PostLegend.of(spec.post).model_dump()] if spec.post else [],
-        "formats": ["glb"] if meshes else [],
+        "formats": ["tgc", "glb"] if meshes else [],
     }
     return {"catalogue": catalogue, "chunks": chunks}

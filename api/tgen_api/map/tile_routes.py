@@ -1,4 +1,4 @@
-"""Tiles: shaded pictures, heights as numbers, and a TileJSON for each."""
+"""Tiles: shaded pictures and heights as numbers, with a TileJSON for each, and coarse chunks."""
 
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
@@ -39,6 +39,8 @@ _RESPONSES: dict[int | str, dict[str, Any]] = {
     304: {"description": "The client's copy is current."},
     **problems(404, 422, 503),
 }
+
+_BYTES = "application/octet-stream"
 
 Shown = Annotated[
     Show, Query(description="Chunks over the preview, or one of the two without the other.")
@@ -122,6 +124,27 @@ async def get_terrain_tile(
     return await _answer(request, source, tile, style, centred)
 
 
+@router.get(
+    "/v1/coarse/{z}/{x}/{y}.tgc",
+    response_class=Response,
+    responses={**_RESPONSES, 200: {**_RESPONSES[200], "content": {_BYTES: {}}}},
+)
+async def get_coarse_chunk(
+    request: Request,
+    tile: TileDep,
+    source: SourceDep,
+    cells: Annotated[int, Query(description="The most columns a side.", ge=1, le=256)] = 64,
+    show: Shown = Show.ALL,
+) -> Response:
+    """The same tile as a small `.tgc`, for distant land. At zoom 16 it is one chunk.
+
+    A column has one block, at the mean height and in the mean colour of its part of the tile, or
+    none where that is not known. The layers `water_depth` and `water_colour` (0xRRGGBB, or 0 for
+    none of its own) give the water over it.
+    """
+    return await _answer(request, source, tile, Style(show=show, cells=cells), centred=False)
+
+
 @router.get("/v1/tiles.json", response_model_exclude_none=True, responses=problems(404, 422))
 async def get_tile_json(request: Request, source: SourceDep, style: PictureStyle) -> TileJson:
     """The shaded tiles, for a web map or a GIS. Their URL keeps this one's parameters."""
@@ -144,7 +167,7 @@ def _template(request: Request, folder: str) -> str:
 async def _answer(
     request: Request, source: Stored, tile: Tile, style: Style, centred: bool
 ) -> Response:
-    world = source.world
+    world, media_type = source.world, _BYTES if style.cells else "image/png"
     tile = centred_tile(world.profile, tile) if centred else tile
     check_tile(source, tile)
     style = style.for_world(world)
@@ -152,13 +175,13 @@ async def _answer(
     sole = sole_origin(world, tile, style)
     final_etag = sole and etag_of(ENCODING, sole, tile, style)
     if sole and final_etag and not_modified(request, final_etag, exists=False):
-        response = revalidated(request, b"", "image/png", final_etag)
+        response = revalidated(request, b"", media_type, final_etag)
         response.headers.update({"Tile-State": TileState.COMPLETE, "Tile-Source": sole[0]})
         return response
 
     picture = await wait_for(request, (await _tiler(request)).picture, source, tile, style)
     is_final = picture.state is TileState.COMPLETE
-    response = revalidated(request, picture.png, "image/png", final_etag if is_final else None)
+    response = revalidated(request, picture.png, media_type, final_etag if is_final else None)
     origins = ", ".join(picture.origins) or "none"
     response.headers.update({"Tile-State": picture.state, "Tile-Source": origins})
     return response

@@ -7,13 +7,16 @@
 // Positions are world blocks: x runs east, y south and z up. tgen's docs/clients.md has the
 // manual, and docs/formats.md the format.
 
-import { decompress } from "fzstd";
+import { ZSTDDecoder } from "zstddec";
+
+const zstd = new ZSTDDecoder();
+await zstd.init();
 
 const MAGIC = 0x43475489;
 const MOST_UNPACKED_BYTES = 256 * 2 ** 20;
 const UNITS_PER_BLOCK = 65536;
-const TYPE_MASK = 0x1f;
-const DRY_AIR = 0x40;
+export const TYPE_MASK = 0x1f;
+export const DRY_AIR = 0x40;
 
 const ARRAYS = {
   u8: Uint8Array,
@@ -44,10 +47,21 @@ const VERSION_1_BLOCKS = [
 // The blocks that a chunk implies and does not store.
 const AIR = Object.freeze({ id: null, name: "air", role: "air", colour: null });
 const SEA = Object.freeze({ id: null, name: "water", role: "water", colour: null });
-const ROCK = Object.freeze({ id: null, name: "rock", role: "ground", colour: [125, 122, 118] });
+export const ROCK = Object.freeze({
+  id: null,
+  name: "rock",
+  role: "ground",
+  colour: [125, 122, 118],
+});
 
 /** A `Chunk`, or a `Level`, from the bytes of a .tgc file, as an ArrayBuffer or a Uint8Array. */
 export function decode(bytes) {
+  const fields = readFields(bytes);
+  return fields instanceof Level ? fields : new Chunk(fields);
+}
+
+/** A chunk as plain data, which can pass between threads; or a `Level`. */
+export function readFields(bytes) {
   const data = ArrayBuffer.isView(bytes)
     ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
     : new Uint8Array(bytes);
@@ -61,7 +75,38 @@ export function decode(bytes) {
   if (version !== 1 && version !== 2) {
     throw new Error(`The file is .tgc version ${version}. Fetch tgc.js again from its server.`);
   }
-  return new Chunk((version === 1 ? readVersion1 : readVersion2)(header));
+  return fieldsOf((version === 1 ? readVersion1 : readVersion2)(header));
+}
+
+function fieldsOf({ x, y, size, sections, description, records }) {
+  const [steps, counts, blocks, values, entities, , , voxels, ...layers] = sections;
+  const fields = {
+    /** The chunk's coordinates, and its columns a side. */
+    ...{ x, y, size },
+    /** z of the sea's highest water, or null. */
+    seaLevel: description.sea_level,
+    /** [{ id, name, role, colour }]. An id that is not listed is ground. */
+    palette: description.blocks,
+    /** A grid's own numbers, x fastest, or null. */
+    values: description.values && join(values, description.values),
+    /** By name: { values, step, categories }, with `step` columns along the side of a cell. */
+    layers: Object.fromEntries(
+      description.layers.map(({ name, type, step, categories }, index) => {
+        return [name, { values: join(layers[index], type), step, categories }];
+      }),
+    ),
+    /** [{ group, position, fields }], with the position in blocks. */
+    entities: readEntities(entities, records),
+    /** The ids of a chunk of voxels, [z][y][x] from z = `floor`, or null. */
+    voxels: description.voxels && join(voxels, description.voxels.type),
+    floor: description.voxels?.floor ?? null,
+  };
+  if (fields.voxels) return fields;
+
+  /** Else each column has `count` of `blocks` (R, G, B, type) upwards from z = `bottom`. */
+  const [bottom, count] = [join(steps, "i32"), join(counts, "i32")];
+  for (let column = 1; column < bottom.length; column++) bottom[column] += bottom[column - 1];
+  return { ...fields, bottom, count, blocks };
 }
 
 export class Chunk {
@@ -69,36 +114,13 @@ export class Chunk {
   #start;
   #voxelCounts;
 
-  constructor({ x, y, size, sections, description, records }) {
-    const [steps, counts, blocks, values, entities, , , voxels, ...layers] = sections;
-    /** The chunk's coordinates, and its columns a side. */
-    Object.assign(this, { x, y, size });
-    /** z of the sea's highest water, or null. */
-    this.seaLevel = description.sea_level;
-    /** [{ id, name, role, colour }]. An id that is not listed is ground. */
-    this.palette = description.blocks;
-    /** A grid's own numbers, x fastest, or null. */
-    this.values = description.values && join(values, description.values);
-    /** By name: { values, step, categories }, with `step` columns along the side of a cell. */
-    this.layers = Object.fromEntries(
-      description.layers.map(({ name, type, step, categories }, index) => {
-        return [name, { values: join(layers[index], type), step, categories }];
-      }),
-    );
-    /** [{ group, position, fields }], with the position in blocks. */
-    this.entities = readEntities(entities, records);
-    /** The ids of a chunk of voxels, [z][y][x] from z = `floor`, or null. */
-    this.voxels = description.voxels && join(voxels, description.voxels.type);
-    this.floor = description.voxels?.floor ?? null;
+  constructor(fields) {
+    Object.assign(this, fields);
     this.#kinds = new Map(this.palette.map((kind) => [kind.id, kind]));
     if (this.voxels) return;
-
-    /** Else each column has `count` of `blocks` (R, G, B, type) upwards from z = `bottom`. */
-    Object.assign(this, { bottom: join(steps, "i32"), count: join(counts, "i32"), blocks });
-    this.#start = new Uint32Array(size * size);
-    for (let column = 1; column < size * size; column++) {
-      this.bottom[column] += this.bottom[column - 1];
-      this.#start[column] = this.#start[column - 1] + this.count[column - 1];
+    const [count, start] = [this.count, (this.#start = new Uint32Array(this.size ** 2))];
+    for (let column = 1; column < start.length; column++) {
+      start[column] = start[column - 1] + count[column - 1];
     }
   }
 
@@ -112,8 +134,9 @@ export class Chunk {
     if (!(level < count)) return isFlooded ? SEA : AIR;
 
     if (this.voxels) {
-      const { id, name, role, colour } = this.#kindOf(this.voxels[level * this.size ** 2 + column]);
-      return { id, name, role, colour: role === "air" ? null : colourOf(id, colour ?? colourByName(name)) };
+      const kind = this.#kindOf(this.voxels[level * this.size ** 2 + column]);
+      const { id, name, role } = kind;
+      return { id, name, role, colour: role === "air" ? null : colourOfKind(kind) };
     }
     const at = 4 * (this.#start[column] + level);
     const [red, green, blue, type] = this.blocks.subarray(at, at + 4);
@@ -140,7 +163,9 @@ export class Chunk {
     const column = this.#columnAt(x, y);
     const [i, j] = [column % this.size, column / this.size].map((at) => Math.floor(at / step));
     const value = values[j * (this.size / step) + i];
-    return categories ? (categories.find(({ id }) => id === value)?.name ?? `type ${value}`) : value;
+    return categories
+      ? (categories.find(({ id }) => id === value)?.name ?? `type ${value}`)
+      : value;
   }
 
   #columnAt(x, y) {
@@ -158,7 +183,8 @@ export class Chunk {
     this.#voxelCounts ??= new Int32Array(area).fill(-1);
     if (this.#voxelCounts[column] < 0) {
       let count = this.voxels.length / area;
-      while (count && this.#kindOf(this.voxels[(count - 1) * area + column]).role === "air") count--;
+      while (count && this.#kindOf(this.voxels[(count - 1) * area + column]).role === "air")
+        count--;
       this.#voxelCounts[column] = count;
     }
     return [this.floor, this.#voxelCounts[column]];
@@ -213,7 +239,9 @@ export class Level {
   /** { id, name, colour, solid }. An id that is not listed is solid. */
   tileAt(x, y) {
     if (!(x >= 0 && x < this.width && y >= 0 && y < this.height)) {
-      throw new RangeError(`Tile (${x}, ${y}) is not in the level's ${this.width} × ${this.height}.`);
+      throw new RangeError(
+        `Tile (${x}, ${y}) is not in the level's ${this.width} × ${this.height}.`,
+      );
     }
     const id = this.tiles[Math.floor(y) * this.width + Math.floor(x)];
     return this.#kinds.get(id) ?? { id, name: `type ${id}`, colour: null, solid: true };
@@ -221,7 +249,9 @@ export class Level {
 }
 
 function readLevel(header) {
-  const [count, , , width, height] = ["u16", "i64", "i64", "u32", "u32"].map((type) => header[type]());
+  const [count, , , width, height] = ["u16", "i64", "i64", "u32", "u32"].map((type) =>
+    header[type](),
+  );
   const lengths = Array.from({ length: count }, () => [header.u32(), header.u32()]);
   const sections = unpack(header, lengths);
   return new Level(width, height, ...sections.slice(0, 2).map(readJson), sections.slice(2));
@@ -242,16 +272,27 @@ function unpack(reader, lengths) {
   }
   return lengths.map(([stored, size]) => {
     const frame = reader.bytes(stored);
-    return size ? decompress(frame, new Uint8Array(size)) : new Uint8Array();
+    const section = size ? zstd.decode(frame, size) : new Uint8Array();
+    if (section.length !== size) throw new Error("The .tgc file is damaged.");
+    return section;
   });
 }
 
 /** The numbers of a section that holds every first byte, then every second byte, and so on. */
 function join(split, type) {
   const width = ARRAYS[type].BYTES_PER_ELEMENT;
+  if (width === 1) return new ARRAYS[type](split.buffer);
   const [count, bytes] = [split.length / width, new Uint8Array(split.length)];
-  for (let byte = 0; byte < width; byte++) {
-    for (let n = 0; n < count; n++) bytes[n * width + byte] = split[byte * count + n];
+  if (width === 4) {
+    const words = new Int32Array(bytes.buffer);
+    for (let n = 0; n < count; n++) {
+      const high = split[2 * count + n] | (split[3 * count + n] << 8);
+      words[n] = split[n] | (split[count + n] << 8) | (high << 16);
+    }
+  } else {
+    for (let byte = 0; byte < width; byte++) {
+      for (let n = 0; n < count; n++) bytes[n * width + byte] = split[byte * count + n];
+    }
   }
   return new ARRAYS[type](bytes.buffer);
 }
@@ -259,7 +300,7 @@ function join(split, type) {
 function readEntities(section, records) {
   const reader = new Reader(section);
   const [whole, real, text] = [() => reader.i64(), () => reader.f64(), () => reader.text()];
-  const fieldsOf = {
+  const readers = {
     static_objects: () => ({
       orientation: whole(),
       size: [real(), real(), real()],
@@ -285,11 +326,11 @@ function readEntities(section, records) {
       type_name: records?.item_names[index] ?? null,
     }),
   };
-  const counts = Object.keys(fieldsOf).map((group) => [group, reader.u32()]);
+  const counts = Object.keys(readers).map((group) => [group, reader.u32()]);
   const fixed = counts.flatMap(([group, length]) =>
     Array.from({ length }, (_, index) => {
       const [type, ...position] = [whole(), whole(), whole(), whole()];
-      const fields = { type, ...fieldsOf[group](index), ...records?.details[group][index] };
+      const fields = { type, ...readers[group](index), ...records?.details[group][index] };
       return [group, position, fields];
     }),
   );
@@ -325,8 +366,9 @@ function colourByName(name) {
   return COLOURS_BY_WORD.get(words.findLast((word) => COLOURS_BY_WORD.has(word)));
 }
 
-/** [R, G, B] from "#rrggbb", or for none from a hash of the id. */
-function colourOf(id, hex) {
+/** [R, G, B]: its own, or that of its name, or one from a hash of its id. */
+export function colourOfKind({ id, name, colour }) {
+  const hex = colour ?? colourByName(name);
   if (hex) return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   const mixed = ((Math.imul(id + 1, 0x9e3779b1) >>> 8) & 0x7f7f7f) + 0x505050;
   return [mixed & 255, (mixed >> 8) & 255, mixed >> 16];

@@ -88,7 +88,7 @@ function setState(state, note = "") {
 
 async function load(page, signal) {
   const { map, view, source } = page;
-  const { chunk, profile } = view;
+  const { chunk } = view;
   const world = view.worldOn(view.side);
   const hadFailed = byId("chunk").dataset.state === "failed";
   viewer?.clear();
@@ -101,18 +101,17 @@ async function load(page, signal) {
     // The chunk is there, whatever its tile last showed.
     page.terrain.loader.hurry();
     if (hadFailed) map.fire("recover");
-    if (!source.catalogue.formats.includes("glb")) {
+    if (!source.catalogue.formats.includes("tgc")) {
       return setState("ready", "This copy has no 3D views.");
     }
 
     // three.js is large, so it loads with the first chunk that is opened. A browser asks for a
     // module only once, so that waits until the server has just answered.
-    const { body } = await request(source.chunkUrl(world, chunk, "glb"), { signal });
+    const { body } = await request(source.chunkUrl(world, chunk, "tgc"), { signal });
     const { Viewer } = await import("./viewer.js");
     viewer ??= new Viewer(byId("viewer"));
     viewer.showsPins = view.markers;
-    const origin = chunk.map((index) => index * profile.chunk_size);
-    await viewer.show({ glb: await body.arrayBuffer(), markers, origin }, signal);
+    await viewer.show({ tgc: await body.arrayBuffer(), markers }, signal);
     setState("ready");
   } catch (error) {
     if (error.retrySeconds) await pause(error.retrySeconds * 1000);
