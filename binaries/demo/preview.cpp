@@ -54,7 +54,7 @@ Preview* preview_land(int x0, int y0, int step, int columns, int rows) {
     int cells = columns * rows;
     Preview* preview = allocate<Preview>();
     *preview = {allocate<int16_t>(cells), allocate<int16_t>(cells), allocate<Colour>(cells),
-                allocate<uint8_t>(cells), allocate<uint8_t>(cells)};
+                allocate<uint8_t>(cells), allocate<uint8_t>(cells), allocate<uint8_t>(cells)};
 
     Landscape landscape(x0, x0 + (columns - 1) * step + 2, step < STEP_WITHOUT_SITES);
     for (int j = 0, cell = 0; j < rows; j++) {
@@ -68,6 +68,7 @@ Preview* preview_land(int x0, int y0, int step, int columns, int rows) {
             preview->colours[cell] = colour_at(landscape, land, x, y);
             preview->biomes[cell] = biome_of(land);
             preview->waters[cell] = water_of(land);
+            preview->inland[cell] = scale(100, land.inland);
         }
     }
     return preview;

@@ -9,6 +9,7 @@ struct Preview {
     Colour* colours;
     uint8_t* biomes;  // Biome
     uint8_t* waters;  // Water
+    uint8_t* inland;  // Land::inland, in per cent
 };
 
 struct Landmark {

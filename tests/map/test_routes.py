@@ -70,14 +70,14 @@ def test_landmarks_and_the_preview_under_the_pointer(server):
 
     legend = get("preview?profile=demo")
     assert (legend["kind"], legend["landmark_zoom"]) == ("preview", 10)
-    assert [layer["name"] for layer in legend["layers"]] == ["biome", "water"]
+    assert [layer["name"] for layer in legend["layers"]] == ["biome", "inland", "water"]
     [village] = get("landmarks/16/32803/32803?profile=demo")["landmarks"]
     far = get("landmarks/10/512/512?profile=demo")["landmarks"]
     assert village["name"] == "village" and village in far
     assert {each["name"] for each in far} == set(legend["landmarks"])
 
     sea = get(f"columns/{32803 * 256 + 128}/{32805 * 256 + 128}?profile=demo&preview=true")
-    assert sea["preview"]["layers"] == {"biome": "seabed", "water": "sea"}
+    assert sea["preview"]["layers"] == {"biome": "seabed", "water": "sea", "inland": 0}
     assert sea["preview"]["ground"] + sea["preview"]["water_depth"] == 1
     assert get("preview")["kind"] == "samples" and get("landmarks/3/0/0") == {"landmarks": []}
 

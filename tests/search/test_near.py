@@ -80,6 +80,18 @@ def test_land_is_near_across_borders_and_past_the_areas_edge(demo):
     assert guess.estimated == tuple(guess.measures)
 
 
+@pytest.mark.thorough
+def test_the_sea_is_the_same_with_and_without_its_bound(demo):
+    area, where = Square(HOME, HOME, 8), "100 < distance(village, water == sea) < 330"
+    wanted = {}
+    for x, y in (each for each in landmarks(demo, "village") if chunk_of(each) in area):
+        water = demo.preview(x - 330, y - 330, 1, 661).layers["water"].values
+        if 100 < (gap := least((330, 330), np.argwhere(water == 1))) < 330:
+            wanted[x, y] = gap
+    hits = demo.find_places(area, where)
+    assert {hit.at["village"]: min(hit.measures.values()) for hit in hits} == wanted != {}
+
+
 def test_a_name_is_the_same_one_each_time(demo):
     area = Square(HOME, HOME, 9)
     towers, lakes, villages = (landmarks(demo, name) for name in ("tower", "lake", "village"))

@@ -81,6 +81,27 @@ def test_what_is_ruled_out_by_proof_is_never_made(tmp_path):
             world.find_places(area, "min(ground) > 900", exact=True, estimate=True)
 
 
+def test_a_bound_on_a_category_spares_the_preview_and_is_checked(tmp_path):
+    near, home = "near.sea = { inland = [0, 50] }", Square(HOME, HOME, 0)
+    where = "distance(village, water == sea) < 150"
+    with World(
+        demo_with(tmp_path, (near, near.replace("0, 50", "101, 200"))), store="off", workers=1
+    ) as world:
+        assert not list(world.find_places(home, where))
+        refused = pytest.raises(
+            ProfileError, match=r"inland is 101 to 200 near water == sea.*Widen"
+        )
+        with Generator(world.profile, SEED) as generator, refused:
+            check_bounds(generator, generator.chunk(HOME, HOME))
+        assert len(list(world.find_places(home, where, exact=True))) == 1
+    for wrong, words in (
+        ("near.see = {}", "sea"),
+        (near.replace("inland", "biome"), "Correct biome"),
+    ):
+        with pytest.raises(ProfileError, match=words):
+            load_profile(demo_with(tmp_path, (near, wrong)))
+
+
 def test_bounds_are_no_part_of_a_worlds_key_and_are_checked(tmp_path):
     without = load_profile(demo_with(tmp_path, (BOUNDS, "")))
     assert without.fingerprint == load_profile("demo").fingerprint

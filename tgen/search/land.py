@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tgen.emulator import GuestFault
 from tgen.formats import tgc
 from tgen.generator import Generator
-from tgen.generator.verify.preview_bounds import check_bounds
+from tgen.generator.verify.preview_bounds import check_heights
 from tgen.search.measures import BLOCKS, Column, Measure, Node, Point, evaluate
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import BLOCK, NAMED, TILE, plain_name
@@ -118,7 +118,7 @@ class Land:
         chunk = self._generator().chunk(*self._place)
         if self._reading.checks_bounds:
             with suppress(GuestFault):  # A preview that fails has ruled nothing out.
-                check_bounds(self._generator(), chunk)
+                check_heights(self._generator(), chunk)
         return chunk
 
     @cached_property

@@ -9,6 +9,7 @@ from tgen.search.conditions import read_condition
 from tgen.search.evaluator import Measurer
 from tgen.search.land import Reading
 from tgen.search.measures import (
+    Column,
     Condition,
     Distance,
     Figure,
@@ -93,7 +94,14 @@ class Plan:
         bounds = _LIKELY_BOUNDS if self._guesses else self._bounds
         if bounds and not bounds.spares_work(self.profile.chunk_size):
             bounds = None
-        return Method(self._reading(trusts_bounds=bool(bounds)), bounds, self._guesses, ends)
+        layers = self.profile.preview.layers if self.profile.preview else {}
+        near = {
+            Column(name, category): ranges
+            for name, layer in layers.items()
+            for category, ranges in layer.near.items()
+            if bounds and not self._guesses
+        }
+        return Method(self._reading(trusts_bounds=bool(bounds)), bounds, near, self._guesses, ends)
 
     @cached_property
     def estimated(self) -> list[Figure]:

@@ -48,6 +48,9 @@ class Voxels(Table):
 
 
 class PreviewLayer(LayerTable):
+    near: dict[str, dict[str, tuple[Real, Real]]] = Field({}, max_length=limits.TABLE_BLOCKS)
+    """By category: the range that other layers keep at every cell near such a column."""
+
     @model_validator(mode="after")
     def _has_every_cell(self) -> Self:
         if self.step != 1:
@@ -170,4 +173,19 @@ class PreviewTables(Table):
         if isinstance(self.colours, str) and self.colours not in self.layers:
             advice = suggest(self.colours, self.layers)
             raise ValueError(f"colours names no layer of [preview.layers]. {advice}")
+        for name, layer in self.layers.items():
+            self._check_near(f"layers.{name}.near", layer)
         return self
+
+    def _check_near(self, key: str, layer: PreviewLayer) -> None:
+        categories = [kind.name for kind in layer.palette.kinds] if layer.palette else []
+        numbers = [name for name, each in self.layers.items() if not each.categories]
+        for category, ranges in layer.near.items():
+            if category not in categories:
+                raise ValueError(f"{key} names no category of it. {suggest(category, categories)}")
+            for other, (least, most) in ranges.items():
+                if other not in numbers or least > most:
+                    raise ValueError(
+                        f"{key}.{category} takes layers of numbers from [preview.layers], each "
+                        f"with [LEAST, MOST]. Correct {other}."
+                    )

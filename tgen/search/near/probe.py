@@ -98,12 +98,14 @@ class Probe:
         work = {_Stage.READ: self._read, _Stage.SAMPLE: self._sample, _Stage.START: self._begin}
         parts = work[box.stage](box, survey)
         heapq.heappop(self._heap)
-        side = survey.method.side(self.end)
         while True:
             for part in parts:
                 if part.squared <= _REACH**2:
                     heapq.heappush(self._heap, part)
-            if not self._heap or not (parts := _halves(self._heap[0], side)):
+            if not self._heap:
+                return
+            side = survey.method.side(self.end, to_sample=self._heap[0].stage == _Stage.SAMPLE)
+            if not (parts := _halves(self._heap[0], side)):
                 return
             heapq.heappop(self._heap)
 
@@ -120,24 +122,37 @@ class Probe:
             (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
             around = x0, y0, x1, y1
         stage = _Stage.SAMPLE if survey.method.is_bounded(self.end) else _Stage.READ
-        return [_Box(0, stage, survey.world, around, box.chunk)]
+        world = _Box(0, stage, survey.world, around, box.chunk)
+        near, rest = self._cut(world)
+        return [world.part(near), *rest]
 
-    def _sample(self, box: _Box, survey: Survey) -> list[_Box]:
-        if not len(squares := survey.possible(self.end, box.blocks)):
-            return []
-        around = np.array(box.around)
-        gaps = np.maximum(np.maximum(squares[:, :2] - around[2:], around[:2] - squares[:, 2:]), 0)
-        return [box._replace(squared=int(_squared(gaps).min()), stage=_Stage.READ)]
-
-    def _read(self, box: _Box, survey: Survey) -> list[_Box]:
-        blocks, rest = box.blocks, list[Bounds]()
+    def _cut(self, box: _Box) -> tuple[Bounds, list[_Box]]:
+        """What is worth taking of the preview now, and what is left for later."""
         if self._likely_reach and isinstance(self.end, Columns) and not self.end.in_chunks:
             squared = min(self._likely_reach, self.range.high) ** 2
             if box.squared <= squared:
-                blocks, rest = _cut_to_circle(blocks, box.around, math.ceil(squared))
+                near, rest = _cut_to_circle(box.blocks, box.around, math.ceil(squared))
+                return near, [box.part(each) for each in rest]
+        return box.blocks, []
+
+    def _sample(self, box: _Box, survey: Survey) -> list[_Box]:
+        blocks, parts = self._cut(box)
+        squares, box = survey.possible(self.end, blocks), box._replace(stage=_Stage.READ)
+        around = np.array(box.around)
+        gaps = np.maximum(np.maximum(squares[:, :2] - around[2:], around[:2] - squares[:, 2:]), 0)
+        cells = (squares[:, :2] - blocks[:2]) // survey.method.side(self.end)
+        for cell in np.unique(cells, axis=0):
+            own = (cells == cell).all(axis=1)
+            (x0, y0), (x1, y1) = squares[own, :2].min(0).tolist(), squares[own, 2:].max(0).tolist()
+            part = box if self.end.in_chunks else box.part((x0, y0, x1, y1))
+            parts.append(part._replace(squared=int(_squared(gaps[own]).min())))
+        return parts
+
+    def _read(self, box: _Box, survey: Survey) -> list[_Box]:
+        blocks, rest = self._cut(box)
         if len(points := survey.points(self.end, blocks)):
             self._measure_to(points, box, survey)
-        return [box.part(each) for each in rest]
+        return rest
 
     def _measure_to(self, points: Points, box: _Box, survey: Survey) -> None:
         if isinstance(self._start, Columns):
@@ -162,16 +177,15 @@ def pair_of(start: Point, end: Point) -> Pair:
 
 
 def _halves(box: _Box, side: int) -> list[_Box]:
-    """None of a single square."""
+    """Cut where two squares meet. None of a box that is no larger than one."""
     x0, y0, x1, y1 = box.blocks
-    wide, tall = x1 // side - x0 // side, y1 // side - y0 // side
-    if box.stage == _Stage.START or not (wide or tall):
+    if box.stage == _Stage.START or max(x1 - x0, y1 - y0) < side:
         return []
-    if wide >= tall:
-        cut = (x0 // side + (wide + 1) // 2) * side
+    if x1 - x0 >= y1 - y0:
+        cut = (x0 // side + x1 // side + 1) // 2 * side
         halves = (x0, y0, cut - 1, y1), (cut, y0, x1, y1)
     else:
-        cut = (y0 // side + (tall + 1) // 2) * side
+        cut = (y0 // side + y1 // side + 1) // 2 * side
         halves = (x0, y0, x1, cut - 1), (x0, cut, x1, y1)
     return [box.part(half) for half in halves]
 

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from tgen.emulator import GuestFault
 from tgen.generator import Generator
+from tgen.generator.verify.preview_bounds import check_near
 from tgen.profile.schema.preview import PreviewBounds
 from tgen.search.evaluator import Evaluator
 from tgen.search.land import Land, Reading, read_column
-from tgen.search.measures import Columns, End, Thing, evaluate, layers_of
+from tgen.search.measures import Column, Columns, End, Thing, evaluate, layers_of, leaves
 from tgen.search.ranges import Range
 from tgen.search.sampling import proven
 from tgen.terrain.lattice import Lattice, blocks_of
+from tgen.terrain.preview import Preview
 from tgen.terrain.rings import Bounds, Coordinates
 
 Points = NDArray[np.int64]
@@ -25,6 +27,7 @@ Points = NDArray[np.int64]
 
 _LANDMARK_SIDE = 1024
 _PREVIEW_SIDE = 128
+_SAMPLES_A_SIDE = 64
 _ESTIMATE_STEP = 8
 _TURN_SECONDS = 2.0
 
@@ -40,13 +43,17 @@ class Method:
     reading: Reading
     bounds: PreviewBounds | None
     """What spares it chunks: stated ones, or for an estimate likely ones."""
+    near: Mapping[Column, Mapping[str, tuple[float, float]]]
+    """The range that the preview's other layers keep near a column of that category."""
     guesses: bool
     ends: Sequence[End]
 
-    def side(self, end: End) -> int:
-        """Of the squares in which it is read, in blocks."""
+    def side(self, end: End, *, to_sample: bool = False) -> int:
+        """Of the squares in which it is read or sampled, in blocks."""
         if end.in_chunks:
             return self.reading.size
+        if to_sample and self.bounds:
+            return _SAMPLES_A_SIDE * self.bounds.step(self.reading.size)
         return _LANDMARK_SIDE if isinstance(end, Thing) else _PREVIEW_SIDE * self.step(end)
 
     def step(self, end: End) -> int:
@@ -56,13 +63,14 @@ class Method:
     def is_bounded(self, end: End) -> bool:
         if not self.bounds or isinstance(end, Thing):
             return False
-        return bool(layers_of(end.test) & self.bounds.by_layer.keys())
+        has_heights = bool(layers_of(end.test) & self.bounds.by_layer.keys())
+        return has_heights or any(column in self.near for column in leaves(end.test))
 
     def cost(self, end: End) -> float:
         """Roughly, for each block of land."""
         if isinstance(end, Thing) and not end.in_chunks:
             return 0.001
-        return 0.5 if self.is_bounded(end) else 1 / self.step(end) ** 2
+        return (0.5 if self.is_bounded(end) else 1) / self.step(end) ** 2
 
 
 class Survey:
@@ -108,23 +116,34 @@ class Survey:
         return _points_of(first & second, box, max(steps))
 
     def possible(self, end: End, box: Bounds) -> NDArray[np.int64]:
-        """[n, 4]: the squares of a chunk that the bounds do not rule out."""
+        """[n, 4]: the squares of a box that the bounds do not rule out."""
         bounds = self.method.bounds
         if not (bounds and isinstance(end, Columns) and self.method.is_bounded(end)):
             return np.array([box])
         step = bounds.step(self._size)
+        cells = np.array(box) // step
+        (x, y), (columns, rows) = (cells[:2] * step).tolist(), (cells[2:] - cells[:2] + 1).tolist()
+
+        def bounded(preview: Preview, column: Column) -> Range:
+            if column not in self.method.near:
+                return proven(preview, bounds, column)
+            ranges = self.method.near[column].items()
+            values = ((preview.layers[name].values, ends) for name, ends in ranges)
+            return Range(0, np.all([(a <= each) & (each <= b) for each, (a, b) in values], axis=0))
 
         def sample() -> NDArray[np.bool_]:
-            x, y, side = box[0] + step // 2, box[1] + step // 2, self._size // step
             try:
-                preview = self._generator().preview(x, y, step, side)
-            except GuestFault:  # Bounds are only a short cut, so the chunk decides.
-                return np.ones((side, side), np.bool_)
-            may = evaluate(end.test, partial(proven, preview, bounds)).high
-            return np.broadcast_to(may, (side, side))
+                preview = self._generator().preview(
+                    x + step // 2, y + step // 2, step, columns, rows
+                )
+            except GuestFault:  # Bounds are only a short cut, so every column decides.
+                return np.ones((rows, columns), np.bool_)
+            return np.broadcast_to(
+                evaluate(end.test, partial(bounded, preview)).high, (rows, columns)
+            )
 
-        corners = _points_of(self._kept((end, box, str(bounds)), sample), box, step)
-        return np.hstack([corners, corners + step - 1])
+        corners = _points_of(self._kept((end, box, str(bounds)), sample), (x, y, x, y), step)
+        return np.hstack([np.maximum(corners, box[:2]), np.minimum(corners + step - 1, box[2:])])
 
     def _seen(self, end: End, box: Bounds) -> NDArray[Any]:
         """The points of things, or [y, x] for columns."""
@@ -147,7 +166,10 @@ class Survey:
             return _in_order([(each.x, each.y) for each in found if each.name == end.text])
         step = self.method.step(end)
         columns, rows = (-(-count // step) for count in (blocks.columns, blocks.rows))
-        layers = self._generator().preview(blocks.x, blocks.y, step, columns, rows).layers
+        preview = self._generator().preview(blocks.x, blocks.y, step, columns, rows)
+        if self.method.near:
+            check_near(self._generator(), preview)
+        layers = preview.layers
         passing: NDArray[Any] = evaluate(
             end.test, lambda column: Range.exactly(read_column(layers[column.layer], column))
         ).low
