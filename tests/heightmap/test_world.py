@@ -14,6 +14,7 @@ from tgen_api.app import create_app
 
 from tests.neural.test_mountains import MODEL
 from tests.support import need_program, run_tgen
+from tests.terrain.test_games import read_minecraft
 from tgen import World
 from tgen.heightmap import load_heightmap, open_generator
 from tgen.neural.catalog import ERODE, ModelFile
@@ -103,3 +104,20 @@ def test_post_processors_keep_fractions_and_obey_the_mask(tmp_path, post):
     assert change[is_masked[:, :250]].max() < 1e-4 and change[:, 20:70].max() > 2
     rises = np.diff(elevation[:200, 220:250], axis=0)  # In whole blocks, most would be 0.
     assert 0.01 < np.median(rises) < 0.05
+
+
+@pytest.mark.thorough
+def test_one_command_gives_an_eroded_file_and_minecraft_gets_its_water(tmp_path):
+    y, x = np.indices((256, 256))
+    Image.fromarray((20 + abs(x - 128) // 3 + y // 8).astype("u1")).save(tmp_path / "vale.png")
+    options = "vale.png", "--post", "rivers", "--store", tmp_path / "store"
+    export(tmp_path, *options, "-o", "out.tif")
+    export(tmp_path, *options, "--for", "minecraft", "--shift", 0, "-o", "minecraft")
+    with World(heightmap=tmp_path / "vale.png", store=tmp_path / "store", workers=1) as world:
+        chunk = world.chunk(0, 0, post="rivers")
+    assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), chunk.layer("elevation"))
+    wet = zip(*np.nonzero(chunk.count > 1), strict=True)
+    water = {(i, chunk.height[j, i] + n, j) for j, i in wet for n in range(chunk.count[j, i] - 1)}
+    assert len(water) > 500
+    _, found = read_minecraft(tmp_path / "minecraft" / "level.dat")
+    assert {at for at, name in found.items() if name == "water"} == water

@@ -1,5 +1,6 @@
 """`rivers` on made-up worlds, in this process."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from tgen.neural.mountains.processor import Mountains
 from tgen.neural.post import PostProcessor
 from tgen.neural.rivers import Climate
 from tgen.neural.rivers.processor import Rivers
+from tgen.terrain.blocks import DRY_AIR
 from tgen.terrain.palette import Kind, Palette, Role
 from tgen.terrain.voxel_chunk import VoxelChunk
 
@@ -165,3 +167,14 @@ def test_controls_have_one_spelling_and_a_key_each():
     for text in ("", "3", "water=5", "water=", "snow=1.5", "rain=1", "1,1"):
         with pytest.raises(InputError, match="as in rivers:"):
             of(text)
+
+
+def test_a_dry_pit_below_the_seas_level_is_no_sea():
+    y, x = np.indices((256, 256))
+    scene = scenes.land(18 + abs(x - 128) // 4 + y // 20)
+    is_pit = np.hypot(x - 128, y - 100) < 7
+    scene[is_pit, 5:] = AIR
+    scene[is_pit, 5:14] = DRY_AIR
+    raw = {at: replace(c, sea_level=10) for at, c in scenes.to_chunks(scene, 256).items()}
+    level = judged(raw, rivers(raw))
+    assert np.isnan(level[is_pit]).all() and not np.isnan(level[0]).all()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen import limits
-from tgen.terrain.blocks import TYPE_MASK
+from tgen.terrain.blocks import DRY_AIR, TYPE_MASK
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.heightmap_layers import ELEVATION, MASK
 from tgen.terrain.palette import Role
@@ -57,6 +57,8 @@ class Ground:
     """The lowest height that erosion touches, or may leave."""
     deepest: int
     """The lowest height that a column can have at all."""
+    dry_pits: Indices
+    """The flat index of each column that lies open below the sea's level, but holds no water."""
     fraction: Floats | None = None
     """What a heightmap has over `height`."""
 
@@ -84,6 +86,9 @@ def read_ground(chunk: Chunk) -> Ground:
     lakes, lake_levels = top_of(~buried & (kind == _WATER))
     houses, roof_tops = top_of(kind == _ROOF)
 
+    sunk = np.flatnonzero((kind == _AIR) & (low < dry_land) & ~buried)
+    pits = column[sunk[chunk.blocks[first[sunk], 3] & DRY_AIR > 0]] if len(sunk) else sunk
+
     floor = np.full_like(height, dry_land)
     floor[cave_columns] = np.maximum(cave_tops + COVER, dry_land)
     floor[lakes] = np.maximum(floor[lakes], lake_levels)
@@ -105,7 +110,7 @@ def read_ground(chunk: Chunk) -> Ground:
     maps = height.reshape(square), floor.reshape(square), freedom.reshape(square)
     stems = Stems(y, x, low, high, low - under, is_wood)
     deepest = chunk.floor + 1 if isinstance(chunk, VoxelChunk) else 1 - limits.BLOCK_Z
-    return Ground(*maps, cave_columns, cave_tops, stems, dry_land, deepest)
+    return Ground(*maps, cave_columns, cave_tops, stems, dry_land, deepest, pits)
 
 
 def read_heightmap_ground(chunk: Chunk) -> Ground:

@@ -8,7 +8,7 @@ rises along any basin's river.
 
 from tgen.neural.arrays import Array, Maps, Predict, cast, library
 from tgen.neural.mountains.drainage import Streams, flood
-from tgen.neural.mountains.filters import around, blur, highest, pad, ramp, steepness
+from tgen.neural.mountains.filters import around, blur, highest, lowest, pad, ramp, steepness
 from tgen.neural.mountains.survey import CELL
 
 SOURCE = 4500
@@ -36,6 +36,10 @@ def basins(water: float, cells: Maps, predict: Predict) -> Maps:
     """For each cell: its water's `level`, that of its `lake`, its `flow` and its `way` down."""
     xp, heights = library(cells["height"]), cells["height"] + cells["change"]
     is_sink = cells["is_wet"] | cells["is_outside"]
+    is_pit = cells["is_built"] & (cells["height"] <= cells["shore"])
+    if is_pit.any():  # Water is to go round it, and not to fill it.
+        rim = around(lowest, around(highest, heights, 6), 6)
+        heights = xp.where(around(highest, is_pit, 3), rim, heights)
     # One mound for a whole village, or a pond would form between its houses.
     mound = ramp(around(blur, cast(around(highest, cells["is_built"], 3), "float32"), 3), 0, 0.7)
     heights = heights + _DETOUR * mound

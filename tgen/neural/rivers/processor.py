@@ -273,10 +273,12 @@ def _limits(chunks: TileGrid, square: Patch, parts: Parts) -> Maps:
         heights.ravel()[ground.cave_columns] = ground.cave_tops + COVER
         return heights
 
-    freedom, dry_land = (
-        stitched(lambda g: g.freedom),
-        parts[chunks.places(square)[0]].ground.dry_land,
-    )
+    def freedom_of(ground: Ground) -> Bytes:
+        freedom = ground.freedom.copy()
+        freedom.ravel()[ground.dry_pits] = BUILDING  # No river may end in one.
+        return freedom
+
+    freedom, dry_land = stitched(freedom_of), parts[chunks.places(square)[0]].ground.dry_land
     return {
         "deepest": stitched(deepest),
         "shore": np.where(freedom == SHORE, stitched(lambda g: g.floor), np.int32(dry_land)),
