@@ -7,6 +7,7 @@ import pytest
 
 from tests.map.browsing import CENTRE, expect
 from tests.map.worlds import WIDE_SEED, hills_height, voxels_ground
+from tests.server import wait_until
 
 X, Y = CENTRE
 
@@ -119,3 +120,12 @@ def test_the_strength_slider_and_the_layers_of_mountains(server, visit):
     expect(slider).to_have_value("2")
     page.get_by_label("flow").check()
     expect(page.locator("#key")).to_contain_text("columns that drain")
+
+
+@pytest.mark.thorough
+def test_the_far_land_is_asked_for_with_the_post_processor_and_its_controls(server, visit):
+    map = visit(server.url, "profile=grid&zoom=14&post=rivers:0.5,water=2", settle=False)
+    wanted = urlencode({"post": "rivers:0.5,water=2"})
+    wait_until(
+        lambda: map.link() and any("show=preview" in u and wanted in u for u in map.requests)
+    )

@@ -1,4 +1,4 @@
-// The terrain on the map: real chunks over the preview. In a comparison, the chunks are raw on one
+// The terrain on the map: real chunks over the preview. In a comparison, both are raw on one
 // side of the divider and post-processed on the other.
 
 import { element } from "./dom.js";
@@ -16,13 +16,13 @@ const FAR_HINTS = {
 
 export class Terrain {
   #layers = [];
-  #backdrop = null;
+  #backdrops = [];
 
   constructor({ map, view, source, divider }) {
     Object.assign(this, { map, view, source, divider, loader: new TileLoader(map) });
     const keys = [...WORLD_KEYS, "layer"];
     view.watch([...keys, "compare"], () => this.#rebuildChunks());
-    view.watch([...keys, "preview"], () => this.#rebuildBackdrop());
+    view.watch([...keys, "preview", "compare"], () => this.#rebuildBackdrops());
     view.watch([...keys, "preview", "zoom"], () => this.#explain());
     map.on("move divide", () => this.#divide());
   }
@@ -40,11 +40,11 @@ export class Terrain {
     this.#divide();
   }
 
-  /** Post-processing has no preview, so this is of the raw world. */
-  #rebuildBackdrop() {
-    const { world, layer, shownLayer, preview } = this.view;
-    this.#backdrop?.remove();
-    this.#backdrop = null;
+  #rebuildBackdrops() {
+    const { view } = this;
+    const { layer, shownLayer, preview } = view;
+    this.#backdrops.forEach((each) => each.remove());
+    this.#backdrops = [];
     const isAlone = shownLayer.owner === "preview";
     if (!this.source.live || shownLayer.owner === "post" || !(preview || isAlone)) return;
     const options = {
@@ -53,7 +53,10 @@ export class Terrain {
       ...(!isAlone && { maxZoom: NEAR_ZOOM - 1 }),
     };
     const query = { layer, show: "preview" };
-    this.#backdrop = this.#addLayer({ ...world, post: null }, query, "preview", options);
+    this.#backdrops = (view.comparing ? ["raw", null] : [null]).map((side) => {
+      return this.#addLayer(view.worldOn(side), query, "preview", options);
+    });
+    this.#divide();
   }
 
   #addLayer(world, query, className, options) {
@@ -72,20 +75,23 @@ export class Terrain {
     const { zoom, profile, shownLayer } = this.view;
     const isFar = this.source.live && zoom < NEAR_ZOOM;
     const isAlone = shownLayer.owner === "preview";
-    const isLayered = isFar && !isAlone && Boolean(this.#backdrop);
+    const isLayered = isFar && !isAlone && this.#backdrops.length > 0;
     this.map.getContainer().classList.toggle("layered", isLayered);
     const far = isFar && FAR_HINTS[isLayered ? profile.preview.kind : "none"];
     setHint("far", isAlone ? `Only the preview has the layer ${shownLayer.name}.` : far);
   }
 
   #divide() {
-    if (this.#layers.length < 2) return;
+    const pairs = [this.#layers, this.#backdrops].filter((layers) => layers.length === 2);
+    if (!pairs.length) return;
     const { x } = this.map.containerPointToLayerPoint([this.divider.position, 0]);
     const far = 1e6;
     const between = (left, right) => `rect(${-far}px, ${right}px, ${far}px, ${left}px)`;
-    const [raw, processed] = this.#layers.map((layer) => layer.getContainer().style);
-    raw.clip = between(-far, x);
-    processed.clip = between(x, far);
+    for (const layers of pairs) {
+      const [raw, processed] = layers.map((layer) => layer.getContainer().style);
+      raw.clip = between(-far, x);
+      processed.clip = between(x, far);
+    }
   }
 }
 
