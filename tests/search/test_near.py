@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -13,6 +14,10 @@ from tests.preview.profiles import demo_with
 from tests.support import GUESTS, run_tgen
 from tests.world.rig import GRID
 from tgen import World
+from tgen.search.evaluator import Evaluator
+from tgen.search.near import survey
+from tgen.search.near.solver import Solver, Turn, take_turn
+from tgen.search.plan import Plan
 from tgen.terrain import BlockType
 from tgen.terrain.areas import Rect, Square
 
@@ -155,6 +160,19 @@ def test_landmarks_and_bounds_spare_every_chunk(tmp_path):
             assert (list(search), search.failed) == ([], 0)
         search = world.find_places(Square(HOME, HOME, 0), "distance(village, block == sand) < 9")
         assert (list(search), search.failed) == ([], 1)
+
+
+def test_work_that_is_handed_on_after_every_step_comes_to_the_same(demo, monkeypatch):
+    where = "distance(village, tower) < 1200 and distance(tower, lake) < 700"
+    area, sort = Square(HOME, HOME, 9), "distance(tower, lake)"
+    (hit,) = demo.find_seeds(range(demo.seed, demo.seed + 1), area, where, sort=sort)
+    monkeypatch.setattr(survey, "_TURN_SECONDS", -1)
+    plan = Plan(demo.source(None).world, where, sort, exact=False, estimate=False)
+    turn, turns = Turn(False, solver=Solver(plan.clauses, plan.method, demo.seed, list(area))), 0
+    with closing(Evaluator(demo.profile, demo.engine, demo.timeout)) as evaluator:
+        while not turn.is_done:
+            turn, turns = take_turn(turn.solver, {}, True, {}, evaluator), turns + 1
+    assert turns > 10 and turn.finding.at == hit.at
 
 
 def test_entities_sorted_by_their_nearest_other(finite):

@@ -171,6 +171,9 @@ def test_a_search_on_a_cluster_finds_the_same_and_needs_no_store(cluster, open_s
     with cluster.worker("scout", os.environ):
         hits = world.find_seeds(seeds, area, f"mean(height) > {middle}", scheduler=cluster.address)
         found = [hit.seed for hit in hits]
+        how = {"where": "distance(height < 9, height > 55) < 20", "post": "erode"}
+        near = list(world.find_places(Rect(5, 5, 5, 5), **how, scheduler=cluster.address))
+    assert near == list(local.world().find_places(Rect(5, 5, 5, 5), **how)) != []
     assert world.backend.stats().boots == 0
     assert found == [seed for seed in seeds if means[seed] > middle] != []
 

@@ -18,6 +18,7 @@ from tgen import limits
 from tgen.search.measures import Columns, End, Point, Thing
 from tgen.search.near.survey import Points, Survey
 from tgen.search.ranges import FAR, Range
+from tgen.terrain.lattice import blocks_of
 from tgen.terrain.rings import Bounds
 
 _REACH = limits.DISTANCE_BLOCKS
@@ -33,7 +34,7 @@ class Pair(NamedTuple):
 class _Stage(IntEnum):
     READ = 0
     SAMPLE = 1
-    """The bounds may rule the square out, or show that only its far side matters."""
+    """The bounds may rule out most of a large square."""
     START = 2
     """A chunk of the area, whose columns are measured from."""
 
@@ -128,7 +129,8 @@ class Probe:
 
     def _cut(self, box: _Box) -> tuple[Bounds, list[_Box]]:
         """What is worth taking of the preview now, and what is left for later."""
-        if self._likely_reach and isinstance(self.end, Columns) and not self.end.in_chunks:
+        is_preview = isinstance(self.end, Columns) and not self.end.in_chunks
+        if self._likely_reach and (is_preview or box.stage == _Stage.SAMPLE):
             squared = min(self._likely_reach, self.range.high) ** 2
             if box.squared <= squared:
                 near, rest = _cut_to_circle(box.blocks, box.around, math.ceil(squared))
@@ -140,12 +142,13 @@ class Probe:
         squares, box = survey.possible(self.end, blocks), box._replace(stage=_Stage.READ)
         around = np.array(box.around)
         gaps = np.maximum(np.maximum(squares[:, :2] - around[2:], around[:2] - squares[:, 2:]), 0)
-        cells = (squares[:, :2] - blocks[:2]) // survey.method.side(self.end)
-        for cell in np.unique(cells, axis=0):
-            own = (cells == cell).all(axis=1)
+        side, is_chunk = survey.method.side(self.end), self.end.in_chunks
+        cells = (squares[:, :2] - ((0, 0) if is_chunk else blocks[:2])) // side
+        for i, j in set(map(tuple, cells.tolist())):
+            own = (cells[:, 0] == i) & (cells[:, 1] == j)
             (x0, y0), (x1, y1) = squares[own, :2].min(0).tolist(), squares[own, 2:].max(0).tolist()
-            part = box if self.end.in_chunks else box.part((x0, y0, x1, y1))
-            parts.append(part._replace(squared=int(_squared(gaps[own]).min())))
+            wanted = blocks_of((i, j, i, j), side) if is_chunk else (x0, y0, x1, y1)
+            parts.append(box._replace(squared=int(_squared(gaps[own]).min()), blocks=wanted))
         return parts
 
     def _read(self, box: _Box, survey: Survey) -> list[_Box]:

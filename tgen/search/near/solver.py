@@ -308,7 +308,8 @@ class _GroupSolver:
             if not isinstance(probe, Probe):
                 finding.values |= {} if probe is None else {distance: Range.exactly(probe)}
                 continue
-            is_cheap = isinstance(probe.end, Thing) and not probe.end.in_chunks
+            is_sparse = isinstance(probe.end, Thing) or survey.method.is_bounded(probe.end)
+            is_cheap = is_sparse and not probe.end.in_chunks
             follows_far = is_cheap or distance in scored or distance not in self._horizons
             reach = max(self._horizons.get(distance, 0), SHOWN_BLOCKS * follows_far)
             while not probe.is_settled and (probe.nearest or probe.searched <= reach):

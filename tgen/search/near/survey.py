@@ -27,7 +27,8 @@ Points = NDArray[np.int64]
 
 _LANDMARK_SIDE = 1024
 _PREVIEW_SIDE = 128
-_SAMPLES_A_SIDE = 64
+_SAMPLES_A_SIDE = 128
+"""A call of the preview costs as much as thousands of its cells."""
 _ESTIMATE_STEP = 8
 _TURN_SECONDS = 2.0
 
@@ -50,10 +51,10 @@ class Method:
 
     def side(self, end: End, *, to_sample: bool = False) -> int:
         """Of the squares in which it is read or sampled, in blocks."""
-        if end.in_chunks:
-            return self.reading.size
         if to_sample and self.bounds:
             return _SAMPLES_A_SIDE * self.bounds.step(self.reading.size)
+        if end.in_chunks:
+            return self.reading.size
         return _LANDMARK_SIDE if isinstance(end, Thing) else _PREVIEW_SIDE * self.step(end)
 
     def step(self, end: End) -> int:
