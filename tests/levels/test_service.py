@@ -163,6 +163,7 @@ def test_the_boot_decides_a_worlds_bounds(server):
     assert [each["seed"] for each in found] == [seed for seed in SEEDS if seed % 4 == 3]
 
 
+@pytest.mark.thorough
 def test_such_bounds_are_known_to_a_world_and_a_generator_and_never_guessed(booted):
     with pytest.raises(InputError, match="come from its boot"):
         load_profile(booted).bounds  # noqa: B018
