@@ -13,6 +13,7 @@ from tgen.generator import load_profile
 from tgen.generator.steps.sample_values import argument_values
 from tgen.profile.expressions.parser import parse
 from tgen.search.conditions import read_condition
+from tgen.search.near.clauses import clauses_of
 from tgen.search.ranges import Range
 from tgen.search.vocabulary import Vocabulary
 
@@ -43,11 +44,14 @@ _CONDITIONS = {
     "start": ["{test}", "({start}) and {test}", "{test} or not {start}", "{m} < {m} <= {m}"],
     "test": [f"{{m}} {op} {{m}}" for op in _COMPARISONS],
     "m": [
-        *("{n}", "{n}", "min({layer})", "max({layer})", "mean({layer})", "share({layer} > {n})"),
+        *("{n}", "{n}", "min({layer})", "max({layer})", "mean({layer})", "share({column} > {n})"),
         *('share(biome == "desert")', "count(village)", "-{m}"),
+        *("blocks(sand)", "distance(village, {end})", "distance({end}, {end})"),
         *(f"({{m}} {op} {{m}})" for op in "+-*/"),
     ],
-    "layer": ["height", "ground", "biome", "({layer} * {n})"],
+    "layer": ["height", "ground", "({layer} * {n})"],
+    "column": ["{layer}", "biome", "blocks(sand)"],
+    "end": ["tower", "spawns", "water == sea", "{column} > {n}"],
     "n": ["0", "1", "-2", "0.5", "1e29", "True", "1j"],
 }
 
@@ -93,7 +97,8 @@ def conditions():
     def condition(rng):
         """Knowing less about the measures must never rule a place out."""
         read = read_condition(text := _typed(rng, _CONDITIONS), vocabulary)
-        values = {each: np.float64(rng.choice((0, 0, 1, -3, 0.25, 1e9))) for each in read.measures}
+        values = {each: np.float64(rng.choice((0, 0, 1, -3, 0.25, 1e9))) for each in read.figures}
+        clauses_of(read)
         holds = read.may_hold({each: Range.exactly(value) for each, value in values.items()})
         roughly = {each: Range(v - rng.randint(0, 2), v + 1) for each, v in values.items()}
         assert min(read.may_hold(roughly), read.may_hold({})) >= holds, text
