@@ -174,6 +174,24 @@ def test_a_view_comes_nearest_first_and_covers_the_land_once(server, module):
 
 
 @pytest.mark.thorough
+def test_a_view_is_of_the_post_processed_land(server, module):
+    def heights(query):
+        return np.array(server.client.get(f"/v1/chunks/7002/40?{query}").json()["heights"])
+
+    raw, eroded = heights(""), heights("post=erode")
+    change = abs(eroded - raw) * (np.minimum(raw, eroded) > 3)
+    j, i = np.unravel_index(change.argmax(), change.shape)
+    assert change[j, i] > 1
+
+    at, options = (7002 * 32 + i, 40 * 32 + j), json.dumps({"radius": 0, "horizon": 0})
+    seen = run(module, "view", f"{server.url}?post=erode", *at, options)
+    small = server.client.get("/v1/coarse/16/7002/40.tgc?cells=32&post=erode")
+
+    assert seen["top"] == eroded[j, i]
+    assert (tgc.decode(small.content).height == eroded).all()
+
+
+@pytest.mark.thorough
 def test_far_land_has_its_true_heights_far_from_the_middle_row(server, module):
     at, options = 100 * 256 + 128, json.dumps({"radius": 0, "detail": 0, "horizon": 300})
     seen = run(module, "view", f"{server.url}?profile=demo", at, at, options)

@@ -93,7 +93,9 @@ export function planTiles(point, world, horizon) {
     if (square.zoom < NEAREST_FAR_ZOOM && distance < square.side * 0.75) {
       square.quarters().forEach(visit);
     } else {
-      wanted.push({ square, distance, cells: FAR_CELLS });
+      // Seen from above, a tile fills more of the screen.
+      const isBelow = point.altitude > Math.max(square.side, distance) / 3;
+      wanted.push({ square, distance, cells: isBelow ? MOST_CELLS : FAR_CELLS });
     }
   }
   const widest = CHUNK_ZOOM - Math.ceil(Math.log2(horizon / size));

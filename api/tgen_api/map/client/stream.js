@@ -231,7 +231,7 @@ export class LandStream extends EventTarget {
   async #load({ square, cells }) {
     const [{ key, zoom, column, row, side }, controller] = [square, new AbortController()];
     const kind = cells === Infinity ? "blocks" : zoom === CHUNK_ZOOM ? "columns" : "smooth";
-    // A preview alone is quick, and never changes.
+    // Stored chunks would add little to a preview, and take far longer to draw.
     const show = kind === "smooth" && this.#world.hasPreview ? "preview" : "all";
     const coarse = `coarse/${key}.tgc?cells=${cells}&show=${show}&`;
     const path = kind === "blocks" ? `chunks/${column}/${row}.tgc?` : coarse;

@@ -7,6 +7,7 @@ local TIMEOUT_SECONDS, PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 180, 2, 60
 local VERSION = 1
 
 local fetch = {}
+local server = world.url:match("^%s*(.-)[/%s]*$") -- which a user may have edited
 local under_way, paused_until, is_down = 0, 0, false
 local trouble -- what the players were last told
 
@@ -33,7 +34,7 @@ minetest.register_on_joinplayer(function(player)
 end)
 
 if not http then
-	report("No land can come, since this mod may not use HTTP. " ..
+	minetest.after(0, report, "No land can come, since this mod may not use HTTP. " ..
 		"Put secure.http_mods = tgen in minetest.conf, and start again.")
 end
 
@@ -82,13 +83,13 @@ function fetch.request(square)
 		return
 	end
 	local x, y = world.origin[1] + square.x, world.origin[2] - square.z - square.side
-	local url = ("%s/v1/luanti/%.0f/%.0f?side=%d&%s"):format(world.url, x, y, square.side, world.query)
+	local url = ("%s/v1/luanti/%.0f/%.0f?side=%d&%s"):format(server, x, y, square.side, world.query)
 	square.is_asked, under_way = true, under_way + 1
 	http.fetch({url = url, timeout = TIMEOUT_SECONDS}, function(answer)
 		square.is_asked, under_way = false, under_way - 1
 		local land, reason, is_general = read(answer, square.side)
 		square.land = land
-		if land and is_down then
+		if land and trouble and (is_down or square.pause) then
 			trouble = nil
 			tell("action", "Land is coming again.")
 		end
@@ -96,7 +97,9 @@ function fetch.request(square)
 		if is_general then
 			paused_until = now() + PAUSE_SECONDS
 		end
-		if not land then
+		if land then
+			square.pause = nil
+		else
 			-- Also after a general failure, so that a square which times out holds up no other.
 			local longest = is_general and 2 * PAUSE_SECONDS or LONGEST_PAUSE_SECONDS
 			square.pause = math.min(2 * (square.pause or 1), longest)

@@ -4,8 +4,9 @@
 local fetch, fill = ...
 
 local SIDE, OFFSET, BLOCK = 80, -32, 16
-local EDGE = 385 -- the last mapchunk in each direction that the engine generates
-local RANGE = 112 -- nodes from a player
+local EDGE = 386 -- the last mapchunk in each direction that the engine generates
+-- In nodes. Fetching costs this server little, and a player may set off any way.
+local RANGE, FETCH_RANGE = 112, 192
 local LEAD_SECONDS, FETCH_LEAD_SECONDS, FASTEST = 3, 10, 40
 local PLAN_SECONDS, KEEP_SECONDS, LONGEST_WORK_SECONDS = 0.25, 30, 0.06
 local MOST_FETCHED, MOST_EMERGING = 64, 4
@@ -64,10 +65,10 @@ minetest.register_on_generated(function(low, high)
 	end
 end)
 
--- Calls `visit` with each mapchunk within RANGE of a position.
-local function around(position, visit)
+-- Calls `visit` with each mapchunk within range of a position.
+local function around(position, range, visit)
 	local function span(node)
-		return math.max(chunk_of(node - RANGE), -EDGE), math.min(chunk_of(node + RANGE), EDGE)
+		return math.max(chunk_of(node - range), -EDGE), math.min(chunk_of(node + range), EDGE)
 	end
 	local function gap(node, chunk)
 		return math.max(math.abs(chunk * SIDE + OFFSET + SIDE / 2 - node) - SIDE / 2, 0)
@@ -81,7 +82,7 @@ local function around(position, visit)
 			square.needed = clock
 			for j = j0, j1 do
 				local far = gap(position.x, i) ^ 2 + gap(position.y, j) ^ 2 + gap(position.z, k) ^ 2
-				if far <= RANGE ^ 2 and not square.done[j] then
+				if far <= range ^ 2 and not square.done[j] then
 					visit(square, j)
 				end
 			end
@@ -105,8 +106,9 @@ end
 local function distance_to_players(square)
 	local least = math.huge
 	for _, track in pairs(tracks) do
-		local x, z = track.position.x - square.x - SIDE / 2, track.position.z - square.z - SIDE / 2
-		least = math.min(least, math.max(math.abs(x), math.abs(z)))
+		local soon = vector.add(track.position, track.velocity) -- what is ahead matters more
+		local x, z = soon.x - square.x - SIDE / 2, soon.z - square.z - SIDE / 2
+		least = math.min(least, math.hypot(x, z))
 	end
 	return least
 end
@@ -126,9 +128,10 @@ local function plan()
 		local function after(seconds)
 			return vector.add(track.position, vector.multiply(track.velocity, seconds))
 		end
-		around(track.position, want)
-		around(after(LEAD_SECONDS), want)
-		around(after(FETCH_LEAD_SECONDS), prefetch)
+		around(track.position, RANGE, want)
+		around(track.position, FETCH_RANGE, prefetch)
+		around(after(LEAD_SECONDS), RANGE, want)
+		around(after(FETCH_LEAD_SECONDS), RANGE, prefetch)
 	end
 	for name, square in pairs(squares) do
 		for j in pairs(square.generated) do
