@@ -119,20 +119,25 @@ def cpu_seconds() -> float:
     return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
-def pregeneration(name: str, game: Path) -> Row:
-    """In turns, and the best of each, since a shared host's speed wanders."""
-    seconds: dict[str, list[float]] = {"erode": [], "mountains": []}
-    for post in [*seconds] * 2:
+def milliseconds_a_chunk(posts: list[str], area: Rect, **given: Any) -> list[float]:
+    """Of all CPU time in a job. In turns, and the best of each, since a host's speed wanders."""
+    seconds: dict[str, list[float]] = {post: [] for post in posts}
+    for post in posts * 2:
         with (
             tempfile.TemporaryDirectory() as store,
-            Service(Settings.load(profile=name, game=game, store=store, workers=1)) as service,
+            Service(Settings.load(**given, store=store, workers=1)) as service,
         ):
-            world = service.world(seed=SEEDS[0])
-            world.chunk(100, 100, post="erode")  # Starts the worker, the generator and the model.
+            world = service.world()
+            world.chunk(0, 0, post="erode")  # Starts the worker, the generator and the model.
             started = cpu_seconds()
-            assert service.jobs.run(world, PREGEN, post).generated == PREGEN.count
+            assert service.jobs.run(world, area, post).generated == area.count
             seconds[post].append(cpu_seconds() - started)
-    theirs, ours = (1000 * min(each) / PREGEN.count for each in seconds.values())
+    return [1000 * min(each) / area.count for each in seconds.values()]
+
+
+def pregeneration(name: str, game: Path) -> Row:
+    posts = ["erode", "mountains"]
+    theirs, ours = milliseconds_a_chunk(posts, PREGEN, profile=name, game=game, seed=SEEDS[0])
     measure = f"{name}: all CPU time a chunk in a 20 × 20 pre-generation, against `erode`"
     return Row(measure, ours / theirs, at_most=2, detail=f"{ours:.0f} ms and {theirs:.0f} ms")
 

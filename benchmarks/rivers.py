@@ -19,7 +19,7 @@ import psutil
 from PIL import Image
 
 from benchmarks import river_measures as measures
-from benchmarks.mountains import cpu_seconds, hilly_area
+from benchmarks.mountains import hilly_area, milliseconds_a_chunk
 from benchmarks.report import Row, report
 from benchmarks.river_measures import Map, Rows
 from tests.outside import libtcod
@@ -86,19 +86,7 @@ def quality(name: str, areas: list[tuple[World, Rect]]) -> Iterator[Row]:
 
 
 def cost(name: str, area: Rect, **given: Any) -> Row:
-    """In turns, and the best of each, since a shared host's speed wanders."""
-    seconds: dict[str, list[float]] = {"mountains": [], "rivers": []}
-    for post in [*seconds] * 2:
-        with (
-            tempfile.TemporaryDirectory() as store,
-            Service(Settings.load(**given, store=store, workers=1)) as service,
-        ):
-            world = service.world(seed=SEEDS[0])
-            world.chunk(0, 0, post="erode")  # Starts the worker, the generator and the model.
-            started = cpu_seconds()
-            assert service.jobs.run(world, area, post).generated == area.count
-            seconds[post].append(cpu_seconds() - started)
-    theirs, ours = (1000 * min(each) / area.count for each in seconds.values())
+    theirs, ours = milliseconds_a_chunk(["mountains", "rivers"], area, seed=SEEDS[0], **given)
     measure = f"{name}: all CPU time a chunk over {area.count} chunks, against `mountains`"
     return Row(measure, ours / theirs, at_most=1.3, detail=f"{ours:.0f} ms and {theirs:.0f} ms")
 
