@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from tests.api.grid import grid_values
-from tests.layouts.world import FINITE, SEED, trees
+from tests.layouts.world import FINITE, SEED, changed, trees
+from tests.levels.test_service import BOOTED
 from tests.preview.profiles import demo_with
 from tests.support import GUESTS, run_tgen
 from tests.world.rig import GRID
@@ -117,6 +118,9 @@ def test_a_name_is_the_same_one_each_time(demo):
         "distance(village, tower) < 1200 and distance(tower, lake) < 500": chunks(
             villages, lambda v: any(near(t, lakes, 500) for t in near(v, towers, 1200))
         ),
+        "distance(village, tower) + 2 * distance(tower, lake) < 2350": chunks(
+            villages, lambda v: any(math.dist(v, t) + 2 * least(t, lakes) < 2350 for t in towers)
+        ),
         "distance(village, tower) > 600 and distance(tower, lake) < 700": chunks(
             villages,
             lambda v: (
@@ -193,6 +197,48 @@ def test_entities_sorted_by_their_nearest_other(finite):
     assert [(h.score, (h.x, h.y)) for h in hits] == sorted(
         ((gaps[at], at) for at in everywhere if at in gaps), key=lambda each: each[0]
     )
+
+
+def test_an_order_loses_no_place_and_follows_landmarks_far(demo):
+    area, villages = Square(HOME, HOME, 1), landmarks(demo, "village")
+    counts = {at: sum(chunk_of(each) == at for each in villages) for at in area}
+    hits = demo.find_places(area, "blocks(sand) >= 0", sort="count(village)")
+    assert {(hit.x, hit.y): hit.score for hit in hits} == counts
+
+    area, pyramids = Square(HOME, HOME, 16), landmarks(demo, "pyramid", 48)
+    gaps = sorted((least(each, pyramids) for each in villages), reverse=True)
+    hits = demo.find_places(area, "count(village) > 0", sort="distance(village, pyramid) desc")
+    assert [hit.score for hit in hits] == gaps and gaps[0] > 2500
+
+
+def test_land_that_the_area_lacks_is_far_from_nothing(finite):
+    everywhere = Rect(*finite.profile.bounds)
+    top = int(np.median([chunk.ground.max() for chunk in finite.chunks(everywhere)]))
+    high = {tuple(each) for each in columns(finite, everywhere, lambda c: c.ground > top).tolist()}
+    wanted = {chunk_of(each, finite.profile.chunk_size) for each in high}
+    assert 0 < len(wanted) < everywhere.count
+    far = f"distance(ground > {top}, ground > 999)"
+    for where in (f"{far} > 100", f"not {far} < 0"):
+        hits = list(finite.find_places(everywhere, where))
+        assert {(hit.x, hit.y) for hit in hits} == wanted
+        assert all(hit.at[f"ground > {top}"] in high for hit in hits)
+    hits = list(finite.find_places(everywhere, "max(ground) > 0", sort=f"{far} desc"))
+    assert len(hits) == everywhere.count and {(h.x, h.y) for h in hits[: len(wanted)]} == wanted
+    hits = finite.find_places(everywhere, f"{far} > 100", sort=f"{far} - {far}")
+    assert {hit.score for hit in hits} == {None}
+
+
+@pytest.mark.thorough
+def test_each_seed_is_searched_within_its_own_bounds(tmp_path):
+    profile, area = changed(tmp_path, FINITE, *BOOTED), Rect(0, 0, 1, 0)
+    with World(profile, 3, store="off", workers=1) as world:  # A world is 1 + seed % 4 wide.
+        assert [
+            h.seed for h in world.find_seeds(range(4, 6), area, "distance(trees, trees) > 0")
+        ] == [5]
+        (hit,) = world.find_seeds(range(4, 6), area, "mean(height) > 0", post="erode")
+    with World(profile, 5, store="off", workers=1) as world:
+        eroded = np.mean([chunk.height for chunk in world.chunks(area, post="erode")])
+    assert (hit.seed, hit.measures) == (5, {"mean(height)": eroded})
 
 
 def test_blocks_are_counted_at_any_depth():

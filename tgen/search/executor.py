@@ -48,7 +48,8 @@ async def processed_chunk(executor: Executor, seed: int, place: Coordinates) -> 
 
 async def _processed(seed: int, place: Coordinates, backend: Backend, source: Stored) -> bytes:
     world = source.world
-    return await _ReadOnly(backend.source(world.profile, seed, world.post_name)).chunk(*place)
+    profile = await backend.bounded(world.profile.with_bounds(None), seed)
+    return await _ReadOnly(backend.source(profile, seed, world.post_name)).chunk(*place)
 
 
 @dataclass(frozen=True)

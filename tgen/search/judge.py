@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.emulator import GuestFault
+from tgen.errors import OutsideWorldError
 from tgen.limits import MIB
 from tgen.search.executor import Executor, in_worker, processed_chunk
-from tgen.search.measures import Measure, Point, Values, given
+from tgen.search.measures import Measure, Point, Values
 from tgen.search.near.solver import Finding, Solver, Turn, take_turn
 from tgen.search.outcomes import Hit, Step, miss_of
 from tgen.search.plan import Plan
@@ -40,6 +41,8 @@ class Judge:
             return Step(number, await self._hit(candidate))
         except GuestFault as fault:
             return Step(number, miss_of(seed, x, y, fault))
+        except OutsideWorldError:  # This seed's world is smaller than the area.
+            return Step(number)
 
     async def _hit(self, candidate: Candidate) -> Hit | None:
         plan, seed, finding = self._plan, candidate.seed, Finding()
@@ -74,7 +77,7 @@ class Judge:
             estimated=estimated,
             at=finding.at,
             beyond={text: _plain(reach) or 0 for text, reach in finding.beyond.items()},
-            score=_plain(given(order.score, values).low) if order else None,
+            score=order and _plain(order.final_cost(values) * (-1 if order.descending else 1)),
         )
 
     async def _solve(

@@ -1,5 +1,6 @@
 """A parsed condition: measures of some land, and what is asked of them."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -188,6 +189,14 @@ class Order(NamedTuple):
         """The lower, the better."""
         low, high = given(self.score, values)
         return Range(-high, -low) if self.descending else Range(low, high)
+
+    def final_cost(self, values: Mapping[Figure, Range]) -> float:
+        """Infinite without a score: a thing is missing, or a sum has a distance out of reach."""
+        distances = [values.get(each) for each in distances_of(self.score)]
+        is_alone = isinstance(self.score, Distance)
+        if any(each is None or (each.low == FAR and not is_alone) for each in distances):
+            return math.inf
+        return float(self.cost(values).low)
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ class Plan:
             Column(name, category): ranges
             for name, layer in layers.items()
             for category, ranges in layer.near.items()
-            if bounds and not self._guesses
+            if bounds and not self._guesses and name not in self._known.chunk_layers
         }
         return Method(self._reading(trusts_bounds=bool(bounds)), bounds, near, self._guesses, ends)
 

@@ -94,7 +94,7 @@ async def prefilter_places(
             table = await in_worker(executor, task, 1 + len(places))
         except GuestFault as fault:
             return dict.fromkeys(places, fault)
-        kept = np.flatnonzero(sampler.condition.may_hold(sampler.values(table)))
+        kept = sampler.survivors(table)
         return {places[n]: table[..., n] for n in kept}
 
     async def survivors_among(places: list[Coordinates]) -> _Survivors:

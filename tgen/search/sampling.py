@@ -59,7 +59,7 @@ class PreviewSampler:
         counts, samples = np.split(table, [len(self.counted)])
         if self.counted:
             counts[:] = self._counts(generator, places)
-        kept = np.flatnonzero(self.condition.may_hold(self.values(table)))
+        kept = self.survivors(table)
         if self.sampled and len(kept):
             # Chunks that fill little of their box are cheaper one by one.
             is_sparse = 2 * len(kept) < np.prod(np.ptp(places[kept], axis=0) + 1)
@@ -90,6 +90,12 @@ class PreviewSampler:
     def values(self, table: NDArray[np.float64]) -> Values:
         """From what `each_of` or `all_of` gave."""
         return {measure: Range(*row[:2]) for measure, row in zip(self.measures, table, strict=True)}
+
+    def survivors(self, table: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The numbers of the chunks that a table of `each_of` does not rule out."""
+        # Where only the order has these measures, one answer stands for every chunk.
+        may_hold = self.condition.may_hold(self.values(table))
+        return np.flatnonzero(np.broadcast_to(may_hold, table.shape[-1]))
 
     def spots(self, table: NDArray[np.float64]) -> dict[Measure, Point]:
         """Where one of each counted landmark stands, from the [measure, field] of some land."""

@@ -4,6 +4,7 @@ The first name of a group stands in the area. Any other is the nearest of its ki
 distances share it and it only has to be near: then each one within reach is tried.
 """
 
+import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,12 +19,21 @@ from tgen.search.measures import (
     Operation,
     Order,
     Thing,
+    Values,
     distances_of,
+    given,
     joined,
-    thresholds,
 )
+from tgen.search.ranges import FAR, Range
 
 _ALWAYS = Operation("==", (0.0, 0.0))
+_TRENDS = {
+    **dict.fromkeys(("+", "*"), (1, 1)),
+    **dict.fromkeys(("-", "/", ">", ">="), (1, -1)),
+    **dict.fromkeys(("<", "<="), (-1, 1)),
+    "not": (-1,),
+}
+"""Which way an operation goes as each operand grows."""
 
 
 class Choice(NamedTuple):
@@ -145,7 +155,27 @@ def _choices(tests: list[Node], distances: list[Distance]) -> Iterator[Choice]:
 
 
 def _cap(distance: Distance, tests: list[Node]) -> float | None:
-    """The most that it may be, if the tests ask nothing else of it."""
+    """A length from which it fails the tests, if they only ask that it be small."""
     own = [test for test in tests if distance in distances_of(test)]
-    caps = [n for test in own for _, sign, n in thresholds(test) if sign in ("<", "<=")]
-    return min(caps) if caps and len(caps) == len(own) else None
+    lengths: Values = dict.fromkeys(distances_of(*own), Range(0, FAR))
+    if any(_trends(test, distance, lengths) != {-1} for test in own):
+        return None
+
+    def fails(length: int) -> bool:
+        return not all(given(test, lengths | {distance: Range(length, FAR)}).high for test in own)
+
+    tried = range(limits.DISTANCE_BLOCKS + 2)
+    cap = bisect.bisect_left(tried, True, key=fails)
+    return cap if cap in tried else None
+
+
+def _trends(node: Node, distance: Distance, lengths: Values) -> set[int]:
+    """1 if a number or a truth may rise as the distance grows, and -1 if it may fall."""
+    if not isinstance(node, Operation):
+        return {1} if node == distance else set()
+    trends = [_trends(each, distance, lengths) for each in node.operands]
+    may_flip = node.name in ("*", "/") and any(given(n, lengths).low < 0 for n in node.operands)
+    if may_flip or node.name not in _TRENDS:
+        return {1, -1} if any(trends) else set()
+    signs = zip(_TRENDS[node.name], trends, strict=True)
+    return {sign * trend for sign, own in signs for trend in own}

@@ -72,6 +72,8 @@ class Probe:
         self._start, self.end, self._to_another = start, end, to_another
         self._likely_reach = likely_reach
         self.nearest: Pair | None = None
+        self.origin = None if isinstance(start, Columns) else start
+        """A block that it measures from, once one is found."""
         self.things: list[Pair] = []
         """Every one seen so far."""
         own = chunks if isinstance(start, Columns) else [(*start, *start)]
@@ -121,7 +123,8 @@ class Probe:
             if len(both := survey.overlap(self._start, self.end, box.chunk)):
                 self._note(_closest(both[:1], both[:1]))
             (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
-            around = x0, y0, x1, y1
+            around, (x, y) = (x0, y0, x1, y1), outline[len(outline) // 2].tolist()
+            self.origin = self.origin or (x, y)
         stage = _Stage.SAMPLE if survey.method.is_bounded(self.end) else _Stage.READ
         world = _Box(0, stage, survey.world, around, box.chunk)
         near, rest = self._cut(world)

@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tgen import limits
 from tgen.search.evaluator import Evaluator
 from tgen.search.land import NeedsChunkError
 from tgen.search.measures import (
@@ -29,12 +30,13 @@ from tgen.search.near.clauses import Choice, Clause, Group
 from tgen.search.near.probe import Probe, pair_of
 from tgen.search.near.survey import Method, Survey, TurnOverError
 from tgen.search.patches import by_patch
-from tgen.search.ranges import Range
+from tgen.search.ranges import FAR, Range
+from tgen.terrain.areas import Rect
 from tgen.terrain.lattice import blocks_of
 from tgen.terrain.rings import Bounds, Coordinates
 
 SHOWN_BLOCKS = 2048
-"""How far a hit's distance is followed for its figure alone, where that is cheap or sorted by."""
+"""How far a hit's distance is followed for its figure alone, where that is cheap."""
 
 Chosen = dict[Thing, Point]
 
@@ -99,12 +101,15 @@ class Solver:
     def __init__(
         self, clauses: Sequence[Clause], method: Method, seed: int, chunks: Sequence[Coordinates]
     ) -> None:
-        self.method, self.seed, area = method, seed, _Area(chunks, method.reading.size)
+        self.method, self.seed = method, seed
+        self._area = area = _Area(chunks, method.reading.size)
         self._clauses = [
             (clause, [_GroupSolver(group, area) for group in clause.groups]) for clause in clauses
         ]
 
     def solve(self, known: Values, is_final: bool, survey: Survey) -> Finding | None:
+        if not self._area.lies_in(survey.world):
+            return None
         best, least = None, math.inf
         for clause, groups in self._clauses:
             if not given(clause.outline, known).high:
@@ -136,6 +141,10 @@ class _Area:
     def boxes(self) -> list[Bounds]:
         return [blocks_of((*chunk, *chunk), self._size) for chunk in self._chunks]
 
+    def lies_in(self, world: Bounds) -> bool:
+        chunks = Rect(*(each // self._size for each in world))
+        return all(chunk in chunks for chunk in self._chunks)
+
     def things(self, name: Thing, survey: Survey) -> Iterator[Point]:
         if name.in_chunks:
             batches = [[chunk] for chunk in self._chunks]
@@ -164,6 +173,7 @@ class _GroupSolver:
         self._horizons: dict[Hashable, float] = {}
         for figure, _, number in (each for test in group.tests for each in thresholds(test)):
             self._horizons[figure] = max(number, self._horizons.get(figure, 0))
+        self._scored = distances_of(group.order.score) if group.order else []
         self._probes: dict[Hashable, Probe] = {}
         self._passed = [0] * len(group.choices)
         """For each name, how many of its options are done with, under the earlier names' own."""
@@ -190,8 +200,7 @@ class _GroupSolver:
             if not order:
                 self._best = finding
                 break
-            low, high = order.cost(known | finding.values)
-            cost = float(low) if low == high else math.inf
+            cost = order.final_cost(known | finding.values)
             if not self._best or cost < self.least_cost:
                 self._best, self.least_cost = finding, cost
         assert self._best
@@ -268,13 +277,21 @@ class _GroupSolver:
         wanted: list[Distance] = []
         for test, distances in self._tests:
             surely, perhaps = given(test, values)
-            if not perhaps:
+            # Land that the area lacks is not far from anything.
+            unseen = [d for d in distances if isinstance(p := found[d], Probe) and not p.origin]
+            if not perhaps or not all(each in probes for each in unseen):
                 return None
-            wanted += [] if surely else [each for each in distances if each in probes]
-        if order and self._best and not wanted:
-            scored = filter(probes.__contains__, distances_of(order.score))
-            wanted = [each for each in scored if probes[each].searched <= SHOWN_BLOCKS]
+            wanted += unseen if surely else [each for each in distances if each in probes]
+        if self._best and not wanted:
+            scored = ((each, probes[each]) for each in self._scored if each in probes)
+            wanted = [d for d, probe in scored if probe.searched <= self._sorted_reach(d, probe)]
         return [(distance, probes[distance]) for distance in wanted]
+
+    def _sorted_reach(self, distance: Distance, probe: Probe) -> float:
+        """How far a distance that is sorted by is followed. All that are further tie."""
+        if isinstance(probe.end, Thing) and not probe.end.in_chunks:
+            return limits.DISTANCE_BLOCKS
+        return min(self._horizons.get(distance, 0) + SHOWN_BLOCKS, limits.DISTANCE_BLOCKS)
 
     def _measured(self, distance: Distance, chosen: Chosen) -> Probe | float | None:
         """None until its names are chosen."""
@@ -302,7 +319,6 @@ class _GroupSolver:
     def _describe(self, chosen: Chosen, survey: Survey) -> Finding:
         """Each distance exactly, unless it is further than it is worth following."""
         finding = Finding(at={name.text: point for name, point in chosen.items()})
-        scored = distances_of(self._group.order.score) if self._group.order else []
         for distance in self._group.distances:
             probe = self._measured(distance, chosen)
             if not isinstance(probe, Probe):
@@ -310,15 +326,21 @@ class _GroupSolver:
                 continue
             is_sparse = isinstance(probe.end, Thing) or survey.method.is_bounded(probe.end)
             is_cheap = is_sparse and not probe.end.in_chunks
-            follows_far = is_cheap or distance in scored or distance not in self._horizons
+            follows_far = is_cheap or distance not in self._horizons
             reach = max(self._horizons.get(distance, 0), SHOWN_BLOCKS * follows_far)
+            if is_scored := distance in self._scored:
+                reach = self._sorted_reach(distance, probe)
             while not probe.is_settled and (probe.nearest or probe.searched <= reach):
                 probe.step(survey)
-            finding.values[distance] = Range.exactly(probe.range.high)
-            if not probe.nearest:
-                finding.beyond[distance.text] = reach
+            if not probe.origin:
                 continue
+            # One seen by chance past the reach would be sorted before nearer ones that were not.
+            nearest = None if is_scored and probe.range.high > reach else probe.nearest
+            finding.values[distance] = Range.exactly(probe.range.high if nearest else FAR)
             if isinstance(distance.start, Columns):
-                finding.place(distance.start.text, probe.nearest.start)
-            finding.place(probe.end.text, probe.nearest.end)
+                finding.place(distance.start.text, nearest.start if nearest else probe.origin)
+            if nearest:
+                finding.place(probe.end.text, nearest.end)
+            else:
+                finding.beyond[distance.text] = reach
         return finding
