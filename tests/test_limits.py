@@ -88,6 +88,7 @@ at = "zone"
 GRID_LAYOUT = '[layout]\nkind = "grid"\nat = "chunk"\nsize = 16\ntype = "i32"'
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -27,6 +27,7 @@ def python(*arguments):
     return subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
 
 
+@pytest.mark.thorough
 def test_clients_that_hang_up_leave_nothing_behind():
     run = python("-m", "benchmarks.faults", "--scale", "0.1", "hang-ups")
     assert "| hang-ups: faults | 0 |" in run.stdout, run.stdout + run.stderr

@@ -50,6 +50,7 @@ def server(profile):
         yield running
 
 
+@pytest.mark.thorough
 def test_the_servers_own_choices_are_the_defaults(server):
     served = server.client.get("/v1/profiles").json()
     wide, narrow = served["profiles"]

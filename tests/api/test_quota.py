@@ -58,6 +58,7 @@ def test_a_walk_through_seeds_is_served_and_stores_a_bounded_number_of_worlds(tm
         assert worlds(server) == {1, 3, 8, 9, 26879}
 
 
+@pytest.mark.thorough
 def test_chunks_and_tiles_stay_within_the_quota_and_evict_nothing(tmp_path):
     env, store = {"TGEN_ANONYMOUS_QUOTA": "400KiB", "TGEN_SAMPLE_SECONDS": "0"}, tmp_path / "store"
     with serve(tmp_path, "--profile", HILLS, "--workers", 1, env=env) as server:

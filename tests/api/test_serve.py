@@ -64,6 +64,7 @@ def test_a_dump_past_the_quota_is_refused(cramped):
     assert "quota" in problem(response, 507)["detail"].lower()
 
 
+@pytest.mark.thorough
 def test_a_binary_that_changes_under_the_server_is_not_the_clients_fault(tmp_path):
     for name in ("grid.toml", "grid.dll"):
         shutil.copy(GRID.with_name(name), tmp_path)
@@ -85,6 +86,7 @@ def test_a_servers_workers_keep_its_priority(cramped):
     assert {worker.nice() for worker in server.children()} == {server.nice()}
 
 
+@pytest.mark.thorough
 def test_a_port_in_use_is_named_with_the_remedy():
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
@@ -95,6 +97,7 @@ def test_a_port_in_use_is_named_with_the_remedy():
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.thorough
 def test_a_bad_profile_stops_the_server_before_it_announces_itself():
     result = run_tgen("serve", "--port", 0, "--profile", "demo", "--profile", "missing.toml")
     assert (result.returncode, result.stdout) == (1, "")

@@ -26,6 +26,7 @@ def test_version():
     assert run_tgen("--version").stdout == f"tgen {version('tgen-service')}\n"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -54,6 +55,7 @@ def test_options_and_variables_reach_the_guest(tmp_path):
     assert by_option.read_bytes() == by_variable.read_bytes() != other.read_bytes()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -59,6 +59,7 @@ def plain_program(native, tmp_path_factory):
     return lambda profile: plain.build(profile, tmp_path_factory.mktemp("plain"))
 
 
+@pytest.mark.thorough
 def test_the_baseline_makes_the_demos_chunks(plain_program, oracle):
     timings = plain.run(plain_program(plain.DEMO), SEED, [HOME, LAKE, HOME])
     assert [timing.checksum for timing in timings] == [

@@ -38,6 +38,7 @@ def level_forms(piece, expected, got):
         level_nans(expected[part], got[part], "<f8" if is_double else "<f4")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_form_gives_the_cpus_result(native, name):
     pieces = [piece for piece in forms() if family(piece) == name and "[eax]" not in piece.name]

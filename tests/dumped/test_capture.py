@@ -19,6 +19,7 @@ def capture(profile, *command, flags=()):
     return run_tgen("capture", "--profile", profile, *flags, "--", *command)
 
 
+@pytest.mark.thorough
 def test_a_capture_needs_no_other_file_and_keeps_its_key(linux, tmp_path):
     program = shutil.copy2(linux.path, tmp_path)
     subprocess.run(["strip", program], check=True)
@@ -80,6 +81,7 @@ def test_verify_fails_a_dump_that_does_not_give_the_games_result(programs, tmp_p
     assert (done.returncode, "gives another result than the game did" in done.stdout) == (1, True)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("more", "command", "message"),
     [

@@ -64,6 +64,7 @@ def test_a_breakpoints_thread_and_registers_are_the_ones_used(programs, engine):
         assert np.array_equal(generate(machine, 8, 8), program.heights(8, 8))
 
 
+@pytest.mark.thorough
 def test_any_thread_may_be_chosen(linux, engine):
     with DumpMachine(linux.dump()) as machine:
         ids = [each.id for each in machine.process.dump.contents.threads]

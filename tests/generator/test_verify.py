@@ -16,6 +16,7 @@ def outcomes(path, **options):
     return {finding.check: finding.outcome for finding in findings}, "\n".join(map(str, findings))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("build", "outcome", "status"), [("earlier", "warning", 0), ("later", "FAILED", 1)]
 )
@@ -147,6 +148,7 @@ def test_a_warning_from_the_boot_is_shown_before_a_chunk_fails(write_profile):
     assert (found["boot"], found["generate"]) == ("warning", "FAILED")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_command_can_be_stopped_while_the_guest_runs(write_profile, number):
     path = write_profile(extra="[world]\nhome = [65002, 0]")

@@ -12,6 +12,7 @@ from tests.server import wait_until
 X, Y = CENTRE
 
 
+@pytest.mark.thorough
 def test_a_wide_seed_and_options_reach_the_guest_exactly(server, visit):
     place = "at=100.5,200.5&mark=3216,6416&zoom=17"
     map = visit(server.url, f"profile=wide&seed={WIDE_SEED + 2**64}&option.era=NEW&{place}")

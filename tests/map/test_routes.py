@@ -113,6 +113,7 @@ def test_the_colour_tilejson_leads_to_the_maps_own_tiles(server):
     assert described["minzoom"] == 0 and "encoding" not in described
 
 
+@pytest.mark.thorough
 def test_hanging_up_drops_a_tiles_work(server):
     def waiting():
         health = server.client.get("/healthz").json()

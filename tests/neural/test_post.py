@@ -196,6 +196,7 @@ def test_a_model_replaced_under_a_service_changes_nothing(tmp_path, service):
     assert made == service.world("grid", seed=7).chunk(50, 50, post="erode")
 
 
+@pytest.mark.thorough
 def test_a_device_in_the_parent_gets_tiles_in_batches(service, monkeypatch):
     batches = []
 
@@ -219,6 +220,7 @@ def test_a_wrong_model_is_refused_at_the_start(tmp_path):
         World(GRID, models={"soft": models.blur(tmp_path / "soft.onnx")})
 
 
+@pytest.mark.thorough
 def test_commands_and_server_agree_with_python(service, tmp_path):
     expected = service.world("grid", seed=6).chunk(50, 50, post="erode")
     options = ("--profile", GRID, "--seed", 6, "--workers", 1, "--post", "erode")

@@ -241,6 +241,7 @@ def test_each_chunk_is_made_once_and_each_stage_is_seen_to_end(tmp_path, name):
     assert stages == {"Reading": (6, 6), "Writing": (6, 6)}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", EVERY_KIND)
 def test_memory_stays_flat_at_ten_times_the_area(tmp_path, name):
     def peak(area):

@@ -77,6 +77,7 @@ def test_another_kinds_world_is_served_and_not_extended(store):
     assert len(eroded(store, (51, 50))) == 1
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("content", [b"", b"{", None], ids=["empty", "damaged", "missing"])
 def test_a_world_without_a_record_is_checked_and_extended(store, content):
     eroded(store, (50, 50))
@@ -183,6 +184,7 @@ def test_a_releases_world_that_no_emulator_can_run_goes_on(tmp_path, store, nati
     assert estimates(tmp_path, store, 1, native) == real
 
 
+@pytest.mark.thorough
 def test_a_releases_world_from_an_emulator_stays_the_emulators(tmp_path, store, engine):
     assert as_released(tmp_path, store, engine="wasm") == ROOT
     assert estimates(tmp_path, store, 1, engine) == ROOT

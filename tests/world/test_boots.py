@@ -16,6 +16,7 @@ def hanging(tmp_path):
     return profile
 
 
+@pytest.mark.thorough
 def test_a_boot_that_hangs_is_tried_once_and_says_boot(hanging, tmp_path):
     with serve(tmp_path, "--profile", hanging, "--workers", 2, "--seed", HANG) as server:
         assert server.client.get("/v1/tiles/15/5/5.png").headers["tile-state"] == "failed"

@@ -244,6 +244,7 @@ def test_one_invalid_record_costs_no_other_job(open_service, store, damage):
     until_state(service, last, "done")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("post", [None, "erode"])
 def test_a_world_removed_during_a_job_stays_removed(open_service, store, post):
     service = open_service()

@@ -180,6 +180,7 @@ def test_a_forgotten_world_ends_its_workers(store):
     wait_until(lambda: not worker.is_running())
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("system", ["linux", "other"])
 def test_busy_workers_die_with_a_killed_parent(system):
     script = f"""

@@ -132,6 +132,7 @@ with tgen.World({str(GRID)!r}, 5, store=sys.argv[1], workers=1) as world:
 """
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "cause"), [("size=32k", "No space left"), ("ro", "Read-only file system")]
 )
@@ -153,6 +154,7 @@ def test_a_bad_location_is_refused_at_once(location, words, monkeypatch):
         Store(location)
 
 
+@pytest.mark.thorough
 def test_commands_show_and_remove_worlds(open_service, store):
     service = open_service()
     kept, by_key, by_seed = (service.world(seed=seed) for seed in (1, 2, 0))
@@ -181,6 +183,7 @@ def test_commands_show_and_remove_worlds(open_service, store):
     assert [job.state for job in service.jobs.list()] == ["queued", "cancelled"]
 
 
+@pytest.mark.thorough
 def test_many_worlds_are_removed_at_once(open_service, store):
     service = open_service(profile=[GRID, GRID.with_name("hills.toml")])
     worlds = [service.world("grid", seed) for seed in (-1, 2, 3)] + [service.world("hills", 2)]
@@ -193,6 +196,7 @@ def test_many_worlds_are_removed_at_once(open_service, store):
     assert service.store.world_keys() == sorted([worlds[0].key(), worlds[3].key()])
 
 
+@pytest.mark.thorough
 def test_a_post_processors_worlds_are_removed_at_every_strength(open_service, store):
     world = open_service(profile=[GRID]).world()
     world.chunk(0, 0)

@@ -20,6 +20,7 @@ def run_script(script, folder, **variables):
     return subprocess.run(command, capture_output=True, text=True, cwd=folder, env=env, timeout=90)
 
 
+@pytest.mark.thorough
 def test_worlds_work_on_both_sides_of_a_fork(store):
     run_forking_script(store)
     assert {"50_50", "51_50", "52_50", "53_50"} <= {file.stem for file in chunk_files(store)}
@@ -45,6 +46,7 @@ def test_a_futures_callback_may_ask_for_more(service):
     assert wait_until(lambda: asked) == [7]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("noise", ["print('hello', flush=True)", "print('x' * 200_000, end='')"])
 def test_what_python_prints_as_a_worker_starts_does_no_harm(tmp_path, noise):
     (tmp_path / "site").mkdir()
