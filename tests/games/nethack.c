@@ -9,7 +9,7 @@
 #include <time.h>
 
 enum { PROGRAM_HEADERS = 0x40, HERO_LEVEL = 0x2B87CA, DOOM_LEVELS = 0x2C79ED, WIZARD = 0x2B92C9 };
-enum { TILES = 0x2B9560, MONSTERS = 0x2C32F0, ROOMS = 0x2C3340 };
+enum { TILES = 0x2B9560, STANDING = 0x2BFE60, MONSTERS = 0x2C32F0, ROOMS = 0x2C3340 };
 /* The game seeds two generators at its start, and both again before and after each level. */
 enum { AT_START = 1, BEFORE_LEVEL = 3, AFTER_LEVEL = 5 };
 
@@ -34,8 +34,10 @@ static void write_level(void) {
     FILE *file = fopen("level", "w");
     fwrite(game(TILES), 8, 80 * 21, file);
     fwrite(game(ROOMS), 216, 82, file);
+    struct Monster *(*standing)[21] = (void *)game(STANDING);
     for (struct Monster *each = *(struct Monster **)game(MONSTERS); each; each = each->next)
-        fprintf(file, "%d,%d,%s\n", each->x, each->y, *each->species);
+        if (standing[each->x][each->y] == each)
+            fprintf(file, "%d,%d,%s\n", each->x, each->y, *each->species);
     fclose(file);
     *game(WIZARD) = 1; /* so that ^F draws the whole map */
 }

@@ -22,6 +22,7 @@ LEVELS = [
     *((4_000_000_000, "main", depth) for depth in (3, 8, 17, 24)),
     (0, "main", 4),
     (26879, "main", 13),
+    (19, "main", 25),  # whose list of monsters holds a dead one
     (7, "mines", 4),
     (8, "mines", 8),
     (9, "sokoban", 1),
