@@ -117,6 +117,19 @@ def test_a_compact_dump_of_format_1_opens_and_runs(engine, tmp_path):
         assert generator.chunk(4, 0).values.tolist() == [[1234, 1235], [1244, 1245]]
 
 
+def test_a_compact_dump_with_an_open_file_reads_on_in_it(engine, tmp_path):
+    """Made-up memory: `next()` reads 4 bytes of descriptor 3, which is past the first of 10..50."""
+    (file := tmp_path / "sample.toml").write_text(f"""
+        name = "sample"
+        dump.path = '{DATA / "compact-v1-files.dump"}'
+        layout = {{ kind = "grid", at = "read", size = 2, type = "i32" }}
+        generate = [{{ sample = "next", returns = "i32", size = 2, save = "read" }}]
+    """)
+    with Generator(load_profile(file), 7, engine=engine) as generator:
+        for x in (0, 1):
+            assert generator.chunk(x, 0).values.tolist() == [[20, 30], [40, 50]]
+
+
 def test_a_core_with_half_of_a_threads_registers_says_so(programs, tmp_path):
     data = bytearray(programs("linux64").dump().read_bytes())
     status = data.rindex(struct.pack("<III5s", 5, 336, 1, b"CORE"))
