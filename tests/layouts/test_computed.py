@@ -55,6 +55,47 @@ def test_the_box_that_a_boot_fills_is_as_high_as_an_option(tmp_path):
     assert np.array_equal(chunk.voxels, world.voxels(0, 0, chunk.size)[:30])
 
 
+def sized_by_the_boot(folder, side, height="20 + seed % 3"):
+    steps = f"""[[boot]]
+    call = "emit_and_mend"
+    args = [0, 0, 24]
+    [[boot]]
+    value = "struct({side}, {height})"
+    save = "sizes\""""
+    keys = """size = 8
+    height = "u32[sizes + 4]"
+    type = "u16"
+    [layout.set_block]
+    args = ["x", "y", "z", "id"]
+    coordinates = "world"
+    convention = "fastcall"
+    replaces = "@put@16"
+    [layout.get_block]
+    args = ["x", "y", "z"]
+    coordinates = "world"
+    replaces = "peek\""""
+    return load_profile(world.with_steps(folder, steps, keys, (0, 0, "u32[sizes] - 1", 2)))
+
+
+def test_the_boot_that_fills_a_box_decides_its_size(tmp_path):
+    with Generator(sized_by_the_boot(tmp_path, "2 + seed % 2"), SEED + 1) as generator:
+        assert (generator.profile.bounds, len(generator.chunk(1, 2).voxels)) == ((0, 0, 1, 2), 20)
+        generator.reseed(SEED)
+        assert np.array_equal(generator.chunk(2, 1).voxels, world.voxels(16, 8, 8)[:22])
+
+
+@pytest.mark.parametrize(
+    ("side", "message"),
+    [
+        ("1 + call(get_block, 0, 0, 0)", "must not depend on its blocks"),
+        ("1000000", "Raise memory.heap_mib"),
+    ],
+)
+def test_a_box_that_cannot_have_the_boots_size_is_a_fault(tmp_path, side, message):
+    with pytest.raises(GuestFault, match=message):
+        Generator(sized_by_the_boot(tmp_path, side), SEED)
+
+
 def test_a_layer_is_worked_out_from_bits_of_each_record(tmp_path):
     """A float's exponent crosses two bytes. The heights are in sixteenths."""
     layer = """[layout.layers.digits]

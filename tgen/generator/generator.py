@@ -10,10 +10,10 @@ from tgen.emulator import EngineName, EngineRequest, FaultKind, GuestFault, Snap
 from tgen.emulator.engines.protocol import CpuDependentError
 from tgen.emulator.engines.screening import may_depend_on_cpu
 from tgen.emulator.engines.table import can_run
-from tgen.emulator.faults import CPU_FAULTS
+from tgen.emulator.faults import CPU_FAULTS, bad_result
 from tgen.emulator.guest import AnyGuest
 from tgen.errors import InputError
-from tgen.generator.layouts.reader import LayoutReader
+from tgen.generator.layouts.reader import BoxSize, LayoutReader
 from tgen.generator.loading import load_guest, new_machine, preview_libraries
 from tgen.generator.preview import (
     cell_pieces,
@@ -220,15 +220,26 @@ class Generator:
 
     def _boot(self, shared: int = 0) -> None:
         """The first `shared` steps run once for all later boots, at the cost of a snapshot."""
-        spec = self.profile.spec
         self._booted: Snapshot | None = None
         self._for_previews = None
+        if self._layout.box_needs_boot:
+            self._run_boot(0, box=self._run_boot(0))
+        else:
+            self._run_boot(shared)
+        self._booted_names = self._runner.names
+        self._booted = self.machine.snapshot()
+
+    def _run_boot(self, shared: int, box: BoxSize | None = None) -> BoxSize | None:
+        """Gives the size of the box, where the boot decides it."""
+        spec = self.profile.spec
         snapshot, names = self._before_seed or (self._loaded, self._loaded_names)
         self.machine.restore(snapshot)
         self._runner.names = names | {"seed": self.seed}
         if self._shims.streams:
             self._shims.streams.seed = self.seed % 2**32
         with self._booting():
+            if box:
+                self._layout.make_box(box)
             if shared and not self._before_seed:
                 self._runner.run("boot", spec.boot[:shared])
                 self._before_seed = self.machine.snapshot(), dict(self._runner.names)
@@ -245,8 +256,13 @@ class Generator:
             if spec.bounds_need_boot:
                 with following("world.bounds"):
                     self.profile = self.profile.with_bounds(spec.world.bounds_in(self._runner))
-        self._booted_names = self._runner.names
-        self._booted = self.machine.snapshot()
+            size = self._layout.box_size() if self._layout.box_needs_boot else None
+            if box and size != box:
+                raise bad_result(
+                    "world.bounds or layout.height changes once set_block has a box to fill. "
+                    "They must not depend on its blocks, or on addresses."
+                )
+        return size
 
     def _booting(self) -> AbstractContextManager[None]:
         if self.engine != "unicorn" and not self._is_watched:

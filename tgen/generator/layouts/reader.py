@@ -22,6 +22,7 @@ from tgen.generator.layouts.sections import stacked
 from tgen.generator.layouts.tiles import read_level
 from tgen.generator.steps.runner import Runner, following
 from tgen.profile.expressions.tree import Expression
+from tgen.profile.schema.bounds import needs_boot
 from tgen.profile.schema.layout import Array, BaseLayout, GridLayout, VoxelLayout
 from tgen.profile.schema.layout_tables import LayerTable
 from tgen.profile.schema.level import TileLayout
@@ -30,9 +31,13 @@ from tgen.profile.shapes import Axis, axes_of
 from tgen.terrain.chunk import Chunk
 from tgen.terrain.entities import Entity
 from tgen.terrain.layers import NUMBER_TYPES, Layer
+from tgen.terrain.rings import Bounds
 from tgen.terrain.voxel_chunk import VoxelChunk
 
 log = logging.getLogger(__name__)
+
+BoxSize = tuple[Bounds, int]
+"""Its chunks and its height."""
 
 
 class LayoutReader:
@@ -42,7 +47,7 @@ class LayoutReader:
         self.address: int | None = None
         """Where the last chunk was found; None after a fault before that."""
         self._layout, self._runner, self._machine = spec.layout, runner, runner.machine
-        self._is_finite = not spec.generate
+        self._spec, self._is_finite = spec, not spec.generate
         expressions = [each for _, each in spec.layout.chunk_expressions()]
         expressions += [each for _, each, *_ in spec.layout.record_formulas()]
         self._is_as_booted = self._is_finite and not any(map(_has_effects, expressions))
@@ -64,12 +69,32 @@ class LayoutReader:
                 )
         if isinstance(spec.layout, ZoneLayout):
             self._zones = ZoneReader(spec.layout, self._machine)
-        if self._is_finite and spec.layout.callbacks:
-            self._make_box(spec.world.bounds_in(runner))
+        self.box_needs_boot = False
+        """Whether the boot both fills the box and decides its size. See `box_size`."""
+        if self._is_finite and isinstance(spec.layout, VoxelLayout) and spec.layout.set_block:
+            height = spec.layout.height
+            self.box_needs_boot = spec.bounds_need_boot or needs_boot(height, spec.options)
+            if not self.box_needs_boot:
+                self.make_box(self.box_size())
+
+    def box_size(self) -> BoxSize:
+        """As the guest's state gives it. A boot with no box drops its blocks, and can tell this."""
+        assert isinstance(self._layout, VoxelLayout)
+        with following("world.bounds"):
+            bounds = self._spec.world.bounds_in(self._runner) if self._is_finite else (0, 0, 0, 0)
+        return bounds, self._with_height(self._layout).levels
+
+    def make_box(self, size: BoxSize) -> None:
+        assert isinstance(self._layout, VoxelLayout)
+        bounds, height = size
+        with following("layout.set_block"):
+            layout = self._layout.with_height(height)
+            layout.check_box(bounds, self._spec.memory.heap_mib)
+            self._box = callbacks.Box(self._machine, self._export, layout, bounds)
 
     def booted(self) -> None:
-        if not self._is_finite:
-            self._make_box((0, 0, 0, 0))
+        if not self._is_finite and isinstance(self._layout, VoxelLayout) and self._layout.set_block:
+            self.make_box(self.box_size())
         if isinstance(self._layout, ZoneLayout):
             with following("layout"):
                 self._zones.booted(self._runner)
@@ -93,11 +118,6 @@ class LayoutReader:
             groups = Groups(self._runner, layout.entities, corners)
         entities = [e for name in layout.entities for e in self._entities(groups, name, chunk)]
         return replace(chunk, entities=tuple(entities)) if entities else chunk
-
-    def _make_box(self, bounds: tuple[int, int, int, int]) -> None:
-        if isinstance(self._layout, VoxelLayout) and self._layout.set_block:
-            layout = self._with_height(self._layout)
-            self._box = callbacks.Box(self._machine, self._export, layout, bounds)
 
     def _with_height(self, layout: VoxelLayout) -> VoxelLayout:
         if isinstance(layout.height, int):

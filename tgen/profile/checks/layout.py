@@ -13,7 +13,6 @@ from tgen.profile.reading import blame
 from tgen.profile.schema.layout import Array, VoxelLayout
 from tgen.profile.schema.spec import Spec
 from tgen.profile.shapes import axes_of, span_of
-from tgen.terrain.layers import NUMBER_TYPES
 from tgen.terrain.palette import Role
 
 
@@ -85,19 +84,9 @@ def _check_world_fits(spec: Spec, array: Array, span: int, room: int) -> None:
 
 
 def _check_box(spec: Spec, layout: VoxelLayout) -> None:
-    if spec.bounds_need_boot and not spec.generate:
-        raise InputError(
-            "world.bounds: set_block's box is made before the boot. Use only options and numbers."
-        )
-    x0, y0, x1, y1 = spec.bounds_for({})
-    chunks = 1 if spec.generate else (x1 - x0 + 1) * (y1 - y0 + 1)
-    needed = chunks * layout.size**2 * layout.levels * NUMBER_TYPES[layout.type].itemsize
-    if needed >= spec.memory.heap_mib * MIB:
-        advice = "" if spec.generate else ", or give world.bounds of the world that the boot makes"
-        raise InputError(
-            f"layout.set_block: the blocks need {needed:,} bytes of the guest's heap. "
-            f"Raise memory.heap_mib{advice}."
-        )
+    is_whole = not (spec.generate or spec.bounds_need_boot)
+    with blame("layout.set_block"):
+        layout.check_box(spec.bounds_for({}) if is_whole else (0, 0, 0, 0), spec.memory.heap_mib)
     if not spec.generate and layout.set_block and layout.set_block.coordinates == "chunk":
         raise InputError(
             'layout.set_block.coordinates: the boot makes the whole world, so use "world".'

@@ -64,9 +64,7 @@ def check_meaning(spec: Spec, abi: Abi = WINDOWS_32) -> None:
             expression.check_argument(names, bits)
     for key, expression in spec.layout.boot_expressions():
         with blame(key):
-            # The box that a boot fills is made before it.
-            is_early = key == "layout.height" and not spec.generate
-            expression.check_argument(at_breakpoint if is_early else names, bits)
+            expression.check_argument(names, bits)
     if spec.preview:
         _check_preview(spec.preview, names, bits)
     names |= {"x": False, "y": False}

@@ -30,10 +30,12 @@ from tgen.profile.schema.layout_tables import (
     named,
     palette_of,
 )
+from tgen.terrain.areas import Rect
 from tgen.terrain.blocks import CLASSIC, SEA_LEVEL
 from tgen.terrain.description import IdType
 from tgen.terrain.layers import BUILT_IN_LAYERS, NUMBER_TYPES
 from tgen.terrain.palette import Palette
+from tgen.terrain.rings import Bounds
 
 
 def _sea_level(value: object) -> int | str:
@@ -264,6 +266,17 @@ class VoxelLayout(BaseLayout):
             raise InputError(f"it is {height:,}. Give {self.levels} or more.")
         self.check_levels(height)
         return self.model_copy(update={"height": height})
+
+    def check_box(self, bounds: Bounds, heap_mib: int) -> None:
+        """`set_block` needs these chunks in the guest's heap."""
+        chunks = Rect(*bounds).count
+        needed = chunks * self.size**2 * self.levels * NUMBER_TYPES[self.type].itemsize
+        if needed >= heap_mib * limits.MIB:
+            advice = ", or give world.bounds of the world that the boot makes" if chunks > 1 else ""
+            raise InputError(
+                f"the blocks need {needed:,} bytes of the guest's heap. "
+                f"Raise memory.heap_mib{advice}."
+            )
 
     def check_levels(self, levels: int) -> None:
         if (voxels := self.size**2 * levels) > limits.CHUNK_BLOCKS:
