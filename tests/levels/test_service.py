@@ -100,9 +100,11 @@ def places_of(floor, group, name=None):
     return np.array([e["position"] for e in floor.entities[group] if name in (None, e.get("name"))])
 
 
-def is_key_near_stairs(floor):
-    keys, stairs = places_of(floor, "things", "iron key"), places_of(floor, "stairs")
-    return any(np.hypot(*(key - each)) < 5 for key in keys for each in stairs)
+def is_near_stairs(floor, *what):
+    stairs = places_of(floor, "stairs")
+    return any(
+        np.hypot(*(place - each)) < 5 for place in places_of(floor, *what) for each in stairs
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,12 @@ def is_key_near_stairs(floor):
         ("mean(solid) < 0.75", lambda floor: (floor.tiles == 0).mean() < 0.75),
         ("count(things) > 4", lambda floor: len(floor.entities["things"]) > 4),
         ("count(things == chest) = 2", lambda floor: len(places_of(floor, "things", "chest")) == 2),
-        ("distance(things == iron key, stairs) < 5", is_key_near_stairs),
+        ("count(Wells == well) >= 3", lambda floor: len(floor.entities["wells"]) >= 3),
+        ("distance(tile == well, stairs) < 5", lambda floor: is_near_stairs(floor, "wells")),
+        (
+            "distance(things == iron key, stairs) < 5",
+            lambda floor: is_near_stairs(floor, "things", "iron key"),
+        ),
     ],
 )
 def test_seeds_are_searched_by_tiles_and_entities(server, where, holds):
@@ -122,11 +129,18 @@ def test_seeds_are_searched_by_tiles_and_entities(server, where, holds):
     assert [each["seed"] for each in hits(server, where)] == wanted
 
 
+def test_a_hit_names_its_measure_as_a_condition_can(server):
+    first, *_ = hits(server, "count(things == iron_key) > 0")
+    (measure,) = first["measures"]
+    assert hits(server, f"{measure} > 0")[0] == first
+
+
 @pytest.mark.parametrize(
     ("route", "where", "named"),
     [
         ("seeds", "max(height) > 1", "no layer 'height'. Use one of: light, solid, tile"),
         ("seeds", "count(chest) > 1", "write things == chest"),
+        ("seeds", "count(wells == wel) = 0", "no kind of wells 'wel'. Use one of: well"),
         ("places", "count(things) > 1", "no places to search"),
     ],
 )
@@ -161,6 +175,23 @@ def test_the_boot_decides_a_worlds_bounds(server):
     wait_until(lambda: server.operator.get(f"/v1/jobs/{job['id']}").json()["state"] == "done")
     found = hits(server, "max(height) > -999", profile="finite", chunks=[[3, 0]])
     assert [each["seed"] for each in found] == [seed for seed in SEEDS if seed % 4 == 3]
+
+
+@pytest.mark.parametrize("where", ["count(trees) > 0", "distance(trees, biome == shore) < 999"])
+def test_a_search_clips_its_area_to_each_seeds_own_bounds(server, where):
+    def seeds(rect):
+        return [each["seed"] for each in hits(server, where, profile="finite", rect=rect)]
+
+    assert seeds([0, 0, 9, 9]) == [*SEEDS]
+    assert seeds([2, 0, 9, 9]) == [seed for seed in SEEDS if seed % 4 >= 2]
+
+
+@pytest.mark.thorough
+def test_a_search_post_processes_within_each_seeds_own_bounds(booted):
+    with World(booted, 4, workers=1) as narrow, World(booted, 7, workers=1) as wide:
+        (hit,) = narrow.find_seeds(range(7, 8), Rect(3, 0, 3, 0), "mean(height) > 0", post="erode")
+        wanted = wide.chunk(3, 0, post="erode").height.mean()
+    assert hit.measures == {"mean(height)": pytest.approx(wanted)}
 
 
 @pytest.mark.thorough

@@ -11,6 +11,7 @@ from tgen.profile.expressions.syntax import PRECEDENCE, Parser
 from tgen.profile.expressions.tree import Expression
 from tgen.search.measures import (
     BLOCKS,
+    NAMED,
     Column,
     Columns,
     Condition,
@@ -26,7 +27,7 @@ from tgen.search.measures import (
     layers_of,
     thresholds,
 )
-from tgen.search.vocabulary import BLOCK, NAMED, Vocabulary, find, listing, plain_name, spelled
+from tgen.search.vocabulary import BLOCK, Vocabulary, find, listing, plain_name, spelled
 
 _EXAMPLE = "max(height) > 60 and share(height < 0) < 0.1"
 # What word processors and phones put in the place of what was typed.
@@ -246,10 +247,12 @@ class _Reader:
         return Thing(name, name in known.entities)
 
     def _named(self, node: Expression) -> Thing | None:
-        """Such as `monsters == jackal`. No list of such names exists to check it against."""
+        """Such as `shops == bookstore`. A name that only the guest knows cannot be checked."""
         group, name = map(_word, node.operands) if node.kind == "==" else (None, None)
-        if not (group and name and group in self._known.named):
+        if not (group and name and (group := find(group, self._known.kinds))):
             return None
+        if group not in self._known.named:
+            name = spelled(name, self._known.kinds[group], f"kind of {group}")
         return Thing(f"{group}{NAMED}{plain_name(name)}", True)
 
     def _blocks(self, argument: Expression) -> Column:
@@ -271,7 +274,8 @@ class _Reader:
 
     def _end(self, node: Expression) -> End:
         word, text = _word(node), _written(node)
-        if thing := self._named(node):
+        tests_layer = any(_word(each) in self._known.layers for each in node.operands[:1])
+        if not tests_layer and (thing := self._named(node)):
             return thing
         if word is not None and (find(word, self._known.things) or word not in self._known.layers):
             return self._thing(word)

@@ -16,7 +16,6 @@ from tgen.limits import MIB
 from tgen.search.land import Land, Reading
 from tgen.search.measures import Condition, Measure, Values
 from tgen.search.ranges import Range
-from tgen.terrain.areas import Rect
 from tgen.terrain.rings import Bounds, Coordinates
 
 _SEEN_BYTES = 64 * MIB
@@ -73,9 +72,6 @@ class Measurer:
         """[chunk, measure, figure or x or y] for some of an area's `total` chunks; None if they
         rule the area out."""
         values, measures = dict(known), self.measures
-        world = Rect(*evaluator.bounds(seed))
-        if not all(place in world for place in places):
-            return None
         table = np.zeros((len(places), len(measures), 3))
         for n, place in enumerate(places):
             land = Land(partial(evaluator.at, seed), place, self.reading, processed.get(place))

@@ -48,7 +48,7 @@ async def processed_chunk(executor: Executor, seed: int, place: Coordinates) -> 
 
 async def _processed(seed: int, place: Coordinates, backend: Backend, source: Stored) -> bytes:
     world = source.world
-    profile = await backend.bounded(world.profile.with_bounds(None), seed)
+    profile = await backend.bounded(world.profile, seed)
     return await _ReadOnly(backend.source(profile, seed, world.post_name)).chunk(*place)
 
 

@@ -12,12 +12,12 @@ from tgen.emulator import GuestFault
 from tgen.formats import tgc
 from tgen.generator import Generator
 from tgen.generator.verify.preview_bounds import check_heights
-from tgen.search.measures import BLOCKS, Column, Measure, Node, Point, evaluate
+from tgen.search.measures import BLOCKS, NAMED, Column, Measure, Node, Point, evaluate
 from tgen.search.ranges import Range
-from tgen.search.vocabulary import BLOCK, NAMED, TILE, plain_name
+from tgen.search.vocabulary import BLOCK, TILE, plain_name
 from tgen.terrain import Chunk
 from tgen.terrain.blocks import is_water, spread
-from tgen.terrain.entities import UNITS_PER_BLOCK, Position
+from tgen.terrain.entities import UNITS_PER_BLOCK, Entity, Position
 from tgen.terrain.layers import Layer
 from tgen.terrain.level import Level
 from tgen.terrain.palette import Role
@@ -153,10 +153,16 @@ def _positions(chunk: Chunk, thing: str) -> list[Position]:
         entity.position
         for entity in chunk.entities
         if thing == entity.group
-        or (group == entity.group and text == plain_name(str(entity.fields.get("name"))))
+        or (group == entity.group and text in _names_of(entity))
         or any(key.endswith("_name") and name == thing for key, name in entity.fields.items())
         if chunk.covers(entity.position)  # A chunk may list those of its whole region.
     ]
+
+
+def _names_of(entity: Entity) -> list[str]:
+    """The guest's own, and those that the profile gives to its numbers."""
+    texts = (each for key, each in entity.fields.items() if key == "name" or key.endswith("_name"))
+    return [plain_name(each) for each in texts if isinstance(each, str)]
 
 
 def _blocks_by_column(chunk: Chunk, name: str) -> NDArray[np.int64]:

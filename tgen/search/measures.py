@@ -12,6 +12,8 @@ from tgen.search.ranges import FAR, OPERATIONS, UNKNOWN, Range
 
 Kind = Literal["min", "max", "mean", "share", "count", "blocks"]
 
+NAMED = " == "
+"""In a `Thing`, between a group and the name of some of its entities."""
 BLOCKS = "blocks()"
 """No profile can give a layer this name."""
 
@@ -76,7 +78,8 @@ class Thing:
 
     @property
     def count(self) -> Measure:
-        return Measure("count", self.text, self.in_chunks, f'count("{self.text}")')
+        *group, name = self.text.partition(NAMED) if NAMED in self.text else [self.text]
+        return Measure("count", self.text, self.in_chunks, f'count({"".join(group)}"{name}")')
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from tgen.search.measures import Measure, Point, Values
 from tgen.search.outcomes import Miss, Step, miss_of
 from tgen.search.patches import PATCH, by_patch
 from tgen.search.plan import Plan
-from tgen.terrain.areas import Area
-from tgen.terrain.rings import Coordinates
+from tgen.terrain.areas import Area, Rect
+from tgen.terrain.rings import CoordinateArray, Coordinates
 from tgen.workers.loop import all_of, in_order, in_thread
 from tgen.workers.single_flight import SingleFlight
 
@@ -55,13 +56,21 @@ async def prefilter_seeds(
     plan: Plan, area: Area, seeds: range, done: int, executor: Executor
 ) -> Prefiltered:
     """The seeds after the first `done`."""
-    chunks = list(area)
-    patches = [np.array(places) for places in by_patch(chunks).values()]
-    sampler = plan.sampler(_SAMPLES_AN_AREA // math.isqrt(len(chunks)), of_seeds=True)
+    whole = _in_patches(area)
+    sampler = plan.sampler(_SAMPLES_AN_AREA // math.isqrt(area.count), of_seeds=True)
+
+    async def land_of(seed: int) -> tuple[list[Coordinates], list[CoordinateArray]]:
+        if not plan.profile.spec.bounds_need_boot:
+            return whole
+        world = Rect(*await in_worker(executor, methodcaller("bounds", seed), 0))
+        return _in_patches(place for place in whole[0] if place in world)
 
     async def try_seed(number: int, seed: int) -> Candidate | Step:
-        task = partial(sampler.all_of, seed, patches)
         try:
+            chunks, patches = await land_of(seed)
+            if not chunks:
+                return Step(number)
+            task = partial(sampler.all_of, seed, patches)
             table = await in_worker(executor, task, 2 * len(patches)) if sampler.measures else _NONE
         except GuestFault as fault:
             return Step(number, miss_of(seed, None, None, fault))
@@ -74,6 +83,11 @@ async def prefilter_seeds(
     async with aclosing(in_order(trials, await executor.window())) as results:
         async for result in results:
             yield result
+
+
+def _in_patches(places: Iterable[Coordinates]) -> tuple[list[Coordinates], list[CoordinateArray]]:
+    chunks = list(places)
+    return chunks, [np.array(each) for each in by_patch(chunks).values()]
 
 
 async def prefilter_places(

@@ -51,7 +51,7 @@ class Search:
         profile = self._source.world.profile
         if seeds is None:
             profile.need_terrain("places to search, only seeds")
-        # Each seed has bounds of its own then, and one whose world lacks the area is no hit.
+        # Each seed has bounds of its own then, to which the prefilter clips the area.
         self.area = (
             area if seeds and profile.spec.bounds_need_boot else area.clipped(profile.bounds)
         )

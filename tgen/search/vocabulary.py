@@ -15,8 +15,6 @@ BLOCK = "block"
 """The layer of each column's highest solid block."""
 TILE, SOLID = "tile", "solid"
 """A level's layers."""
-NAMED = " == "
-"""Between a group and a name that only the guest knows."""
 _MOST_LISTED = 80
 
 
@@ -32,6 +30,8 @@ class Vocabulary:
     """What `blocks` takes: all but air, or all of a level's tiles."""
     named: list[str]
     """The groups whose entities have a text `name`."""
+    kinds: dict[str, set[str]]
+    """By group: the names that the profile gives to its numbers or its tiles."""
     has_plants: bool
 
     @classmethod
@@ -46,10 +46,10 @@ class Vocabulary:
         in_preview = (
             {name: each.palette for name, each in preview.layers.items()} if preview else {}
         )
-        entities = set(layout.entity_groups)
-        for group in layout.entities.values():
-            entities.update(name for each in group.fields.values() for name in each.names.values())
-            entities.update(group.tiles)
+        names = {
+            group: {*table.tiles, *(n for f in table.fields.values() for n in f.names.values())}
+            for group, table in layout.entities.items()
+        }
         kinds = (each for each in layout.palette.kinds if profile.level or each.role != Role.AIR)
         fields = {name: group.fields.get("name") for name, group in layout.entities.items()}
         return cls(
@@ -59,9 +59,10 @@ class Vocabulary:
             },
             chunk_layers=frozenset({*in_chunks, BLOCKS}),
             landmarks=frozenset(preview.landmark_names if preview else ()),
-            entities=frozenset(entities),
+            entities=frozenset(layout.entity_groups).union(*names.values()),
             blocks=sorted({kind.name for kind in kinds}),
             named=sorted(name for name, each in fields.items() if each and each.type == "text"),
+            kinds=names,
             has_plants=not isinstance(layout, GridLayout),
         )
 

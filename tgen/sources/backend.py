@@ -84,8 +84,8 @@ class Backend:
         return Generated(world, self.workers, engine, timeout, self.on_generated)
 
     async def bounded(self, profile: Profile, seed: int) -> Profile:
-        """The profile with that seed's bounds, for which a worker may have to boot."""
-        if not profile.lacks_bounds:
+        """The profile with that seed's bounds, whichever it had. A worker may have to boot."""
+        if not profile.spec.bounds_need_boot:
             return profile
         guest = self.guest(profile, seed)
         if (bounds := self._bounds.get(guest.world.key)) is None:
@@ -94,7 +94,7 @@ class Backend:
 
     def with_bounds(self, profile: Profile, seed: int) -> Profile:
         """`bounded`, for a thread that may block."""
-        if not profile.lacks_bounds:
+        if not profile.spec.bounds_need_boot:
             return profile
         return self.loop.run(partial(self.bounded, profile, seed), self.request())
 
