@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from tests.api.grid import grid_values
-from tests.layouts.world import FINITE, SEED, changed, trees
-from tests.levels.test_service import BOOTED
+from tests.layouts.world import FINITE, SEED, trees
 from tests.preview.profiles import demo_with
 from tests.support import GUESTS, run_tgen
 from tests.world.rig import GRID
@@ -226,19 +225,6 @@ def test_land_that_the_area_lacks_is_far_from_nothing(finite):
     assert len(hits) == everywhere.count and {(h.x, h.y) for h in hits[: len(wanted)]} == wanted
     hits = finite.find_places(everywhere, f"{far} > 100", sort=f"{far} - {far}")
     assert {hit.score for hit in hits} == {None}
-
-
-@pytest.mark.thorough
-def test_each_seed_is_searched_within_its_own_bounds(tmp_path):
-    profile, area = changed(tmp_path, FINITE, *BOOTED), Rect(0, 0, 1, 0)
-    with World(profile, 3, store="off", workers=1) as world:  # A world is 1 + seed % 4 wide.
-        assert [
-            h.seed for h in world.find_seeds(range(4, 6), area, "distance(trees, trees) > 0")
-        ] == [5]
-        (hit,) = world.find_seeds(range(4, 6), area, "mean(height) > 0", post="erode")
-    with World(profile, 5, store="off", workers=1) as world:
-        eroded = np.mean([chunk.height for chunk in world.chunks(area, post="erode")])
-    assert (hit.seed, hit.measures) == (5, {"mean(height)": eroded})
 
 
 def test_blocks_are_counted_at_any_depth():

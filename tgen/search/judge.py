@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgen.emulator import GuestFault
-from tgen.errors import OutsideWorldError
 from tgen.limits import MIB
 from tgen.search.executor import Executor, in_worker, processed_chunk
 from tgen.search.measures import Measure, Point, Values
@@ -41,8 +40,6 @@ class Judge:
             return Step(number, await self._hit(candidate))
         except GuestFault as fault:
             return Step(number, miss_of(seed, x, y, fault))
-        except OutsideWorldError:  # This seed's world is smaller than the area.
-            return Step(number)
 
     async def _hit(self, candidate: Candidate) -> Hit | None:
         plan, seed, finding = self._plan, candidate.seed, Finding()

@@ -31,7 +31,6 @@ from tgen.search.near.probe import Probe, pair_of
 from tgen.search.near.survey import Method, Survey, TurnOverError
 from tgen.search.patches import by_patch
 from tgen.search.ranges import FAR, Range
-from tgen.terrain.areas import Rect
 from tgen.terrain.lattice import blocks_of
 from tgen.terrain.rings import Bounds, Coordinates
 
@@ -102,14 +101,12 @@ class Solver:
         self, clauses: Sequence[Clause], method: Method, seed: int, chunks: Sequence[Coordinates]
     ) -> None:
         self.method, self.seed = method, seed
-        self._area = area = _Area(chunks, method.reading.size)
+        area = _Area(chunks, method.reading.size)
         self._clauses = [
             (clause, [_GroupSolver(group, area) for group in clause.groups]) for clause in clauses
         ]
 
     def solve(self, known: Values, is_final: bool, survey: Survey) -> Finding | None:
-        if not self._area.lies_in(survey.world):
-            return None
         best, least = None, math.inf
         for clause, groups in self._clauses:
             if not given(clause.outline, known).high:
@@ -140,10 +137,6 @@ class _Area:
     @property
     def boxes(self) -> list[Bounds]:
         return [blocks_of((*chunk, *chunk), self._size) for chunk in self._chunks]
-
-    def lies_in(self, world: Bounds) -> bool:
-        chunks = Rect(*(each // self._size for each in world))
-        return all(chunk in chunks for chunk in self._chunks)
 
     def things(self, name: Thing, survey: Survey) -> Iterator[Point]:
         if name.in_chunks:
