@@ -60,6 +60,19 @@ const scenarios = {
     };
   },
 
+  async empty(url, x, y, path) {
+    const land = await LandStream.open(url, { radius: 0, detail: 0, horizon: 1 });
+    const [tiles, others] = [[], fetch];
+    globalThis.fetch = async (url, options) => {
+      if (!/coarse\/14/.test(url)) return others(url, options);
+      if (tiles.push(url) > 9) land.close();
+      return new Response(readFileSync(path), { headers: { "Tile-State": "complete" } });
+    };
+    land.moveTo(+x, +y);
+    await land.settled();
+    return tiles.length;
+  },
+
   async journey(url, x, y) {
     const options = { radius: 1, detail: 40, horizon: 0 };
     const land = await LandStream.open(url, options);

@@ -144,6 +144,12 @@ def test_a_view_cancels_follows_recovers_and_keeps_to_its_memory(server, module)
     assert share <= 0.5 and [7000 * 32, 40 * 32, 32, 1] in pieces
 
 
+def test_a_far_tile_with_no_land_is_asked_for_once(server, module, tmp_path):
+    path = tmp_path / "empty.tgc"
+    path.write_bytes(coarse(Mosaic(0, 0, 2, 6, MARGIN).view, Tile(14, 0, 0), 4))
+    assert run(module, "empty", server.url, X, Y, path) == 1
+
+
 def test_a_chunk_that_fails_gives_its_cause_and_holds_up_no_other(server, module):
     options = json.dumps({"radius": 0.5, "horizon": 0})
     seen = run(module, "view", server.url, 32 * NULL_WRITE + 1, 32 * 7 + 16, options)

@@ -251,7 +251,8 @@ export class LandStream extends EventTarget {
         throw new Error("Some far land failed. The server's log has the cause.");
       if (state === "building" || state === "partial") {
         this.#later.set(key, after(WAIT_MS[state], { isPending: state === "building" }));
-      } else this.#later.delete(key);
+      } else if (this.#pieces.held.get(key)?.cells === cells) this.#later.delete(key);
+      else this.#later.set(key, after(WAIT_MS.partial)); // it was empty, and is still missing
     } catch (error) {
       if (controller.signal.aborted) return;
       if (error.isOffline) this.#offline = after(WAIT_MS.offline, { error });
