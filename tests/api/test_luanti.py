@@ -6,9 +6,15 @@ import numpy as np
 import pytest
 
 from tests.api.checks import problem
+from tests.support import ROOT
 from tests.terrain.samples import rugged
 from tests.terrain.scenes import RUGGED_TABLE, rugged_scene, voxel_scene
+from tgen.export.games.luanti_live import LiveServer, export_live
 from tgen.export.games.luanti_nodes import NodeBox
+from tgen.export.games.volume import GameOptions
+
+SAMPLE = ROOT / "tests" / "data" / "live-v1"
+"""A live world's world.json, and the route's answer for the 4 × 4 columns from its origin on."""
 
 
 def read(data, floor):
@@ -70,6 +76,31 @@ def test_the_route_gives_the_worlds_ground_and_air_outside_it(server):
             tops[i - 3, j - 2] = max(tops.get((i - 3, j - 2), z), z)
     assert tops == {(i, j): heights[j][i] - 1 for i in range(5) for j in range(6)}
     assert read(server.client.get("/v1/luanti/-300/0", params=query).content, -99)[1] == {}
+
+
+def test_a_stored_live_world_gets_the_land_that_it_got(server):
+    world = json.loads((SAMPLE / "world.json").read_text())
+    old_head, old_nodes = read((SAMPLE / "answer.bin").read_bytes(), -32)
+
+    answer = server.client.get(
+        "/v1/luanti/{}/{}?side=4&{}".format(*world["origin"], world["query"])
+    )
+
+    head, nodes = read(answer.raise_for_status().content, -32)
+    assert head["stamp"] == world["stamp"] and nodes == old_nodes
+    assert all(head[key] == old_head[key] for key in ("version", "side", "top"))
+
+
+def test_a_live_world_keeps_only_the_world_of_its_address(server, tmp_path):
+    address = f"{server.url}/3d?profile=hills&token=secret&side=5&seed=3#at=1,1&key=secret"
+
+    export_live(LiveServer(address), {}, tmp_path / "w", GameOptions(origin=(70, 90)), print)
+
+    text = (tmp_path / "w/worldmods/tgen/world.json").read_text()
+    world, spot = json.loads(text), server.client.get("/v1/spawn?profile=hills&seed=3&near=70,90")
+    assert "secret" not in text and "side" not in text and "seed=3" in world["query"]
+    assert (world["version"], world["url"], world["origin"]) == (1, server.url, [70, 90])
+    assert world["start"][::2] == [spot.json()["x"] - 70, 90 - spot.json()["y"]]
 
 
 @pytest.mark.parametrize(

@@ -3,18 +3,21 @@
 import json
 import socket
 
+import numpy as np
 import pytest
 
+from tests.api.test_luanti import SAMPLE, read
 from tests.games.walker import ALLOW_HTTP, playing
 from tests.layouts import world
 from tests.server import serve, wait_until
 from tests.support import run_tgen, unavailable
 from tgen.capture.games.luanti import find_server
 from tgen.errors import InputError
+from tgen.export.games.luanti import write_settings
 
 pytestmark = pytest.mark.thorough
 
-ORIGIN = "8391003,8401001"
+ORIGIN = "8391003,8401000"
 VILLAGE = 32796, 32798
 WAITING = "tgen:waiting"
 
@@ -52,7 +55,7 @@ def test_live_land_is_the_exports_far_out_and_across_restarts(tmp_path, port):
     shared = "--origin", ORIGIN, "--blocks", tmp_path / "blocks.toml"
     x0, y0 = map(int, ORIGIN.split(","))
     # Two strips through a village, 4,900 nodes west and north. Both cross the edge of a chunk.
-    x, z = 256 * VILLAGE[0] - x0, y0 - 256 * (VILLAGE[1] + 1)
+    x, z = 256 * VILLAGE[0] - x0, y0 + 1 - 256 * (VILLAGE[1] + 1)
     first = x - 24, -16, z + 8, x + 255, 99, z + 31
     second = x - 24, -16, z + 232, x + 23, 99, z + 255
     area = f"--rect={VILLAGE[0] - 1},{VILLAGE[1]},{VILLAGE[0]},{VILLAGE[1]}"
@@ -92,6 +95,21 @@ def test_live_land_is_the_exports_far_out_and_across_restarts(tmp_path, port):
             luanti.until("not walker.lacks_land(100)")
             assert (luanti.nodes(first) == expected[0]).all()
         assert "ERROR[Main]" not in luanti.log
+
+
+def test_a_stored_world_is_fed_and_its_origin_is_node_0_0(tmp_path):
+    live, stored = tmp_path / "live", json.loads((SAMPLE / "world.json").read_text())
+    write_settings(live, (0, 0), 0, (0, 0, 0), {"url": ""})
+    with serve(tmp_path / "server", "--workers", 1) as server:
+        (live / "worldmods/tgen/world.json").write_text(json.dumps(stored | {"url": server.url}))
+        with playing(live, ALLOW_HTTP) as luanti:
+            luanti.emerge(box := (0, -32, -3, 3, 47, 0))
+            nodes = filled(luanti, box)
+
+    shift = stored["shift"]
+    found = {(x, 3 - z, y - 32 - shift): node for (z, y, x), node in np.ndenumerate(nodes)}
+    _, expected = read((SAMPLE / "answer.bin").read_bytes(), -32 - shift)
+    assert {at: node.split()[0] for at, node in found.items() if node != "air"} == expected
 
 
 def test_land_follows_a_player_heals_and_is_never_mixed(tmp_path, port):

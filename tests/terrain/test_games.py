@@ -186,8 +186,8 @@ def read_luanti(folder, box):
 @pytest.mark.parametrize(
     ("name", "origin", "shift", "floor"),
     [
-        ("rugged", (512, 51200), 1, -32),
-        ("voxels", (0, 0), 0, -16),
+        ("rugged", (512, 51199), 1, -32),
+        ("voxels", (0, -1), 0, -16),
         ("rugged", (-999, 50001), 1, -32),
     ],
 )
@@ -198,10 +198,9 @@ def test_the_real_luanti_server_reads_every_node(tmp_path, name, origin, shift, 
     given = origin if origin[0] < 0 else None
     export_area(feed, area, tmp_path / "world", target="luanti", blocks=table, origin=given)
     x0, y0 = origin
-    assert f"(x{-x0:+}, z{shift:+}, {y0 - 1}-y)" in said[0]
+    assert f"(x{-x0:+}, z{shift:+}, {y0}-y) in Luanti, as with --origin {x0},{y0}." in said[0]
     expected = {
-        (x - x0, z + shift, y0 - 1 - y): names[1]
-        for (x, y, z), names in blocks(floor - shift).items()
+        (x - x0, z + shift, y0 - y): names[1] for (x, y, z), names in blocks(floor - shift).items()
     }
     corners = np.array(list(expected))
     box = [*(corners.min(axis=0) - 2).tolist(), *(corners.max(axis=0) + 2).tolist()]

@@ -30,6 +30,8 @@ from tgen.terrain.rings import Coordinates
 
 LUANTI = Game("Luanti", lowest=-30_896, highest=30_895, sea=1, reach=30_896)
 
+_WORLD_VERSION = 1
+"""Of the mod's world.json."""
 _BLOCK_VERSION = 29
 _NODES = CUBE**3
 _NOT_GENERATED = 0x08
@@ -63,12 +65,14 @@ Block = tuple[int, int, int]
 
 
 def export_luanti(feed: Feed, area: Area, folder: Path, options: GameOptions) -> None:
-    origin = origin_for(LUANTI, area, feed.chunk_size, options.origin)
+    placed = origin_for(LUANTI, area, feed.chunk_size, options.origin)
+    origin = options.origin or origin_on_grid(placed)
+    corner = origin[0], origin[1] + 1
     with new_folder(folder) as partial, read_volume(feed, area, partial, LUANTI, options) as volume:
         shift = volume.shift()
         floor = max(((volume.lowest + shift) // CUBE - 1) * CUBE, LUANTI.lowest)
-        blocks, tiles = volume.chooser.blocks, volume.tiles(origin)
-        rows = (row for tile in tiles for row in _rows(tile, origin, shift, floor, blocks))
+        blocks, tiles = volume.chooser.blocks, volume.tiles(corner)
+        rows = (row for tile in tiles for row in _rows(tile, corner, shift, floor, blocks))
         try:
             _write_map(partial / "map.sqlite", rows)
         except sqlite3.OperationalError as error:
@@ -76,6 +80,11 @@ def export_luanti(feed: Feed, area: Area, folder: Path, options: GameOptions) ->
         start = volume.spawn_point(shift)
         write_settings(partial, origin, shift, start, {"floor": floor})
     feed.say(describe_placement(origin, shift, start))
+
+
+def origin_on_grid(corner: Coordinates) -> Coordinates:
+    """The origin that gives map blocks a corner there. Luanti's z runs north, and y south."""
+    return corner[0], corner[1] - 1
 
 
 def write_settings(
@@ -86,7 +95,8 @@ def write_settings(
     mod.mkdir(parents=True)
     for name in ("init.lua", *(_LIVE_SCRIPTS if is_live else ())):
         (mod / name).write_bytes(files(__package__).joinpath("luanti_mod", name).read_bytes())
-    world = {**more, "origin": origin, "shift": shift, "start": _in_luanti(start, origin, shift)}
+    place = {"origin": origin, "shift": shift, "start": _in_luanti(start, origin, shift)}
+    world = {"version": _WORLD_VERSION, **more, **place}
     (mod / "world.json").write_text(json.dumps(world, indent=2) + "\n", "utf-8")
     (mod / "mod.conf").write_text("name = tgen\noptional_depends = beds\n", "utf-8")
     (folder / "world.mt").write_text(_WORLD, "utf-8")
@@ -96,14 +106,14 @@ def write_settings(
 def describe_placement(origin: Coordinates, shift: int, start: Block) -> str:
     x0, y0 = origin
     return (
-        f"The map's block (x, y, z) is at (x{-x0:+}, z{shift:+}, {y0 - 1}-y) in Luanti, as with "
+        f"The map's block (x, y, z) is at (x{-x0:+}, z{shift:+}, {y0}-y) in Luanti, as with "
         f"--origin {x0},{y0}. The player starts at {_in_luanti(start, origin, shift)}."
     )
 
 
 def _in_luanti(block: Block, origin: Coordinates, shift: int) -> Block:
     x, y, z = block
-    return x - origin[0], z + shift, origin[1] - 1 - y
+    return x - origin[0], z + shift, origin[1] - y
 
 
 def _write_map(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
@@ -114,10 +124,10 @@ def _write_map(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
 
 
 def _rows(
-    tile: GameTile, origin: Coordinates, shift: int, floor: int, nodes: list[str]
+    tile: GameTile, corner: Coordinates, shift: int, floor: int, nodes: list[str]
 ) -> Iterator[tuple[int, bytes]]:
     """Each map block's key and data. Luanti's z runs north. Air is left to the engine."""
-    left, top = (tile.x - origin[0]) // CUBE, (tile.y - origin[1]) // CUBE
+    left, top = (tile.x - corner[0]) // CUBE, (tile.y - corner[1]) // CUBE
     compressor = zstandard.ZstdCompressor(level=1)
     for y in range(floor, min(tile.top + shift, LUANTI.highest + 1), CUBE):
         for i, j, cube in cubes_of(tile.slab(y - shift)):

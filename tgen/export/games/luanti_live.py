@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 from tgen import limits
 from tgen.errors import InputError, LimitError, NotFoundError
-from tgen.export.games.luanti import LUANTI, describe_placement, write_settings
+from tgen.export.games.luanti import LUANTI, describe_placement, origin_on_grid, write_settings
 from tgen.export.games.luanti_nodes import MAX_TABLE_CHARACTERS, VERSION
 from tgen.export.games.volume import TILE, GameOptions
 from tgen.files import new_folder
@@ -40,8 +40,9 @@ class LiveServer:
             )
         path = parts.path.rstrip("/").removesuffix("/3d")
         self.url = urlunsplit((parts.scheme, parts.netloc, path, "", ""))
-        linked = (pair for pair in parse_qsl(parts.fragment) if _names_a_world(pair[0]))
-        self.named = dict([*parse_qsl(parts.query), *linked])
+        # Worlds are passed around, so nothing else that an address holds is kept: not a token.
+        fields = [*parse_qsl(parts.query), *parse_qsl(parts.fragment)]
+        self.named = {name: value for name, value in fields if _names_a_world(name)}
 
     def pinned(self, asked: Mapping[str, str]) -> tuple[dict[str, str], dict[str, Any]]:
         """A query that stays the same world if the server's defaults change, and its profile."""
@@ -52,8 +53,7 @@ class LiveServer:
                     f"{asked[name]}. Give only one of them."
                 )
         query = {**self.named, **asked}
-        raw = {name: value for name, value in query.items() if name != "post"}
-        served = self._get("profiles", raw, "profiles")
+        served = self._get("profiles", _without_post(query), "profiles")
         name = query.get("profile", served["default_profile"])
         profile = next(each for each in served["profiles"] if each["name"] == name)
         options = {f"option.{each['name']}": str(each["default"]) for each in profile["options"]}
@@ -106,7 +106,7 @@ def export_live(
         query, profile = server.pinned(asked)
         size, (x0, y0, x1, y1) = profile["chunk_size"], profile["bounds"]
         home = profile["home"][0] * size + size // 2, profile["home"][1] * size + size // 2
-        origin = options.origin or _origin_for(home)
+        origin = options.origin or origin_on_grid(_corner_for(home))
         x, y = options.origin or home
         near = (
             min(max(x, x0 * size), (x1 + 1) * size - 1),
@@ -114,7 +114,7 @@ def export_live(
         )
         _check_reach(near, origin)
 
-        raw = {name: value for name, value in query.items() if name != "post"}
+        raw = _without_post(query)
         if raw_key and raw_key(raw) != server.column(near, raw)["key"]:
             raise InputError(
                 f"The profile {profile['name']} that {server.url} serves is not the one in your "
@@ -144,6 +144,10 @@ def _names_a_world(field: str) -> bool:
     return field.partition(".")[0] in _WORLD_FIELDS
 
 
+def _without_post(query: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in query.items() if name != "post"}
+
+
 def _object_in(text: bytes) -> dict[str, Any]:
     try:
         value = json.loads(text)
@@ -152,7 +156,7 @@ def _object_in(text: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _origin_for(home: Coordinates) -> Coordinates:
+def _corner_for(home: Coordinates) -> Coordinates:
     """The world keeps its coordinates, unless its home would lie near Luanti's edge or past it."""
     if max(map(abs, home)) < LUANTI.reach // 4:
         return 0, 0

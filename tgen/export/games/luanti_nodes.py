@@ -14,6 +14,7 @@ from tgen.terrain.chunk import Chunk
 from tgen.terrain.lattice import overlap
 
 VERSION = 1
+"""A world keeps the mod that it was written with, so another layout needs another route."""
 MAX_SIDE = 128
 MAX_TABLE_CHARACTERS = 16_384
 """As JSON. Escaped, it must fit the head of a request."""

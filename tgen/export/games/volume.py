@@ -50,7 +50,7 @@ class GameOptions:
     """The game's y for z = 0."""
     clip: bool = False
     origin: Coordinates | None = None
-    """The block whose north-west corner lies at the game's 0, 0."""
+    """The block that becomes the game's 0, 0."""
 
 
 class Columns(NamedTuple):

@@ -82,7 +82,8 @@ function fetch.request(square)
 	if not http or square.is_asked or is_waiting or under_way >= (is_down and 1 or AT_ONCE) then
 		return
 	end
-	local x, y = world.origin[1] + square.x, world.origin[2] - square.z - square.side
+	-- The origin is the block at node (0, 0), and the server counts from the north-west.
+	local x, y = world.origin[1] + square.x, world.origin[2] - (square.z + square.side - 1)
 	local url = ("%s/v1/luanti/%.0f/%.0f?side=%d&%s"):format(server, x, y, square.side, world.query)
 	square.is_asked, under_way = true, under_way + 1
 	http.fetch({url = url, timeout = TIMEOUT_SECONDS}, function(answer)

@@ -4,6 +4,7 @@ local folder = minetest.get_modpath("tgen")
 local file = assert(io.open(folder .. "/world.json"))
 local world = assert(minetest.parse_json(file:read("*a")), "tgen's world.json is not JSON")
 file:close()
+assert(world.version == 1, "tgen's world.json is not version 1. Use the mod that came with it.")
 
 local function to_start(player)
 	player:set_pos(vector.new(world.start[1], world.start[2] - 0.5, world.start[3]))
