@@ -57,8 +57,9 @@ def test_the_demos_entities_are_as_the_schema_says(server):
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(tmp_path):
     need_module("schemathesis")
     # A world that ends before the chunks that fault on purpose, and that ignores the seed.
+    # It is a strip, or each place that is asked of `rivers` would take 16,384 of its tiny chunks.
     profile = GRID.read_text().replace('"grid.dll"', repr(GRID.with_name("grid.dll").as_posix()))
-    profile = profile.replace('["seed"]', "[1]") + "\n[world]\nbounds = [0, 0, 40000, 40000]\n"
+    profile = profile.replace('["seed"]', "[1]") + "\n[world]\nbounds = [0, 32800, 40000, 32815]\n"
     (tmp_path / "sound.toml").write_text(profile)
     brief = {"TGEN_SAMPLE_SECONDS": "1"}
     with serve(tmp_path, "--profile", tmp_path / "sound.toml", "--workers", 1, env=brief) as server:

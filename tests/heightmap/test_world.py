@@ -87,6 +87,21 @@ def test_tiles_jobs_and_search(folder, tmp_path):
         assert [(hit.x, hit.y) for hit in hits] == [(0, 0)]
 
 
+@pytest.mark.thorough
+def test_the_spawn_point_is_not_in_a_new_lake(tmp_path):
+    distance = np.hypot(*np.indices((256, 256)) - 128.0)
+    tifffile.imwrite(
+        path := tmp_path / "crater.tif", np.interp(distance, [30, 70, 130], [25, 85, 9])
+    )
+    settings = ServerSettings.load(heightmap=path, heightmap_scale=1, workers=1, store="off")
+    with Service(settings) as service:
+        client = TestClient(create_app(service, settings), base_url="http://localhost")
+        raw, new = (client.get(f"/v1/spawn{query}").json() for query in ("", "?post=rivers"))
+        chunk = service.world().chunk(0, 0, post="rivers")
+    assert chunk.count[raw["y"], raw["x"]] > 10
+    assert (chunk.count[new["y"], new["x"]], chunk.height[new["y"], new["x"]]) == (1, new["z"])
+
+
 @pytest.mark.parametrize("post", ["erode", "mountains", "rivers"])
 def test_post_processors_keep_fractions_and_obey_the_mask(tmp_path, post):
     ridge = 20 + Y / 37 + 70 * np.exp(-(((X - 40) / 25) ** 2)).astype(np.float32)

@@ -54,7 +54,7 @@ async def _find(source: Stored, backend: Backend, first: Coordinates) -> SpawnPo
     profile, convert = source.world.profile, backend.encoder.convert
     raw = backend.source(profile, source.world.seed)
     for place in places_to_try(first, profile.bounds, profile.chunk_size):
-        # Post-processing leaves water where it is, and may need thousands of raw chunks for one.
+        # Post-processing may flood land but dries none, and may need thousands of raw chunks.
         spot = await convert(await raw.chunk(*place), dry_spot)
         if spot and source.world.post:
             spot = await convert(await source.chunk(*place), dry_spot)
