@@ -19,6 +19,13 @@ def share_of_land(pixels):
     return ((green > blue + 15) & (green > 70)).mean()
 
 
+def test_a_raw_height_does_not_pass_for_a_post_processed_one(server, visit):
+    page = visit(server.url, f"{HOME}&zoom=9&seed=12&post=mountains").page
+    page.mouse.move(X + 40, Y)
+    expect(page.locator("#at-block")).to_have_text(re.compile(r"raw preview: -?\d+$"))
+    expect(page.locator("#at-height")).to_have_text("–")
+
+
 def test_an_empty_store_shows_land_and_landmarks_that_lead_to_their_place(server, visit):
     wait_until(lambda: not server.client.get("/healthz").json()["busy"])  # with earlier tests' work
     generated = server.metric("tgen_chunks_generated_total")

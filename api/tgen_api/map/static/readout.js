@@ -74,7 +74,8 @@ function showColumn(column, view) {
   const top = height < column?.height && height !== null ? `, up to ${column.height}` : "";
   byId("at-height").previousSibling.textContent = isOnGround(view) ? "Ground" : "Height";
   byId("at-height").textContent = height ?? "–";
-  byId("at-block").textContent = column ? (column.block ?? "preview") + top + water : "–";
+  const preview = column?.rawGround === undefined ? "preview" : `raw preview: ${column.rawGround}`;
+  byId("at-block").textContent = column ? (column.block ?? preview) + top + water : "–";
 
   const layer = namedLayer(view);
   const value = column?.layers[layer?.name] ?? "–";

@@ -73,7 +73,8 @@ export class ServerSource {
 
   /**
    * The top of the column at a block position. Where its chunk is not at hand, that is the
-   * preview's, with no `block`; or null. It has its `ground` if that is wanted.
+   * preview's, with no `block`; or null. It has its `ground` if that is wanted. The preview knows
+   * nothing of a post-processor, so under one it gives only `rawGround` and its layers.
    */
   async column(world, [x, y], wanted) {
     const asked = { preview: wanted.preview || null, ground: wanted.ground || null };
@@ -82,6 +83,7 @@ export class ServerSource {
     const column = answer.column && { ...answer.column, ground };
     if (!preview) return column;
     const layers = { ...preview.layers, ...column?.layers };
+    if (world.post && !column) return { rawGround: preview.ground, layers };
     return { ...preview, height: preview.ground, ...column, layers };
   }
 }
