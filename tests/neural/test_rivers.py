@@ -36,9 +36,13 @@ def grid(heights, size):
 
 def judged(raw, after):
     level, old = measures.levels(rows_of(after)), measures.levels(rows_of(raw))
-    network = measures.network(level, old)
-    assert network.length > 150
-    assert network.reaching > 0.995 * network.length and network.uphill == 0
+    # A lake's shore may cut off a puddle, which is no river.
+    is_wet = ~np.isnan(level)
+    is_long = [np.all([np.roll(is_wet, by, axis) for by in range(3)], axis=0) for axis in (0, 1)]
+    is_puddle = is_wet & ~measures.reached(0 * level, np.any(is_long, axis=0))
+    network = measures.network(np.where(is_puddle, np.nan, level), old)
+    assert network.length > 150 and is_puddle.sum() < 10
+    assert (network.reaching, network.uphill) == (network.length, 0)
     assert measures.leaks(rows_of(after), level, old) == 0
     return np.where(np.isnan(old), level, np.nan)
 
