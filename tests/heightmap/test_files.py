@@ -14,6 +14,7 @@ from PIL import Image
 from tests.support import need_module, need_program
 from tgen.errors import InputError, LimitError
 from tgen.heightmap import load_heightmap, open_generator
+from tgen.heightmap.reading import read_heights
 from tgen.settings import Settings
 
 Y, X = np.indices((90, 140))
@@ -62,6 +63,14 @@ def test_eight_bits_in_any_mode(tmp_path, mode):
     assert np.array_equal(first_chunk(tmp_path / "land.png")[0], GREY)
 
 
+@pytest.mark.parametrize("is_brushed", [True, False], ids=["on a clear layer", "in every channel"])
+def test_heights_in_the_alpha_channel(tmp_path, is_brushed):
+    hills = GREY.clip(35) - 35
+    colour = np.where(hills, 255, 0).astype(np.uint8) if is_brushed else hills
+    Image.fromarray(np.dstack([colour, colour, colour, hills])).save(tmp_path / "land.png")
+    assert np.array_equal(first_chunk(tmp_path / "land.png")[0], hills)
+
+
 @pytest.mark.parametrize("widened", [1, 257])
 def test_eight_bit_steps_become_a_slope(tmp_path, widened):
     y, x = np.indices((200, 250))
@@ -72,6 +81,12 @@ def test_eight_bit_steps_become_a_slope(tmp_path, widened):
     inner = np.s_[30:-30, 30:-30]
     assert np.abs(elevation - 4 * slope)[inner].max() < 0.5  # Terraces would be 2 off.
     assert np.abs(np.diff(elevation))[inner].max() < 0.4  # and have steps of 4
+
+
+@pytest.mark.parametrize("numbers", [GREY, GREY * np.uint16(257), GREY * np.uint16(256), 0 * LAND])
+def test_a_raw_file_of_few_levels_is_not_taken_for_one_of_eight_bits(tmp_path, numbers):
+    numbers.astype("<u2").tofile(tmp_path / "few.r16")
+    assert np.array_equal(read_heights(tmp_path / "few.r16", 140).values, numbers)
 
 
 def test_a_raw_file_of_a_square_count_need_not_be_square(tmp_path):
@@ -96,6 +111,13 @@ def test_voids_are_filled_from_the_slope_round_them(tmp_path, void):
     _, elevation = first_chunk(tmp_path / "holed.tif")
     assert np.abs(elevation - slope).max() < 1  # A level patch would be 10 off.
     assert np.array_equal(elevation[holed == slope], slope[holed == slope])
+
+
+def test_gdals_usual_marker_for_floats_brings_no_warning(tmp_path, caplog):
+    marker = [(42113, "s", 0, "-3.4028234663852886e+38", True)]
+    tifffile.imwrite(tmp_path / "land.tif", LAND.astype("f4"), extratags=marker)
+    read_heights(tmp_path / "land.tif")
+    assert not caplog.text
 
 
 def test_a_zipped_srtm_tile_gets_a_scale_a_sea_and_a_place(tmp_path, caplog, monkeypatch):
@@ -148,6 +170,8 @@ def huge_png(path):
         ("text.tif", lambda path: path.write_text("heights"), "Save it again"),
         ("short.hgt", lambda path: path.write_bytes(bytes(1000)), "no square"),
         ("odd.r16", lambda path: path.write_bytes(bytes(33)), "16-bit"),
+        ("bytes.raw", GREY.tofile, "8 bits a height"),
+        ("floats.raw", (LAND / 65535).astype("f4").tofile, "32 bits a height"),
         ("empty.zip", lambda path: zipfile.ZipFile(path, "w").close(), "holds 0 .hgt"),
         ("void.tif", lambda path: tifffile.imwrite(path, LAND * np.nan), "no data"),
         ("land.exr", lambda path: path.write_text("x"), "ends in .png"),

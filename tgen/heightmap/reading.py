@@ -1,6 +1,7 @@
 """Reading PNG, TIFF, SRTM's .hgt and 16-bit raw files as numbers."""
 
 import json
+import logging
 import math
 import re
 import zipfile
@@ -27,6 +28,9 @@ _NOT_A_HEIGHT = 1e9
 _LATITUDE_AND_LONGITUDE = (1, 1, 0, 3, 1024, 0, 1, 2, 1025, 0, 1, 2, 2048, 0, 1, 4326)
 """GeoTIFF keys: degrees; each pixel is a point; WGS 84."""
 _MOST_ASPECT = 16
+
+# It warns of GDAL's usual marker for floats, which `_tiff` reads by itself.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
 @dataclass(frozen=True)
@@ -187,12 +191,31 @@ def _raw(path: Path, width: int | None = None) -> Heights:
         )
     _check_size(path, math.isqrt(count), math.isqrt(count))
     numbers = np.fromfile(path, "<u2")
+    _check_sixteen_bits(path, numbers)
     # Unity and Photoshop offer either byte order, and land is smooth in only one.
-    if 4 * _roughness(numbers.view(">u2"), 1) < _roughness(numbers, 1):
+    if 4 * _roughness(numbers.view(">u2"), 1) < _roughness(numbers, 1) and not _step_of(numbers):
         numbers = numbers.view(">u2")
     width = width or _width_of(path, numbers)
     _check_size(path, width, count // width)
     return _numbers(path, numbers.reshape(-1, width))
+
+
+def _check_sixteen_bits(path: Path, numbers: NDArray[Any]) -> None:
+    """Pairs of 8-bit heights are alike, and the two halves of a 32-bit one are not."""
+    if len(numbers) < 256:  # too few to tell
+        return
+    each_byte = numbers.view(np.uint8)
+    first, second = each_byte[0::2], each_byte[1::2]
+    is_eight = _roughness(each_byte, 1) < 0.75 * min(_roughness(first, 1), _roughness(second, 1))
+    if is_eight and (first != second).any():
+        bits = 8
+    elif _roughness(numbers, 2) < 0.75 * _roughness(numbers, 1):
+        bits = 32
+    else:
+        return
+    raise InputError(
+        f"{path.name} seems to have {bits} bits a height. Save it with 16, or as a .tif."
+    )
 
 
 def _width_of(path: Path, numbers: NDArray[Any]) -> int:
@@ -241,6 +264,8 @@ def _as_exported(heights: Heights, notes: dict[str, Any]) -> Heights:
 def _numbers(path: Path, pixels: NDArray[Any], no_data: float | None = None) -> Heights:
     """From [y, x] or [y, x, channel]. A clear pixel has no data."""
     is_clear = None
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4) and _is_painted_in_alpha(pixels):
+        pixels = pixels[..., -1]
     if pixels.ndim == 3:
         if pixels.shape[2] in (2, 4):
             is_clear = pixels[..., -1] == 0
@@ -254,6 +279,14 @@ def _numbers(path: Path, pixels: NDArray[Any], no_data: float | None = None) -> 
             is_void |= values == np.float32(marker)
     values[is_void if is_clear is None else is_void | is_clear] = np.nan
     return Heights(values, _step_of(pixels))
+
+
+def _is_painted_in_alpha(pixels: NDArray[Any]) -> bool:
+    """As a soft brush of one colour leaves a clear layer, or a program that fills all channels."""
+    grey, alpha = pixels[..., 0], pixels[..., -1]
+    if not ((alpha > 0) & (alpha < alpha.max())).any():
+        return False
+    return bool(np.ptp(grey[alpha > 0]) == 0 or np.array_equal(grey, alpha))
 
 
 def _check_grey(path: Path, pixels: NDArray[Any]) -> None:
