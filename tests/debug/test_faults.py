@@ -87,6 +87,7 @@ def test_the_kinds_that_are_the_callers_doing(engine):
 def test_no_kind_is_left_out():
     elsewhere = {FaultKind.STACK_IMBALANCE, FaultKind.BAD_RESULT, FaultKind.HOST_LIMIT}
     elsewhere.add(FaultKind.LOCK_HELD)  # only a dump has other threads
+    elsewhere.add(FaultKind.NO_SUCH_WORLD)  # only a profile's check says so
     assert {kind for kind, _, _ in CASES} | elsewhere == set(FaultKind)
 
 
