@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -306,6 +307,18 @@ def test_any_damage_leaves_a_usable_list(open_service, store):
         service.jobs.list()
         job = service.jobs.create(service.world(), Rect(0, 0, 1, 1))
         assert service.jobs.pause(job.id).state == "paused"
+
+
+def test_a_damaged_column_does_not_turn_a_jobs_id_into_a_number(open_service, store, monkeypatch):
+    store.mkdir()
+    sound = (DATA / "jobs-v1.sqlite").read_bytes()
+    (store / "jobs.sqlite").write_bytes(sound.replace(b"jobs (id TEXT", b"jobs (id TAXT"))
+    monkeypatch.setattr(
+        "tgen.jobs.job.secrets", SimpleNamespace(token_hex=lambda _: "6389197e7048")
+    )
+    service = open_service()
+    service.jobs.create(service.world(), Rect(0, 0, 1, 1))
+    assert service.jobs.pause("6389e7048").state == "paused"
 
 
 @pytest.mark.parametrize("nonsense", ["'$.total', 99", "'$.seed', 1e12", "'$.id', 'abc'"])

@@ -29,11 +29,11 @@ FINISHED_JOBS_KEPT = 1000
 
 # The state has a column of its own because anyone may change it; only a job's runner writes its
 # record. An area can be long, so it stays out of the row that is rewritten twice a second.
-_SCHEMA = (
+_TABLES = (
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, state TEXT, purpose TEXT, record TEXT)",
     "CREATE TABLE areas (id TEXT PRIMARY KEY, area TEXT)",
-    f"PRAGMA user_version = {VERSION}",
 )
+_SCHEMA = (*_TABLES, f"PRAGMA user_version = {VERSION}")
 
 # These say nothing against the file's content.
 _SURROUNDINGS = ("BUSY", "CANTOPEN", "FULL", "IOERR", "LOCKED", "PERM", "READONLY", "TOOBIG")
@@ -49,6 +49,7 @@ class JobTable:
         purpose = hashlib.sha256(f"{job.key} {text}".encode()).hexdigest()
 
         def add(db: sqlite3.Connection) -> Job:
+            _check_soundness(db)
             if unless_unfinished:
                 for twin in _select(db, "purpose = ?", purpose):
                     if twin.state in UNFINISHED:
@@ -191,6 +192,14 @@ class JobTable:
 
 def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _check_soundness(db: sqlite3.Connection) -> None:
+    """A damaged index or column takes a new row without complaint, and then cannot find it."""
+    if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+    if not {sql for (sql,) in db.execute("SELECT sql FROM sqlite_master")} >= {*_TABLES}:
+        raise sqlite3.DatabaseError("its columns have changed")
 
 
 def _record(job: Job) -> str:
