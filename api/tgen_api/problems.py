@@ -50,7 +50,7 @@ STATUSES: dict[type[TgenError], int] = {
 }
 
 _MEANINGS = {
-    400: "The body cannot be read.",
+    400: "The request cannot be read, or its URL and headers are too long.",
     401: "The token is missing or wrong.",
     404: "No such name, or a place outside the world.",
     409: "Not possible in the job's present state.",

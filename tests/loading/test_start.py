@@ -117,7 +117,9 @@ def test_a_location_that_start_up_never_reaches_is_a_fault(boot, precision):
 def test_verify_warns_of_start_up_code_that_never_runs(folder, precision):
     def warnings(binary, more=""):
         findings = verify(str(folder.profile(binary, more=more)), seed=1)
-        return " ".join(each.detail for each in findings if each.outcome in ("warning", "FAILED"))
+        said = (each.detail for each in findings if each.outcome in ("warning", "FAILED"))
+        # These guests do ignore the seed, and x or y.
+        return " ".join(each for each in said if "changes nothing" not in each)
 
     library = folder.build("tls.dll", "tls_callback.c", "-s")
     assert "tls.dll has TLS callbacks and an entry point that the profile" in warnings(library)

@@ -23,7 +23,7 @@ _FARTHEST = 1 << 53
 @router.get(
     "/v1/luanti/{x}/{y}",
     response_class=Response,
-    responses={200: {"content": {_MEDIA_TYPE: {}}}, **problems(404, 422, 500, 503, 504)},
+    responses={200: {"content": {_MEDIA_TYPE: {}}}, **problems(400, 404, 422, 500, 503, 504)},
 )
 async def get_luanti_nodes(
     request: Request,
