@@ -1,5 +1,6 @@
 """Past each main limit, a process with little memory and time refuses clearly."""
 
+import json
 import re
 import select
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import zlib
 from contextlib import suppress
+from http.client import HTTPResponse
 
 import pytest
 
@@ -198,6 +200,16 @@ def test_an_endless_body(server):
     headers = f"Authorization: Bearer {TOKEN}\r\nTransfer-Encoding: chunked\r\n"
     connection = begin_request(server, "/v1/jobs", "POST", headers)
     assert flood(connection, b"10000\r\n" + b" " * 0x10000 + b"\r\n") == b"HTTP/1.1 413"
+
+
+def test_a_request_that_is_not_http_is_refused_like_any_other(server):
+    address = "127.0.0.1", server.client.base_url.port
+    with socket.create_connection(address, timeout=60) as connection:
+        connection.sendall(b"GET /a b c\r\n\r\n")
+        answer = HTTPResponse(connection)
+        answer.begin()
+        assert (answer.status, answer.headers["Content-Type"]) == (400, "application/problem+json")
+        assert "65,536 bytes" in json.load(answer)["detail"]
 
 
 def test_an_endless_header(server):

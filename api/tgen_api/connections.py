@@ -16,12 +16,18 @@ import h11
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from tgen import limits
+from tgen_api.problems import problem_response
 from tgen_api.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
 _SPARE_DESCRIPTORS = 128
 _REFUSAL = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 2\r\nContent-Length: 0\r\n\r\n"
+_UNREADABLE = (
+    "The request is not valid HTTP, or its URL and headers pass the limit of "
+    f"{limits.REQUEST_HEAD_BYTES:,} bytes. Correct or shorten it."
+)
 
 
 class Connection(H11Protocol):
@@ -43,6 +49,14 @@ class Connection(H11Protocol):
         # A head must come whole in the time, or a byte now and then would hold a place.
         if self.conn.their_state is h11.SEND_BODY:
             self.since = time.monotonic()
+
+    def send_400_response(self, msg: str) -> None:
+        """As a problem, like every other error. uvicorn's own is plain text."""
+        answer = problem_response(400, _UNREADABLE, {"Connection": "close"})
+        head = h11.Response(status_code=400, headers=answer.raw_headers, reason="Bad Request")
+        for event in (head, h11.Data(bytes(answer.body)), h11.EndOfMessage()):
+            self.transport.write(self.conn.send(event) or b"")
+        self.transport.close()
 
     def pause_writing(self) -> None:
         self.since = time.monotonic()
