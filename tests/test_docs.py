@@ -21,6 +21,7 @@ from tgen.profile.schema.spec import Spec
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN_HERE = {
     r"pytest|^pip install|binaries\.build": "CI's own steps, which would recurse or change it",
+    r"&& pip install \.$": ".ci/try-install builds, installs and runs the wheel",
     r"^apt install ": "needs root; .ci/run installs the games",
     r"^docker ": "needs an engine; tests/api/test_deployment.py runs the services' commands",
     r"-m benchmarks\.": "takes minutes, and needs a quiet machine",
@@ -59,6 +60,7 @@ class Reader:
         self.home = home
         self.env = environment(home) | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PIP_COMPILE": "0",  # which would take longer than installing
             "TGEN_PORT": str(self.port),
             "TGEN_TOKEN": "a-token",
         }
