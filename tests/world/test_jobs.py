@@ -318,7 +318,7 @@ def test_a_damaged_column_does_not_turn_a_jobs_id_into_a_number(open_service, st
     )
     service = open_service()
     service.jobs.create(service.world(), Rect(0, 0, 1, 1))
-    assert service.jobs.pause("6389e7048").state == "paused"
+    assert service.jobs.pause("6389197e7048").state == "paused"
 
 
 @pytest.mark.parametrize("nonsense", ["'$.total', 99", "'$.seed', 1e12", "'$.id', 'abc'"])
